@@ -1,0 +1,83 @@
+"""Finds the seeds that Keras 3 draws afresh at each load of a `.keras` file and nothing uses."""
+
+from collections import Counter
+
+from tf_fingerprint_ext.digests import graph
+from tf_fingerprint_ext.digests.checkpoint_map import CheckpointMap
+from tf_fingerprint_ext.digests.functions import ARGUMENT, Function
+from tf_fingerprint_ext.digests.graph import Node
+from tf_fingerprint_ext.digests.program import Code
+from tf_fingerprint_ext.formats import saved_model
+
+_SEED_NAME = b"seed_generator_state"
+_CALL_OPS = (b"StatefulPartitionedCall", b"PartitionedCall")
+
+
+def unused_seed_keys(code: Code, checkpoint: CheckpointMap) -> set[bytes]:
+    """The checkpoint keys of seeds that neither Python's functions nor Serving's graph can read."""
+    tree = code.tree
+    seeds = [
+        o for o in checkpoint.bindings if o.proto.variable.name.rpartition(b"/")[2] == _SEED_NAME
+    ]
+    if not seeds or not any(obj.is_keras_archive for obj in tree.order):
+        return set()
+    captured = {obj for name in tree.functions for obj in tree.captures(name)}
+    uses = Counter(a.checkpoint_key for n in checkpoint.bindings.values() for a in n.attributes)
+    keys = {
+        attribute.checkpoint_key
+        for obj in seeds
+        if obj not in captured
+        for attribute in checkpoint.bindings[obj].attributes
+    }
+    return {key for key in keys & _restored_to_idle_variables(code) if uses[key] == 1}
+
+
+def _restored_to_idle_variables(code: Code) -> set[bytes]:
+    """The keys that the restore op assigns only to variables which nothing else touches."""
+    main = code.main
+    name = saved_model.split_tensor_name(code.meta.saver_def.restore_op_name)[0]
+    call = main.nodes.get(name)
+    if call is None or call.op not in _CALL_OPS or b"f" not in call.label.attributes:
+        return set()
+    restore = code.library.described.get(call.label.attributes[b"f"].value.func.name)
+    if restore is None:
+        return set()
+    readers = Counter(source for node in main.order for source, _ in node.inputs)
+    sharers = Counter(symbol for node in main.order for symbol in graph.symbols_of(node))
+    sharers.update(s for f in code.library.described.values() for s in f.symbols)
+    idle = {
+        i
+        for i, (handle, _) in enumerate(call.inputs)
+        if handle.op == b"VarHandleOp"
+        and readers[handle] == 1
+        and handle not in main.served
+        and all(sharers[symbol] == 1 for symbol in graph.symbols_of(handle))
+    }
+    return {key for key, argument in _assignments(code, restore).items() if argument in idle}
+
+
+def _assignments(code: Code, restore: Function) -> dict[bytes, int | None]:
+    """For each key, the argument that it is assigned to, if that is the only use of both."""
+    readers: dict[tuple[Node, bytes], list[Node]] = {}
+    for node in restore.nodes:
+        for edge in node.inputs:
+            readers.setdefault(edge, []).append(node)
+
+    def only_reader(edge: tuple[Node, bytes], op: bytes) -> Node | None:
+        found = readers.get(edge, [])
+        return found[0] if len(found) == 1 and found[0].op == op else None
+
+    targets: dict[bytes, int | None] = {}
+    for node in restore.nodes:
+        if node.op != b"RestoreV2":
+            continue
+        names = node.inputs[1][0].label.attributes.get(b"value") if len(node.inputs) > 1 else None
+        if names is None:
+            return {}
+        for i, key in enumerate(names.value.tensor.string_val):
+            copy = only_reader((node, b"tensors:%d" % i), b"Identity")
+            assign = only_reader((copy, b"output:0"), b"AssignVariableOp") if copy else None
+            handle = assign.inputs[0] if assign else None
+            alone = handle and handle[0].op == ARGUMENT and len(readers[handle]) == 1
+            targets[key] = handle[0].number if handle and alone and key not in targets else None
+    return targets

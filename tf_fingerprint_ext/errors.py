@@ -1,0 +1,99 @@
+"""What can go wrong: a problem with a model, and the exceptions that carry problems."""
+
+import contextlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from tf_fingerprint_ext.text import printable
+
+RESTORE = "Copy the model again from its source, or export it again."
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One thing wrong with one file. `kind` is for programs; `docs/cli.md` lists the values."""
+
+    file: str
+    kind: str
+    cause: str
+    remedy: str = RESTORE
+
+    def __str__(self) -> str:
+        return printable(f"{self.file} {self.cause}. {self.remedy}")
+
+    def to_dict(self) -> dict[str, str]:
+        return {"file": self.file, "kind": self.kind, "cause": self.cause, "remedy": self.remedy}
+
+
+class FingerprintError(Exception):
+    """The base of every error. Raised as itself when the work could not be done at all."""
+
+
+class FingerprintMismatchError(FingerprintError):
+    """A check failed: the model is damaged, incomplete, unrecorded or not the expected one."""
+
+    def __init__(self, path: str, problems: Iterable[Problem] = ()) -> None:
+        self.path = path
+        self.problems = tuple(problems)
+        super().__init__(summarize(path, self.problems))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.path, self.problems)
+
+
+class UsageError(FingerprintError, ValueError):
+    """An argument or setting has a value that means nothing."""
+
+
+class MissingTensorFlowError(FingerprintError, ImportError):
+    """The call needs TensorFlow, which is not installed."""
+
+
+class MalformedError(FingerprintError):
+    """A reader met bytes that it cannot accept. The caller knows the file and names it."""
+
+    kind = "corrupt"
+
+    def problem(self, file: str) -> Problem:
+        return Problem(file, self.kind, f"is corrupt: {self}")
+
+
+class LimitError(MalformedError):
+    """A file holds or claims more than `limits` allows."""
+
+    kind = "limit"
+
+    def __init__(self, what: str, limit: int) -> None:
+        super().__init__(f"{what} is past the limit of {limit:,}")
+
+    def problem(self, file: str) -> Problem:
+        remedy = "No real model comes near this limit, so suspect damage and copy the model again."
+        return Problem(file, self.kind, f"is refused: {self}", remedy)
+
+
+class ProblemError(FingerprintError):
+    """Carries a problem out of code that cannot go on, to the caller that collects problems."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        self.problem = problem
+
+
+@contextlib.contextmanager
+def problems_raised(path: str, file: str = ".") -> Iterator[None]:
+    """Turns the internal errors that carry a problem into the public one."""
+    try:
+        yield
+    except ProblemError as error:
+        raise FingerprintMismatchError(path, [error.problem]) from None
+    except MalformedError as error:
+        raise FingerprintMismatchError(path, [error.problem(file)]) from None
+
+
+def summarize(path: str, problems: tuple[Problem, ...], most: int = 20) -> str:
+    lines = [f"The model at {printable(path)} failed its check:"]
+    lines += [f"  {problem}" for problem in problems[:most]]
+    if len(problems) > most:
+        lines.append(f"  ... and {len(problems) - most:,} more.")
+    return "\n".join(lines)

@@ -1,0 +1,162 @@
+"""Reads a checkpoint's index: which tensors exist, and where their bytes are stored."""
+
+import itertools
+import math
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tf_fingerprint_ext import limits
+from tf_fingerprint_ext.errors import LimitError, MalformedError
+from tf_fingerprint_ext.formats import dtypes, layout, wire
+from tf_fingerprint_ext.formats.table import read_table
+from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
+from tf_fingerprint_ext.text import quoted
+
+OBJECT_GRAPH_KEY = b"_CHECKPOINTABLE_OBJECT_GRAPH"
+_WHOLE_AXIS = -1
+
+
+class Piece(NamedTuple):
+    """A stored extent. It holds the box of a tensor that begins at `start` and has `shape`."""
+
+    shard: str
+    offset: int
+    size: int
+    crc: int
+    start: tuple[int, ...]
+    shape: tuple[int, ...]
+
+
+class Tensor(NamedTuple):
+    dtype: int
+    shape: tuple[int, ...]
+    pieces: tuple[Piece, ...]
+
+
+@dataclass(frozen=True)
+class Bundle:
+    tensors: dict[bytes, Tensor]
+    shards: dict[str, list[Piece]]  # The pieces in each shard, by offset.
+    shard_count: int
+    big_endian: bool
+
+
+def read_bundle(index: bytes) -> Bundle:
+    table = read_table(index)
+    if b"" not in table:
+        raise MalformedError("it has no header")
+    header = wire.parse(view.BundleHeaderProto, table.pop(b""))
+    tensors = {}
+    # The keys of slices sort first, so going backwards lets each tensor claim its slices.
+    for key in reversed(list(table)):
+        if key in table:
+            try:
+                tensors[key] = _tensor(key, table, header.num_shards)
+            except LimitError:
+                raise
+            except MalformedError as error:
+                raise MalformedError(f"in tensor {quoted(key)}, {error}") from error
+    shards: dict[str, list[Piece]] = {}
+    for piece in sorted(piece for tensor in tensors.values() for piece in tensor.pieces):
+        stored = shards.setdefault(piece.shard, [])
+        if piece.size:
+            if stored and stored[-1].offset + stored[-1].size > piece.offset:
+                raise MalformedError(f"two tensors claim the same bytes of {piece.shard}")
+            stored.append(piece)
+    return Bundle(
+        dict(reversed(tensors.items())), shards, header.num_shards, header.endianness != 0
+    )
+
+
+def _tensor(key: bytes, table: dict[bytes, bytes], shard_count: int) -> Tensor:
+    entry = wire.parse(view.BundleEntryProto, table.pop(key))
+    shape = _shape(entry)
+    if not entry.slices:
+        return Tensor(entry.dtype, shape, (_piece(entry, (0,) * len(shape), shape, shard_count),))
+    if len(entry.slices) > limits.SLICES:
+        raise LimitError(f"the number of slices of {quoted(key)}", limits.SLICES)
+    pieces = []
+    for spec in entry.slices:
+        axes = [(e.start, e.length if e.HasField("length") else _WHOLE_AXIS) for e in spec.extent]
+        stored = table.pop(_slice_key(key, axes), None) if len(axes) == len(shape) else None
+        if stored is None:
+            raise MalformedError("a slice is missing")
+        part = wire.parse(view.BundleEntryProto, stored)
+        start = tuple(first for first, _ in axes)
+        box = tuple(
+            n if size == _WHOLE_AXIS else size for (_, size), n in zip(axes, shape, strict=True)
+        )
+        if part.dtype != entry.dtype or part.slices or _shape(part) != box:
+            raise MalformedError("a slice has another dtype or shape than the tensor says")
+        pieces.append(_piece(part, start, box, shard_count))
+    if len(pieces) > 1 and entry.dtype != dtypes.STRING and not dtypes.item_size(entry.dtype):
+        raise MalformedError(
+            f"there are slices of {dtypes.name(entry.dtype)}, which has no fixed size"
+        )
+    _check_tiling(key, shape, pieces)
+    return Tensor(entry.dtype, shape, tuple(pieces))
+
+
+def _shape(entry: view.BundleEntryProto) -> tuple[int, ...]:
+    if len(entry.shape.dim) > limits.RANK:
+        raise LimitError("the rank of a tensor", limits.RANK)
+    shape = tuple([dim.size for dim in entry.shape.dim])
+    if entry.shape.unknown_rank or min(shape, default=0) < 0:
+        raise MalformedError("the shape is not fully known")
+    if math.prod(shape) > limits.TENSOR_ELEMENTS:
+        raise LimitError("the number of elements in a tensor", limits.TENSOR_ELEMENTS)
+    return shape
+
+
+def _piece(
+    entry: view.BundleEntryProto, start: tuple[int, ...], shape: tuple[int, ...], shard_count: int
+) -> Piece:
+    if not 0 <= entry.shard_id < shard_count or entry.offset < 0 or entry.size < 0:
+        raise MalformedError("the shard, offset or size is impossible")
+    item_size, elements = dtypes.item_size(entry.dtype), math.prod(shape)
+    fits = entry.size == elements * item_size if item_size else entry.size >= elements
+    if not fits:
+        raise MalformedError(f"{entry.size:,} bytes cannot be {elements:,} elements")
+    shard = layout.shard_name(entry.shard_id, shard_count)
+    return Piece(shard, entry.offset, entry.size, entry.crc32c, start, shape)
+
+
+def _check_tiling(key: bytes, shape: tuple[int, ...], pieces: list[Piece]) -> None:
+    """Checks that each element lies in exactly one piece, in time linear in the pieces.
+
+    A box is a signed sum of the quadrants that begin at its corners. Pieces tile the tensor exactly
+    when all their corners cancel but the origin.
+    """
+    for piece in pieces:
+        if any(
+            a < 0 or a + n > end for a, n, end in zip(piece.start, piece.shape, shape, strict=True)
+        ):
+            raise MalformedError("a slice lies outside the tensor")
+    if 0 in shape:
+        return
+    cut = [i for i, size in enumerate(shape) if any(p.shape[i] != size for p in pieces)]
+    if len(cut) > limits.SLICED_AXES:
+        raise LimitError(f"the number of axes that {quoted(key)} is cut along", limits.SLICED_AXES)
+    corners = Counter({(0,) * len(cut): -1})
+    for piece in pieces:
+        edges = [((piece.start[i], 1), (piece.start[i] + piece.shape[i], -1)) for i in cut]
+        inside = [[e for e in pair if e[0] < shape[i]] for i, pair in zip(cut, edges, strict=True)]
+        for corner in itertools.product(*inside):
+            corners[tuple(at for at, _ in corner)] += math.prod(sign for _, sign in corner)
+    if any(corners.values()):
+        raise MalformedError("the slices overlap or leave a gap")
+
+
+def _slice_key(key: bytes, axes: list[tuple[int, int]]) -> bytes:
+    """The index key of a slice, in TensorFlow's order-preserving code."""
+    escaped = b"\xff\0".join(part.replace(b"\0", b"\0\xff") for part in key.split(b"\xff"))
+    rank = bytes([1, len(axes)]) if axes else b"\0"
+    return b"".join([b"\0", escaped, b"\0\1", rank, *(_signed(n) for axis in axes for n in axis)])
+
+
+def _signed(number: int) -> bytes:
+    """Two's complement in as few bytes as hold it, with one leading bit flipped for each byte."""
+    size = (~number if number < 0 else number).bit_length() // 7 + 1
+    header = ((1 << size) - 1) << (7 * size)
+    return ((number % (1 << 8 * size)) ^ header).to_bytes(size, "big")

@@ -1,0 +1,105 @@
+"""Reads `saved_model.pb`, and answers what a loader would look up in a MetaGraph."""
+
+from tf_fingerprint_ext import limits
+from tf_fingerprint_ext.errors import LimitError, MalformedError
+from tf_fingerprint_ext.formats import wire
+from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
+
+INIT_SIGNATURE = b"__saved_model_init_op"
+TRAIN_SIGNATURE = b"__saved_model_train_op"
+
+
+def read_saved_model(data: bytes) -> view.SavedModel:
+    model = wire.parse(view.SavedModel, data)
+    if not model.meta_graphs:
+        raise MalformedError("it holds no MetaGraph")
+    if not all(meta.HasField("graph_def") for meta in model.meta_graphs):
+        raise MalformedError("a MetaGraph holds no graph")
+    nodes = sum(
+        len(meta.graph_def.node) + sum(len(f.node_def) for f in meta.graph_def.library.function)
+        for meta in model.meta_graphs
+    )
+    if nodes > limits.GRAPH_NODES:
+        raise LimitError("its number of nodes", limits.GRAPH_NODES)
+    return model
+
+
+def tags(meta: view.MetaGraphDef) -> tuple[bytes, ...]:
+    return tuple(sorted(set(meta.meta_info_def.tags)))
+
+
+def collection(meta: view.MetaGraphDef, key: bytes) -> view.CollectionDef:
+    return wire.as_map(meta.collection_def).get(key, view.CollectionDef())
+
+
+def variables(meta: view.MetaGraphDef, key: bytes) -> list[view.VariableDef]:
+    return [wire.parse(view.VariableDef, raw) for raw in collection(meta, key).bytes_list.value]
+
+
+def asset_files(meta: view.MetaGraphDef) -> list[view.AssetFileDef]:
+    """Loaders consult the older collection only if the field is empty."""
+    if meta.asset_file_def:
+        return list(meta.asset_file_def)
+    packed = collection(meta, b"saved_model_assets").any_list.value
+    return [wire.parse(view.AssetFileDef, item.value) for item in packed]
+
+
+def tensor_names(info: view.TensorInfo) -> list[bytes]:
+    """The graph tensors behind a dense, sparse or composite input or output."""
+    if info.HasField("coo_sparse"):
+        coo = info.coo_sparse
+        return [coo.values_tensor_name, coo.indices_tensor_name, coo.dense_shape_tensor_name]
+    if info.HasField("composite_tensor"):
+        return [name for part in info.composite_tensor.components for name in tensor_names(part)]
+    return [info.name]
+
+
+def split_tensor_name(name: bytes) -> tuple[bytes, bytes]:
+    """The node and the output number of `node:1` or `node`, outside a function."""
+    node, colon, port = name.partition(b":")
+    return node, port if colon else b"0"
+
+
+def dims(shape: view.TensorShapeProto) -> tuple[int, ...] | None:
+    return None if shape.unknown_rank else tuple(dim.size for dim in shape.dim)
+
+
+def needs_checkpoint(meta: view.MetaGraphDef) -> bool:
+    if meta.HasField("object_graph_def") or variables(meta, b"variables"):
+        return True
+    restore = split_tensor_name(meta.saver_def.restore_op_name)[0]
+    return bool(restore) and any(node.name == restore for node in meta.graph_def.node)
+
+
+def embedded_checkpoint_graph(meta: view.MetaGraphDef) -> bytes | None:
+    """The copy of the checkpoint's object graph that a TF2 MetaGraph hands to its save op."""
+    nodes = {node.name: node for node in meta.graph_def.node}
+    save = nodes.get(split_tensor_name(meta.saver_def.save_tensor_name)[0])
+    for name in reversed(save.input) if save is not None else ():
+        source = nodes.get(split_tensor_name(name)[0])
+        if source is not None and source.op == b"Const":
+            strings = attributes(source).get(b"value", view.AttrValue()).tensor.string_val
+            if len(strings) == 1:
+                return strings[0]
+    return None
+
+
+def read_attribute(raw: bytes, depth: int = 0) -> view.AttrEntry:
+    """Protobuf cannot see how deep attributes nest, since our view keeps them as bytes."""
+    if depth > limits.ATTRIBUTE_DEPTH:
+        raise LimitError("the nesting of an attribute", limits.ATTRIBUTE_DEPTH)
+    entry = wire.parse(view.AttrEntry, raw)
+    wire.check_entry(entry)
+    for function in functions_in(entry.value):
+        for inner in function.attr:
+            read_attribute(inner, depth + 1)
+    return entry
+
+
+def functions_in(value: view.AttrValue) -> list[view.NameAttrList]:
+    kind = value.WhichOneof("value")
+    return [value.func] if kind == "func" else list(value.list.func) if kind == "list" else []
+
+
+def attributes(node: view.NodeDef) -> dict[bytes, view.AttrValue]:
+    return wire.as_map(map(read_attribute, node.attr))

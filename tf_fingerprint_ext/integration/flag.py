@@ -1,0 +1,61 @@
+"""The feature flag: `tfe.mode`, then `--tf_fingerprint`, then `TF_FINGERPRINT`."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from contextvars import ContextVar
+from typing import Literal
+
+from absl import flags
+
+from tf_fingerprint_ext.errors import UsageError
+from tf_fingerprint_ext.text import quoted
+
+Mode = Literal["off", "warn", "strict"]
+
+_VARIABLE, _FLAG = "TF_FINGERPRINT", "tf_fingerprint"
+_SPELLINGS: dict[Mode, tuple[str, ...]] = {
+    "off": ("off", "0", "false", "no"),
+    "warn": ("warn", "1", "true", "yes", "on", ""),
+    "strict": ("strict",),
+}
+_override: ContextVar[Mode | None] = ContextVar("tf_fingerprint_mode", default=None)
+
+if _FLAG not in flags.FLAGS:  # A reload of this module must not define it twice.
+    flags.DEFINE_string(
+        _FLAG, None, f"Model fingerprints: off, warn or strict. Outranks {_VARIABLE}."
+    )
+
+
+def _parse(value: object, source: str) -> Mode:
+    word = str(value).strip().strip("'\"").strip().lower()
+    for meaning, spellings in _SPELLINGS.items():
+        if word in spellings:
+            return meaning
+    raise UsageError(
+        f"{source} is {quoted(str(value))}. Use off (0, false, no), warn (1, true, yes, on) or strict."
+    )
+
+
+def current_mode() -> Mode:
+    if override := _override.get():
+        return override
+    flag = flags.FLAGS[_FLAG].value if _FLAG in flags.FLAGS else None
+    if flag is not None:
+        return _parse(flag, f"--{_FLAG}")
+    return _parse(os.environ.get(_VARIABLE, ""), _VARIABLE)
+
+
+def mode(value: str) -> AbstractContextManager[None]:
+    """Sets "off", "warn" or "strict" within a `with` block, for this thread or task only."""
+    return _overridden(_parse(value, "The mode"))
+
+
+@contextlib.contextmanager
+def _overridden(value: Mode) -> Iterator[None]:
+    token = _override.set(value)
+    try:
+        yield
+    finally:
+        _override.reset(token)

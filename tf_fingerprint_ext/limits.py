@@ -1,0 +1,16 @@
+"""The most that we accept from a file. `docs/limits.md` states each of these."""
+
+GRAPH_BYTES = 2**31 - 1  # Protobuf's own limit, so TensorFlow cannot write more.
+GRAPH_NODES = 5_000_000
+ATTRIBUTE_DEPTH = 32  # Three messages a level, and protobuf stops at 100.
+SYMBOL_USES = 20_000_000
+RECORD_BYTES = 2**28
+INDEX_BYTES = 2**28  # On disk, and again once blocks and shared key prefixes are expanded.
+INDEX_ENTRIES = 2_000_000
+CHECKPOINT_GRAPH_BYTES = 2**28
+RANK = 254  # TensorFlow's own limit.
+TENSOR_ELEMENTS = 2**63 - 1
+SLICES = 100_000
+SLICED_AXES = 6
+FILES = 500_000
+LOCK_BYTES = 2**28

@@ -1,0 +1,70 @@
+"""Writes our record into `fingerprint.pb`."""
+
+import dataclasses
+from collections.abc import Callable, Iterable
+
+from tf_fingerprint_ext.errors import FingerprintMismatchError, ProblemError, problems_raised
+from tf_fingerprint_ext.fingerprint import NATIVE_FIELDS, Fingerprint, Parents, parse_parents
+from tf_fingerprint_ext.formats import layout, storage
+from tf_fingerprint_ext.formats.record import Record, encode_head, encode_record
+from tf_fingerprint_ext.locating import PathLike, find_model
+from tf_fingerprint_ext.model import Model, identify, native_hashes
+from tf_fingerprint_ext.verification import Audit
+
+
+def write_fingerprint(
+    export_dir: PathLike, *, force: bool = False, parents: Parents = ()
+) -> Fingerprint:
+    """Records the model's fingerprint in `fingerprint.pb`, atomically, and returns it.
+
+    `parents` are added to those that the file already holds for this model.
+
+    Raises:
+        FingerprintMismatchError: the model is incomplete or, unless `force` is set, it does not
+            match the fingerprint or the CRCs that it already has.
+        FingerprintError: the path is not a SavedModel, or cannot be written.
+    """
+    given = parse_parents(parents)
+    return record(find_model(export_dir), force, lambda _: given)[0]
+
+
+def record(
+    folder: storage.Folder, force: bool, parents_of: Callable[[Model], Iterable[str]]
+) -> tuple[Fingerprint, Model]:
+    with problems_raised(folder.path, layout.GRAPH):
+        audit = Audit(folder, companions=True)
+        contents = audit.contents
+        model = identify(contents)
+        names = contents.in_id.union(audit.companions)
+        problems = (
+            [p for p in contents.problems.values() if p.file in names]
+            if force
+            else audit.mismatches(model)
+        )
+        if problems or model is None:
+            raise FingerprintMismatchError(folder.path, problems)
+        fingerprint, head = _with_native(model, audit.record)
+        parents = set(parents_of(model))
+        if audit.record and audit.record.fingerprint == fingerprint:
+            parents.update(audit.record.fingerprint.parents)
+        fingerprint = dataclasses.replace(
+            fingerprint, parents=tuple(sorted(parents - {fingerprint.id}))
+        )
+        if changed := storage.changes(audit.listing, storage.list_model(folder), contents.in_id):
+            raise ProblemError(storage.changed_meanwhile(changed[0]))
+    files = {name: contents.files[name] for name in names}
+    folder.replace(layout.RECORD, encode_record(Record(fingerprint, files, model.tensors, head)))
+    return fingerprint, model
+
+
+def _with_native(model: Model, old: Record | None) -> tuple[Fingerprint, bytes]:
+    """Keeps TensorFlow's fields as they are, unless they describe other files."""
+    native = native_hashes(model.contents)
+    if old:
+        stated = {name: getattr(old.fingerprint, name) for name in NATIVE_FIELDS}
+        if not any(stated.values()) or (native and not native.mismatches(old.fingerprint)):
+            return dataclasses.replace(
+                model.digests, **stated, version=old.fingerprint.version
+            ), old.head
+    fingerprint = model.with_native(native)
+    return fingerprint, encode_head(fingerprint)
