@@ -5,8 +5,8 @@ The loader walks the model's object graph and the checkpoint's own side by side,
 
 from dataclasses import dataclass
 
-from tf_fingerprint_ext.encoding import Value
 from tf_fingerprint_ext.digests.object_tree import Object, ObjectTree
+from tf_fingerprint_ext.encoding import Value
 from tf_fingerprint_ext.formats import wire
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 

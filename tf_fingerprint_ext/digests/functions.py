@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 from tf_fingerprint_ext import limits
 from tf_fingerprint_ext.digests import graph, labels
-from tf_fingerprint_ext.encoding import Value, digest, encode
 from tf_fingerprint_ext.digests.graph import Edge, Node, Symbols, Walk
 from tf_fingerprint_ext.digests.labels import Label, Labeller, Reference, Symbol
+from tf_fingerprint_ext.encoding import Value, digest, encode
 from tf_fingerprint_ext.errors import LimitError, MalformedError
 from tf_fingerprint_ext.formats import saved_model, wire
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view

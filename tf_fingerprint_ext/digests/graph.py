@@ -7,8 +7,8 @@ always determines the graph, so it can never make different graphs equal.
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from tf_fingerprint_ext.encoding import Value, digest, encode, hasher
 from tf_fingerprint_ext.digests.labels import Attribute, Label, Labeller, Symbol
+from tf_fingerprint_ext.encoding import Value, digest, encode, hasher
 from tf_fingerprint_ext.errors import MalformedError
 from tf_fingerprint_ext.formats import dtypes, wire
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view

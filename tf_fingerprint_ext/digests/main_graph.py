@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from tf_fingerprint_ext.digests import graph, rules
-from tf_fingerprint_ext.encoding import Value, digest
 from tf_fingerprint_ext.digests.functions import Library
 from tf_fingerprint_ext.digests.graph import Edge, Node, Symbols, Walk
+from tf_fingerprint_ext.encoding import Value, digest
 from tf_fingerprint_ext.formats import saved_model, wire
 from tf_fingerprint_ext.formats.saved_model import INIT_SIGNATURE, TRAIN_SIGNATURE
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view

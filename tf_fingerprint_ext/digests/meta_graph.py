@@ -4,13 +4,13 @@ from collections.abc import Iterable
 
 from tf_fingerprint_ext.digests import objects
 from tf_fingerprint_ext.digests.checkpoint_map import map_checkpoint
-from tf_fingerprint_ext.encoding import Value, digest
 from tf_fingerprint_ext.digests.functions import Library
 from tf_fingerprint_ext.digests.graph import Symbols
 from tf_fingerprint_ext.digests.main_graph import MainGraph
 from tf_fingerprint_ext.digests.object_tree import ObjectTree
 from tf_fingerprint_ext.digests.program import Code, Describer
 from tf_fingerprint_ext.digests.signatures import describe_signatures
+from tf_fingerprint_ext.encoding import Value, digest
 from tf_fingerprint_ext.fingerprint import GraphFingerprint
 from tf_fingerprint_ext.formats import saved_model, wire
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view

@@ -32,7 +32,8 @@ class Object:
         return ALL_VARIABLES in self.children and _MISC_ASSETS in self.children
 
     def __str__(self) -> str:
-        steps, current = [], self
+        steps: list[str] = []
+        current = self
         while current.parent is not None and len(steps) < _LONGEST_SHOWN_PATH:
             steps.append(printable(current.step))
             current = current.parent

@@ -2,11 +2,11 @@
 
 from tf_fingerprint_ext.digests import rules
 from tf_fingerprint_ext.digests.checkpoint_map import CheckpointMap, describe_binding
-from tf_fingerprint_ext.encoding import Value
 from tf_fingerprint_ext.digests.graph import Node
 from tf_fingerprint_ext.digests.object_tree import Object, concrete_functions
 from tf_fingerprint_ext.digests.program import Code
 from tf_fingerprint_ext.digests.structures import Structures
+from tf_fingerprint_ext.encoding import Value
 from tf_fingerprint_ext.formats import saved_model, wire
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 

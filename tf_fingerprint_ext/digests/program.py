@@ -1,12 +1,12 @@
 """Describes the code that hangs on objects and symbols, with what it captures."""
 
 from tf_fingerprint_ext.digests import labels
-from tf_fingerprint_ext.encoding import Value, digest
 from tf_fingerprint_ext.digests.functions import ARGUMENT, Function, Library
 from tf_fingerprint_ext.digests.graph import Node, Symbols, find
 from tf_fingerprint_ext.digests.labels import Symbol
 from tf_fingerprint_ext.digests.main_graph import MainGraph
 from tf_fingerprint_ext.digests.object_tree import Object, ObjectTree, concrete_functions
+from tf_fingerprint_ext.encoding import Value, digest
 from tf_fingerprint_ext.errors import MalformedError
 from tf_fingerprint_ext.formats import saved_model, wire
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view

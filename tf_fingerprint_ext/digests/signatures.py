@@ -1,7 +1,7 @@
 """The `signatures` part: what callers must know, without the tensors behind it."""
 
-from tf_fingerprint_ext.encoding import Value
 from tf_fingerprint_ext.digests.structures import Structures
+from tf_fingerprint_ext.encoding import Value
 from tf_fingerprint_ext.formats import saved_model, wire
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 

@@ -1,5 +1,6 @@
 """Digests of shards and tensors, and the `weights` part."""
 
+import itertools
 import math
 from collections.abc import Mapping
 
@@ -18,7 +19,7 @@ from tf_fingerprint_ext.text import quoted
 def shard_spans(name: str, size: int, pieces: list[Piece]) -> list[Span]:
     """Cuts a shard into its stored extents and the gaps between, so each byte is hashed once."""
     edges = sorted({0, size}.union(*((p.offset, p.offset + p.size) for p in pieces)))
-    return [Span(name, start, end - start) for start, end in zip(edges, edges[1:], strict=False)]
+    return [Span(name, start, end - start) for start, end in itertools.pairwise(edges)]
 
 
 def shard_digest(span_digests: list[bytes]) -> bytes:

@@ -96,7 +96,7 @@ def decode_record(data: bytes) -> Record:
     for name in files:
         if not layout.stays_inside(name):
             raise MalformedError(f"it lists {quoted(name)}, which leads out of the model's folder")
-    if any(tensor.role not in tuple(Role) for tensor in body.tensors):
+    if any(not 0 <= tensor.role < len(Role) for tensor in body.tensors):
         raise MalformedError("a tensor has an unknown role")
     tensors = {
         t.key: TensorDigest(t.dtype, tuple(t.shape), t.digest, Role(t.role)) for t in body.tensors

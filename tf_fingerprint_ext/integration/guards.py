@@ -1,10 +1,11 @@
 """What happens around one save or one load, whichever library's call it is."""
 
 import contextlib
-import logging
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any, TypeVar
+
+from absl import logging
 
 from tf_fingerprint_ext.errors import (
     FingerprintError,
@@ -32,11 +33,7 @@ _guarded: ContextVar[frozenset[tuple[str, str]]] = ContextVar("guarded", default
 
 
 def log(level: int, message: str) -> None:
-    from absl import logging as absl_logging
-
-    absl_logging.log(
-        absl_logging.converter.standard_to_absl(level), "tf_fingerprint_ext: %s", message
-    )
+    logging.log(level, "tf_fingerprint_ext: %s", message)
 
 
 def _key(action: str, path: Any) -> tuple[str, str]:
@@ -151,7 +148,7 @@ def _require_unchanged(folder: Folder, before: Listing) -> None:
         *(
             n
             for n in before | after
-            if layout.is_shard(n) or n.startswith(layout.ASSETS) and n in before
+            if layout.is_shard(n) or (n.startswith(layout.ASSETS) and n in before)
         ),
     }
     remedy = "Load it again. To deploy, write to a new folder and switch to it when it is complete."

@@ -1,13 +1,15 @@
 """`install()`: guards the saves and loads that Keras, Hub, MLflow and TF1 code make."""
 
+import importlib
 import inspect
-import logging
 import sys
 import threading
 from collections.abc import Callable
 from functools import partial
 from types import TracebackType
 from typing import Any, NamedTuple
+
+from absl import logging
 
 from tf_fingerprint_ext.errors import FingerprintError
 from tf_fingerprint_ext.integration import guards, tracking
@@ -201,8 +203,6 @@ def install() -> Installation:
     Raises:
         FingerprintError: the installed TensorFlow or Keras lacks a function that we hook.
     """
-    import importlib
-
     import wrapt
 
     installation = Installation()

@@ -1,0 +1,1 @@
+"""The `tf-fingerprint` command: arguments and rendering."""

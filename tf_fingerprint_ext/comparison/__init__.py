@@ -1,0 +1,1 @@
+"""Explains a difference between two IDs, from the canonical form that the IDs hash."""

@@ -1,0 +1,1 @@
+"""Keeps track of a whole tree of models: scanning, duplicates, lineage and lock files."""
