@@ -75,7 +75,7 @@ def diff(old: PathLike, new: PathLike) -> Diff:
         elif part == "assets":
             found = list(stored.asset_changes(a.assets, b.assets))
         elif a.forms and b.forms:
-            found = list(_graph_changes(part, a.forms, b.forms))
+            found = list(graph_changes(part, a.forms, b.forms))
         else:
             summaries[part] = "a lone fingerprint.pb cannot say how"
             continue
@@ -88,7 +88,7 @@ def diff(old: PathLike, new: PathLike) -> Diff:
     return Diff(a.fingerprint, b.fingerprint, changed, tuple(changes), summaries)
 
 
-def _graph_changes(
+def graph_changes(
     part: str, olds: list[CanonicalForm], news: list[CanonicalForm]
 ) -> Iterator[Change]:
     by_tags = {saved_model.tags(form.meta): form for form in reversed(news)}

@@ -1,0 +1,58 @@
+"""Fixtures. TensorFlow is imported only by the tests that use it."""
+
+import os
+import shutil
+
+import pytest
+
+from tests.support import REAL, RELEASE
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+
+
+@pytest.fixture(autouse=True)
+def default_mode(monkeypatch):
+    monkeypatch.delenv("TF_FINGERPRINT", raising=False)
+
+
+@pytest.fixture
+def model(tmp_path):
+    """A recorded TF2 model with every kind of file, to change at will."""
+    return shutil.copytree(RELEASE / "models/lookup", tmp_path / "model")
+
+
+@pytest.fixture
+def other(tmp_path):
+    """Another recorded model, with other weights and another graph."""
+    return shutil.copytree(RELEASE / "models/affine", tmp_path / "other")
+
+
+@pytest.fixture(scope="session")
+def real():
+    if not REAL.is_dir():
+        pytest.skip("the public models are not beside the checkout")
+    return REAL
+
+
+@pytest.fixture(scope="session")
+def keras3():
+    keras = pytest.importorskip("keras")
+    if keras.__version__.startswith("2."):
+        pytest.skip("this TensorFlow has Keras 2")
+    return keras
+
+
+@pytest.fixture(scope="session")
+def keras2():
+    import keras
+
+    return keras if keras.__version__.startswith("2.") else pytest.importorskip("tf_keras")
+
+
+@pytest.fixture(scope="session")
+def pairs(keras3, keras2, tmp_path_factory):
+    from tests.pairs.export import export
+
+    out = tmp_path_factory.mktemp("pairs")
+    assert export(out) == 0
+    return out

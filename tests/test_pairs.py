@@ -1,0 +1,134 @@
+"""The pairs: our verdicts, TensorFlow's five hashes, what `diff` says, and how both sides run."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import tf_fingerprint_ext as tfe
+from tests.native import assert_native_hashes_match
+from tests.support import ROOT, cli
+
+# What the report must say for each pair that differs.
+NAMED = json.loads((ROOT / "tests/pairs/named_changes.json").read_text())
+
+# Pairs that differ, but not in anything that `observe` can see.
+NOT_OBSERVED = {
+    "which_random_draw": "both sides are random, so only their distributions differ",
+    "sibling_implementation": "Grappler decides whether to swap, by device and version",
+}
+
+
+def expected(pairs):
+    return json.loads((pairs / "expected.json").read_text()).items()
+
+
+def test_full_marks(pairs):
+    done = subprocess.run(
+        [sys.executable, "-m", "tests.pairs.score", pairs], cwd=ROOT, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout
+
+
+def test_five_hashes_equal_tensorflows(pairs):
+    for model in sorted(pairs.glob("*/[01]")):
+        assert_native_hashes_match(model)
+
+
+def test_tensorflow_reads_the_fingerprints_that_we_write(pairs, tmp_path):
+    for name, _ in expected(pairs):
+        model = shutil.copytree(pairs / name / "0", tmp_path / name)
+        written = tfe.write_fingerprint(model)
+        assert tfe.verify(model, strict=True).ok, name
+        theirs = tf.saved_model.experimental.read_fingerprint(str(model))
+        assert theirs.singleprint() == written.singleprint(), name
+
+
+def test_diff_names_each_change_on_one_screen(pairs):
+    for name, want in expected(pairs):
+        old, new = pairs / name / "0", pairs / name / "1"
+        run = cli("diff", old, new)
+        same = tfe.compute_fingerprint(old) == tfe.compute_fingerprint(new)
+        assert run.code == (0 if same else 1), name
+        assert len(run.out.splitlines()) <= (1 if same else 20), name
+        if want["changed"]:
+            assert NAMED[name] in run.out, f"{name}:\n{run.out}"
+
+
+def example(spec):
+    shape = [2 if size is None else size for size in spec.shape]
+    if spec.dtype == tf.string:
+        return tf.reshape(
+            tf.constant(["" if spec.name == "examples" else "A a b", "a"] * 2)[: np.prod(shape)],
+            shape,
+        )
+    return tf.cast(np.linspace(-1, 2, int(np.prod(shape))).reshape(shape), spec.dtype)
+
+
+def inputs_for(specs):
+    """Values for a signature. A ragged or sparse input arrives as its components."""
+    by_type = sorted(specs, key=lambda key: (specs[key].dtype.name, specs[key].shape.rank, key))
+    if len(specs) == 2:
+        return dict(
+            zip(by_type, (tf.constant([1.0, 2.0]), tf.constant([0, 2], tf.int64)), strict=True)
+        )
+    if len(specs) == 3:
+        parts = tf.constant([1.0]), tf.constant([2, 2], tf.int64), tf.constant([[0, 0]], tf.int64)
+        return dict(zip(by_type, parts, strict=True))
+    return {
+        key: tf.constant([""]) if key == "examples" else example(spec)
+        for key, spec in specs.items()
+    }
+
+
+def plain(value):
+    return [np.asarray(t).tolist() for t in tf.nest.flatten(value, expand_composites=True)]
+
+
+def outcome(call, *args, **kwargs):
+    try:
+        return plain(call(*args, **kwargs))
+    except (tf.errors.OpError, LookupError, TypeError, ValueError) as error:
+        return type(error).__name__
+
+
+def gradient(function, x):
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        y = function(x)
+    return tape.gradient(y, x, unconnected_gradients="zero")
+
+
+def observe(path):
+    """What a caller can see of a loaded model: results, gradients, attributes and state."""
+    seen = []
+    for tags in (["serve"], ["eval"]) if "second_meta_graph" in str(path) else (None,):
+        loaded = tf.saved_model.load(str(path), tags)
+        for key, signature in sorted(loaded.signatures.items()):
+            specs = signature.structured_input_signature[1]
+            seen += [key, repr(specs), sorted(signature.structured_outputs)]
+            seen += [outcome(signature, **inputs_for(specs)) for _ in "12"]
+        x = tf.constant([[1.0, 2.0]])
+        functions = {n: f for n, f in vars(loaded).items() if hasattr(f, "concrete_functions")}
+        for name, function in sorted(functions.items(), reverse=True):
+            seen += [name, outcome(function), outcome(function, x), outcome(function, x * np.nan)]
+            seen.append(outcome(gradient, function, x) if "gradient" in str(path) else None)
+        parts = tf.train.TrackableView(loaded).descendants()
+        variables = [v for v in parts if isinstance(v, tf.Variable) and "seed" not in v.name]
+        seen.append(sorted(repr((v.trainable, plain(v))) for v in variables))
+    return repr(seen)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_pairs_that_differ_behave_differently(pairs):
+    alike = {
+        name
+        for name, want in expected(pairs)
+        if want["changed"] and name not in NOT_OBSERVED
+        if observe(pairs / name / "0") == observe(pairs / name / "1")
+    }
+    assert not alike

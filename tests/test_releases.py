@@ -1,0 +1,47 @@
+"""What users stored with any release verifies in this one. Never regenerate these files."""
+
+import shutil
+
+import pytest
+
+import tf_fingerprint_ext as tfe
+from tests.support import RELEASE, cli, python
+
+RELEASES = sorted(RELEASE.parent.iterdir())
+MODELS = [model for release in RELEASES for model in sorted((release / "models").iterdir())]
+
+
+@pytest.mark.parametrize("model", MODELS, ids=lambda model: model.name)
+def test_a_released_model_verifies_and_keeps_every_digest(model, tmp_path):
+    recorded = tfe.read_fingerprint(model)
+    assert tfe.verify(model, expect=recorded.id, strict=True).ok
+    assert {
+        **tfe.compute_fingerprint(model).to_dict(),
+        "parents": list(recorded.parents),
+    } == recorded.to_dict()
+    copy = shutil.copytree(model, tmp_path / "copy")
+    tfe.write_fingerprint(copy)
+    assert (copy / "fingerprint.pb").read_bytes() == (model / "fingerprint.pb").read_bytes()
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
+def test_a_released_lock_file_holds(release, tmp_path):
+    assert cli("scan", release / "models", "--check", release / "models.lock").code == 0
+    assert cli("scan", release / "models", "--lock", tmp_path / "lock").code == 0
+    assert (tmp_path / "lock").read_bytes() == (release / "models.lock").read_bytes()
+
+
+@pytest.mark.parametrize("threads", ["1", "8"])
+@pytest.mark.parametrize("backend", ["upb", "python"])
+def test_any_backend_and_thread_count_gives_the_same_digests(backend, threads):
+    code = """
+import sys, tf_fingerprint_ext as tfe
+from google.protobuf.internal import api_implementation
+print(api_implementation.Type(), [tfe.compute_fingerprint(m).to_dict() for m in sys.argv[1:]])
+"""
+    settings = {
+        "PROTOCOL_BUFFERS_PYTHON_IMPLEMENTATION": backend,
+        "TF_FINGERPRINT_THREADS": threads,
+    }
+    recorded = [{**tfe.read_fingerprint(model).to_dict(), "parents": []} for model in MODELS]
+    assert python(code, *MODELS, **settings) == f"{backend} {recorded}\n"
