@@ -96,14 +96,15 @@ class Benchmarks:
             report(f"`verify`, 2 GiB, {name}", "`model-signing`, BLAKE3", ours, theirs[1], 1.5)
 
     def load(self):
-        for name, path, most in (
-            ("ResNet50", self.resnet, (1.05, 1.15)),
-            ("2 GiB", self.many, (1.3, 1.4)),
+        # A virtual machine hands freed memory back to its host within moments. Without a pause,
+        # whichever load starts sooner after the last finds its pages still there.
+        for name, path, pause, most in (
+            ("ResNet50", self.resnet, 0, (1.05, 1.15)),
+            ("2 GiB", self.many, 3, (1.3, 1.4)),
         ):
             pinned = partial(tfe.load, expect=tfe.read_fingerprint(path).id)
-            theirs, warn, pin = medians(
-                *(partial(f, path) for f in (tf.saved_model.load, tfe.load, pinned))
-            )
+            loads = (partial(load, path) for load in (tf.saved_model.load, tfe.load, pinned))
+            theirs, warn, pin = medians(*loads, between=partial(time.sleep, pause))
             report(f"`tfe.load`, `warn`, {name}", "`tf.saved_model.load`", warn, theirs, most[0])
             report(f"`tfe.load`, `expect=`, {name}", "`tf.saved_model.load`", pin, theirs, most[1])
 
@@ -178,9 +179,8 @@ class Benchmarks:
         for command in ("verify", "show"):
             for name, path in (("one tensor", self.one), ("sliced across columns", sliced)):
                 peak = int(python("-c", PEAK_MEMORY, command, path).stdout.split()[-1]) * 1024
-                print(
-                    f"| Peak memory of `{command}`, 2 GiB, {name} | {peak / 1e6:.0f} MB | | | | 200 MB |"
-                )
+                work = f"Peak memory of `{command}`, 2 GiB, {name}"
+                print(f"| {work} | {peak / 1e6:.0f} MB | | | | 200 MB |")
 
 
 def main():

@@ -1,12 +1,13 @@
 """Every kind of file against every kind of damage. None of it needs TensorFlow."""
 
 import os
+import re
 import shutil
 
 import pytest
 
 import tf_fingerprint_ext as tfe
-from tests.support import INDEX, SHARD, cli, edited_graph, flip, kinds, strip_record
+from tests.support import INDEX, RELEASE, SHARD, cli, edited_graph, flip, kinds, strip_record
 from tf_fingerprint_ext.formats import record
 
 FILES = [
@@ -49,7 +50,10 @@ DAMAGE = {
     "flipped": (lambda path: flip(path, 3), {"changed"}),
     "zeroed": (rewrite(lambda data: bytes(len(data))), {"changed"}),
     "lfs": (rewrite(lfs_pointer), {"lfs-pointer"}),
-    "crlf": (rewrite(lambda data: data.replace(b"\n", b"\r\n")), {"line-ends", "changed"}),
+    "crlf": (
+        rewrite(lambda data: re.sub(b"\n|$", b"\r\n", data, count=1)),
+        {"line-ends", "changed"},
+    ),
     "fifo": (replace_with(os.mkfifo), {"special"}),
     "device": (replace_with(lambda path: path.symlink_to(os.devnull)), {"special"}),
     "dangling link": (replace_with(lambda path: path.symlink_to("nowhere")), {"missing"}),
@@ -59,10 +63,12 @@ DAMAGE = {
 
 
 @pytest.fixture
-def full(model):
+def full(tmp_path):
+    """The smallest model that has every kind of file."""
+    model = shutil.copytree(RELEASE / "models/tiny", tmp_path / "full")
     for name in FILES[5:]:
         (model / name).parent.mkdir(exist_ok=True)
-        (model / name).write_bytes(b"\n\x05hello\n\x05world")
+        (model / name).write_bytes(b"\n\x0bhello world")
     tfe.write_fingerprint(model, force=True)
     return model
 
@@ -81,7 +87,8 @@ def test_damage_is_caught_and_named(full, name, damage):
         assert cli(*command).code in (0, 1)
 
 
-@pytest.mark.parametrize("damage", DAMAGE)
+# TensorFlow's fingerprint cannot see bytes after a shard's last tensor, and nothing reads them.
+@pytest.mark.parametrize("damage", [damage for damage in DAMAGE if damage != "extended"])
 @pytest.mark.parametrize("name", FILES[:3])
 def test_tensorflows_own_fingerprint_catches_damage_to_graph_and_checkpoint(model, name, damage):
     DAMAGE[damage][0](strip_record(model) / name)

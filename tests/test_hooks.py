@@ -99,11 +99,14 @@ def test_a_missing_target_is_an_error(monkeypatch):
     assert SAVE.save_and_return_nodes is original
 
 
-def test_a_partial_load_without_the_root(strict, other):
-    assert list(tf.__internal__.saved_model.load_partial(str(other), ["root.w"])) == ["root.w"]
-    flip(other / SHARD)
+def test_a_partial_load_without_the_root(strict, tmp_path):
+    module = tf.Module()
+    module.w = tf.Variable(1.0)
+    tfe.save(module, tmp_path)
+    assert list(tf.__internal__.saved_model.load_partial(str(tmp_path), ["root.w"])) == ["root.w"]
+    flip(tmp_path / SHARD)
     with pytest.raises(tfe.FingerprintMismatchError):
-        tf.compat.v2.__internal__.saved_model.load_partial(str(other), ["root.w"])
+        tf.compat.v2.__internal__.saved_model.load_partial(str(tmp_path), ["root.w"])
 
 
 def test_keras3_export_and_tfsm_layer(keras3, strict, hashings, tmp_path):

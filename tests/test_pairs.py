@@ -118,17 +118,18 @@ def observe(path):
             seen += [name, outcome(function), outcome(function, x), outcome(function, x * np.nan)]
             seen.append(outcome(gradient, function, x) if "gradient" in str(path) else None)
         parts = tf.train.TrackableView(loaded).descendants()
+        parts += [slot for part in parts for slot in getattr(part, "_weights", [])]
         variables = [v for v in parts if isinstance(v, tf.Variable) and "seed" not in v.name]
         seen.append(sorted(repr((v.trainable, plain(v))) for v in variables))
     return repr(seen)
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_pairs_that_differ_behave_differently(pairs):
-    alike = {
+def test_pairs_behave_as_they_are_labelled(pairs):
+    wrong = {
         name
         for name, want in expected(pairs)
-        if want["changed"] and name not in NOT_OBSERVED
-        if observe(pairs / name / "0") == observe(pairs / name / "1")
+        if name not in NOT_OBSERVED
+        if bool(want["changed"]) == (observe(pairs / name / "0") == observe(pairs / name / "1"))
     }
-    assert not alike
+    assert not wrong

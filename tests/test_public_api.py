@@ -1,4 +1,4 @@
-"""The public API of the releases so far. Entries may be added here, but never changed or removed."""
+"""The released API. Entries may be added here, but never changed or removed."""
 
 import dataclasses
 import inspect

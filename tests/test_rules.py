@@ -3,10 +3,11 @@
 import shutil
 
 import pytest
+import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
 
 import tf_fingerprint_ext as tfe
-from tests import graphs
+from tests import graphs, modules
 from tests.graphs import call, program, served
 from tests.support import RELEASE, SHARD, edited_graph, flip
 from tf_fingerprint_ext.digests import rules
@@ -233,3 +234,25 @@ def test_the_seed_of_a_keras_model_is_no_weight_until_something_reads_it(tmp_pat
         graphs.add(meta.graph_def.node, "peek", "ReadVariableOp", handle)
         meta.signature_def["serve"].outputs["seed"].name = "peek:0"
     assert seed_matters()
+
+
+def test_an_op_that_returns_its_own_name():
+    first, second = (program(served((name, "TensorSummary", ["x"], {}))) for name in "ab")
+    assert first != second
+
+
+def test_the_order_of_a_dict_matters(tmp_path):
+    for keys in ("ab", "ba"):
+        module = tf.Module()
+        module.steps = {key: tf.function(tf.sin, input_signature=[modules.X]) for key in keys}
+        tfe.save(module, tmp_path / keys)
+    orders = ["".join(tfe.load(tmp_path / keys).steps) for keys in ("ab", "ba")]
+    assert bool(tfe.diff(tmp_path / "ab", tmp_path / "ba")) == (orders[0] != orders[1])
+
+
+def test_the_checkpoints_object_graph_is_a_weight_if_the_restore_op_uses_it(other):
+    before = tfe.compute_fingerprint(other).weights
+    with edited_graph(other, saved_model_pb2.SavedModel) as meta:
+        restore = next(f for f in meta.graph_def.library.function if "restore" in f.signature.name)
+        graphs.add(restore.node_def, "peek", "PrintV2", "RestoreV2:tensors:2")
+    assert tfe.compute_fingerprint(other).weights != before

@@ -15,6 +15,7 @@ from absl.testing import flagsaver
 import tf_fingerprint_ext as tfe
 from tests import modules
 from tests.support import SHARD, flip, strip_record
+from tf_fingerprint_ext.integration import guards
 
 MODES = ["off", "warn", "strict"]
 
@@ -108,6 +109,15 @@ def test_warn_loads_a_changed_model_and_describes_it(model, caplog):
     edit_vocabulary(model)
     assert tfe.load(model).fingerprint == tfe.compute_fingerprint(model) != recorded
     assert "assets/vocab.txt has changed" in caplog.text
+
+
+def test_warn_checks_a_large_model_beside_the_load(model, caplog, monkeypatch):
+    monkeypatch.setattr(guards, "_OVERLAP_BYTES", 0)
+    assert tfe.load(model).fingerprint == tfe.read_fingerprint(model)
+    flip(model / SHARD)
+    with pytest.raises((IndexError, tf.errors.OpError)):
+        tfe.load(model)
+    assert f"{SHARD} has changed" in caplog.text
 
 
 def test_warn_computes_an_absent_record(model, caplog):

@@ -8,12 +8,8 @@ from blake3 import blake3
 Value: TypeAlias = bytes | int | Sequence["Value"]
 
 
-def hasher(label: str) -> blake3:
-    return blake3(derive_key_context=f"tf_fingerprint_ext 1 {label}")
-
-
 def digest_bytes(label: str, data: bytes | memoryview) -> bytes:
-    return hasher(label).update(data).digest()
+    return blake3(data, derive_key_context="tf_fingerprint_ext 1 " + label).digest()
 
 
 def encode(value: Value) -> bytes:
@@ -21,7 +17,16 @@ def encode(value: Value) -> bytes:
         return b"%d:%b" % (len(value), value)
     if isinstance(value, int):
         return b"i%de" % value
-    return b"l%be" % b"".join([encode(item) for item in value])
+    parts = [b"l"]
+    for item in value:  # The common items are handled here, as a call costs more than they do.
+        if type(item) is bytes:
+            parts.append(b"%d:%b" % (len(item), item))
+        elif type(item) is int:
+            parts.append(b"i%de" % item)
+        else:
+            parts.append(encode(item))
+    parts.append(b"e")
+    return b"".join(parts)
 
 
 def digest(label: str, *fields: Value) -> bytes:

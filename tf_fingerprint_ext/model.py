@@ -5,12 +5,13 @@ import posixpath
 from dataclasses import dataclass
 from typing import Any
 
-from tf_fingerprint_ext import limits
+from tf_fingerprint_ext import collector, limits
 from tf_fingerprint_ext.contents import Contents
-from tf_fingerprint_ext.digests import identity, meta_graph, rules, seeds, weights
+from tf_fingerprint_ext.digests import identity, meta_graph, rules, weights
 from tf_fingerprint_ext.digests.meta_graph import CanonicalForm
 from tf_fingerprint_ext.digests.native import NativeHashes
 from tf_fingerprint_ext.digests.object_tree import ALL_VARIABLES
+from tf_fingerprint_ext.digests.roles import tensor_roles
 from tf_fingerprint_ext.errors import (
     FingerprintError,
     FingerprintMismatchError,
@@ -23,11 +24,24 @@ from tf_fingerprint_ext.errors import (
 from tf_fingerprint_ext.fingerprint import Fingerprint, GraphFingerprint
 from tf_fingerprint_ext.formats import dtypes, layout, pieces, saved_model, storage, wire
 from tf_fingerprint_ext.formats.bundle import OBJECT_GRAPH_KEY
-from tf_fingerprint_ext.formats.record import Role, TensorDigest
+from tf_fingerprint_ext.formats.record import TensorDigest
 from tf_fingerprint_ext.integration import text_graph
 from tf_fingerprint_ext.locating import PathLike, find_model
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.text import printable, quoted, some
+
+_UNNAMED_ASSETS = (
+    "The model does not name {}, but the ID covers every asset. If an earlier export left them, "
+    "save to an empty folder."
+)
+_UNTRACKED = (
+    "Variables are stored under _all_variables, which Keras orders by memory address, so each "
+    "export may get another ID. Call `track(model)` on the ExportArchive."
+)
+_PY_FUNCTION = (
+    "The model calls a py_function. The ID does not cover its body, and may change with its "
+    "token, which counts the py_functions that the process made."
+)
 
 
 @dataclass(frozen=True)
@@ -53,20 +67,11 @@ class Model:
         assets = self.contents.assets()
         unnamed = [n for n in assets if n not in self.named_assets and not n.startswith(folders)]
         if unnamed:
-            notes.append(
-                f"The model does not name {printable(some(unnamed))}, but the ID covers every asset. "
-                "If an earlier export left them, save to an empty folder."
-            )
+            notes.append(_UNNAMED_ASSETS.format(printable(some(unnamed))))
         if sum(ALL_VARIABLES in key.split(b"/") for key in self.tensors) > 1:
-            notes.append(
-                "Variables are stored under _all_variables, which Keras orders by memory address, so "
-                "each export may get another ID. Call `track(model)` on the ExportArchive."
-            )
+            notes.append(_UNTRACKED)
         if any(_calls_python(form) for form in self.forms):
-            notes.append(
-                "The model calls a py_function. The ID does not cover its body, and may change with "
-                "its token, which counts the py_functions that the process made."
-            )
+            notes.append(_PY_FUNCTION)
         return notes
 
 
@@ -94,13 +99,10 @@ def identify(contents: Contents) -> Model | None:
         named_assets = _require_files(contents, proto)
         stored = _stored_object_graph(contents, proto)
         forms = meta_graph.canonical_forms(proto.meta_graphs, stored)
-        unused = seeds.unused_seed_keys(forms[0].code, forms[0].checkpoint)
+        roles = {} if stored is None else tensor_roles(forms[0].code, forms[0].checkpoint)
     except MalformedError as error:
         contents.blame(error.problem(contents.graph_name))
         return None
-    roles = dict.fromkeys(unused, Role.UNUSED_SEED)
-    if stored is not None:
-        roles[OBJECT_GRAPH_KEY] = Role.OBJECT_GRAPH
     tensors = {
         k: t._replace(role=roles[k]) if k in roles else t for k, t in contents.tensors().items()
     }
@@ -166,6 +168,7 @@ def _stored_object_graph(
         return None
 
 
+@collector.paused()
 def read_model(folder: storage.Folder) -> Model:
     """Reads only the files that the ID covers."""
     with problems_raised(folder.path):
@@ -179,6 +182,7 @@ def require_model(contents: Contents) -> Model:
     return model
 
 
+@collector.paused()
 def compute_fingerprint(export_dir: PathLike) -> Fingerprint:
     """Computes a model's fingerprint from its content. It never reads `fingerprint.pb`.
 
@@ -189,6 +193,7 @@ def compute_fingerprint(export_dir: PathLike) -> Fingerprint:
     return read_model(find_model(export_dir)).fingerprint()
 
 
+@collector.paused()
 def fingerprint_meta_graph(proto: Any) -> GraphFingerprint:
     """The `program`, `signatures` and `objects` of a MetaGraphDef, given as a message or bytes.
 

@@ -50,14 +50,13 @@ def load_record(folder: Folder, name: str = layout.RECORD) -> Record | None:
         raise ProblemError(Problem(name, error.kind, f"is corrupt: {error}", REWRITE)) from error
     except NewerSchemeError as error:
         cause = f"has {error}, which this release does not know"
-        raise ProblemError(
-            Problem(name, "newer-scheme", cause, "Upgrade tf_fingerprint_ext.")
-        ) from error
+        remedy = "Upgrade tf_fingerprint_ext."
+        raise ProblemError(Problem(name, "newer-scheme", cause, remedy)) from error
     return record
 
 
 def record_file(path: PathLike) -> tuple[Folder, str] | None:
-    """The folder and name if `path` is a lone record, which people rename when they keep several."""
+    """The folder and name if `path` is a lone record, whatever it was renamed to."""
     file = folder_at(path)
     entry = file.entry("")
     if entry is None or entry.kind != "file":

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Iterable
 
+from tf_fingerprint_ext import collector
 from tf_fingerprint_ext.errors import FingerprintMismatchError, ProblemError, problems_raised
 from tf_fingerprint_ext.fingerprint import NATIVE_FIELDS, Fingerprint, Parents, parse_parents
 from tf_fingerprint_ext.formats import layout, storage
@@ -28,9 +29,14 @@ def write_fingerprint(
     return record(find_model(export_dir), force, lambda _: given)[0]
 
 
+@collector.paused()
 def record(
-    folder: storage.Folder, force: bool, parents_of: Callable[[Model], Iterable[str]]
+    folder: storage.Folder,
+    force: bool,
+    parents_of: Callable[[Model], Iterable[str]],
+    native_is_fresh: bool = False,
 ) -> tuple[Fingerprint, Model]:
+    """`native_is_fresh` says that TensorFlow has just hashed these files, so we need not."""
     with problems_raised(folder.path, layout.GRAPH):
         audit = Audit(folder, companions=True)
         contents = audit.contents
@@ -43,7 +49,7 @@ def record(
         )
         if problems or model is None:
             raise FingerprintMismatchError(folder.path, problems)
-        fingerprint, head = _with_native(model, audit.record)
+        fingerprint, head = _with_native(model, audit.record, native_is_fresh)
         parents = set(parents_of(model))
         if audit.record and audit.record.fingerprint == fingerprint:
             parents.update(audit.record.fingerprint.parents)
@@ -57,12 +63,16 @@ def record(
     return fingerprint, model
 
 
-def _with_native(model: Model, old: Record | None) -> tuple[Fingerprint, bytes]:
+def _with_native(model: Model, old: Record | None, is_fresh: bool) -> tuple[Fingerprint, bytes]:
     """Keeps TensorFlow's fields as they are, unless they describe other files."""
-    native = native_hashes(model.contents)
+    native = None if old and is_fresh else native_hashes(model.contents)
     if old:
         stated = {name: getattr(old.fingerprint, name) for name in NATIVE_FIELDS}
-        if not any(stated.values()) or (native and not native.mismatches(old.fingerprint)):
+        if (
+            is_fresh
+            or not any(stated.values())
+            or (native and not native.mismatches(old.fingerprint))
+        ):
             return dataclasses.replace(
                 model.digests, **stated, version=old.fingerprint.version
             ), old.head

@@ -26,10 +26,10 @@ def rough_size(size: int) -> str:
     return count(size, "byte")
 
 
-def some(items: Sequence[str], most: int = 5) -> str:
+def some(items: Sequence[str], most: int = 5, separator: str = ", ") -> str:
     """Joins the first few items and counts the rest."""
     more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(items[:most]) + more
+    return separator.join(items[:most]) + more
 
 
 def shape_text(dims: Iterable[int] | None) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from types import EllipsisType
 from typing import Any
 
-from tf_fingerprint_ext import damage, recorded
+from tf_fingerprint_ext import collector, damage, recorded
 from tf_fingerprint_ext.contents import Contents
 from tf_fingerprint_ext.errors import (
     FingerprintMismatchError,
@@ -24,9 +24,9 @@ from tf_fingerprint_ext.text import printable, quoted, some
 Pin = str | Fingerprint | EllipsisType
 
 _PARTIAL = (
-    "Only TensorFlow's own fingerprint was there, so the check is partial. Not checked: the content "
-    "of assets, keras_metadata.pb and other files, and changes to weights that keep their CRC. "
-    "Run `tf-fingerprint write` to record them."
+    "Only TensorFlow's own fingerprint was there, so the check is partial. Not checked: the "
+    "content of assets, keras_metadata.pb and other files, and changes to weights that keep their "
+    "CRC. Run `tf-fingerprint write` to record them."
 )
 
 
@@ -76,6 +76,7 @@ def verify(export_dir: PathLike, *, expect: Pin = ..., strict: bool = False) -> 
     return check(find_model(export_dir), pin, strict)
 
 
+@collector.paused()
 def check(folder: Folder, pin: str | None, strict: bool, trust_record: bool = False) -> Report:
     """With `trust_record`, a record whose files all match gives the ID; the graph is not parsed."""
     try:
@@ -196,7 +197,9 @@ class Audit:
         replaced = any(p.file in (self.contents.graph_name, layout.INDEX) for p in found)
         if model is None or model.digests == stated or (found and not replaced):
             return []
-        cause = f"is stale or another model's: it records {stated.id}, but the files are {model.digests.id}"
+        cause = (
+            f"is stale or another model's: it records {stated}, but the files are {model.digests}"
+        )
         return [Problem(layout.RECORD, "stale", cause, recorded.REWRITE)]
 
     def _native_problems(self) -> list[Problem]:

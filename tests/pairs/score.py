@@ -34,7 +34,7 @@ def tensorflow(model: Path) -> dict[str, object]:
 
 
 def files(model: Path) -> dict[str, object]:
-    """A checksum of every file but fingerprint.pb (it holds a random UUID): what signing tools hash."""
+    """What signing tools hash: every file, but for fingerprint.pb with its random UUID."""
     paths = sorted(p for p in model.rglob("*") if p.is_file() and p.name != "fingerprint.pb")
     return {"id": [(p.relative_to(model), hashlib.sha256(p.read_bytes()).digest()) for p in paths]}
 
@@ -58,8 +58,9 @@ def main() -> int:
             print(f"{name}: expected {want['changed']}, got {sorted(differ - {'id'})}")
     total, changes = len(expected), sum(bool(w["changed"]) for w in expected.values())
     print(
-        f"{method}: {total - missed - alarms - wrong_parts}/{total} right; missed {missed}/{changes} "
-        f"changes, {alarms}/{total - changes} false alarms, {wrong_parts} with wrong parts"
+        f"{method}: {total - missed - alarms - wrong_parts}/{total} right; "
+        f"missed {missed}/{changes} changes, "
+        f"{alarms}/{total - changes} false alarms, {wrong_parts} with wrong parts"
     )
     return int(bool(missed or alarms or wrong_parts))
 

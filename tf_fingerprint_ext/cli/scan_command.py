@@ -35,9 +35,7 @@ def run_scan(args: Namespace, out: Output) -> Outcome:
     if args.lineage:
         document |= _lineage(results, out)
     if args.lock is not None and failed:
-        out.error(
-            f"{args.lock} was not written, as {count(failed, 'model')} failed. Repair or remove them."
-        )
+        out.error(f"{args.lock} was not written. Repair or remove the models that failed.")
     elif args.lock is not None:
         locking.write_lock(args.lock, results)
         out.line(f"Locked {count(len(results), 'model')} in {args.lock}.")
@@ -71,9 +69,8 @@ def _duplicates(results: list[ScanResult], out: Output) -> dict[str, Any]:
         f"{count(len(groups), 'group')}, {rough_size(wasted)} wasted", "Equal models: ", HEADING
     )
     for group in groups:
-        out.line(
-            f"  {group.id[:_SHORT]}  {rough_size(group.wasted_bytes)} wasted: {some(group.paths, 20)}"
-        )
+        size = rough_size(group.wasted_bytes)
+        out.line(f"  {group.id[:_SHORT]}  {size} wasted: {some(group.paths, 20)}")
     out.line(count(len(programs), "group"), "Different models with one program: ", HEADING)
     for shared in programs:
         out.line(f"  {shared.program[:_SHORT]}  {some(shared.paths, 20)}")

@@ -55,6 +55,8 @@ def attribute_changes(old: Label, new: Label) -> Iterator[tuple[str, int]]:
         name = "constant" if key == b"value" and new.op == b"Const" else printable(key)
         change = value_change(a.value if a else None, b.value if b else None)
         rank = PLUMBING if key in DERIVED_ATTRIBUTES else ECHO if key in _NAME_LIKE else CAUSE
+        if key == b"_output_shapes" and new.op == ARGUMENT:
+            name, rank = "shape", ECHO
         yield f"{name} {change}", rank
 
 
@@ -72,7 +74,7 @@ class BodyDiff:
             yield replace(finding, what=f"{finding.what} ({times} nodes)") if times > 1 else finding
         for title, old, new in self._outputs:
             if self._is_rewired(old, new):
-                what = f"{title}: {_edge_text(old)} -> {_edge_text(new)}"
+                what = f"{title} reads {_instead(old, new)}"
                 yield Finding("rewired", self._new.place(b""), what, self._new.rank(new[0]))
         yield from _grouped(
             "removed", self._old, [n for n in self._old.nodes if n not in self.match]
@@ -115,16 +117,12 @@ class BodyDiff:
                 yield "rewired", f"{op} has {len(b.inputs)} inputs, not {len(a.inputs)}", ECHO
         else:
             rewired = [
-                f"{'reads' if len(b.inputs) == 1 else f'input {i} is'} {_edge_text(y)}, not {_edge_text(x)}"
+                f"{'reads' if len(b.inputs) == 1 else f'input {i} is'} {_instead(x, y)}"
                 for i, (x, y) in enumerate(zip(a.inputs, b.inputs, strict=True))
                 if self._is_rewired(x, y)
             ]
             if rewired:
-                yield (
-                    "rewired",
-                    f"{self._returned.get(b, op)} {'; '.join(rewired[:3])}{' ...' * (len(rewired) > 3)}",
-                    CAUSE,
-                )
+                yield "rewired", f"{self._returned.get(b, op)} {some(rewired, 3, '; ')}", CAUSE
         before = {self.match[node] for node in a.controls if node in self.match}
         after = {node for node in b.controls if node in self._origin}
         for verb, nodes in (("now waits", after - before), ("no longer waits", before - after)):
@@ -164,10 +162,12 @@ def _is_counterpart(a: Node, b: Node) -> bool:
 
 
 def _argument_pairs(old: list[Node], new: list[Node]) -> list[Pair]:
-    """By position; but if their number changed, only the inputs, as captures shift."""
+    """Inputs go by position. Captures shift with any change, so their readers pair them."""
     olds, news = ([n for n in nodes if n.op == ARGUMENT] for nodes in (old, new))
     pairs = list(zip(olds, news, strict=False))
-    return pairs if len(olds) == len(news) else pairs[:1]
+    if len(olds) != len(news):
+        return pairs[:1]
+    return [(a, b) for a, b in pairs if b"_output_shapes" in a.label.attributes]
 
 
 def _index(port: bytes) -> bytes:
@@ -176,6 +176,10 @@ def _index(port: bytes) -> bytes:
 
 def _op_text(node: Node) -> str:
     return f"argument {printable(node.name)}" if node.op == ARGUMENT else printable(node.op)
+
+
+def _instead(old: Edge, new: Edge) -> str:
+    return f"{_edge_text(new)}, not {_edge_text(old)}"
 
 
 def _edge_text(edge: Edge) -> str:
@@ -199,5 +203,7 @@ def _grouped(kind: str, body: Body, nodes: list[Node]) -> Iterator[Finding]:
         groups[body.scope(served.get(head, head))].append(node)
     for where, group in groups.items():
         main = [node for node in group if node.op not in _HELPERS]
-        rank = max(min(map(body.rank, main or group)), CAUSE if main else ECHO)
+        # In Keras 2, the model's function calls each layer that its serving function inlines.
+        repeats = body.layer and all(node.op in _STATE_TWINS[0] for node in main)
+        rank = max(min(map(body.rank, main or group)), CAUSE if main and not repeats else ECHO)
         yield Finding(kind, where, f"{kind} {some([_op_text(n) for n in main or group], 6)}", rank)

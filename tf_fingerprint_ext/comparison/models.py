@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from tf_fingerprint_ext import recorded
+from tf_fingerprint_ext import collector, recorded
 from tf_fingerprint_ext.comparison import findings, objects, signatures, stored
 from tf_fingerprint_ext.comparison.changes import Change, Diff
 from tf_fingerprint_ext.comparison.program import ProgramDiff
@@ -54,6 +54,7 @@ def _read_side(path: PathLike) -> _Side:
     )
 
 
+@collector.paused()
 def diff(old: PathLike, new: PathLike) -> Diff:
     """Says which parts differ between two models, and why.
 

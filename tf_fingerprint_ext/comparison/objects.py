@@ -75,6 +75,8 @@ def _trait_changes(old: CanonicalForm, a: Object, new: CanonicalForm, b: Object)
     for trait in (trait for trait in after if before[trait] != after[trait]):
         if trait == "checkpoint keys":
             yield f"restored from {_keys(old, a)} -> {_keys(new, b)}"
+        elif trait == "order of keys" and a.children.keys() != b.children.keys():
+            continue  # The keys that came or went are told by themselves.
         elif trait == "definition" and a.kind == "asset":
             yield f"asset {quoted(old.code.asset_name(a))} -> {quoted(new.code.asset_name(b))}"
         elif trait == "definition" and a.kind.endswith("function"):

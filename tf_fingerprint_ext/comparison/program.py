@@ -46,6 +46,8 @@ def _main_body(code: Code) -> Body:
     main = code.main
 
     def rank(node: Node) -> int:
+        if code.tree.order and node.op == b"VarHandleOp":
+            return ECHO
         generated = code.tree.order and node.op in _GENERATED_OPS
         restores = node in main.restored and node not in main.served and node not in main.started
         return PLUMBING if generated or restores else CAUSE
@@ -101,6 +103,9 @@ class ProgramDiff:
 
     def _compare_objects(self) -> None:
         olds, news = self._held
+        for table in (*self._symbols, *self._first_users):  # Objects number their symbols afresh.
+            table.clear()
+        self._seen = {(a, b) for a, b in self._seen if a.digest != b.digest}
         # Keras 2 also saves each layer's function, under a path that shifts when layers do.
         keras2 = bool(self._new.tree.order) and b"keras_api" in self._new.tree.order[0].children
         for key, (obj, name) in news.items():
@@ -231,8 +236,8 @@ def _held_functions(code: Code) -> dict[tuple[bytes, int], tuple[Object, bytes]]
 
 
 def _callees(code: Code, node: Node) -> list[Function]:
-    attributes = node.label.attributes.values()
-    names = [node.op, *(name for a in attributes for name in labels.named_functions(a.value))]
+    named = (code.library.labeller.functions(a.raw) for a in node.label.attributes.values())
+    names = [node.op, *itertools.chain(*named)]
     return [code.library.function(name) for name in names if name in code.library]
 
 

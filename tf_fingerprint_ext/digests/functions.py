@@ -4,6 +4,7 @@ A function's digest does not depend on where it is used. Its symbols are numbere
 each caller maps them to its own numbers, as it does with arguments.
 """
 
+import functools
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
@@ -19,6 +20,7 @@ from tf_fingerprint_ext.text import quoted
 
 ARGUMENT = b"<argument>"
 _HEADER = b"<function>"
+_encode_cached = functools.lru_cache(maxsize=256)(encode)  # Most arguments are declared alike.
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +52,6 @@ class Library:
                 tensor = saved.captured_tensor
                 self._captured.setdefault(tensor.concrete_function, []).append(tensor.name)
         self._recursive: set[bytes] = set()
-        self._callees: dict[bytes, list[bytes]] = {}
         self._symbol_uses = 0
 
     def _add(self, function: view.FunctionDef) -> None:
@@ -116,9 +117,7 @@ class Library:
             names.add(node.op)
             raws.update(node.attrs)
         for raw in raws:
-            if raw not in self._callees:
-                self._callees[raw] = list(labels.named_functions(self.labeller.entry(raw).value))
-            names.update(self._callees[raw])
+            names.update(self.labeller.functions(raw))
         return iter(sorted(names & self._defs.keys()))
 
     def _describe_with_callees(self, root: bytes) -> None:
@@ -128,7 +127,7 @@ class Library:
         def enter(name: bytes) -> None:
             proto = self._defs[name]
             nodes = graph.read_nodes(proto.node_def)
-            attrs = [*proto.attr, *(raw for entry in proto.arg_attr for raw in entry.value.attr)]
+            attrs = [*proto.attr, *(raw for entry in proto.arg_attr for raw in entry.value.attr[:])]
             active[name] = nodes, self._callees_of(nodes.values(), attrs)
 
         if root not in self.described:
@@ -168,7 +167,11 @@ class Library:
         walk = Walk()
         walk.visit([*arguments.values(), *(node for node, _ in outputs)])
         walk.visit_set(effects.values())
-        walk.visit_set(everything)
+        # What is left is dead code. Starting from its ends leaves fewer ties to break.
+        dead = [node for node in everything if node.number < 0]
+        used = {source for node in dead for source in graph.upstream(node)}
+        walk.visit_set(node for node in dead if node not in used)
+        walk.visit_set(dead)
 
         header = self.labeller.label(_HEADER, tuple(proto.attr), _declaration(proto))
         symbols = Symbols()
@@ -192,12 +195,14 @@ class Library:
 
 def _arguments(proto: view.FunctionDef) -> dict[bytes, Node]:
     attrs, aliases = wire.as_map(proto.arg_attr), wire.as_map(proto.resource_arg_unique_id)
-    arguments = {}
-    for i, arg in enumerate(proto.signature.input_arg):
-        own = attrs.get(i, view.ArgAttrs())
-        alias = [aliases[i]] if i in aliases else []
-        extra = encode([wire.rest(arg, "name", "description"), alias, wire.unknown(own)])
-        arguments[arg.name] = Node(arg.name, ARGUMENT, tuple(own.attr), [], extra, i)
+    arguments, no_attrs = {}, view.ArgAttrs()
+    # One copy serves all the arguments; a model's variables make hundreds of them.
+    for i, arg in enumerate(wire.copy(proto.signature).input_arg):
+        name, own = arg.name, attrs.get(i, no_attrs)
+        arg.name = arg.description = b""
+        alias = (aliases[i],) if i in aliases else ()
+        extra = _encode_cached((arg.SerializeToString(), alias, wire.unknown(own)))
+        arguments[name] = Node(name, ARGUMENT, tuple(own.attr[:]), [], extra, i)
     if len(arguments) != len(proto.signature.input_arg):
         raise MalformedError(f"two arguments of {quoted(proto.signature.name)} have one name")
     return arguments

@@ -7,8 +7,9 @@ always determines the graph, so it can never make different graphs equal.
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from tf_fingerprint_ext.digests import rules
 from tf_fingerprint_ext.digests.labels import Attribute, Label, Labeller, Symbol
-from tf_fingerprint_ext.encoding import Value, digest, encode, hasher
+from tf_fingerprint_ext.encoding import Value, digest_bytes, encode
 from tf_fingerprint_ext.errors import MalformedError
 from tf_fingerprint_ext.formats import dtypes, wire
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
@@ -37,14 +38,16 @@ Edge = tuple[Node, bytes]  # A node, and which of its outputs.
 def read_nodes(protos: Iterable[view.NodeDef]) -> dict[bytes, Node]:
     nodes: dict[bytes, Node] = {}
     for position, proto in enumerate(protos):
-        name, extra = proto.name, b""
+        name, op, extra = proto.name, proto.op, b""
         if name in nodes:
             raise MalformedError(f"two nodes are named {quoted(name)}")
         if proto.HasField("experimental_type") or wire.has_unknown(proto):
             extra = wire.rest(
                 proto, "name", "op", "input", "device", "attr", "experimental_debug_info"
             )
-        nodes[name] = Node(name, proto.op, tuple(proto.attr[:]), proto.input[:], extra, position)
+        if op in rules.SELF_NAMING_OPS:
+            extra = encode([extra, name])
+        nodes[name] = Node(name, op, tuple(proto.attr[:]), proto.input[:], extra, position)
     return nodes
 
 
@@ -52,6 +55,10 @@ def find(nodes: dict[bytes, Node], name: bytes) -> Node:
     if name not in nodes:
         raise MalformedError(f"the graph refers to {quoted(name)}, which is not in it")
     return nodes[name]
+
+
+def upstream(node: Node) -> list[Node]:
+    return [source for source, _ in node.inputs] + node.controls
 
 
 def blank_unread_strings(nodes: list[Node], read: Iterable[Node], labeller: Labeller) -> None:
@@ -104,7 +111,7 @@ class Walk:
         self._data_done = done
 
     def visit_set(self, roots: Iterable[Node]) -> None:
-        """Follows all pending control inputs, then numbers roots that have no order of their own."""
+        """Follows all pending control inputs, then numbers roots that have no order."""
         self._follow_controls()
         self._visit_unordered(roots)
         self._follow_controls()
@@ -126,22 +133,23 @@ class Walk:
         """A hash of the expression above a node, which ends at nodes that have their numbers."""
         shapes = self._shapes
 
-        def seen_as(node: Node) -> Value:
+        def seen_as(node: Node) -> bytes:
             if node.number >= 0:
-                return node.number
-            return b"" if node.op in _BACK_EDGE_OPS else shapes[node]
+                return b"i%de" % node.number
+            return encode(b"" if node.op in _BACK_EDGE_OPS else shapes[node])
 
         stack = [(root, False)]
         while stack:
             node, ready = stack.pop()
             if ready:
-                inputs = [(seen_as(source), port) for source, port in node.inputs]
-                controls = sorted({encode(seen_as(source)) for source in node.controls})
-                shapes[node] = digest("shape", node.label.digest, inputs, controls)
+                inputs = [b"l%b%d:%be" % (seen_as(n), len(port), port) for n, port in node.inputs]
+                controls = sorted({seen_as(source) for source in node.controls})
+                fields = node.label.digest, b"".join(inputs), b"".join(controls)
+                shapes[node] = digest_bytes("shape", b"l32:%bl%bel%bee" % fields)
             elif node not in shapes:
                 shapes[node] = b""  # Ends a cycle that is no TF1 loop.
                 stack.append((node, True))
-                for source in [source for source, _ in node.inputs] + node.controls:
+                for source in upstream(node):
                     if source.number < 0 and source.op not in _BACK_EDGE_OPS:
                         stack.append((source, False))
         return shapes[root]
@@ -189,4 +197,4 @@ def nodes_digest(order: list[Node], symbols: Symbols) -> bytes:
         named = label.symbols or label.node_name_is
         used = encode(symbols.number(symbols_of(node))) if named else b"le"
         lines.append(b"l32:%bl%be%b%be" % (label.digest, inputs, controls, used))
-    return hasher("nodes").update(b"l%be" % b"".join(lines)).digest()
+    return digest_bytes("nodes", b"l%be" % b"".join(lines))

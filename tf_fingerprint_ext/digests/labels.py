@@ -4,7 +4,7 @@ A name that matters only by equality, such as a `shared_name`, is a *symbol*. A 
 symbol is used, and lists it for the enclosing graph to number.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -29,6 +29,7 @@ class Reference(NamedTuple):
 
 @dataclass(slots=True)
 class Attribute:
+    raw: bytes
     key: bytes
     value: view.AttrValue
     encoded: bytes = b""
@@ -47,13 +48,6 @@ class Label:
     node_name_is: bytes | None  # The kind of symbol that the node's own name is, if any.
 
 
-def named_functions(value: view.AttrValue) -> Iterator[bytes]:
-    for function in saved_model.functions_in(value):
-        yield function.name
-        for raw in function.attr:
-            yield from named_functions(wire.parse(view.AttrEntry, raw).value)
-
-
 class Labeller:
     """Labels the nodes of one MetaGraph. Most attributes and labels recur, so both are cached."""
 
@@ -67,28 +61,35 @@ class Labeller:
             if any(attribute.name == b"shared_name" for attribute in op.attr)
         }
         self._node_name_defaults = custom_resource_ops | rules.NODE_NAME_DEFAULTS
-        self._entries: dict[bytes, view.AttrEntry] = {}
+        self._entries: dict[bytes, tuple[view.AttrEntry, list[bytes]]] = {}
         self._attributes: dict[bytes, Attribute] = {}
         self._labels: dict[tuple[bytes, tuple[bytes, ...], bytes], Label] = {}
 
     def entry(self, raw: bytes) -> view.AttrEntry:
-        if raw not in self._entries:
-            self._entries[raw] = saved_model.read_attribute(raw)
-        return self._entries[raw]
+        return self._parsed(raw)[0]
+
+    def functions(self, raw: bytes) -> list[bytes]:
+        """The functions that an attribute names."""
+        return self._parsed(raw)[1]
+
+    def _parsed(self, raw: bytes) -> tuple[view.AttrEntry, list[bytes]]:
+        parsed = self._entries.get(raw)
+        if parsed is None:
+            parsed = self._entries[raw] = saved_model.read_attribute(raw)
+        return parsed
 
     def label(self, op: bytes, attrs: tuple[bytes, ...], extra: bytes = b"") -> Label:
         """Every function that the op or attributes name must have its reference by now."""
-        key = (op, attrs, extra)
-        if key not in self._labels:
-            self._labels[key] = self.build(op, self.attributes(attrs), extra)
-        return self._labels[key]
-
-    def attributes(self, raws: Iterable[bytes]) -> dict[bytes, Attribute]:
-        found = {}
-        for raw in raws:
-            attribute = self._attributes.get(raw) or self._attribute(raw)
-            found[attribute.key] = attribute
-        return {key: found[key] for key in sorted(found) if found[key].encoded}
+        label = self._labels.get((op, attrs, extra))
+        if label is None:
+            # Dropped attributes are often all that sets a node apart from one labelled before.
+            known = self._attributes
+            found = {(a := known.get(raw) or self._attribute(raw)).key: a for raw in attrs}
+            kept = {key: found[key] for key in sorted(found) if found[key].encoded}
+            essence = (op, tuple([attribute.raw for attribute in kept.values()]), extra)
+            label = self._labels.get(essence) or self.build(op, kept, extra)
+            self._labels[op, attrs, extra] = self._labels[essence] = label
+        return label
 
     def build(self, op: bytes, attributes: dict[bytes, Attribute], extra: Value) -> Label:
         target = self._reference(op)
@@ -110,7 +111,7 @@ class Labeller:
 
     def _attribute(self, raw: bytes) -> Attribute:
         entry = self.entry(raw)
-        attribute = self._attributes[raw] = Attribute(entry.key, entry.value)
+        attribute = self._attributes[raw] = Attribute(raw, entry.key, entry.value)
         described = self._describe(attribute)
         if described is not None:
             attribute.encoded = encode([attribute.key, described])
@@ -138,6 +139,8 @@ class Labeller:
                 return [b"symbol"]
             if key == rules.GRADIENT_ATTRIBUTE and rules.GENERATED_GRADIENT.fullmatch(value.s):
                 return [b"unsaved", value.s.partition(b"-")[0]]
+        if not self.functions(attribute.raw):
+            return value.SerializeToString()
         return self._value(value, attribute)
 
     def _value(self, value: view.AttrValue, attribute: Attribute) -> Value:

@@ -125,7 +125,7 @@ class MainGraph:
                         node.controls.append(graph.find(self.nodes, source[1:]))
                     else:
                         node.inputs.append(self.edge(source))
-            for upstream in [source for source, _ in node.inputs] + node.controls:
+            for upstream in graph.upstream(node):
                 if upstream not in reached:
                     reached.add(upstream)
                     pending.append(upstream)

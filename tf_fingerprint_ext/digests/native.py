@@ -1,5 +1,6 @@
 """TensorFlow's own five hashes, bit for bit, with the forms that earlier releases wrote."""
 
+import functools
 import re
 from collections.abc import MutableSequence
 from typing import Any
@@ -119,6 +120,7 @@ def _object_hash(objects: view.SavedObjectGraph) -> int:
     return result
 
 
+@functools.cache
 def _types_with_maps() -> dict[str, list[tuple[str, str]]]:
     """For each message type that can hold a map at any depth: those fields, and what each is."""
     found: dict[str, list[tuple[str, str]]] = {}
@@ -176,13 +178,17 @@ class _MapSorter:
             else:
                 if role == "map":
                     _sort_entries(value)
-                for item in value:
-                    self.sort(item)
+                if field == "arg_attr":
+                    for entry in value:
+                        self._sort_attributes(entry.value.attr)
+                elif value and value[0].DESCRIPTOR.name in self._fields:
+                    for item in value:
+                        self.sort(item)
 
     def _sort_attributes(self, attributes: MutableSequence[bytes]) -> None:
         raws = tuple(attributes[:])
         if raws not in self._attribute_lists:
-            by_key = dict(self._attributes.get(raw) or self._attribute(raw) for raw in raws)
+            by_key = dict([self._attributes.get(raw) or self._attribute(raw) for raw in raws])
             ordered = [by_key[key] for key in sorted(by_key)]
             self._attribute_lists[raws] = None if tuple(ordered) == raws else ordered
         replacement = self._attribute_lists[raws]
@@ -190,18 +196,19 @@ class _MapSorter:
             attributes[:] = replacement
 
     def _attribute(self, raw: bytes) -> tuple[bytes, bytes]:
-        entry = saved_model.read_attribute(raw)
-        for function in saved_model.functions_in(entry.value):
+        entry, functions = saved_model.read_attribute(raw)
+        for function in saved_model.functions_in(entry.value) if functions else ():
             self._sort_attributes(function.attr)
-        result = self._attributes[raw] = entry.key, _entry(entry.key, entry.value)
+        key = entry.key = entry.key  # C++ writes the key and the value even when they are empty.
+        entry.value.SetInParent()
+        result = self._attributes[raw] = key, entry.SerializeToString()
         return result
 
 
 def _sort_entries(entries: Any) -> None:
     """C++ writes the key and the value of an entry even when they are empty."""
-    keys = [entry.key for entry in entries]
-    complete = all(entry.HasField("key") and entry.HasField("value") for entry in entries)
-    if complete and len(set(keys)) == len(keys):
+    keys = [entry.key for entry in entries if entry.HasField("key") and entry.HasField("value")]
+    if len(set(keys)) == len(entries):
         if keys != sorted(keys):
             entries.sort(key=lambda entry: entry.key)
         return

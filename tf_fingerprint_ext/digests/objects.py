@@ -24,12 +24,14 @@ class ObjectDescriber:
 
     def traits(self, obj: Object) -> dict[str, Value]:
         """What an object is by itself. The names serve `diff`; only the values are hashed."""
+        is_dict = obj.proto.user_object.identifier == b"trackable_dict_wrapper"
         binding = self._checkpoint.bindings.get(obj)
         return {
             "kind": obj.kind.encode(),
             "definition": self._definition(obj),
             "traced signatures": [self._trace(name) for name in concrete_functions(obj)],
             "registration": wire.rest(obj.proto, *_KINDS, *_LINKS),
+            "order of keys": [r.local_name for r in obj.proto.children] if is_dict else [],
             "checkpoint keys": [] if binding is None else describe_binding(binding),
         }
 

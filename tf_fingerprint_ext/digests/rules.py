@@ -56,6 +56,9 @@ NODE_NAME_DEFAULTS = {
     b"TemporaryVariable": b"var_name",
 }
 
+# The output of these ops holds the node's own name, so for them it is hashed.
+SELF_NAMING_OPS = frozenset({b"TensorSummary"})
+
 PYTHON_CALL_OPS = frozenset({b"PyFunc", b"PyFuncStateless", b"EagerPyFunc"})
 
 # With no init op, Python's loader runs these collections and the local variables' initializers.

@@ -84,22 +84,24 @@ def embedded_checkpoint_graph(meta: view.MetaGraphDef) -> bytes | None:
     return None
 
 
-def read_attribute(raw: bytes, depth: int = 0) -> view.AttrEntry:
-    """Protobuf cannot see how deep attributes nest, since our view keeps them as bytes."""
-    if depth > limits.ATTRIBUTE_DEPTH:
+def read_attribute(raw: bytes, depth: int = 0) -> tuple[view.AttrEntry, list[bytes]]:
+    """An attribute, and the functions that it names at any depth."""
+    if depth > limits.ATTRIBUTE_DEPTH:  # Protobuf cannot see this, as we keep attributes as bytes.
         raise LimitError("the nesting of an attribute", limits.ATTRIBUTE_DEPTH)
     entry = wire.parse(view.AttrEntry, raw)
     wire.check_entry(entry)
+    names = []
     for function in functions_in(entry.value):
+        names.append(function.name)
         for inner in function.attr:
-            read_attribute(inner, depth + 1)
-    return entry
+            names += read_attribute(inner, depth + 1)[1]
+    return entry, names
 
 
 def functions_in(value: view.AttrValue) -> list[view.NameAttrList]:
     kind = value.WhichOneof("value")
-    return [value.func] if kind == "func" else list(value.list.func) if kind == "list" else []
+    return [value.func] if kind == "func" else value.list.func[:] if kind == "list" else []
 
 
 def attributes(node: view.NodeDef) -> dict[bytes, view.AttrValue]:
-    return wire.as_map(map(read_attribute, node.attr))
+    return wire.as_map(read_attribute(raw)[0] for raw in node.attr)

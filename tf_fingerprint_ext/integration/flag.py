@@ -34,7 +34,8 @@ def _parse(value: object, source: str) -> Mode:
         if word in spellings:
             return meaning
     raise UsageError(
-        f"{source} is {quoted(str(value))}. Use off (0, false, no), warn (1, true, yes, on) or strict."
+        f"{source} is {quoted(str(value))}. "
+        "Use off (0, false, no), warn (1, true, yes, on) or strict."
     )
 
 

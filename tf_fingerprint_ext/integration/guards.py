@@ -2,7 +2,9 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar
+from functools import partial
 from typing import Any, TypeVar
 
 from absl import logging
@@ -27,6 +29,10 @@ from tf_fingerprint_ext.verification import Report, check
 
 T = TypeVar("T")
 Listing = dict[str, Entry]
+
+# From this size on, a check that cannot stop the load runs beside it. TensorFlow loads a smaller
+# model mostly in Python, where a second thread costs more than it saves.
+_OVERLAP_BYTES = 2**29
 
 # The saves and loads in progress in this thread. Hooks nest, and the outermost does the work.
 _guarded: ContextVar[frozenset[tuple[str, str]]] = ContextVar("guarded", default=frozenset())
@@ -71,7 +77,9 @@ def guard_save(
     call: Callable[[], T], obj: object, path: Any, parents: Parents = ()
 ) -> tuple[T, Fingerprint | None]:
     mode = current_mode()
-    given = () if mode == "off" else parse_parents(parents)
+    if mode == "off":
+        return _run("save", path, call), None
+    given, earlier = parse_parents(parents), _record_entry(path)
     result = _run("save", path, call)
 
     def parents_of(model: Model) -> set[str]:
@@ -79,12 +87,19 @@ def guard_save(
         return tracking.parents_of(obj, functions).union(given)
 
     fingerprint = None
-    if mode != "off":
-        with _tolerated(mode == "warn", "The model is saved, but has no fingerprint."):
-            fingerprint, model = record(folder_at(path), True, parents_of)
-            for note in model.notes():
-                log(logging.WARNING, f"{printable(path_text(path))}: {note}")
+    with _tolerated(mode == "warn", "The model is saved, but has no fingerprint."):
+        rewritten = _record_entry(path) != earlier
+        fingerprint, model = record(folder_at(path), True, parents_of, native_is_fresh=rewritten)
+        for note in model.notes():
+            log(logging.WARNING, f"{printable(path_text(path))}: {note}")
     return result, fingerprint
+
+
+def _record_entry(path: Any) -> Entry | None:
+    try:
+        return folder_at(path).entry(layout.RECORD)
+    except FingerprintError:  # TensorFlow has its own error for such a path.
+        return None
 
 
 def snapshot(path: Any) -> Listing | None:
@@ -106,58 +121,79 @@ def guard_load(
     skips_weights = getattr(options, "experimental_skip_checkpoint", False)
     if pin and skips_weights:
         raise UsageError(
-            "`expect` pins the weights too, but `experimental_skip_checkpoint` would not load them. "
-            "Drop one of the two."
+            "`expect` pins the weights too, but `experimental_skip_checkpoint` would not "
+            "load them. Drop one of the two."
         )
     if mode == "off" and not pin:
         return _run("load", path, call), None
-    tolerate = mode == "warn" and not pin
-    checked = None
-    with _tolerated(tolerate, "Loading without a check."):
+    gate = _Gate(mode, pin)
+    with _tolerated(gate.tolerant, "Loading without a check."):
+        gate.open(path, since)
+    try:
+        result = _run("load", path, call)
+    finally:  # If TensorFlow fails, our warning is what names the damaged file.
+        with _tolerated(gate.tolerant, "The model was loaded without a check."):
+            gate.wait()
+    fingerprint = None
+    with _tolerated(gate.tolerant, "The loaded model gets no fingerprint."):
+        fingerprint = gate.close()
+    return result, None if skips_weights else fingerprint
+
+
+class _Gate:
+    """The check around one load."""
+
+    def __init__(self, mode: Mode, pin: str | None) -> None:
+        self._mode, self._pin = mode, pin
+        self.tolerant = mode == "warn" and not pin
+        self._before: tuple[Folder, Listing] | None = None
+        self._running: Future[Report] | None = None
+        self._report: Report | None = None
+
+    def open(self, path: Any, since: Listing | None) -> None:
         folder = find_model(path)
         with problems_raised(folder.path):
-            before = storage.list_model(folder) if since is None else since
-        report = check(folder, pin, strict=mode == "strict", trust_record=tolerate)
-        _enforce(report, mode, pin)
-        checked = folder, before, report.fingerprint
-    result = _run("load", path, call)
-    fingerprint = None
-    if checked:
-        with _tolerated(tolerate, "The loaded model gets no fingerprint."):
-            _require_unchanged(*checked[:2])
-            fingerprint = None if skips_weights else checked[2]
-    return result, fingerprint
+            listing = storage.list_model(folder) if since is None else since
+        self._before = folder, listing
+        run = partial(check, folder, self._pin, self._mode == "strict", self.tolerant)
+        if self.tolerant and sum(entry.size for entry in listing.values()) >= _OVERLAP_BYTES:
+            pool = ThreadPoolExecutor(1)
+            self._running = pool.submit(run)
+            pool.shutdown(wait=False)
+        else:
+            self._judge(run())
 
+    def wait(self) -> None:
+        if self._running:
+            self._judge(self._running.result())
 
-def _enforce(report: Report, mode: Mode, pin: str | None) -> None:
-    failure = FingerprintMismatchError(report.path, report.problems)
-    unpinned = pin and (report.fingerprint is None or report.fingerprint.id != pin)
-    if unpinned or (mode == "strict" and not report.ok):
-        raise failure
-    if mode != "off" and not report.ok:
-        log(logging.WARNING, f"Loading all the same. {failure}")
-    for note in report.notes:
-        log(logging.INFO, f"{printable(report.path)}: {note}")
+    def _judge(self, report: Report) -> None:
+        failure = FingerprintMismatchError(report.path, report.problems)
+        unpinned = self._pin and (report.fingerprint is None or report.fingerprint.id != self._pin)
+        if unpinned or (self._mode == "strict" and not report.ok):
+            raise failure
+        if self._mode != "off" and not report.ok:
+            log(logging.WARNING, f"Loading all the same. {failure}")
+        for note in report.notes:
+            log(logging.INFO, f"{printable(report.path)}: {note}")
+        self._report = report
 
-
-def _require_unchanged(folder: Folder, before: Listing) -> None:
-    with problems_raised(folder.path):
-        after = storage.list_model(folder) if folder.entry("") else {}
-    used = {
-        layout.TEXT_GRAPH,
-        *(
-            n
-            for n in before | after
-            if layout.is_shard(n) or (n.startswith(layout.ASSETS) and n in before)
-        ),
-    }
-    remedy = "Load it again. To deploy, write to a new folder and switch to it when it is complete."
-    cause = "was replaced between the check and the end of the load"
-    changed = storage.changes(before, after, used)
-    if changed:
-        raise FingerprintMismatchError(
-            folder.path, (Problem(n, "unstable", cause, remedy) for n in changed)
-        )
+    def close(self) -> Fingerprint | None:
+        """The fingerprint of what was checked, provided that it is also what was loaded."""
+        if self._before is None or self._report is None:
+            return None
+        folder, before = self._before
+        with problems_raised(folder.path):
+            after = storage.list_model(folder) if folder.entry("") else {}
+        used = {n for n in before if n.startswith((layout.ASSETS, layout.TEXT_GRAPH, "variables/"))}
+        cause = "was replaced between the check and the end of the load"
+        remedy = "Load it again. To deploy, fill a new folder and then switch to it."
+        problems = [
+            Problem(n, "unstable", cause, remedy) for n in storage.changes(before, after, used)
+        ]
+        if problems:
+            raise FingerprintMismatchError(folder.path, problems)
+        return self._report.fingerprint
 
 
 def mark_loaded(root: object, fingerprint: Fingerprint | None, *others: object) -> None:

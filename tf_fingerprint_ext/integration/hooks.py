@@ -167,8 +167,9 @@ _patches = _Patches()
 
 def _missing(targets: list[str]) -> FingerprintError:
     return FingerprintError(
-        f"tfe.install() cannot hook {', '.join(targets)}: the installed version has no such function, "
-        "so saves or loads would go unchecked. Use tfe.save and tfe.load, or a supported TensorFlow."
+        f"tfe.install() cannot hook {', '.join(targets)}: the installed version has no such "
+        "function, so saves or loads would go unchecked. Use tfe.save and tfe.load, or a "
+        "supported TensorFlow."
     )
 
 

@@ -35,8 +35,8 @@ def read_lock(path: str) -> dict[str, str]:
         return decode_lock(storage.read(folder, name, entry.size))
     except MalformedError as error:
         raise FingerprintError(
-            f"Cannot use the lock file {printable(path)}: {error}. Restore it from version control, "
-            "or write it with `tf-fingerprint scan ROOT --lock FILE`."
+            f"Cannot use the lock file {printable(path)}: {error}. Restore it from version "
+            "control, or write it with `tf-fingerprint scan ROOT --lock FILE`."
         ) from error
 
 

@@ -1,4 +1,8 @@
-"""Finds the seeds that Keras 3 draws afresh at each load of a `.keras` file and nothing uses."""
+"""Finds the checkpoint tensors that are no weights, because no computation can read them.
+
+One is the checkpoint's object graph. The others are the seeds that Keras 3 draws afresh at each
+load of a `.keras` file.
+"""
 
 from collections import Counter
 
@@ -8,12 +12,52 @@ from tf_fingerprint_ext.digests.functions import ARGUMENT, Function
 from tf_fingerprint_ext.digests.graph import Node
 from tf_fingerprint_ext.digests.program import Code
 from tf_fingerprint_ext.formats import saved_model
+from tf_fingerprint_ext.formats.bundle import OBJECT_GRAPH_KEY
+from tf_fingerprint_ext.formats.record import Role
 
 _SEED_NAME = b"seed_generator_state"
 _CALL_OPS = (b"StatefulPartitionedCall", b"PartitionedCall")
 
 
-def unused_seed_keys(code: Code, checkpoint: CheckpointMap) -> set[bytes]:
+def tensor_roles(code: Code, checkpoint: CheckpointMap) -> dict[bytes, Role]:
+    """For a TF2 model whose checkpoint has an object graph. Unlisted tensors are weights."""
+    roles = dict.fromkeys(_unused_seed_keys(code, checkpoint), Role.UNUSED_SEED)
+    if not _reads_object_graph(code, checkpoint):
+        roles[OBJECT_GRAPH_KEY] = Role.OBJECT_GRAPH
+    return roles
+
+
+def _reads_object_graph(code: Code, checkpoint: CheckpointMap) -> bool:
+    """The restore op fetches that tensor, but in what TensorFlow exports nothing takes it."""
+    if any(
+        a.checkpoint_key == OBJECT_GRAPH_KEY
+        for n in checkpoint.bindings.values()
+        for a in n.attributes
+    ):
+        return True
+    bodies = [(f.nodes, f.outputs) for f in code.library.described.values()]
+    for nodes, outputs in [(code.main.order, []), *bodies]:
+        fetched = {
+            (node, port % i)
+            for node in nodes
+            if node.op == b"RestoreV2"
+            for i, key in enumerate(_restored_keys(node) or ())
+            if key == OBJECT_GRAPH_KEY
+            for port in (b"%d", b"tensors:%d")
+        }
+        if fetched and not fetched.isdisjoint(
+            [*outputs, *(e for node in nodes for e in node.inputs)]
+        ):
+            return True
+    return False
+
+
+def _restored_keys(restore: Node) -> list[bytes] | None:
+    names = restore.inputs[1][0].label.attributes.get(b"value") if len(restore.inputs) > 1 else None
+    return None if names is None else names.value.tensor.string_val[:]
+
+
+def _unused_seed_keys(code: Code, checkpoint: CheckpointMap) -> set[bytes]:
     """The checkpoint keys of seeds that neither Python's functions nor Serving's graph can read."""
     tree = code.tree
     seeds = [
@@ -71,10 +115,10 @@ def _assignments(code: Code, restore: Function) -> dict[bytes, int | None]:
     for node in restore.nodes:
         if node.op != b"RestoreV2":
             continue
-        names = node.inputs[1][0].label.attributes.get(b"value") if len(node.inputs) > 1 else None
-        if names is None:
+        keys = _restored_keys(node)
+        if keys is None:
             return {}
-        for i, key in enumerate(names.value.tensor.string_val):
+        for i, key in enumerate(keys):
             copy = only_reader((node, b"tensors:%d" % i), b"Identity")
             assign = only_reader((copy, b"output:0"), b"AssignVariableOp") if copy else None
             handle = assign.inputs[0] if assign else None
