@@ -47,12 +47,3 @@ def keras2():
     import keras
 
     return keras if keras.__version__.startswith("2.") else pytest.importorskip("tf_keras")
-
-
-@pytest.fixture(scope="session")
-def pairs(keras3, keras2, tmp_path_factory):
-    from tests.pairs.export import export
-
-    out = tmp_path_factory.mktemp("pairs")
-    assert export(out) == 0
-    return out

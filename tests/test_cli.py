@@ -73,7 +73,7 @@ def test_a_checkpoint_prefix_and_a_serving_base_folder(model, other, tmp_path):
 
 
 def on_terminal(
-    *arguments, code="from tf_fingerprint_ext import __main__ as m; exit(m.main())", **settings
+    *arguments, code="from tf_fingerprint_ext.cli.main import main; main()", **settings
 ):
     ours, theirs = pty.openpty()
     env = environment(**{"TERM": "xterm", "NO_COLOR": "", **settings})

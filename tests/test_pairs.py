@@ -11,6 +11,7 @@ import tensorflow as tf
 
 import tf_fingerprint_ext as tfe
 from tests.native import assert_native_hashes_match
+from tests.pairs.export import export
 from tests.support import ROOT, cli
 
 # What the report must say for each pair that differs.
@@ -21,6 +22,13 @@ NOT_OBSERVED = {
     "which_random_draw": "both sides are random, so only their distributions differ",
     "sibling_implementation": "Grappler decides whether to swap, by device and version",
 }
+
+
+@pytest.fixture(scope="module")
+def pairs(keras3, keras2, tmp_path_factory):
+    out = tmp_path_factory.mktemp("pairs")
+    assert export(out) == 0
+    return out
 
 
 def expected(pairs):

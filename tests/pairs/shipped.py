@@ -48,6 +48,11 @@ def attention_second_build(side, path):
 
 
 @pair()
+def attention_saved_without_export_second_build(side, path):
+    tf.saved_model.save(nth_build(side, lambda: encoder(keras)), path)
+
+
+@pair()
 def keras2_attention_second_build(side, path):
     keras2_save(nth_build(side, lambda: encoder(tf_keras)), path)
 

@@ -1,0 +1,77 @@
+# Each target makes the virtual environment that it needs, under .venvs/.
+PYTHON ?= python3
+VERSIONS ?= oldest middle newest
+FUZZ_SECONDS ?= 600
+
+DEV := .venvs/dev/bin
+CORE := .venvs/core/bin
+PYTEST := -m pytest -q -n 2 --dist loadfile
+PROTOC := .venvs/protoc/bin/python -m grpc_tools.protoc -Itf_fingerprint_ext/protos=protos
+
+# Without bytecode, every import of TensorFlow is several times slower.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: test demo lint generate check-generated test-ecosystem test-matrix test-packages \
+	bazel-test bench fuzz
+
+test: .venvs/dev/ready
+	$(DEV)/python $(PYTEST) -m "not ecosystem"
+
+demo: .venvs/dev/ready
+	$(DEV)/python examples/demo.py
+
+lint: .venvs/core/ready
+	$(CORE)/ruff check .
+	$(CORE)/ruff format --check .
+	$(CORE)/mypy
+
+generate: .venvs/protoc/ready
+	$(PROTOC) --python_out=. --pyi_out=. protos/*.proto
+	$(PYTHON) scripts/bazel_targets.py > BUILD
+
+check-generated: .venvs/protoc/ready
+	rm -rf .build/protos && mkdir -p .build/protos
+	$(PROTOC) --python_out=.build/protos --pyi_out=.build/protos protos/*.proto
+	diff -r -x '__*' .build/protos/tf_fingerprint_ext/protos tf_fingerprint_ext/protos
+	$(PYTHON) scripts/bazel_targets.py | diff - BUILD
+
+test-ecosystem: .venvs/dev/ecosystem
+	$(DEV)/python $(PYTEST) -m ecosystem
+
+test-matrix:
+	scripts/matrix.sh $(VERSIONS)
+
+test-packages:
+	PYTHON=$(PYTHON) scripts/packages.sh
+
+bazel-test: .venvs/core/ready
+	PATH="$(CURDIR)/$(CORE):$$PATH" scripts/bazel.sh test //...
+
+bench: .venvs/dev/ecosystem
+	$(DEV)/python -m benchmarks.run $(ROWS)
+
+fuzz: .venvs/core/ready
+	$(CORE)/pip install -q atheris
+	for reader in index record graph; do $(CORE)/python -m fuzz.run $$reader $(FUZZ_SECONDS) || exit; done
+
+.venvs/dev/ready: setup.cfg requirements/test.txt
+	$(PYTHON) -m venv .venvs/dev
+	$(DEV)/pip install -q -e ".[tensorflow]" tf-keras -r requirements/test.txt
+	touch $@
+
+.venvs/dev/ecosystem: .venvs/dev/ready requirements/ecosystem.txt
+	$(DEV)/pip install -q -e ".[tensorflow]" -r requirements/ecosystem.txt
+	touch $@
+
+# Our dependencies without TensorFlow, and without the library, so that Bazel must supply it.
+.venvs/core/ready: setup.cfg requirements/test.txt requirements/lint.txt
+	$(PYTHON) -m venv .venvs/core
+	$(CORE)/pip install -q -e . -r requirements/test.txt -r requirements/lint.txt
+	$(CORE)/pip uninstall -q -y tf_fingerprint_ext
+	touch $@
+
+# Code from this release imports on protobuf 4.25 to 7; code from later ones does not.
+.venvs/protoc/ready:
+	"$$(scripts/find_python.sh 3.11)" -m venv .venvs/protoc
+	.venvs/protoc/bin/pip install -q grpcio-tools==1.62.3
+	touch $@

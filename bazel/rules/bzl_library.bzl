@@ -1,0 +1,4 @@
+"""Stands in for bazel_skylib."""
+
+def bzl_library(**_):
+    pass

@@ -1,0 +1,7 @@
+"""The entry point of each py_test."""
+
+import sys
+
+import pytest
+
+sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", *sys.argv[1:]]))

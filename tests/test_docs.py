@@ -1,0 +1,88 @@
+"""Runs the examples in the README, the docs and `examples/`."""
+
+import http.client
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import tf_fingerprint_ext as tfe
+from tests import modules
+from tests.support import OTHER_ID, ROOT, environment, python
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+
+
+def sections():
+    """The README is one story; in the docs, each section stands alone."""
+    for page in PAGES:
+        text = page.read_text(encoding="utf-8")
+        for section in [text] if page.name == "README.md" else text.split("\n## "):
+            if blocks := BLOCK.findall(section):
+                heavy = re.search("mlflow|model_signing", str(blocks))
+                title = f"{page.stem}: {section.splitlines()[0]}"
+                yield pytest.param(blocks, id=title, marks=[pytest.mark.ecosystem] if heavy else [])
+
+
+@pytest.fixture
+def models(tmp_path):
+    modules.save(modules.affine(w=[3.0, 4.0]), tmp_path / "models/v2")
+    return tmp_path, modules.save(modules.affine(), tmp_path / "models/v1").id
+
+
+@pytest.mark.parametrize("blocks", sections())
+def test_examples_run(blocks, models):
+    folder, model_id = models
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    env = environment(MODEL_ID=model_id, PATH=path, MLFLOW_DISABLE_TELEMETRY="true")
+    for language, code in blocks:
+        command = [sys.executable, "-c"] if language == "python" else ["sh", "-ec"]
+        done = subprocess.run([*command, code], cwd=folder, env=env, capture_output=True, text=True)
+        assert done.returncode == 0, code + done.stdout + done.stderr
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for link in re.findall(
+            r"\]\(((?:\.\./|docs/|[a-z]+\.md)[^)#]*)", page.read_text(encoding="utf-8")
+        ):
+            assert (page.parent / link).exists(), (page.name, link)
+
+
+def test_the_server_returns_its_id_and_refuses_another_model(models):
+    folder, model_id = models
+    command = [sys.executable, ROOT / "examples/server.py", folder / "models/v1"]
+    refused = subprocess.run(
+        [*command, OTHER_ID, "0"], env=environment(), capture_output=True, timeout=300
+    )
+    assert tfe.FingerprintMismatchError.__name__.encode() in refused.stderr
+    with subprocess.Popen(
+        [*command, model_id, "0"], env=environment(), stdout=subprocess.PIPE
+    ) as server:
+        try:
+            connection = http.client.HTTPConnection(
+                "127.0.0.1", int(server.stdout.readline().split()[-1])
+            )
+            connection.request("POST", "/", '{"x": [[1.0, 2.0]]}')
+            response = connection.getresponse()
+            assert response.headers["X-Model-Id"] == model_id
+            assert json.load(response) == {
+                "model_id": model_id,
+                "outputs": {"output_0": [[1.5, 4.5]]},
+            }
+        finally:
+            server.kill()
+
+
+def test_the_demo(keras3):
+    printed = python(
+        "import runpy, sys; runpy.run_path(sys.argv[1], run_name='__main__')",
+        ROOT / "examples/demo.py",
+    )
+    assert re.search(r"Built again +same +same", printed)
+    assert re.search(r"ReLU to tanh +different +different", printed)
