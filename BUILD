@@ -43,6 +43,23 @@ py_binary(
 )
 
 py_library(
+    name = "audit",
+    srcs = ["tf_fingerprint_ext/audit.py"],
+    deps = [
+        ":contents",
+        ":damage",
+        ":errors",
+        ":fingerprint",
+        ":formats.layout",
+        ":formats.record",
+        ":formats.storage",
+        ":model",
+        ":recorded",
+        ":text",
+    ],
+)
+
+py_library(
     name = "cli.commands",
     srcs = ["tf_fingerprint_ext/cli/commands.py"],
     deps = [
@@ -52,6 +69,7 @@ py_library(
         ":fingerprint",
         ":locating",
         ":model",
+        ":notes",
         ":recorded",
         ":recording",
         ":text",
@@ -414,7 +432,6 @@ py_library(
         ":digests.object_tree",
         ":digests.program",
         ":digests.rules",
-        ":digests.structures",
         ":encoding",
         ":formats.saved_model",
         ":formats.wire",
@@ -431,6 +448,7 @@ py_library(
         ":digests.labels",
         ":digests.main_graph",
         ":digests.object_tree",
+        ":digests.structures",
         ":encoding",
         ":errors",
         ":formats.saved_model",
@@ -446,6 +464,7 @@ py_library(
         ":digests.checkpoint_map",
         ":digests.functions",
         ":digests.graph",
+        ":digests.object_tree",
         ":digests.program",
         ":formats.bundle",
         ":formats.record",
@@ -644,6 +663,23 @@ py_library(
 )
 
 py_library(
+    name = "integration.gate",
+    srcs = ["tf_fingerprint_ext/integration/gate.py"],
+    deps = [
+        ":errors",
+        ":fingerprint",
+        ":formats.layout",
+        ":formats.storage",
+        ":integration.flag",
+        ":integration.runtime",
+        ":locating",
+        ":pypi.absl_py",
+        ":text",
+        ":verification",
+    ],
+)
+
+py_library(
     name = "integration.guards",
     srcs = ["tf_fingerprint_ext/integration/guards.py"],
     deps = [
@@ -652,13 +688,15 @@ py_library(
         ":formats.layout",
         ":formats.storage",
         ":integration.flag",
+        ":integration.gate",
+        ":integration.runtime",
         ":integration.tracking",
         ":locating",
         ":model",
+        ":notes",
         ":pypi.absl_py",
         ":recording",
         ":text",
-        ":verification",
     ],
 )
 
@@ -668,7 +706,9 @@ py_library(
     deps = [
         ":errors",
         ":integration.flag",
+        ":integration.gate",
         ":integration.guards",
+        ":integration.runtime",
         ":integration.tracking",
         ":pypi.absl_py",
         ":pypi.wrapt",
@@ -689,7 +729,10 @@ py_library(
 py_library(
     name = "integration.runtime",
     srcs = ["tf_fingerprint_ext/integration/runtime.py"],
-    deps = [":errors"],
+    deps = [
+        ":errors",
+        ":pypi.absl_py",
+    ],
 )
 
 py_library(
@@ -725,6 +768,7 @@ py_library(
     srcs = ["tf_fingerprint_ext/inventory/locking.py"],
     deps = [
         ":errors",
+        ":formats.layout",
         ":formats.lockfile",
         ":formats.storage",
         ":inventory.scanning",
@@ -785,9 +829,7 @@ py_library(
         ":digests.identity",
         ":digests.meta_graph",
         ":digests.native",
-        ":digests.object_tree",
         ":digests.roles",
-        ":digests.rules",
         ":digests.weights",
         ":errors",
         ":fingerprint",
@@ -803,6 +845,20 @@ py_library(
         ":limits",
         ":locating",
         ":protos.saved_model_view_pb2",
+        ":text",
+    ],
+)
+
+py_library(
+    name = "notes",
+    srcs = ["tf_fingerprint_ext/notes.py"],
+    deps = [
+        ":digests.meta_graph",
+        ":digests.object_tree",
+        ":digests.roles",
+        ":digests.rules",
+        ":formats.record",
+        ":model",
         ":text",
     ],
 )
@@ -839,6 +895,7 @@ py_library(
     name = "recording",
     srcs = ["tf_fingerprint_ext/recording.py"],
     deps = [
+        ":audit",
         ":collector",
         ":errors",
         ":fingerprint",
@@ -847,7 +904,6 @@ py_library(
         ":formats.storage",
         ":locating",
         ":model",
-        ":verification",
     ],
 )
 
@@ -860,18 +916,14 @@ py_library(
     name = "verification",
     srcs = ["tf_fingerprint_ext/verification.py"],
     deps = [
+        ":audit",
         ":collector",
-        ":contents",
-        ":damage",
         ":errors",
         ":fingerprint",
-        ":formats.layout",
-        ":formats.record",
         ":formats.storage",
         ":locating",
         ":model",
         ":recorded",
-        ":text",
     ],
 )
 
@@ -947,7 +999,9 @@ py_library(
         ":formats.storage",
         ":formats.table",
         ":model",
+        ":notes",
         ":protos.record_pb2",
+        ":recording",
         ":tests.support",
         ":tf_fingerprint_ext",
         ":verification",

@@ -8,11 +8,13 @@ import contextlib
 import functools
 
 import tf_fingerprint_ext as tfe
-from tests.support import INDEX, RELEASE, SHARD, table_block, table_file
+from tests.support import INDEX, OTHER_ID, RELEASE, SHARD, table_block, table_file
+from tf_fingerprint_ext import recording
 from tf_fingerprint_ext.comparison.models import graph_changes
 from tf_fingerprint_ext.formats import record, table
 from tf_fingerprint_ext.formats.storage import Entry
 from tf_fingerprint_ext.model import read_model
+from tf_fingerprint_ext.notes import stability_notes
 from tf_fingerprint_ext.protos import record_pb2
 from tf_fingerprint_ext.verification import check
 
@@ -41,6 +43,9 @@ class MemoryFolder:
 
         yield read_into
 
+    def replace(self, name, data):
+        self.files[name] = data
+
 
 @functools.cache
 def files_of(name):
@@ -48,6 +53,18 @@ def files_of(name):
     return {
         p.relative_to(model).as_posix(): p.read_bytes() for p in model.rglob("*") if p.is_file()
     }
+
+
+@functools.cache
+def bare_model():
+    """Its graph has no nodes, so that the time goes into the index and the record."""
+    sliced = files_of("v1_sliced")
+    shard = sliced[SHARD] + bytes(range(256)) * 8
+    folder = MemoryFolder(
+        {"saved_model.pb": b"\x12\x02\x12\x00", INDEX: sliced[INDEX], SHARD: shard}
+    )
+    recording.record(folder, True, lambda model: [OTHER_ID])
+    return folder.files
 
 
 @functools.cache
@@ -61,18 +78,14 @@ def fuzz_graph(data):
         model.fingerprint()
     except tfe.FingerprintError:
         return False
-    model.notes()
+    list(stability_notes(model))
     for part in ("program", "signatures", "objects"):
         list(map(str, graph_changes(part, baseline(), model.forms)))
     return True
 
 
 def fuzz_index(data):
-    # A graph with no nodes, so that the time goes into the index and the tensors.
-    files = {
-        "saved_model.pb": b"\x12\x02\x12\x00",
-        SHARD: files_of("v1_sliced")[SHARD] + bytes(range(256)) * 8,
-    }
+    files = {name: bare_model()[name] for name in ("saved_model.pb", SHARD)}
     indexes = (data, table_file(data), table_file(data, compression=1))
     reports = [check(MemoryFolder({**files, INDEX: index}), None, False) for index in indexes]
     return any(report.fingerprint for report in reports)
@@ -80,7 +93,7 @@ def fuzz_index(data):
 
 def fuzz_record(data):
     records = (data, record._seal(b"", data))
-    folders = [MemoryFolder({**files_of("affine"), "fingerprint.pb": raw}) for raw in records]
+    folders = [MemoryFolder({**bare_model(), "fingerprint.pb": raw}) for raw in records]
     reports = [check(folder, None, False, trust_record=True) for folder in folders]
     return any(reports)
 
@@ -95,7 +108,7 @@ def index_seeds():
 
 
 def record_seeds():
-    whole = files_of("affine")["fingerprint.pb"]
+    whole = bare_model()["fingerprint.pb"]
     envelope = record_pb2.FingerprintFile.FromString(whole).envelope
     return [whole, record_pb2.Envelope.FromString(envelope).record]
 

@@ -35,7 +35,7 @@ def models(tmp_path):
     return tmp_path, modules.save(modules.affine(), tmp_path / "models/v1").id
 
 
-@pytest.mark.parametrize("blocks", sections())
+@pytest.mark.parametrize("blocks", list(sections()))
 def test_examples_run(blocks, models):
     folder, model_id = models
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])

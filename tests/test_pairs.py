@@ -17,8 +17,9 @@ from tests.support import ROOT, cli
 # What the report must say for each pair that differs.
 NAMED = json.loads((ROOT / "tests/pairs/named_changes.json").read_text())
 
-# Pairs that differ, but not in anything that `observe` can see.
+# Pairs whose label `observe` cannot confirm.
 NOT_OBSERVED = {
+    "sharded_strings": "TensorFlow writes a sliced string tensor, but cannot load it",
     "which_random_draw": "both sides are random, so only their distributions differ",
     "sibling_implementation": "Grappler decides whether to swap, by device and version",
 }

@@ -9,7 +9,7 @@ from tensorflow.core.protobuf import saved_model_pb2
 import tf_fingerprint_ext as tfe
 from tests import graphs, modules
 from tests.graphs import call, program, served
-from tests.support import RELEASE, SHARD, edited_graph, flip
+from tests.support import RELEASE, SHARD, cli, edited_graph, flip
 from tf_fingerprint_ext.digests import rules
 from tf_fingerprint_ext.locating import find_model
 from tf_fingerprint_ext.model import read_model
@@ -226,6 +226,7 @@ def test_the_seed_of_a_keras_model_is_no_weight_until_something_reads_it(tmp_pat
         return tfe.compute_fingerprint(model) != before
 
     assert not seed_matters()
+    assert "note" not in cli("show", model).out
     assert not tfe.verify(model).ok
     with edited_graph(model, saved_model_pb2.SavedModel) as meta:
         handle = next(
@@ -234,11 +235,27 @@ def test_the_seed_of_a_keras_model_is_no_weight_until_something_reads_it(tmp_pat
         graphs.add(meta.graph_def.node, "peek", "ReadVariableOp", handle)
         meta.signature_def["serve"].outputs["seed"].name = "peek:0"
     assert seed_matters()
+    assert "seed_generator_state" in cli("show", model).out
 
 
-def test_an_op_that_returns_its_own_name():
-    first, second = (program(served((name, "TensorSummary", ["x"], {}))) for name in "ab")
+@pytest.mark.parametrize("op", sorted(rules.SELF_NAMING_OPS))
+def test_an_op_that_returns_its_own_name(op):
+    first, second = (program(served((name, op, ["x"], {}))) for name in "ab")
     assert first != second
+
+
+def test_a_signature_that_names_an_op_returns_nothing():
+    meta = with_attributes()
+    meta.signature_def["serving_default"].outputs["y"].name = "y"
+    assert program(meta) != program(with_attributes())
+
+
+def test_only_a_generated_dataset_name_loses_its_counter():
+    def named(name):
+        return program(with_attributes(metadata=b"\n%c%b" % (len(name), name)))
+
+    assert named(b"RangeDataset:1") == named(b"RangeDataset:40") != named(b"MapDataset:1")
+    assert named(b"rows:1") != named(b"rows:2")
 
 
 def test_the_order_of_a_dict_matters(tmp_path):
@@ -256,3 +273,12 @@ def test_the_checkpoints_object_graph_is_a_weight_if_the_restore_op_uses_it(othe
         restore = next(f for f in meta.graph_def.library.function if "restore" in f.signature.name)
         graphs.add(restore.node_def, "peek", "PrintV2", "RestoreV2:tensors:2")
     assert tfe.compute_fingerprint(other).weights != before
+
+
+def test_function_aliases_matter(tmp_path):
+    def saved(alias):
+        module = modules.affine()
+        options = tf.saved_model.SaveOptions(function_aliases={alias: module.f})
+        return tfe.save(module, tmp_path / alias, options=options)
+
+    assert saved("tpu") == saved("tpu") != saved("cpu")

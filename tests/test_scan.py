@@ -8,7 +8,7 @@ import unicodedata
 import pytest
 
 import tf_fingerprint_ext as tfe
-from tests.support import OTHER_ID, RELEASE, SHARD, cli, flip, strip_record
+from tests.support import OTHER_ID, RELEASE, SHARD, cli, flip, python, strip_record
 
 NAMES = [
     "plain/1",
@@ -133,6 +133,12 @@ def test_check_finds_added_removed_and_changed_models(tree):
         1,
         {NAMES[0]: "changed", NAMES[1]: "removed", NAMES[2]: "changed", "new": "added"},
     )
+
+
+def test_a_lock_file_holds_in_an_ascii_locale(tree):
+    code = "import sys; from tf_fingerprint_ext.cli.main import main; sys.exit(main())"
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert "The tree matches" in python(code, "scan", tree[0], "--check", tree[1], **ascii_only)
 
 
 def test_a_damaged_tree_is_not_locked(tree):

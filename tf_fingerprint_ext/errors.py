@@ -20,7 +20,8 @@ class Problem:
     remedy: str = RESTORE
 
     def __str__(self) -> str:
-        return printable(f"{self.file} {self.cause}. {self.remedy}")
+        subject = "The model" if self.file == "." else self.file
+        return printable(f"{subject} {self.cause}. {self.remedy}")
 
     def to_dict(self) -> dict[str, str]:
         return {"file": self.file, "kind": self.kind, "cause": self.cause, "remedy": self.remedy}

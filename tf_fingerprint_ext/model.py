@@ -7,10 +7,9 @@ from typing import Any
 
 from tf_fingerprint_ext import collector, limits
 from tf_fingerprint_ext.contents import Contents
-from tf_fingerprint_ext.digests import identity, meta_graph, rules, weights
+from tf_fingerprint_ext.digests import identity, meta_graph, weights
 from tf_fingerprint_ext.digests.meta_graph import CanonicalForm
 from tf_fingerprint_ext.digests.native import NativeHashes
-from tf_fingerprint_ext.digests.object_tree import ALL_VARIABLES
 from tf_fingerprint_ext.digests.roles import tensor_roles
 from tf_fingerprint_ext.errors import (
     FingerprintError,
@@ -28,20 +27,7 @@ from tf_fingerprint_ext.formats.record import TensorDigest
 from tf_fingerprint_ext.integration import text_graph
 from tf_fingerprint_ext.locating import PathLike, find_model
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
-from tf_fingerprint_ext.text import printable, quoted, some
-
-_UNNAMED_ASSETS = (
-    "The model does not name {}, but the ID covers every asset. If an earlier export left them, "
-    "save to an empty folder."
-)
-_UNTRACKED = (
-    "Variables are stored under _all_variables, which Keras orders by memory address, so each "
-    "export may get another ID. Call `track(model)` on the ExportArchive."
-)
-_PY_FUNCTION = (
-    "The model calls a py_function. The ID does not cover its body, and may change with its "
-    "token, which counts the py_functions that the process made."
-)
+from tf_fingerprint_ext.text import quoted
 
 
 @dataclass(frozen=True)
@@ -59,25 +45,6 @@ class Model:
     def with_native(self, native: NativeHashes | None) -> Fingerprint:
         values: dict[str, Any] = native.values if native else {}
         return dataclasses.replace(self.digests, **values)
-
-    def notes(self) -> list[str]:
-        """Why this model's ID may change although the model does not."""
-        notes = []
-        folders = tuple(f"{name}/" for name in self.named_assets)
-        assets = self.contents.assets()
-        unnamed = [n for n in assets if n not in self.named_assets and not n.startswith(folders)]
-        if unnamed:
-            notes.append(_UNNAMED_ASSETS.format(printable(some(unnamed))))
-        if sum(ALL_VARIABLES in key.split(b"/") for key in self.tensors) > 1:
-            notes.append(_UNTRACKED)
-        if any(_calls_python(form) for form in self.forms):
-            notes.append(_PY_FUNCTION)
-        return notes
-
-
-def _calls_python(form: CanonicalForm) -> bool:
-    graphs = [form.code.main.order, *(f.nodes for f in form.code.library.described.values())]
-    return any(node.op in rules.PYTHON_CALL_OPS for nodes in graphs for node in nodes)
 
 
 def native_hashes(contents: Contents) -> NativeHashes | None:

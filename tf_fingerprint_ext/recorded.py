@@ -27,6 +27,7 @@ def no_fingerprint(cause: str) -> Problem:
 
 
 ABSENT = no_fingerprint("is missing, so the model has no fingerprint")
+ONLY_ZEROS = no_fingerprint("holds only zeros, so the model has no fingerprint")
 ONLY_NATIVE = no_fingerprint("holds only TensorFlow's own fingerprint, which misses many changes")
 
 

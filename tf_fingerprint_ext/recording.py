@@ -4,13 +4,13 @@ import dataclasses
 from collections.abc import Callable, Iterable
 
 from tf_fingerprint_ext import collector
+from tf_fingerprint_ext.audit import Audit
 from tf_fingerprint_ext.errors import FingerprintMismatchError, ProblemError, problems_raised
 from tf_fingerprint_ext.fingerprint import NATIVE_FIELDS, Fingerprint, Parents, parse_parents
 from tf_fingerprint_ext.formats import layout, storage
 from tf_fingerprint_ext.formats.record import Record, encode_head, encode_record
 from tf_fingerprint_ext.locating import PathLike, find_model
 from tf_fingerprint_ext.model import Model, identify, native_hashes
-from tf_fingerprint_ext.verification import Audit
 
 
 def write_fingerprint(

@@ -347,6 +347,24 @@ def gradient_captures_another_tensor(side, path):
     serve(module(), scaled_gradient(lambda a, b: (a, b)[side]), path)
 
 
+@pair("program")
+def gradient_goes_to_the_other_input(side, path):
+    """The gradient functions have one body; only their traces say where the None is."""
+
+    @tf.custom_gradient
+    def straight_through(a, b):
+        return a + b, lambda dy: (None, dy) if side else (dy, None)
+
+    serve(module(), lambda x: straight_through(x * 2, x * 3), path)
+
+
+@pair()
+def dataset_attribute_after_other_work(side, path):
+    m = module()
+    m.rows = nth_build(side, lambda: tf.data.Dataset.range(3).map(lambda i: i * 2))
+    serve(m, lambda x: x + 1, path)
+
+
 @pair()
 def v1_loop_renamed(side, path):
     def build(x):

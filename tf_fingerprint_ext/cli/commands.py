@@ -15,6 +15,7 @@ from tf_fingerprint_ext.errors import (
 from tf_fingerprint_ext.fingerprint import PARTS, parse_parents
 from tf_fingerprint_ext.locating import find_model
 from tf_fingerprint_ext.model import read_model
+from tf_fingerprint_ext.notes import stability_notes
 from tf_fingerprint_ext.recorded import ONLY_NATIVE, read_fingerprint
 from tf_fingerprint_ext.recording import write_fingerprint
 from tf_fingerprint_ext.text import quoted
@@ -69,7 +70,7 @@ def run_show(args: Namespace, out: Output) -> Outcome:
     else:
         with progress(args.dir):
             model = read_model(find_model(args.dir))
-        fingerprint, notes = model.fingerprint(), model.notes()
+        fingerprint, notes = model.fingerprint(), list(stability_notes(model))
     rows = [(name, getattr(fingerprint, name) or "none") for name in ("id", *PARTS)]
     rows += [("parent", parent) for parent in fingerprint.parents]
     if fingerprint.id is None:

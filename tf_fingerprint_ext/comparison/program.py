@@ -199,6 +199,11 @@ class ProgramDiff:
                         what = "has another number of implementations"
                         self.findings.append(Finding("changed", where, what, rank))
                     elif f.digest == g.digest:
+                        if b[0] == labels.GRADIENT and self._old.trace(f.name) != self._new.trace(
+                            g.name
+                        ):
+                            what = "its custom gradient goes to other inputs"
+                            self.findings.append(Finding("changed", where, what, rank))
                         pending += zip(f.symbols, g.symbols, strict=True)
                         self._compare_captures(f, g, _title(g), rank)
                     else:

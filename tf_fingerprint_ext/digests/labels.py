@@ -139,6 +139,10 @@ class Labeller:
                 return [b"symbol"]
             if key == rules.GRADIENT_ATTRIBUTE and rules.GENERATED_GRADIENT.fullmatch(value.s):
                 return [b"unsaved", value.s.partition(b"-")[0]]
+            if key == rules.DATASET_ATTRIBUTE and (
+                name := rules.GENERATED_DATASET_NAME.fullmatch(value.s)
+            ):
+                return [b"dataset", name[1]]
         if not self.functions(attribute.raw):
             return value.SerializeToString()
         return self._value(value, attribute)

@@ -69,7 +69,9 @@ class MainGraph:
         for rank, (key, signature) in enumerate(signatures.items()):
             for side, entries in ((b"input", signature.inputs), (b"output", signature.outputs)):
                 for name, info in wire.as_map(entries).items():
-                    edges = [self.edge(tensor) for tensor in saved_model.tensor_names(info)]
+                    # Here "y" is not "y:0": it runs the op and returns nothing.
+                    tensors = saved_model.tensor_names(info)
+                    edges = [(self.edge(t)[0], t.partition(b":")[2]) for t in tensors]
                     roots.append(([side, rank], (key, side, name), edges))
         train = saved_model.collection(self._meta, rules.TRAIN_COLLECTION).node_list.value
         if train:

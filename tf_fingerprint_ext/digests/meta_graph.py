@@ -47,7 +47,7 @@ class CanonicalForm:
             main.digest,
             Describer(self.code, main.symbols).expansions(),
             [code for code in held if code],
-            [(alias, python.concrete(name)) for alias, name in self.aliases],
+            [(alias, python.concrete(f), self.code.trace(f)) for alias, f in self.aliases],
             python.expansions(),
             [wire.unknown(container) for container in containers],
         )

@@ -5,7 +5,6 @@ from tf_fingerprint_ext.digests.checkpoint_map import CheckpointMap, describe_bi
 from tf_fingerprint_ext.digests.graph import Node
 from tf_fingerprint_ext.digests.object_tree import Object, concrete_functions
 from tf_fingerprint_ext.digests.program import Code
-from tf_fingerprint_ext.digests.structures import Structures
 from tf_fingerprint_ext.encoding import Value
 from tf_fingerprint_ext.formats import saved_model, wire
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
@@ -17,7 +16,6 @@ _LINKS = ("children", "slot_variables", "saveable_objects", "dependencies")
 class ObjectDescriber:
     def __init__(self, code: Code, checkpoint: CheckpointMap) -> None:
         self._code, self._tree, self._checkpoint = code, code.tree, checkpoint
-        self._structures = Structures()
 
     def describe(self, obj: Object) -> Value:
         return [list(self.traits(obj).values()), self._links(obj)]
@@ -29,7 +27,7 @@ class ObjectDescriber:
         return {
             "kind": obj.kind.encode(),
             "definition": self._definition(obj),
-            "traced signatures": [self._trace(name) for name in concrete_functions(obj)],
+            "traced signatures": [self._code.trace(name) for name in concrete_functions(obj)],
             "registration": wire.rest(obj.proto, *_KINDS, *_LINKS),
             "order of keys": [r.local_name for r in obj.proto.children] if is_dict else [],
             "checkpoint keys": [] if binding is None else describe_binding(binding),
@@ -75,16 +73,9 @@ class ObjectDescriber:
     def _spec(self, function: view.SavedFunction | view.SavedBareConcreteFunction) -> Value:
         if not function.HasField("function_spec"):
             return []
-        spec, canonical = function.function_spec, self._structures.canonical
+        spec, canonical = function.function_spec, self._code.structures.canonical
         others = wire.rest(spec, "fullargspec", "input_signature")
         return [canonical(spec.fullargspec), canonical(spec.input_signature), others]
-
-    def _trace(self, name: bytes) -> Value:
-        saved = self._tree.functions.get(name)
-        if saved is None:
-            return []
-        structures = (saved.canonicalized_input_signature, saved.output_signature)
-        return [*map(self._structures.canonical, structures), wire.unknown(saved)]
 
 
 def _variable(variable: view.SavedVariable) -> Value:

@@ -6,6 +6,7 @@ from tf_fingerprint_ext.digests.graph import Node, Symbols, find
 from tf_fingerprint_ext.digests.labels import Symbol
 from tf_fingerprint_ext.digests.main_graph import MainGraph
 from tf_fingerprint_ext.digests.object_tree import Object, ObjectTree, concrete_functions
+from tf_fingerprint_ext.digests.structures import Structures
 from tf_fingerprint_ext.encoding import Value, digest
 from tf_fingerprint_ext.errors import MalformedError
 from tf_fingerprint_ext.formats import saved_model, wire
@@ -19,6 +20,7 @@ class Code:
         self, meta: view.MetaGraphDef, library: Library, main: MainGraph, tree: ObjectTree
     ) -> None:
         self.meta, self.library, self.main, self.tree = meta, library, main, tree
+        self.structures = Structures()
         self._constants: dict[bytes, bytes] = {}
         self._named: dict[bytes, dict[bytes, list[Node]]] = {}
 
@@ -51,6 +53,14 @@ class Code:
         name, port = saved_model.split_tensor_name(tensor.name)
         found = self._named[function.name].get(name, [])
         return function, sorted(found, key=lambda node: node.op == ARGUMENT), port
+
+    def trace(self, name: bytes) -> Value:
+        """The Python structure of a concrete function's arguments and results."""
+        saved = self.tree.functions.get(name)
+        if saved is None:
+            return []
+        structures = (saved.canonicalized_input_signature, saved.output_signature)
+        return [*map(self.structures.canonical, structures), wire.unknown(saved)]
 
     def behind(self, symbol: Symbol) -> list[Function]:
         """The functions that can run because a symbol is used."""
@@ -112,7 +122,9 @@ class Describer:
                 self._code.library.spend(len(functions[0].symbols))
                 described.append([functions[0].digest, self._symbols.number(functions[0].symbols)])
             elif kind == labels.GRADIENT:
-                described.append(self.concrete(name) if functions else name)
+                # Only the trace says which inputs get a gradient and which get None.
+                trace = self._code.trace(name)
+                described.append([self.concrete(name), trace] if functions else name)
             elif kind == labels.GROUP:
                 described.append([self._use(function) for function in functions])
             self._expanded += 1

@@ -10,6 +10,7 @@ from tf_fingerprint_ext.digests import graph
 from tf_fingerprint_ext.digests.checkpoint_map import CheckpointMap
 from tf_fingerprint_ext.digests.functions import ARGUMENT, Function
 from tf_fingerprint_ext.digests.graph import Node
+from tf_fingerprint_ext.digests.object_tree import Object
 from tf_fingerprint_ext.digests.program import Code
 from tf_fingerprint_ext.formats import saved_model
 from tf_fingerprint_ext.formats.bundle import OBJECT_GRAPH_KEY
@@ -57,12 +58,14 @@ def _restored_keys(restore: Node) -> list[bytes] | None:
     return None if names is None else names.value.tensor.string_val[:]
 
 
+def is_seed(obj: Object) -> bool:
+    return obj.proto.variable.name.rpartition(b"/")[2] == _SEED_NAME
+
+
 def _unused_seed_keys(code: Code, checkpoint: CheckpointMap) -> set[bytes]:
     """The checkpoint keys of seeds that neither Python's functions nor Serving's graph can read."""
     tree = code.tree
-    seeds = [
-        o for o in checkpoint.bindings if o.proto.variable.name.rpartition(b"/")[2] == _SEED_NAME
-    ]
+    seeds = list(filter(is_seed, checkpoint.bindings))
     if not seeds or not any(obj.is_keras_archive for obj in tree.order):
         return set()
     captured = {obj for name in tree.functions for obj in tree.captures(name)}

@@ -27,6 +27,10 @@ GRADIENT_ATTRIBUTE = b"_gradient_op_type"
 # The counter in these says nothing when the library registers no gradient under the value.
 GENERATED_GRADIENT = re.compile(rb"(CustomGradient|PartitionedCall)-[0-9]+")
 
+# A saved tf.data.Dataset gets a display name with a counter, in a serialized `Metadata`.
+DATASET_ATTRIBUTE = b"metadata"
+GENERATED_DATASET_NAME = re.compile(rb"\n.([A-Za-z0-9]*Dataset[A-Za-z0-9]*):[0-9]+", re.DOTALL)
+
 SEED_ATTRIBUTES = (b"seed", b"seed2")
 
 # TensorFlow's kernels give each node with this shared_name a resource of its own.
@@ -57,7 +61,7 @@ NODE_NAME_DEFAULTS = {
 }
 
 # The output of these ops holds the node's own name, so for them it is hashed.
-SELF_NAMING_OPS = frozenset({b"TensorSummary"})
+SELF_NAMING_OPS = frozenset({b"GetSessionHandle", b"GetSessionHandleV2", b"TensorSummary"})
 
 PYTHON_CALL_OPS = frozenset({b"PyFunc", b"PyFuncStateless", b"EagerPyFunc"})
 

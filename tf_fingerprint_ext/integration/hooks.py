@@ -14,11 +14,13 @@ from absl import logging
 from tf_fingerprint_ext.errors import FingerprintError
 from tf_fingerprint_ext.integration import guards, tracking
 from tf_fingerprint_ext.integration.flag import current_mode
+from tf_fingerprint_ext.integration.gate import Listing
+from tf_fingerprint_ext.integration.runtime import log
 
 # Given the pending call, the instance if it is a method's, and its arguments by name.
 Handler = Callable[[Callable[[], Any], Any, dict[str, Any]], Any]
 
-_snapshots: tracking.IdentityMap[guards.Listing | None] = tracking.IdentityMap()
+_snapshots: tracking.IdentityMap[Listing | None] = tracking.IdentityMap()
 
 
 def _save(call: Callable[[], Any], obj: object, path: Any) -> Any:
@@ -177,7 +179,7 @@ def _on_import(trigger: str, _: object) -> None:
     if missing := _patches.apply(trigger):
         if current_mode() == "strict":
             raise _missing(missing)
-        guards.log(logging.ERROR, str(_missing(missing)))
+        log(logging.ERROR, str(_missing(missing)))
 
 
 class Installation:

@@ -1,9 +1,15 @@
-"""Imports TensorFlow on demand, or says what to install."""
+"""The user's process: its TensorFlow, imported on demand, and its log."""
 
 import importlib
 from typing import Any
 
+from absl import logging
+
 from tf_fingerprint_ext.errors import MissingTensorFlowError
+
+
+def log(level: int, message: str) -> None:
+    logging.log(level, "tf_fingerprint_ext: %s", message)
 
 
 def tensorflow(purpose: str) -> Any:

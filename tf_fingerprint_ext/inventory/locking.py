@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tf_fingerprint_ext import limits
 from tf_fingerprint_ext.errors import FingerprintError, LimitError, MalformedError
-from tf_fingerprint_ext.formats import storage
+from tf_fingerprint_ext.formats import layout, storage
 from tf_fingerprint_ext.formats.lockfile import decode_lock, encode_lock
 from tf_fingerprint_ext.inventory.scanning import ScanResult
 from tf_fingerprint_ext.locating import folder_at, split
@@ -21,7 +21,13 @@ class Drift:
 
 
 def _ids(results: list[ScanResult]) -> dict[str, str | None]:
-    return {r.path: r.fingerprint.id if r.fingerprint else None for r in results}
+    """By path, read as UTF-8 whatever the locale."""
+    return {
+        layout.to_bytes(r.path).decode("utf-8", "surrogateescape"): r.fingerprint.id
+        if r.fingerprint
+        else None
+        for r in results
+    }
 
 
 def read_lock(path: str) -> dict[str, str]:
