@@ -117,6 +117,17 @@ py_library(
 )
 
 py_library(
+    name = "comparison.captures",
+    srcs = ["tf_fingerprint_ext/comparison/captures.py"],
+    deps = [
+        ":comparison.values",
+        ":digests.object_tree",
+        ":digests.program",
+        ":text",
+    ],
+)
+
+py_library(
     name = "comparison.changes",
     srcs = ["tf_fingerprint_ext/comparison/changes.py"],
     deps = [
@@ -202,9 +213,9 @@ py_library(
     name = "comparison.program",
     srcs = ["tf_fingerprint_ext/comparison/program.py"],
     deps = [
+        ":comparison.captures",
         ":comparison.findings",
         ":comparison.graphs",
-        ":comparison.values",
         ":digests.functions",
         ":digests.graph",
         ":digests.labels",
@@ -897,6 +908,7 @@ py_library(
     deps = [
         ":audit",
         ":collector",
+        ":digests.native",
         ":errors",
         ":fingerprint",
         ":formats.layout",

@@ -60,9 +60,8 @@ def bare_model():
     """Its graph has no nodes, so that the time goes into the index and the record."""
     sliced = files_of("v1_sliced")
     shard = sliced[SHARD] + bytes(range(256)) * 8
-    folder = MemoryFolder(
-        {"saved_model.pb": b"\x12\x02\x12\x00", INDEX: sliced[INDEX], SHARD: shard}
-    )
+    graph = b"\x12\x02\x12\x00"
+    folder = MemoryFolder({"saved_model.pb": graph, INDEX: sliced[INDEX], SHARD: shard})
     recording.record(folder, True, lambda model: [OTHER_ID])
     return folder.files
 

@@ -30,8 +30,11 @@ def test_write_upgrades_tensorflows_file_and_keeps_its_fields(model):
     assert original.startswith(head) and names(model) == files
 
 
-def test_a_new_file_has_producer_1_and_no_uuid(model):
+@pytest.mark.parametrize("earlier", [None, b"\x78\x01"])
+def test_a_new_file_has_producer_1_and_no_uuid(model, earlier):
     (model / "fingerprint.pb").unlink()
+    if earlier:  # It parses, but says nothing.
+        (model / "fingerprint.pb").write_bytes(earlier)
     written = tfe.write_fingerprint(model)
     file = record_pb2.FingerprintFile.FromString((model / "fingerprint.pb").read_bytes())
     assert (file.version.producer, file.uuid) == (1, "")

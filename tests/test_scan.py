@@ -98,6 +98,12 @@ def test_loops_and_bad_models_do_not_stop_the_scan(tmp_path):
     ]
 
 
+def test_a_failed_model_is_no_duplicate(tmp_path):
+    place(tmp_path, "a")
+    flip(place(tmp_path, "b") / "fingerprint.pb", -1)
+    assert cli("scan", tmp_path, "--verify", "--duplicates", "--json").json["duplicates"] == []
+
+
 def test_links_are_listed_but_waste_nothing(tmp_path):
     place(tmp_path, "3")
     (tmp_path / "latest").symlink_to("3")

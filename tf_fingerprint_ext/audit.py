@@ -61,10 +61,13 @@ class Audit:
 
     def _file_problems(self) -> list[Problem]:
         contents, problems = self.contents, []
+        same_index = contents.files.get(layout.INDEX) == self.covered.get(layout.INDEX)
         for name, stated in self.covered.items():
             known, found = contents.problems.get(name), contents.files.get(name)
             if known and known.kind in ("missing", "special", "lfs-pointer", "limit"):
                 problems.append(known)
+            elif known and known.kind == "truncated" and same_index:
+                problems.append(damage.too_short(name, self.listing[name].size, stated.size))
             elif found != stated and (found or self.listing[name].size != stated.size):
                 problem = damage.changed(self.folder, name, self.listing[name].size, stated)
                 problems.append(self._with_tensors(problem) if layout.is_shard(name) else problem)

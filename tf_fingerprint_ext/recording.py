@@ -4,7 +4,8 @@ import dataclasses
 from collections.abc import Callable, Iterable
 
 from tf_fingerprint_ext import collector
-from tf_fingerprint_ext.audit import Audit
+from tf_fingerprint_ext.audit import Audit, has_native
+from tf_fingerprint_ext.digests.native import NativeHashes
 from tf_fingerprint_ext.errors import FingerprintMismatchError, ProblemError, problems_raised
 from tf_fingerprint_ext.fingerprint import NATIVE_FIELDS, Fingerprint, Parents, parse_parents
 from tf_fingerprint_ext.formats import layout, storage
@@ -42,17 +43,16 @@ def record(
         contents = audit.contents
         model = identify(contents)
         names = contents.in_id.union(audit.companions)
-        problems = (
-            [p for p in contents.problems.values() if p.file in names]
-            if force
-            else audit.mismatches(model)
-        )
+        if force:
+            problems = [problem for problem in contents.problems.values() if problem.file in names]
+        else:
+            problems = audit.mismatches(model)
         if problems or model is None:
             raise FingerprintMismatchError(folder.path, problems)
         fingerprint, head = _with_native(model, audit.record, native_is_fresh)
         parents = set(parents_of(model))
-        if audit.record and audit.record.fingerprint == fingerprint:
-            parents.update(audit.record.fingerprint.parents)
+        if audit.stated == fingerprint:
+            parents.update(audit.stated.parents)
         fingerprint = dataclasses.replace(
             fingerprint, parents=tuple(sorted(parents - {fingerprint.id}))
         )
@@ -66,15 +66,14 @@ def record(
 def _with_native(model: Model, old: Record | None, is_fresh: bool) -> tuple[Fingerprint, bytes]:
     """Keeps TensorFlow's fields as they are, unless they describe other files."""
     native = None if old and is_fresh else native_hashes(model.contents)
-    if old:
-        stated = {name: getattr(old.fingerprint, name) for name in NATIVE_FIELDS}
-        if (
-            is_fresh
-            or not any(stated.values())
-            or (native and not native.mismatches(old.fingerprint))
-        ):
-            return dataclasses.replace(
-                model.digests, **stated, version=old.fingerprint.version
-            ), old.head
+    if old and (is_fresh or _still_holds(old.fingerprint, native)):
+        kept = {name: getattr(old.fingerprint, name) for name in (*NATIVE_FIELDS, "version")}
+        return dataclasses.replace(model.digests, **kept), old.head
     fingerprint = model.with_native(native)
     return fingerprint, encode_head(fingerprint)
+
+
+def _still_holds(stated: Fingerprint, native: NativeHashes | None) -> bool:
+    if not has_native(stated):  # TensorFlow's zeros come with a version; garbage does not.
+        return stated.version.producer > 0
+    return native is not None and not native.mismatches(stated)

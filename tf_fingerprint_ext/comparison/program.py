@@ -5,16 +5,16 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterable
 
+from tf_fingerprint_ext.comparison.captures import capture_changes
 from tf_fingerprint_ext.comparison.findings import CAUSE, ECHO, PLUMBING, Finding
 from tf_fingerprint_ext.comparison.graphs import Body, BodyDiff, attribute_changes
-from tf_fingerprint_ext.comparison.values import tensor_text, value_change
 from tf_fingerprint_ext.digests import labels
 from tf_fingerprint_ext.digests.functions import Function
 from tf_fingerprint_ext.digests.graph import Edge, Node, symbols_of
 from tf_fingerprint_ext.digests.labels import Symbol
 from tf_fingerprint_ext.digests.object_tree import Object, concrete_functions
 from tf_fingerprint_ext.digests.program import Code
-from tf_fingerprint_ext.text import printable, quoted
+from tf_fingerprint_ext.text import printable
 
 _FUNCTION_NAME = re.compile(rb"(?:__inference_|__forward_)?(.+?)(?:_[0-9]+)*", re.DOTALL)
 _KERAS2_LAYER = re.compile(r"(.+)_layer_call_(?:fn|and_return_\w+)")
@@ -210,21 +210,9 @@ class ProgramDiff:
                         self._follow(f, g, where, rank)
 
     def _compare_captures(self, a: Function, b: Function, where: str, rank: int) -> None:
-        olds = [(_capture_key(self._old, c), c) for c in self._old.tree.captures(a.name)]
-        news = [(_capture_key(self._new, c), c) for c in self._new.tree.captures(b.name)]
-        if len(olds) != len(news):
-            rank = max(rank, ECHO)
-            before, after = dict(olds), dict(news)
-            olds = [(key, c) for key, c in olds if key not in after]
-            news = [(key, c) for key, c in news if key not in before]
-        changes = []
-        for old, new in itertools.zip_longest(olds, news):
-            if old and new and old[1].kind == new[1].kind == "constant" and old[0] != new[0]:
-                values = self._old.constant(old[1]), self._new.constant(new[1])
-                changes.append(f"constant {value_change(*values)}")
-            elif not (old and new and old[0] == new[0]):
-                texts = _capture_text(self._old, old), _capture_text(self._new, new)
-                changes.append(" -> ".join(texts))
+        counts = len(self._old.tree.captures(a.name)), len(self._new.tree.captures(b.name))
+        rank = rank if counts[0] == counts[1] else max(rank, ECHO)
+        changes = list(capture_changes(self._old, a.name, self._new, b.name))
         # Each wrapper around a function captures the same again.
         fresh = [change for change in changes if change not in self._told_captures]
         self._told_captures.update(changes)
@@ -259,22 +247,3 @@ def _counterparts(
         return 1, device.encoded if device else b"", _title(function)
 
     return itertools.zip_longest(sorted(olds, key=order), sorted(news, key=order))
-
-
-def _capture_key(code: Code, obj: Object) -> object:
-    if obj.kind == "constant":
-        return code.constant_digest(obj)
-    if obj.kind == "captured_tensor":
-        return tuple(node.number for node in code.captured_nodes(obj)[1])
-    return code.asset_name(obj) if obj.kind == "asset" else obj.path
-
-
-def _capture_text(code: Code, capture: tuple[object, Object] | None) -> str:
-    if capture is None:
-        return "nothing"
-    obj = capture[1]
-    if obj.kind == "constant":
-        return f"constant {tensor_text(code.constant(obj).tensor)}"
-    if obj.kind == "captured_tensor":
-        return printable(obj.proto.captured_tensor.name)
-    return f"asset {quoted(code.asset_name(obj))}" if obj.kind == "asset" else str(obj)

@@ -7,10 +7,7 @@ from typing import Any, TypeVar
 
 from absl import logging
 
-from tf_fingerprint_ext.errors import (
-    FingerprintError,
-    UsageError,
-)
+from tf_fingerprint_ext.errors import FingerprintError, UsageError
 from tf_fingerprint_ext.fingerprint import Fingerprint, Parents, parse_parents
 from tf_fingerprint_ext.formats import layout, storage
 from tf_fingerprint_ext.formats.storage import Entry

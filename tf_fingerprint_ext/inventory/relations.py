@@ -28,9 +28,10 @@ class Relative:
 
 
 def _grouped(results: list[ScanResult], attribute: str) -> dict[str, list[ScanResult]]:
+    """A model that failed is in no group: it must not pass for a spare copy of a sound one."""
     groups = defaultdict(list)
     for result in results:
-        if result.fingerprint:
+        if result.ok:
             groups[getattr(result.fingerprint, attribute)].append(result)
     return groups
 
