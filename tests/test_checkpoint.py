@@ -64,6 +64,16 @@ def test_slices_that_span_many_chunks_and_threads(shape, tmp_path):
     )
 
 
+def test_any_damage_to_sliced_strings_is_named(tmp_path):
+    value = np.array([[b"ab", b"", b"cde"], [b"f", b"gh", b"i"]], object)
+    model = with_checkpoint(tmp_path / "model", *slices(value, [[], [1]]))
+    tfe.write_fingerprint(model)
+    for at in range((model / SHARD).stat().st_size):
+        flip(model / SHARD, at, 0x81)
+        assert kinds(tfe.verify(model)) == {SHARD: "changed"}
+        flip(model / SHARD, at, 0x81)
+
+
 def test_every_dtype_and_empty_tensors(tmp_path):
     dtypes = [
         tf.bool,

@@ -139,6 +139,8 @@ class BodyDiff:
         if old[0] not in self.match or new[0] not in self._origin:
             return False
         same_op = old[0].op == new[0].op
+        if same_op and new[0].op == ARGUMENT and old[0].number == new[0].number:
+            return False  # Only the pairing of the arguments moved.
         moved = old[1] != new[1] if same_op else _index(old[1]) != _index(new[1])
         return self.match[old[0]] is not new[0] or moved
 
