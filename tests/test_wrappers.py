@@ -260,9 +260,14 @@ def test_mode_outranks_the_flag_which_outranks_the_variable(other, monkeypatch):
     assert active_mode(other) == "off"
 
 
-def test_a_tf1_model(tmp_path):
-    for as_text in (False, True):
-        model = modules.save_v1(tmp_path / str(as_text), as_text=as_text)
-        with tfe.mode("strict"):
-            assert tfe.write_fingerprint(model) == tfe.load(model).fingerprint
-    assert not tfe.diff(tmp_path / "False", tmp_path / "True")
+@pytest.mark.parametrize("as_text", [False, True])
+def test_a_tf1_model(tmp_path, as_text):
+    model = modules.save_v1(tmp_path / "model", as_text=as_text)
+    try:
+        tf.saved_model.load(model)
+    except OSError:
+        assert as_text and not tfe.verify(model).fingerprint
+        pytest.skip("this protobuf leaves quotes unescaped, so it cannot read its own text")
+    with tfe.mode("strict"):
+        assert tfe.write_fingerprint(model) == tfe.load(model).fingerprint
+    assert not tfe.diff(model, modules.save_v1(tmp_path / "binary"))
