@@ -153,6 +153,7 @@ py_library(
         ":digests.graph",
         ":digests.labels",
         ":digests.rules",
+        ":formats.saved_model",
         ":text",
     ],
 )
@@ -198,7 +199,7 @@ py_library(
     srcs = ["tf_fingerprint_ext/comparison/objects.py"],
     deps = [
         ":comparison.changes",
-        ":comparison.signatures",
+        ":comparison.renaming",
         ":comparison.values",
         ":digests.meta_graph",
         ":digests.object_tree",
@@ -219,6 +220,7 @@ py_library(
         ":digests.functions",
         ":digests.graph",
         ":digests.labels",
+        ":digests.main_graph",
         ":digests.object_tree",
         ":digests.program",
         ":text",
@@ -226,10 +228,16 @@ py_library(
 )
 
 py_library(
+    name = "comparison.renaming",
+    srcs = ["tf_fingerprint_ext/comparison/renaming.py"],
+)
+
+py_library(
     name = "comparison.signatures",
     srcs = ["tf_fingerprint_ext/comparison/signatures.py"],
     deps = [
         ":comparison.changes",
+        ":comparison.renaming",
         ":comparison.values",
         ":digests.signatures",
         ":encoding",
@@ -246,7 +254,7 @@ py_library(
     srcs = ["tf_fingerprint_ext/comparison/stored.py"],
     deps = [
         ":comparison.changes",
-        ":comparison.signatures",
+        ":comparison.renaming",
         ":comparison.values",
         ":formats.record",
         ":text",
@@ -259,6 +267,7 @@ py_library(
     deps = [
         ":formats.dtypes",
         ":formats.saved_model",
+        ":limits",
         ":protos.saved_model_view_pb2",
         ":text",
     ],
@@ -271,6 +280,7 @@ py_library(
         ":damage",
         ":digests.content",
         ":digests.identity",
+        ":digests.native",
         ":digests.weights",
         ":errors",
         ":formats.bundle",
@@ -839,7 +849,6 @@ py_library(
         ":contents",
         ":digests.identity",
         ":digests.meta_graph",
-        ":digests.native",
         ":digests.roles",
         ":digests.weights",
         ":errors",

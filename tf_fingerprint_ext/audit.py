@@ -13,7 +13,7 @@ from tf_fingerprint_ext.fingerprint import NATIVE_FIELDS, Fingerprint
 from tf_fingerprint_ext.formats import layout, storage
 from tf_fingerprint_ext.formats.record import Record
 from tf_fingerprint_ext.formats.storage import Entry, Folder
-from tf_fingerprint_ext.model import Model, native_hashes
+from tf_fingerprint_ext.model import Model
 from tf_fingerprint_ext.text import printable, quoted, some
 
 
@@ -105,7 +105,7 @@ class Audit:
         if not has_native(self.stated) or contents.graph_name in contents.problems:
             return []
         try:
-            native = native_hashes(contents)
+            native = contents.native_hashes()
         except MalformedError as error:
             return [error.problem(contents.graph_name)]
         wrong = native.mismatches(self.stated) if native else list(NATIVE_FIELDS[:1])

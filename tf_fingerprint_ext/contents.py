@@ -1,4 +1,4 @@
-"""Reads a model's files once, into digests of files and tensors. It does not parse the graph."""
+"""Reads a model's files once, into digests of files and tensors. Making an ID is `model`'s job."""
 
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -6,6 +6,7 @@ from functools import partial
 from tf_fingerprint_ext import damage, limits
 from tf_fingerprint_ext.digests import content, identity, weights
 from tf_fingerprint_ext.digests.content import Span
+from tf_fingerprint_ext.digests.native import NativeHashes
 from tf_fingerprint_ext.errors import LimitError, MalformedError, Problem, ProblemError
 from tf_fingerprint_ext.formats import layout, pieces, storage
 from tf_fingerprint_ext.formats.bundle import Bundle, Piece, read_bundle
@@ -27,6 +28,7 @@ class Contents:
         self.in_id: set[str] = set()  # The files that the ID needs, whether present or not.
         self._extents: dict[Span, bytes] = {}
         self._tensors: dict[bytes, TensorDigest] | None = None
+        self._native: NativeHashes | None = None
         as_text = layout.TEXT_GRAPH in listing and layout.GRAPH not in listing
         self.graph_name = layout.TEXT_GRAPH if as_text else layout.GRAPH
         # Parsed files are kept, so that what is parsed is what was hashed.
@@ -124,6 +126,12 @@ class Contents:
                     yield key, weights.tensor_digest(self.folder, bundle, key, self._extents)
                 except ProblemError as error:
                     self.blame(error.problem)
+
+    def native_hashes(self) -> NativeHashes | None:
+        """None for a model in text form, for which TensorFlow writes zeros."""
+        if self._native is None and self.graph is not None and self.graph_name == layout.GRAPH:
+            self._native = NativeHashes(self.graph, self.index)
+        return self._native
 
     def crc_problems(self) -> list[Problem]:
         """Checks the CRC that the index holds for each tensor. It catches accidents, no more."""

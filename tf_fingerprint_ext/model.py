@@ -9,7 +9,6 @@ from tf_fingerprint_ext import collector, limits
 from tf_fingerprint_ext.contents import Contents
 from tf_fingerprint_ext.digests import identity, meta_graph, weights
 from tf_fingerprint_ext.digests.meta_graph import CanonicalForm
-from tf_fingerprint_ext.digests.native import NativeHashes
 from tf_fingerprint_ext.digests.roles import tensor_roles
 from tf_fingerprint_ext.errors import (
     FingerprintError,
@@ -40,18 +39,9 @@ class Model:
 
     def fingerprint(self) -> Fingerprint:
         with problems_raised(self.contents.folder.path, self.contents.graph_name):
-            return self.with_native(native_hashes(self.contents))
-
-    def with_native(self, native: NativeHashes | None) -> Fingerprint:
+            native = self.contents.native_hashes()
         values: dict[str, Any] = native.values if native else {}
         return dataclasses.replace(self.digests, **values)
-
-
-def native_hashes(contents: Contents) -> NativeHashes | None:
-    """None for a model in text form, for which TensorFlow writes zeros."""
-    if contents.graph is None or contents.graph_name != layout.GRAPH:
-        return None
-    return NativeHashes(contents.graph, contents.index)
 
 
 def identify(contents: Contents) -> Model | None:

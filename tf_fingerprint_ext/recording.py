@@ -11,7 +11,7 @@ from tf_fingerprint_ext.fingerprint import NATIVE_FIELDS, Fingerprint, Parents, 
 from tf_fingerprint_ext.formats import layout, storage
 from tf_fingerprint_ext.formats.record import Record, encode_head, encode_record
 from tf_fingerprint_ext.locating import PathLike, find_model
-from tf_fingerprint_ext.model import Model, identify, native_hashes
+from tf_fingerprint_ext.model import Model, identify
 
 
 def write_fingerprint(
@@ -65,11 +65,10 @@ def record(
 
 def _with_native(model: Model, old: Record | None, is_fresh: bool) -> tuple[Fingerprint, bytes]:
     """Keeps TensorFlow's fields as they are, unless they describe other files."""
-    native = None if old and is_fresh else native_hashes(model.contents)
-    if old and (is_fresh or _still_holds(old.fingerprint, native)):
+    if old and (is_fresh or _still_holds(old.fingerprint, model.contents.native_hashes())):
         kept = {name: getattr(old.fingerprint, name) for name in (*NATIVE_FIELDS, "version")}
         return dataclasses.replace(model.digests, **kept), old.head
-    fingerprint = model.with_native(native)
+    fingerprint = model.fingerprint()
     return fingerprint, encode_head(fingerprint)
 
 

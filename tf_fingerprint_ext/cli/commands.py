@@ -113,7 +113,8 @@ def run_verify(args: Namespace, out: Output) -> Outcome:
 
 def run_diff(args: Namespace, out: Output) -> Outcome:
     allowed = {part.strip().lower() for given in args.allow for part in given.split(",")} - {""}
-    for part in sorted(allowed.difference(PARTS)):
+    if unknown := allowed.difference(PARTS):
+        part = min(unknown)
         raise UsageError(f"--allow has {quoted(part)}, which is no part. Use {', '.join(PARTS)}.")
     with progress("diff"):
         result = diff(args.old, args.new)

@@ -11,13 +11,14 @@ from tf_fingerprint_ext.digests import rules
 from tf_fingerprint_ext.digests.functions import ARGUMENT
 from tf_fingerprint_ext.digests.graph import Edge, Node
 from tf_fingerprint_ext.digests.labels import Label
+from tf_fingerprint_ext.formats.saved_model import CALL_OPS
 from tf_fingerprint_ext.text import printable, some
 
 # Ops that only feed or relay. They are named only when nothing else came or went with them.
 _HELPERS = frozenset({b"Const", b"Identity", b"NoOp", b"ReadVariableOp", ARGUMENT})
 # TensorFlow picks between these by whether the callee has state.
 _STATE_TWINS = (
-    {b"PartitionedCall", b"StatefulPartitionedCall"},
+    CALL_OPS,
     {b"StatelessIf", b"If"},
     {b"StatelessWhile", b"While"},
     {b"StatelessCase", b"Case"},
@@ -206,6 +207,6 @@ def _grouped(kind: str, body: Body, nodes: list[Node]) -> Iterator[Finding]:
     for where, group in groups.items():
         main = [node for node in group if node.op not in _HELPERS]
         # In Keras 2, the model's function calls each layer that its serving function inlines.
-        repeats = body.layer and all(node.op in _STATE_TWINS[0] for node in main)
+        repeats = body.layer and all(node.op in CALL_OPS for node in main)
         rank = max(min(map(body.rank, main or group)), CAUSE if main and not repeats else ECHO)
         yield Finding(kind, where, f"{kind} {some([_op_text(n) for n in main or group], 6)}", rank)

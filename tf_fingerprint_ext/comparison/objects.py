@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tf_fingerprint_ext.comparison.changes import Change
-from tf_fingerprint_ext.comparison.signatures import renames
+from tf_fingerprint_ext.comparison.renaming import renames
 from tf_fingerprint_ext.comparison.values import typed_shape
 from tf_fingerprint_ext.digests import objects
 from tf_fingerprint_ext.digests.meta_graph import CanonicalForm

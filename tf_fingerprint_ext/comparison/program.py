@@ -12,6 +12,7 @@ from tf_fingerprint_ext.digests import labels
 from tf_fingerprint_ext.digests.functions import Function
 from tf_fingerprint_ext.digests.graph import Edge, Node, symbols_of
 from tf_fingerprint_ext.digests.labels import Symbol
+from tf_fingerprint_ext.digests.main_graph import MainGraph
 from tf_fingerprint_ext.digests.object_tree import Object, concrete_functions
 from tf_fingerprint_ext.digests.program import Code
 from tf_fingerprint_ext.text import printable
@@ -42,6 +43,10 @@ def _function_body(function: Function, holder: Object | None, rank: int) -> Body
     return Body(function.nodes, title, layer[1] if layer else "", lambda _: rank)
 
 
+def _only_restores(main: MainGraph, node: Node) -> bool:
+    return node in main.restored and node not in main.served and node not in main.started
+
+
 def _main_body(code: Code) -> Body:
     main = code.main
 
@@ -49,8 +54,7 @@ def _main_body(code: Code) -> Body:
         if code.tree.order and node.op == b"VarHandleOp":
             return ECHO
         generated = code.tree.order and node.op in _GENERATED_OPS
-        restores = node in main.restored and node not in main.served and node not in main.started
-        return PLUMBING if generated or restores else CAUSE
+        return PLUMBING if generated or _only_restores(main, node) else CAUSE
 
     return Body(main.order, "graph", "", rank)
 
@@ -86,12 +90,11 @@ class ProgramDiff:
             for before, after in pairs
             for a, b in zip(olds[before], news[after], strict=False)
         ]
-        restores = new.restored - new.served - new.started
         match = self._compare_bodies(
             _main_body(self._old),
             _main_body(self._new),
             outputs,
-            lambda node: PLUMBING if node in restores else CAUSE,
+            lambda node: PLUMBING if _only_restores(new, node) else CAUSE,
         )
         if new.by_name:  # Then names are part of the program.
             self.findings += [
@@ -108,8 +111,12 @@ class ProgramDiff:
         self._seen = {(a, b) for a, b in self._seen if a.digest != b.digest}
         # Keras 2 also saves each layer's function, under a path that shifts when layers do.
         keras2 = bool(self._new.tree.order) and b"keras_api" in self._new.tree.order[0].children
+
+        def rank_of(obj: Object) -> int:
+            return ECHO if keras2 and obj.parent and obj.parent.parent else CAUSE
+
         for key, (obj, name) in news.items():
-            rank = ECHO if keras2 and obj.parent and obj.parent.parent else CAUSE
+            rank = rank_of(obj)
             if key not in olds:
                 self.findings.append(Finding("added", str(obj), "added function", rank))
                 continue
@@ -119,8 +126,7 @@ class ProgramDiff:
             self._drain()
         for key, (obj, _) in olds.items():
             if key not in news:
-                rank = ECHO if keras2 and obj.parent and obj.parent.parent else CAUSE
-                self.findings.append(Finding("removed", str(obj), "removed function", rank))
+                self.findings.append(Finding("removed", str(obj), "removed function", rank_of(obj)))
 
     def _follow(self, a: Function, b: Function, where: str, rank: int) -> None:
         if (a, b) in self._seen:

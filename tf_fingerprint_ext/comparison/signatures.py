@@ -1,30 +1,15 @@
 """Explains a change of `signatures`, and judges whether existing callers would break."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
-from typing import TypeVar
+from collections.abc import Iterator
 
 from tf_fingerprint_ext.comparison.changes import Change
+from tf_fingerprint_ext.comparison.renaming import renames
 from tf_fingerprint_ext.comparison.values import tensor_text, typed_shape
 from tf_fingerprint_ext.digests import signatures
 from tf_fingerprint_ext.encoding import encode
 from tf_fingerprint_ext.formats import dtypes, saved_model, wire
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.text import printable, quoted, shape_text
-
-T = TypeVar("T")
-K = TypeVar("K", bound=Hashable)
-
-
-def renames(
-    old: Mapping[K, T], new: Mapping[K, T], likeness: Callable[[T], Hashable]
-) -> dict[K, K]:
-    """Pairs the keys that went with the keys that came, where their values are alike."""
-    fresh: dict[Hashable, list[K]] = {}
-    for key in reversed(list(new)):
-        if key not in old:
-            fresh.setdefault(likeness(new[key]), []).append(key)
-    gone = ((key, fresh.get(likeness(old[key]))) for key in old if key not in new)
-    return {key: candidates.pop() for key, candidates in gone if candidates}
 
 
 def _change(kind: str, where: str, what: str, breaking: bool) -> Change:

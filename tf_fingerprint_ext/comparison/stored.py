@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from tf_fingerprint_ext.comparison.changes import Change
-from tf_fingerprint_ext.comparison.signatures import renames
+from tf_fingerprint_ext.comparison.renaming import renames
 from tf_fingerprint_ext.comparison.values import typed_shape
 from tf_fingerprint_ext.formats.record import FileDigest, TensorDigest
 from tf_fingerprint_ext.text import count, printable

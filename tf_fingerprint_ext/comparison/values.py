@@ -4,6 +4,7 @@ import math
 import struct
 from collections.abc import Callable, Sequence
 
+from tf_fingerprint_ext import limits
 from tf_fingerprint_ext.formats import dtypes, saved_model
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.text import quoted, shape_text, some
@@ -39,7 +40,9 @@ def value_change(old: view.AttrValue | None, new: view.AttrValue | None) -> str:
         return f"{_tensor_type(old)} -> {_tensor_type(new)}"
     if before != after:
         return f"{before} -> {after}"
-    pairs = zip(_elements(old.tensor), _elements(new.tensor), strict=False)
+    pairs = zip(
+        _elements(old.tensor, _MOST_COMPARED), _elements(new.tensor, _MOST_COMPARED), strict=False
+    )
     for i, (a, b) in enumerate(pairs):
         if a != b:
             show = _element_printer(old.tensor.dtype)
@@ -67,8 +70,8 @@ def _value_text(value: view.AttrValue | None) -> str:
 
 def tensor_text(tensor: view.TensorProto) -> str:
     dims = saved_model.dims(tensor.tensor_shape)
-    size = math.prod(dims) if dims is not None and len(dims) < 255 else -1
-    elements = _elements(tensor)
+    size = math.prod(dims) if dims is not None and len(dims) <= limits.RANK else -1
+    elements = _elements(tensor, _MOST_SHOWN)
     show = _element_printer(tensor.dtype)
     if 0 < size <= _MOST_SHOWN and elements:
         # TensorFlow repeats the last listed value to fill the shape.
@@ -78,17 +81,17 @@ def tensor_text(tensor: view.TensorProto) -> str:
     return typed_shape(tensor.dtype, dims) + filled
 
 
-def _elements(tensor: view.TensorProto) -> list[bytes]:
+def _elements(tensor: view.TensorProto, most: int) -> list[bytes]:
     """The first elements as their bytes; none for a dtype that we cannot print."""
     if tensor.dtype == dtypes.STRING:
-        return tensor.string_val[:_MOST_COMPARED]
+        return tensor.string_val[:most]
     if dtypes.name(tensor.dtype) not in _LAYOUTS:
         return []
     code, field = _LAYOUTS[dtypes.name(tensor.dtype)]
     size = struct.calcsize("<" + code)
-    if content := tensor.tensor_content[: _MOST_COMPARED * size]:
+    if content := tensor.tensor_content[: most * size]:
         return [content[at : at + size] for at in range(0, len(content) - size + 1, size)]
-    listed = getattr(tensor, field)[:_MOST_COMPARED]
+    listed = getattr(tensor, field)[:most]
     return [(bits % 256**size).to_bytes(size, "little") for bits in listed]
 
 

@@ -14,7 +14,6 @@ from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 
 _MASK = 2**64 - 1
 _MULTIPLIER = 0xC6A4A7935BD1E995
-_CALL_OPS = (b"PartitionedCall", b"StatefulPartitionedCall")
 _UID = re.compile(rb"(.*_|)([0-9]{1,18})", re.DOTALL)
 
 
@@ -76,7 +75,7 @@ def _program_hash(original: view.GraphDef) -> int:
     if original.HasField("debug_info"):
         graph.debug_info.CopyFrom(original.debug_info)
     for node in graph.node:
-        if node.op not in _CALL_OPS and node.op != b"Const":
+        if node.op not in saved_model.CALL_OPS and node.op != b"Const":
             continue
         attributes = saved_model.attributes(node)
         if node.op != b"Const":

@@ -17,7 +17,6 @@ from tf_fingerprint_ext.formats.bundle import OBJECT_GRAPH_KEY
 from tf_fingerprint_ext.formats.record import Role
 
 _SEED_NAME = b"seed_generator_state"
-_CALL_OPS = (b"StatefulPartitionedCall", b"PartitionedCall")
 
 
 def tensor_roles(code: Code, checkpoint: CheckpointMap) -> dict[bytes, Role]:
@@ -84,7 +83,7 @@ def _restored_to_idle_variables(code: Code) -> set[bytes]:
     main = code.main
     name = saved_model.split_tensor_name(code.meta.saver_def.restore_op_name)[0]
     call = main.nodes.get(name)
-    if call is None or call.op not in _CALL_OPS or b"f" not in call.label.attributes:
+    if call is None or call.op not in saved_model.CALL_OPS or b"f" not in call.label.attributes:
         return set()
     restore = code.library.described.get(call.label.attributes[b"f"].value.func.name)
     if restore is None:

@@ -7,6 +7,7 @@ from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 
 INIT_SIGNATURE = b"__saved_model_init_op"
 TRAIN_SIGNATURE = b"__saved_model_train_op"
+CALL_OPS = frozenset({b"PartitionedCall", b"StatefulPartitionedCall"})
 
 
 def read_saved_model(data: bytes) -> view.SavedModel:

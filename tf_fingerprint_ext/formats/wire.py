@@ -32,9 +32,9 @@ def has_unknown(message: Any) -> bool:
     return len(UnknownFieldSet(message)) > 0
 
 
-def check_entry(entry: Any) -> None:
+def check_entry(entry: object) -> None:
     # upb drops such an entry and C++ keeps it, so loaders disagree on what the model is.
-    if len(UnknownFieldSet(entry)):
+    if has_unknown(entry):
         raise MalformedError("a map entry holds more than a key and a value")
 
 
