@@ -9,14 +9,15 @@ import functools
 
 import tf_fingerprint_ext as tfe
 from tests.support import INDEX, OTHER_ID, RELEASE, SHARD, table_block, table_file
-from tf_fingerprint_ext import recording
-from tf_fingerprint_ext.comparison.models import graph_changes
-from tf_fingerprint_ext.formats import record, table
-from tf_fingerprint_ext.formats.storage import Entry
-from tf_fingerprint_ext.model import read_model
-from tf_fingerprint_ext.notes import stability_notes
+from tf_fingerprint_ext.comparison.diffing import graph_changes
+from tf_fingerprint_ext.formats import table
+from tf_fingerprint_ext.models.notes import stability_notes
+from tf_fingerprint_ext.models.saved_model import read_model
 from tf_fingerprint_ext.protos import record_pb2
-from tf_fingerprint_ext.verification import check
+from tf_fingerprint_ext.storage.local import Entry
+from tf_fingerprint_ext.verification import record
+from tf_fingerprint_ext.verification import writing as recording
+from tf_fingerprint_ext.verification.checking import check
 
 MODELS = sorted((RELEASE / "models").iterdir())
 

@@ -1,7 +1,7 @@
 """Tells you which TensorFlow SavedModel you have. Importing it does not import TensorFlow."""
 
 from tf_fingerprint_ext.comparison.changes import Change, Diff
-from tf_fingerprint_ext.comparison.models import diff
+from tf_fingerprint_ext.comparison.diffing import diff
 from tf_fingerprint_ext.errors import FingerprintError, FingerprintMismatchError, Problem
 from tf_fingerprint_ext.fingerprint import Fingerprint, GraphFingerprint
 from tf_fingerprint_ext.integration.flag import mode
@@ -9,10 +9,10 @@ from tf_fingerprint_ext.integration.hooks import install, uninstall
 from tf_fingerprint_ext.integration.tracking import fingerprint_of
 from tf_fingerprint_ext.integration.wrappers import load, save
 from tf_fingerprint_ext.inventory.scanning import ScanResult, scan
-from tf_fingerprint_ext.model import compute_fingerprint, fingerprint_meta_graph
-from tf_fingerprint_ext.recorded import read_fingerprint
-from tf_fingerprint_ext.recording import write_fingerprint
-from tf_fingerprint_ext.verification import Report, verify
+from tf_fingerprint_ext.models.saved_model import compute_fingerprint, fingerprint_meta_graph
+from tf_fingerprint_ext.verification.checking import Report, verify
+from tf_fingerprint_ext.verification.stated import read_fingerprint
+from tf_fingerprint_ext.verification.writing import write_fingerprint
 
 __all__ = [
     "Change",

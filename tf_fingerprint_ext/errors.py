@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from tf_fingerprint_ext.text import printable
+from tf_fingerprint_ext.support.text import printable
 
 RESTORE = "Copy the model again from its source, or export it again."
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tf_fingerprint_ext.errors import UsageError
-from tf_fingerprint_ext.text import quoted
+from tf_fingerprint_ext.support.text import quoted
 
 SCHEME = 1
 PARTS = ("program", "signatures", "objects", "weights", "assets")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from tf_fingerprint_ext.cli.output import BAD, CAUTION, GOOD, HEADING, Output, progress
-from tf_fingerprint_ext.comparison.models import diff
+from tf_fingerprint_ext.comparison.diffing import diff
 from tf_fingerprint_ext.errors import (
     FingerprintError,
     FingerprintMismatchError,
@@ -13,13 +13,13 @@ from tf_fingerprint_ext.errors import (
     UsageError,
 )
 from tf_fingerprint_ext.fingerprint import PARTS, parse_parents
-from tf_fingerprint_ext.locating import find_model
-from tf_fingerprint_ext.model import read_model
-from tf_fingerprint_ext.notes import stability_notes
-from tf_fingerprint_ext.recorded import ONLY_NATIVE, read_fingerprint
-from tf_fingerprint_ext.recording import write_fingerprint
-from tf_fingerprint_ext.text import quoted
-from tf_fingerprint_ext.verification import parse_pin, verify
+from tf_fingerprint_ext.models.locating import find_model
+from tf_fingerprint_ext.models.notes import stability_notes
+from tf_fingerprint_ext.models.saved_model import read_model
+from tf_fingerprint_ext.support.text import quoted
+from tf_fingerprint_ext.verification.checking import parse_pin, verify
+from tf_fingerprint_ext.verification.stated import ONLY_NATIVE, read_fingerprint
+from tf_fingerprint_ext.verification.writing import write_fingerprint
 
 FINE, FAILED, UNABLE = 0, 1, 2
 _MOST_PROBLEMS = 50

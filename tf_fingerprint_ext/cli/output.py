@@ -8,8 +8,8 @@ import time
 from collections.abc import Iterator
 from typing import Any, TextIO
 
-from tf_fingerprint_ext.digests.content import on_progress
-from tf_fingerprint_ext.text import printable
+from tf_fingerprint_ext.scheme.content import on_progress
+from tf_fingerprint_ext.support.text import printable
 
 GOOD, BAD, CAUTION, PLAIN, HEADING = "green", "bold red", "yellow", "", "bold"
 _PATIENCE_SECONDS = 0.3

@@ -8,7 +8,7 @@ from tf_fingerprint_ext.cli.commands import FAILED, FINE, Outcome, print_problem
 from tf_fingerprint_ext.cli.output import BAD, CAUTION, GOOD, HEADING, PLAIN, Output
 from tf_fingerprint_ext.inventory import locking, relations
 from tf_fingerprint_ext.inventory.scanning import ScanResult, scan
-from tf_fingerprint_ext.text import count, rough_size, some
+from tf_fingerprint_ext.support.text import count, rough_size, some
 
 _SHORT = 16
 

@@ -4,9 +4,9 @@ import itertools
 from collections.abc import Iterator
 
 from tf_fingerprint_ext.comparison.values import tensor_text, value_change
-from tf_fingerprint_ext.digests.object_tree import Object
-from tf_fingerprint_ext.digests.program import Code
-from tf_fingerprint_ext.text import printable, quoted
+from tf_fingerprint_ext.scheme.object_tree import Object
+from tf_fingerprint_ext.scheme.program import Code
+from tf_fingerprint_ext.support.text import printable, quoted
 
 
 def capture_changes(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tf_fingerprint_ext.fingerprint import Fingerprint
-from tf_fingerprint_ext.text import printable
+from tf_fingerprint_ext.support.text import printable
 
 _MOST_LINES = 20
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from tf_fingerprint_ext.comparison.findings import CAUSE, ECHO, PLUMBING, Finding
 from tf_fingerprint_ext.comparison.matching import DERIVED_ATTRIBUTES, Pair, best_match, is_call
 from tf_fingerprint_ext.comparison.values import value_change
-from tf_fingerprint_ext.digests import rules
-from tf_fingerprint_ext.digests.functions import ARGUMENT
-from tf_fingerprint_ext.digests.graph import Edge, Node
-from tf_fingerprint_ext.digests.labels import Label
 from tf_fingerprint_ext.formats.saved_model import CALL_OPS
-from tf_fingerprint_ext.text import printable, some
+from tf_fingerprint_ext.scheme import rules
+from tf_fingerprint_ext.scheme.functions import ARGUMENT
+from tf_fingerprint_ext.scheme.graph import Edge, Node
+from tf_fingerprint_ext.scheme.labels import Label
+from tf_fingerprint_ext.support.text import printable, some
 
 # Ops that only feed or relay. They are named only when nothing else came or went with them.
 _HELPERS = frozenset({b"Const", b"Identity", b"NoOp", b"ReadVariableOp", ARGUMENT})

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 
-from tf_fingerprint_ext.digests.functions import ARGUMENT
-from tf_fingerprint_ext.digests.graph import Node
-from tf_fingerprint_ext.digests.labels import Attribute
 from tf_fingerprint_ext.formats import saved_model
+from tf_fingerprint_ext.scheme.functions import ARGUMENT
+from tf_fingerprint_ext.scheme.graph import Node
+from tf_fingerprint_ext.scheme.labels import Attribute
 
 Pair = tuple[Node, Node]
 Key = Callable[[Node], Hashable]

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from tf_fingerprint_ext.comparison.changes import Change
 from tf_fingerprint_ext.comparison.renaming import renames
 from tf_fingerprint_ext.comparison.values import typed_shape
-from tf_fingerprint_ext.digests import objects
-from tf_fingerprint_ext.digests.meta_graph import CanonicalForm
-from tf_fingerprint_ext.digests.object_tree import Object
-from tf_fingerprint_ext.encoding import encode
 from tf_fingerprint_ext.formats import saved_model
-from tf_fingerprint_ext.text import printable, quoted, some
+from tf_fingerprint_ext.scheme import objects
+from tf_fingerprint_ext.scheme.encoding import encode
+from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
+from tf_fingerprint_ext.scheme.object_tree import Object
+from tf_fingerprint_ext.support.text import printable, quoted, some
 
 _KIND_NAMES = {"user_object": "object", "bare_concrete_function": "concrete function"}
 

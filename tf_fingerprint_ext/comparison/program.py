@@ -8,14 +8,14 @@ from collections.abc import Callable, Iterable
 from tf_fingerprint_ext.comparison.captures import capture_changes
 from tf_fingerprint_ext.comparison.findings import CAUSE, ECHO, PLUMBING, Finding
 from tf_fingerprint_ext.comparison.graphs import Body, BodyDiff, attribute_changes
-from tf_fingerprint_ext.digests import labels
-from tf_fingerprint_ext.digests.functions import Function
-from tf_fingerprint_ext.digests.graph import Edge, Node, symbols_of
-from tf_fingerprint_ext.digests.labels import Symbol
-from tf_fingerprint_ext.digests.main_graph import MainGraph
-from tf_fingerprint_ext.digests.object_tree import Object, concrete_functions
-from tf_fingerprint_ext.digests.program import Code
-from tf_fingerprint_ext.text import printable
+from tf_fingerprint_ext.scheme import labels
+from tf_fingerprint_ext.scheme.functions import Function
+from tf_fingerprint_ext.scheme.graph import Edge, Node, symbols_of
+from tf_fingerprint_ext.scheme.labels import Symbol
+from tf_fingerprint_ext.scheme.main_graph import MainGraph
+from tf_fingerprint_ext.scheme.object_tree import Object, concrete_functions
+from tf_fingerprint_ext.scheme.program import Code
+from tf_fingerprint_ext.support.text import printable
 
 _FUNCTION_NAME = re.compile(rb"(?:__inference_|__forward_)?(.+?)(?:_[0-9]+)*", re.DOTALL)
 _KERAS2_LAYER = re.compile(r"(.+)_layer_call_(?:fn|and_return_\w+)")

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from tf_fingerprint_ext.comparison.changes import Change
 from tf_fingerprint_ext.comparison.renaming import renames
 from tf_fingerprint_ext.comparison.values import tensor_text, typed_shape
-from tf_fingerprint_ext.digests import signatures
-from tf_fingerprint_ext.encoding import encode
 from tf_fingerprint_ext.formats import dtypes, saved_model, wire
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
-from tf_fingerprint_ext.text import printable, quoted, shape_text
+from tf_fingerprint_ext.scheme import signatures
+from tf_fingerprint_ext.scheme.encoding import encode
+from tf_fingerprint_ext.support.text import printable, quoted, shape_text
 
 
 def _change(kind: str, where: str, what: str, breaking: bool) -> Change:

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from tf_fingerprint_ext.comparison.changes import Change
 from tf_fingerprint_ext.comparison.renaming import renames
 from tf_fingerprint_ext.comparison.values import typed_shape
-from tf_fingerprint_ext.formats.record import FileDigest, TensorDigest
-from tf_fingerprint_ext.text import count, printable
+from tf_fingerprint_ext.scheme.digests import FileDigest, TensorDigest
+from tf_fingerprint_ext.support.text import count, printable
 
 Tensors = Mapping[bytes, TensorDigest]
 _VALUE_SUFFIX = b"/.ATTRIBUTES/VARIABLE_VALUE"

@@ -6,12 +6,12 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tf_fingerprint_ext import limits
 from tf_fingerprint_ext.errors import LimitError, MalformedError
 from tf_fingerprint_ext.formats import dtypes, layout, wire
 from tf_fingerprint_ext.formats.table import read_table
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
-from tf_fingerprint_ext.text import quoted
+from tf_fingerprint_ext.support import limits
+from tf_fingerprint_ext.support.text import quoted
 
 OBJECT_GRAPH_KEY = b"_CHECKPOINTABLE_OBJECT_GRAPH"
 _WHOLE_AXIS = -1

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from tf_fingerprint_ext.errors import MalformedError
 from tf_fingerprint_ext.fingerprint import parse_id
-from tf_fingerprint_ext.text import quoted
+from tf_fingerprint_ext.support.text import quoted
 
 VERSION = 1
 _NAME = "tf-fingerprint-lock"

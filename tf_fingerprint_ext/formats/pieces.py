@@ -6,9 +6,10 @@ from array import array
 from collections.abc import Iterable, Iterator
 
 from tf_fingerprint_ext.errors import MalformedError
-from tf_fingerprint_ext.formats import dtypes, storage, wire
+from tf_fingerprint_ext.formats import dtypes, wire
 from tf_fingerprint_ext.formats.bundle import Piece
 from tf_fingerprint_ext.formats.table import extend_crc, mask_crc
+from tf_fingerprint_ext.storage import local as storage
 
 _BLOCK_BYTES = 2**20
 CRC_BYTES = 4

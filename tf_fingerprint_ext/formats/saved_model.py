@@ -1,9 +1,9 @@
 """Reads `saved_model.pb`, and answers what a loader would look up in a MetaGraph."""
 
-from tf_fingerprint_ext import limits
 from tf_fingerprint_ext.errors import LimitError, MalformedError
 from tf_fingerprint_ext.formats import wire
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
+from tf_fingerprint_ext.support import limits
 
 INIT_SIGNATURE = b"__saved_model_init_op"
 TRAIN_SIGNATURE = b"__saved_model_train_op"

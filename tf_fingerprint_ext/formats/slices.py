@@ -6,8 +6,9 @@ import math
 from array import array
 from collections.abc import Callable, Iterator
 
-from tf_fingerprint_ext.formats import dtypes, pieces, storage, wire
+from tf_fingerprint_ext.formats import dtypes, pieces, wire
 from tf_fingerprint_ext.formats.bundle import Piece, Tensor
+from tf_fingerprint_ext.storage import local as storage
 
 # Given a piece's number, a first element in it and a count, returns those elements.
 _Fetch = Callable[[int, int, int], bytes]

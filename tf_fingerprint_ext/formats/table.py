@@ -9,9 +9,9 @@ from collections.abc import Iterator
 
 import google_crc32c
 
-from tf_fingerprint_ext import limits
 from tf_fingerprint_ext.errors import LimitError, MalformedError
 from tf_fingerprint_ext.formats.wire import read_varint
+from tf_fingerprint_ext.support import limits
 
 _MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
 _FOOTER_BYTES = 48

@@ -10,7 +10,7 @@ from typing import Literal
 from absl import flags
 
 from tf_fingerprint_ext.errors import UsageError
-from tf_fingerprint_ext.text import quoted
+from tf_fingerprint_ext.support.text import quoted
 
 Mode = Literal["off", "warn", "strict"]
 

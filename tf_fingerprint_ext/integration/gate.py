@@ -12,13 +12,14 @@ from tf_fingerprint_ext.errors import (
     problems_raised,
 )
 from tf_fingerprint_ext.fingerprint import Fingerprint
-from tf_fingerprint_ext.formats import layout, storage
-from tf_fingerprint_ext.formats.storage import Entry, Folder
+from tf_fingerprint_ext.formats import layout
 from tf_fingerprint_ext.integration.flag import Mode
 from tf_fingerprint_ext.integration.runtime import log
-from tf_fingerprint_ext.locating import find_model
-from tf_fingerprint_ext.text import printable
-from tf_fingerprint_ext.verification import Report, check
+from tf_fingerprint_ext.models.locating import find_model
+from tf_fingerprint_ext.storage import local as storage
+from tf_fingerprint_ext.storage.local import Entry, Folder
+from tf_fingerprint_ext.support.text import printable
+from tf_fingerprint_ext.verification.checking import Report, check
 
 Listing = dict[str, Entry]
 

@@ -9,17 +9,18 @@ from absl import logging
 
 from tf_fingerprint_ext.errors import FingerprintError, UsageError
 from tf_fingerprint_ext.fingerprint import Fingerprint, Parents, parse_parents
-from tf_fingerprint_ext.formats import layout, storage
-from tf_fingerprint_ext.formats.storage import Entry
+from tf_fingerprint_ext.formats import layout
 from tf_fingerprint_ext.integration import tracking
 from tf_fingerprint_ext.integration.flag import current_mode
 from tf_fingerprint_ext.integration.gate import Gate, Listing
 from tf_fingerprint_ext.integration.runtime import log
-from tf_fingerprint_ext.locating import folder_at, path_text
-from tf_fingerprint_ext.model import Model
-from tf_fingerprint_ext.notes import stability_notes
-from tf_fingerprint_ext.recording import record
-from tf_fingerprint_ext.text import printable
+from tf_fingerprint_ext.models.locating import folder_at, path_text
+from tf_fingerprint_ext.models.notes import stability_notes
+from tf_fingerprint_ext.models.saved_model import Model
+from tf_fingerprint_ext.storage import local as storage
+from tf_fingerprint_ext.storage.local import Entry
+from tf_fingerprint_ext.support.text import printable
+from tf_fingerprint_ext.verification.writing import record
 
 T = TypeVar("T")
 

@@ -1,24 +1,7 @@
-"""The user's process: its TensorFlow, imported on demand, and its log."""
-
-import importlib
-from typing import Any
+"""The log of the user's process."""
 
 from absl import logging
-
-from tf_fingerprint_ext.errors import MissingTensorFlowError
 
 
 def log(level: int, message: str) -> None:
     logging.log(level, "tf_fingerprint_ext: %s", message)
-
-
-def tensorflow(purpose: str) -> Any:
-    try:
-        return importlib.import_module("tensorflow")
-    except ImportError as error:
-        if error.name != "tensorflow":  # It is there but broken, and its own error says more.
-            raise
-        raise MissingTensorFlowError(
-            f"{purpose} needs TensorFlow, which is not installed. Run `pip install tensorflow`, or "
-            "install tf_fingerprint_ext with the extra [tensorflow] or [tensorflow-cpu]."
-        ) from error

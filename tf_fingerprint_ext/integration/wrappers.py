@@ -4,9 +4,9 @@ from typing import Any
 
 from tf_fingerprint_ext.fingerprint import Fingerprint, Parents
 from tf_fingerprint_ext.integration import guards
-from tf_fingerprint_ext.integration.runtime import tensorflow
-from tf_fingerprint_ext.locating import PathLike
-from tf_fingerprint_ext.verification import Pin, parse_pin
+from tf_fingerprint_ext.models.locating import PathLike
+from tf_fingerprint_ext.support.optional import tensorflow
+from tf_fingerprint_ext.verification.checking import Pin, parse_pin
 
 
 def save(

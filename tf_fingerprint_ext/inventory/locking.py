@@ -3,13 +3,14 @@
 import unicodedata
 from dataclasses import dataclass
 
-from tf_fingerprint_ext import limits
 from tf_fingerprint_ext.errors import FingerprintError, LimitError, MalformedError
-from tf_fingerprint_ext.formats import layout, storage
+from tf_fingerprint_ext.formats import layout
 from tf_fingerprint_ext.formats.lockfile import decode_lock, encode_lock
 from tf_fingerprint_ext.inventory.scanning import ScanResult
-from tf_fingerprint_ext.locating import folder_at, split
-from tf_fingerprint_ext.text import printable
+from tf_fingerprint_ext.models.locating import folder_at, split
+from tf_fingerprint_ext.storage import local as storage
+from tf_fingerprint_ext.support import limits
+from tf_fingerprint_ext.support.text import printable
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,6 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from tf_fingerprint_ext import recorded
-from tf_fingerprint_ext.contents import Contents
-from tf_fingerprint_ext.digests.content import thread_count
 from tf_fingerprint_ext.errors import (
     FingerprintError,
     FingerprintMismatchError,
@@ -21,13 +18,17 @@ from tf_fingerprint_ext.errors import (
     problems_raised,
 )
 from tf_fingerprint_ext.fingerprint import Fingerprint
-from tf_fingerprint_ext.formats import layout, storage
-from tf_fingerprint_ext.formats.record import Record
-from tf_fingerprint_ext.formats.storage import Entry, Folder, LocalFolder
-from tf_fingerprint_ext.locating import PathLike, find_model, folder_at, holds_model
-from tf_fingerprint_ext.model import require_model
-from tf_fingerprint_ext.text import printable
-from tf_fingerprint_ext.verification import check
+from tf_fingerprint_ext.formats import layout
+from tf_fingerprint_ext.models.contents import Contents
+from tf_fingerprint_ext.models.locating import PathLike, find_model, folder_at, holds_model
+from tf_fingerprint_ext.models.saved_model import require_model
+from tf_fingerprint_ext.scheme.content import thread_count
+from tf_fingerprint_ext.storage import local as storage
+from tf_fingerprint_ext.storage.local import Entry, Folder, LocalFolder
+from tf_fingerprint_ext.support.text import printable
+from tf_fingerprint_ext.verification import stated as recorded
+from tf_fingerprint_ext.verification.checking import check
+from tf_fingerprint_ext.verification.record import Record
 
 _QUEUED_PER_THREAD = 4
 

@@ -1,0 +1,163 @@
+"""Describes a node apart from its edges: its op, its attributes and the functions that they name.
+
+A name that matters only by equality, such as a `shared_name`, is a *symbol*. A label hashes that a
+symbol is used, and lists it for the enclosing graph to number.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tf_fingerprint_ext.errors import MalformedError
+from tf_fingerprint_ext.formats import saved_model, wire
+from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
+from tf_fingerprint_ext.scheme import rules
+from tf_fingerprint_ext.scheme.encoding import Value, digest_bytes, encode
+from tf_fingerprint_ext.support.text import quoted
+
+Symbol = tuple[bytes, bytes]  # Its kind, and its name in the file.
+GRADIENT, RECURSIVE, INSTANCE, GROUP = b"gradient", b"recursive", b"instance", b"api_implements"
+
+
+class Reference(NamedTuple):
+    """What the name of a function or op stands for where it is used."""
+
+    value: Value
+    symbols: tuple[Symbol, ...] = ()
+    has_state: bool = False
+
+
+@dataclass(slots=True)
+class Attribute:
+    raw: bytes
+    key: bytes
+    value: view.AttrValue
+    encoded: bytes = b""
+    symbols: list[Symbol] = field(default_factory=list)
+    has_state: bool = False
+
+
+@dataclass(slots=True)
+class Label:
+    op: bytes
+    attributes: dict[bytes, Attribute]
+    extra: Value
+    digest: bytes
+    symbols: tuple[Symbol, ...]
+    has_state: bool
+    node_name_is: bytes | None  # The kind of symbol that the node's own name is, if any.
+
+
+class Labeller:
+    """Labels the nodes of one MetaGraph. Most attributes and labels recur, so both are cached."""
+
+    def __init__(self, meta: view.MetaGraphDef, reference: Callable[[bytes], Reference]) -> None:
+        self._reference = reference
+        registered = meta.graph_def.library.registered_gradients
+        self._gradients = {g.registered_op_type: g.gradient_func for g in registered}
+        custom_resource_ops = {
+            op.name: b"shared_name"
+            for op in meta.meta_info_def.stripped_op_list.op
+            if any(attribute.name == b"shared_name" for attribute in op.attr)
+        }
+        self._node_name_defaults = custom_resource_ops | rules.NODE_NAME_DEFAULTS
+        self._entries: dict[bytes, tuple[view.AttrEntry, list[bytes]]] = {}
+        self._attributes: dict[bytes, Attribute] = {}
+        self._labels: dict[tuple[bytes, tuple[bytes, ...], bytes], Label] = {}
+
+    def entry(self, raw: bytes) -> view.AttrEntry:
+        return self._parsed(raw)[0]
+
+    def functions(self, raw: bytes) -> list[bytes]:
+        """The functions that an attribute names."""
+        return self._parsed(raw)[1]
+
+    def _parsed(self, raw: bytes) -> tuple[view.AttrEntry, list[bytes]]:
+        parsed = self._entries.get(raw)
+        if parsed is None:
+            parsed = self._entries[raw] = saved_model.read_attribute(raw)
+        return parsed
+
+    def label(self, op: bytes, attrs: tuple[bytes, ...], extra: bytes = b"") -> Label:
+        """Every function that the op or attributes name must have its reference by now."""
+        label = self._labels.get((op, attrs, extra))
+        if label is None:
+            # Dropped attributes are often all that sets a node apart from one labelled before.
+            known = self._attributes
+            found = {(a := known.get(raw) or self._attribute(raw)).key: a for raw in attrs}
+            kept = {key: found[key] for key in sorted(found) if found[key].encoded}
+            essence = (op, tuple([attribute.raw for attribute in kept.values()]), extra)
+            label = self._labels.get(essence) or self.build(op, kept, extra)
+            self._labels[op, attrs, extra] = self._labels[essence] = label
+        return label
+
+    def build(self, op: bytes, attributes: dict[bytes, Attribute], extra: Value) -> Label:
+        target = self._reference(op)
+        symbols, has_state = list(target.symbols), target.has_state
+        for attribute in attributes.values():
+            symbols += attribute.symbols
+            has_state |= attribute.has_state
+        default = self._node_name_defaults.get(op)
+        encoded = b"".join([attribute.encoded for attribute in attributes.values()])
+        return Label(
+            op,
+            attributes,
+            extra,
+            digest_bytes("label", b"l%bl%be%be" % (encode(target.value), encoded, encode(extra))),
+            tuple(symbols),
+            has_state or default is not None,
+            None if default in attributes else default,
+        )
+
+    def _attribute(self, raw: bytes) -> Attribute:
+        entry = self.entry(raw)
+        attribute = self._attributes[raw] = Attribute(raw, entry.key, entry.value)
+        described = self._describe(attribute)
+        if described is not None:
+            attribute.encoded = encode([attribute.key, described])
+        return attribute
+
+    def _describe(self, attribute: Attribute) -> Value | None:
+        key, value = attribute.key, attribute.value
+        if key in rules.DROPPED_ATTRIBUTES:
+            return None
+        if key in rules.NUMBERED_ATTRIBUTES and value.HasField("placeholder"):
+            raise MalformedError(f"the caller of a function decides its {quoted(key)}")
+        if key in rules.SEED_ATTRIBUTES:
+            attribute.has_state = bool(value.i or value.placeholder)
+        if value.HasField("s") and not wire.has_unknown(value):
+            if key in rules.NUMBERED_ATTRIBUTES:
+                if not value.s:
+                    return None
+                attribute.symbols.append((key, value.s))
+                attribute.has_state = key == b"shared_name"
+                return [b"anonymous" if value.s == rules.ANONYMOUS_RESOURCE else b"symbol"]
+            if key in rules.PRESENCE_ATTRIBUTES and value.s:
+                return [b"present"]
+            if key == rules.GRADIENT_ATTRIBUTE and value.s in self._gradients:
+                attribute.symbols.append((GRADIENT, self._gradients[value.s]))
+                return [b"symbol"]
+            if key == rules.GRADIENT_ATTRIBUTE and rules.GENERATED_GRADIENT.fullmatch(value.s):
+                return [b"unsaved", value.s.partition(b"-")[0]]
+            if key == rules.DATASET_ATTRIBUTE and (
+                name := rules.GENERATED_DATASET_NAME.fullmatch(value.s)
+            ):
+                return [b"dataset", name[1]]
+        if not self.functions(attribute.raw):
+            return value.SerializeToString()
+        return self._value(value, attribute)
+
+    def _value(self, value: view.AttrValue, attribute: Attribute) -> Value:
+        functions = saved_model.functions_in(value)
+        if not functions:
+            return value.SerializeToString()
+        described: list[Value] = [b"func" if value.HasField("func") else b"list"]
+        described += [wire.unknown(value), wire.rest(value.list, "func")]
+        for function in functions:
+            target = self._reference(function.name)
+            attribute.symbols += target.symbols
+            attribute.has_state |= target.has_state
+            inner = wire.as_map(map(self.entry, function.attr))
+            bound = [(key, self._value(inner[key], attribute)) for key in inner]
+            described.append([target.value, bound, wire.unknown(function)])
+        return described
