@@ -1,0 +1,47 @@
+"""A way in which a model reaches outside itself, and the kinds that a user can deny."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from tf_fingerprint_ext.errors import UsageError
+from tf_fingerprint_ext.support.text import printable, quoted
+
+FILE_READ = "file-read"
+FILE_WRITE = "file-write"
+PYTHON = "python"
+NETWORK = "network"
+UNKNOWN_OP = "unknown-op"
+EFFECT_KINDS = (FILE_READ, FILE_WRITE, PYTHON, NETWORK, UNKNOWN_OP)
+
+_REMEDY = f"Use 'all', or some of {', '.join(EFFECT_KINDS)}."
+
+
+@dataclass(frozen=True, order=True)
+class Effect:
+    """`op` is an op's type or a layer's class, and `where` says in words where the model has it."""
+
+    kind: str
+    op: str
+    where: str
+
+    def __str__(self) -> str:
+        return printable(f"{self.kind}: {self.op} in {self.where}")
+
+    def to_dict(self) -> dict[str, str]:
+        return {"kind": self.kind, "op": self.op, "where": self.where}
+
+
+def denied_kinds(deny: str | Iterable[str]) -> frozenset[str]:
+    """Reads "all", "a,b" or an iterable of those. A value that would deny nothing is an error."""
+    values = list(deny) if isinstance(deny, Iterable) and not isinstance(deny, str) else [deny]
+    if not values:
+        raise UsageError(f"The list of effects to deny is empty. {_REMEDY}")
+    kinds: set[str] = set()
+    for value in values:
+        if not isinstance(value, str):
+            raise UsageError(f"An effect to deny is text, not {type(value).__name__}. {_REMEDY}")
+        for name in map(str.strip, value.split(",")):
+            if name != "all" and name not in EFFECT_KINDS:
+                raise UsageError(f"{quoted(name)} is no kind of effect. {_REMEDY}")
+            kinds.update(EFFECT_KINDS if name == "all" else [name])
+    return frozenset(kinds)
