@@ -1,21 +1,26 @@
-"""The models that the benchmarks run on. Each is built once, into the folder that it is given."""
+"""The models that the benchmarks run on.
 
+Those named `saved_...` are built once in the shared root, and must not be changed.
+"""
+
+import os
 import shutil
+from functools import cache
 
 import keras
 import numpy as np
 import tensorflow as tf
-from tensorflow.core.protobuf import saved_model_pb2
+from tensorflow.core.protobuf import fingerprint_pb2, saved_model_pb2
 
 import tf_fingerprint_ext as tfe
+from benchmarks.harness import GIB, scaled
 
-GIB = 2**30
 OBJECT_GRAPH = "_CHECKPOINTABLE_OBJECT_GRAPH"
 
 
 def weights_module(size, tensors):
     module = tf.Module()
-    shape = (size // tensors // 4 // 16384, 16384)
+    shape = (scaled(size // tensors // 4 // 16384), 16384)
     module.weights = [tf.Variable(tf.random.uniform(shape)) for _ in range(tensors)]
     return module
 
@@ -85,19 +90,34 @@ def chain(path, nodes, middle="Relu"):
     return path
 
 
-def many_tensors(path, count):
+def many_tensors(path, count, last=1.0):
     chain(path, 3)
     tf.raw_ops.SaveV2(
         prefix=str(path / "variables/variables"),
         tensor_names=[f"layer{i}/kernel" for i in range(count)],
         shape_and_slices=[""] * count,
-        tensors=[tf.ones([16, 16])] * count,
+        tensors=[tf.ones([16, 16])] * (count - 1) + [tf.fill([16, 16], last)],
     )
     tfe.write_fingerprint(path)
     return path
 
 
-def small(path):
+@cache
+def saved_weights(root, tensors, size=2 * GIB):
+    path = root / f"weights-{tensors}-{size}"
+    tfe.save(weights_module(size, tensors), path)
+    os.sync()
+    return path
+
+
+@cache
+def saved_resnet50(root):
+    return export(resnet50(), root / "resnet")
+
+
+@cache
+def saved_small(root):
+    path = root / "small"
     module = tf.Module()
     module.w = tf.Variable([1.0, 2.0])
     module.f = tf.function(lambda x: x * module.w, input_signature=[tf.TensorSpec([None, 2])])
@@ -108,4 +128,15 @@ def small(path):
 def tree(path, model, copies):
     for i in range(copies):
         shutil.copytree(model, path / f"model{i // 10}" / str(i % 10))
+    return path
+
+
+def without_record(source, path):
+    """The model as plain TensorFlow saves it, with only its own fields in fingerprint.pb."""
+    shutil.copytree(source, path, copy_function=os.link)
+    file = path / "fingerprint.pb"
+    fields = fingerprint_pb2.FingerprintDef.FromString(file.read_bytes())
+    fields.DiscardUnknownFields()
+    file.unlink()
+    file.write_bytes(fields.SerializeToString())
     return path
