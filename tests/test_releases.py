@@ -1,5 +1,8 @@
 """What users stored with any release verifies in this one. Never regenerate these files."""
 
+import dataclasses
+import json
+import pickle
 import shutil
 
 import pytest
@@ -9,6 +12,7 @@ from tests.support import RELEASE, cli, python
 
 RELEASES = sorted(RELEASE.parent.iterdir())
 MODELS = [model for release in RELEASES for model in sorted((release / "models").iterdir())]
+PICKLES = [file for release in RELEASES for file in sorted(release.glob("pickles/*.pickle"))]
 
 
 @pytest.mark.parametrize("model", MODELS, ids=lambda model: model.name)
@@ -45,3 +49,35 @@ print(api_implementation.Type(), [tfe.compute_fingerprint(m).to_dict() for m in 
     }
     recorded = [{**tfe.read_fingerprint(model).to_dict(), "parents": []} for model in MODELS]
     assert python(code, *MODELS, **settings) == f"{backend} {recorded}\n"
+
+
+def assert_holds(value, released):
+    """`value` has all that the release stored in it. It may have gained fields."""
+    if dataclasses.is_dataclass(value):
+        for field in dataclasses.fields(value):
+            assert hasattr(value, field.name), f"{field.name} needs a default on the class"
+        for name, inner in released.items():
+            assert_holds(getattr(value, name), inner)
+    elif isinstance(value, tuple):
+        for item, inner in zip(value, released, strict=True):
+            assert_holds(item, inner)
+    else:
+        assert value == released
+
+
+@pytest.mark.parametrize("file", PICKLES, ids=lambda file: file.stem)
+def test_a_released_pickle_loads_whole(file):
+    released = json.loads((file.parents[1] / "pickles.json").read_text())[file.stem]
+    value = pickle.loads(file.read_bytes())
+    again = pickle.loads(pickle.dumps(value))
+    assert type(value).__name__ == released["class"]
+    assert (str(again), repr(again)) == (str(value), repr(value))
+    if isinstance(value, Exception):
+        assert isinstance(value, tfe.FingerprintError)
+        assert str(value) == released["text"]
+    else:
+        assert type(value) is getattr(tfe, released["class"])
+        assert_holds(value, released["fields"])
+        assert again == value and hash(again) == hash(value)
+    if hasattr(value, "to_dict"):
+        assert json.dumps(value.to_dict()) == json.dumps(again.to_dict())

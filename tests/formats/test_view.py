@@ -1,4 +1,8 @@
-"""Holds our view of the wire format, and our table of ops, against the installed TensorFlow."""
+"""Holds our view of the wire format, and our table of ops, against the installed TensorFlow.
+
+Both are frozen. A field or op that a later TensorFlow adds needs no change: such a field is hashed
+as it is stored, and a model lists the ops that it uses with their attributes.
+"""
 
 import pytest
 import tensorflow as tf
@@ -12,10 +16,10 @@ from tensorflow.core.protobuf import (
 )
 from tensorflow.python.framework import op_def_registry
 
+from tests.scheme import tables
 from tf_fingerprint_ext.formats import dtypes
 from tf_fingerprint_ext.protos import record_pb2
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
-from tf_fingerprint_ext.scheme import rules
 
 STAND_INS = {
     Field.TYPE_STRING: Field.TYPE_BYTES,
@@ -31,9 +35,10 @@ def is_repeated(field):
     )
 
 
-def oneof(field):
+def oneof(field, other):
+    """The alternatives to a field, of those that the `other` message has too."""
     members = field.containing_oneof.fields if field.containing_oneof else []
-    return sorted(member.number for member in members) if len(members) > 1 else []
+    return {member.number for member in members} & other.fields_by_number.keys() - {field.number}
 
 
 @pytest.mark.parametrize(
@@ -47,16 +52,19 @@ def oneof(field):
         (record_pb2.FingerprintFile, fingerprint_pb2.FingerprintDef),
     ],
 )
-def test_every_field_of_tensorflow_is_in_the_view(ours, theirs):
+def test_the_view_agrees_with_tensorflow_on_the_fields_that_both_have(ours, theirs):
     pending, seen = [(ours.DESCRIPTOR, theirs.DESCRIPTOR)], set()
     while pending:
         mine, original = pending.pop()
         for field in original.fields if original.full_name not in seen else ():
-            copy = mine.fields_by_number[field.number]
-            assert (copy.name, is_repeated(copy), oneof(copy)) == (
+            copy = mine.fields_by_number.get(field.number)
+            if copy is None:
+                assert field.name not in mine.fields_by_name, field.full_name
+                continue
+            assert (copy.name, is_repeated(copy), oneof(copy, original)) == (
                 field.name,
                 is_repeated(field),
-                oneof(field),
+                oneof(field, mine),
             )
             if field.message_type and copy.name == "attr" and copy.type == Field.TYPE_BYTES:
                 pending.append((view.AttrEntry.DESCRIPTOR, field.message_type))
@@ -69,10 +77,10 @@ def test_every_field_of_tensorflow_is_in_the_view(ours, theirs):
         seen.add(original.full_name)
 
 
-def test_every_op_with_a_shared_name_is_listed():
-    ops = filter(None, (op_def_registry.get(name) for name in dir(tf.raw_ops)))
-    shared = {op.name.encode() for op in ops if any(a.name == "shared_name" for a in op.attr)}
-    assert shared and shared <= rules.NODE_NAME_DEFAULTS.keys()
+def test_every_listed_op_has_a_shared_name():
+    ops = list(filter(None, map(op_def_registry.get, tables.RESOURCE_OPS)))
+    assert len(ops) > 50
+    assert [op.name for op in ops if "shared_name" not in {a.name for a in op.attr}] == []
 
 
 def test_dtypes():

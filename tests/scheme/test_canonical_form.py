@@ -7,14 +7,11 @@ import pytest
 import tf_fingerprint_ext as tfe
 from tests import graphs
 from tests.graphs import program
+from tests.scheme import tables
 from tests.support import RELEASE
-from tf_fingerprint_ext.scheme import rules
 
 EXPORTED = ["affine", "lookup", "busy", "keras2_gru", "keras3_dropout"]
-EXEMPT = {
-    key.decode()
-    for key in (*rules.DROPPED_ATTRIBUTES, *rules.NUMBERED_ATTRIBUTES, rules.GRADIENT_ATTRIBUTE)
-}
+EXEMPT = {*tables.DROPPED_ATTRIBUTES, *tables.NUMBERED_ATTRIBUTES, "_gradient_op_type"}
 
 
 @pytest.fixture(params=[*range(25), *EXPORTED])

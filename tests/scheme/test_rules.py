@@ -9,10 +9,9 @@ from tensorflow.core.protobuf import saved_model_pb2
 import tf_fingerprint_ext as tfe
 from tests import graphs, modules
 from tests.graphs import call, program, served
-from tests.support import RELEASE, SHARD, cli, edited_graph, flip
-from tf_fingerprint_ext.models.locating import find_model
-from tf_fingerprint_ext.models.saved_model import read_model
-from tf_fingerprint_ext.scheme import rules
+from tests.scheme import tables
+from tests.support import INDEX, RELEASE, SHARD, cli, edited_graph, flip
+from tf_fingerprint_ext.formats.bundle import read_bundle
 
 
 def with_attributes(**attributes):
@@ -29,12 +28,12 @@ def calling(*names):
     return served(*calls, ("y", "AddN", [c[0] for c in calls], {}))
 
 
-@pytest.mark.parametrize("key", [key.decode() for key in rules.DROPPED_ATTRIBUTES])
+@pytest.mark.parametrize("key", tables.DROPPED_ATTRIBUTES)
 def test_dropped_attributes(key):
     assert program(with_attributes(**{key: b"a"})) == program(with_attributes())
 
 
-@pytest.mark.parametrize("key", [key.decode() for key in rules.NUMBERED_ATTRIBUTES])
+@pytest.mark.parametrize("key", tables.NUMBERED_ATTRIBUTES)
 def test_numbered_attributes_matter_by_equality_alone(key):
     def named(a, b):
         return program(two("Op", {key: a}, {key: b}))
@@ -42,7 +41,7 @@ def test_numbered_attributes_matter_by_equality_alone(key):
     assert named(b"p", b"q") == named(b"s_7", b"r") != named(b"p", b"p") == named(b"z", b"z")
 
 
-@pytest.mark.parametrize("key", [key.decode() for key in rules.PRESENCE_ATTRIBUTES])
+@pytest.mark.parametrize("key", tables.PRESENCE_ATTRIBUTES)
 def test_presence_attributes(key):
     first, second = (program(with_attributes(**{key: name})) for name in (b"f_1", b"f_2"))
     assert first == second != program(with_attributes())
@@ -71,7 +70,7 @@ def test_the_anonymous_name_shares_nothing():
     def both(name):
         return program(two("VarHandleOp", {"shared_name": name}, {"shared_name": name}))
 
-    assert both(rules.ANONYMOUS_RESOURCE) != both(b"v")
+    assert both(tables.ANONYMOUS_RESOURCE) != both(b"v")
 
 
 def test_a_resource_is_shared_across_functions():
@@ -217,7 +216,7 @@ def test_unknown_fields_matter(place):
 
 def test_the_seed_of_a_keras_model_is_no_weight_until_something_reads_it(tmp_path):
     model = shutil.copytree(RELEASE / "models/keras3_dropout", tmp_path / "model")
-    bundle = read_model(find_model(model)).contents.bundle
+    bundle = read_bundle((model / INDEX).read_bytes())
     (seed,) = [tensor for tensor in bundle.tensors.values() if tensor.dtype == 9]
 
     def seed_matters():
@@ -238,7 +237,7 @@ def test_the_seed_of_a_keras_model_is_no_weight_until_something_reads_it(tmp_pat
     assert "seed_generator_state" in cli("show", model).out
 
 
-@pytest.mark.parametrize("op", sorted(rules.SELF_NAMING_OPS))
+@pytest.mark.parametrize("op", tables.SELF_NAMING_OPS)
 def test_an_op_that_returns_its_own_name(op):
     first, second = (program(served((name, op, ["x"], {}))) for name in "ab")
     assert first != second

@@ -15,8 +15,6 @@ from tf_fingerprint_ext.scheme.encoding import Value, digest_bytes, encode
 from tf_fingerprint_ext.scheme.labels import Attribute, Label, Labeller, Symbol
 from tf_fingerprint_ext.support.text import quoted
 
-_BACK_EDGE_OPS = (b"NextIteration", b"RefNextIteration")
-
 
 @dataclass(slots=True, eq=False)
 class Node:
@@ -136,7 +134,7 @@ class Walk:
         def seen_as(node: Node) -> bytes:
             if node.number >= 0:
                 return b"i%de" % node.number
-            return encode(b"" if node.op in _BACK_EDGE_OPS else shapes[node])
+            return encode(b"" if node.op in rules.BACK_EDGE_OPS else shapes[node])
 
         stack = [(root, False)]
         while stack:
@@ -150,7 +148,7 @@ class Walk:
                 shapes[node] = b""  # Ends a cycle that is no TF1 loop.
                 stack.append((node, True))
                 for source in upstream(node):
-                    if source.number < 0 and source.op not in _BACK_EDGE_OPS:
+                    if source.number < 0 and source.op not in rules.BACK_EDGE_OPS:
                         stack.append((source, False))
         return shapes[root]
 

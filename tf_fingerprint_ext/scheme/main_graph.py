@@ -12,7 +12,6 @@ from tf_fingerprint_ext.scheme.graph import Edge, Node, Symbols, Walk
 
 # A root's role is hashed. Its title, which holds keys, serves only `diff`.
 Root = tuple[Value, tuple[bytes, ...], list[Edge]]
-_PATH_COLLECTIONS = (b"saved_model_assets",)
 
 
 class MainGraph:
@@ -160,7 +159,7 @@ class MainGraph:
             [
                 (k, v.SerializeToString())
                 for k, v in collections.items()
-                if k not in _PATH_COLLECTIONS
+                if k not in rules.PATH_COLLECTIONS
             ],
         ]
 

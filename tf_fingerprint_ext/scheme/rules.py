@@ -1,4 +1,4 @@
-"""The exceptions to "hash every attribute". Each row has its reason here and a test."""
+"""The exceptions to "hash every attribute". They are frozen: each row decides released IDs."""
 
 import re
 
@@ -63,12 +63,18 @@ NODE_NAME_DEFAULTS = {
 # The output of these ops holds the node's own name, so for them it is hashed.
 SELF_NAMING_OPS = frozenset({b"GetSessionHandle", b"GetSessionHandleV2", b"TensorSummary"})
 
+# These close a TF1 loop, so the walk does not look behind them when it orders nodes.
+BACK_EDGE_OPS = (b"NextIteration", b"RefNextIteration")
+
 PYTHON_CALL_OPS = frozenset({b"PyFunc", b"PyFuncStateless", b"EagerPyFunc"})
 
 # With no init op, Python's loader runs these collections and the local variables' initializers.
 INITIALIZER_COLLECTIONS = (b"table_initializer", b"local_resources")
 INIT_COLLECTIONS = (b"saved_model_main_op", b"legacy_init_op")
 TRAIN_COLLECTION = b"saved_model_train_op"
+
+# Assets are hashed where they are fed, so a graph that is used by name leaves this list out.
+PATH_COLLECTIONS = (b"saved_model_assets",)
 
 VARIABLE_COLLECTIONS = (
     b"concatenated_variables",
