@@ -19,7 +19,7 @@ X = tf.TensorSpec([None, 4], name="x")
 
 
 def dense(k=keras):
-    k.utils.set_random_seed(0)
+    keras.utils.set_random_seed(0)  # It seeds `random`, from which Keras 2 draws its seeds too.
     return k.Sequential([k.Input((4,), name="x"), *(k.layers.Dense(4) for _ in range(4))])
 
 
@@ -83,11 +83,15 @@ MODELS = {
 }
 
 
+def calling(model):
+    return lambda x: model(x)
+
+
 def untracked(k, **models):
     """An archive with an endpoint for each model. Only `_all_variables` holds their weights."""
     archive = k.export.ExportArchive()
     for name, model in models.items():
-        archive.add_endpoint(name, lambda x, model=model: model(x), [X])
+        archive.add_endpoint(name, calling(model), [X])
     return archive
 
 

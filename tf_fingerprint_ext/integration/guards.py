@@ -13,6 +13,7 @@ from tf_fingerprint_ext.formats import layout
 from tf_fingerprint_ext.integration import tracking
 from tf_fingerprint_ext.integration.flag import current_mode
 from tf_fingerprint_ext.integration.gate import Gate, Listing
+from tf_fingerprint_ext.integration.ordering import fix_order
 from tf_fingerprint_ext.integration.runtime import log
 from tf_fingerprint_ext.models.locating import folder_at, path_text
 from tf_fingerprint_ext.models.notes import stability_notes
@@ -66,6 +67,7 @@ def guard_save(
     if mode == "off":
         return _run("save", path, call), None
     given, earlier = parse_parents(parents), _record_entry(path)
+    fix_order(obj)
     result = _run("save", path, call)
 
     def parents_of(model: Model) -> set[str]:
