@@ -1,0 +1,1 @@
+"""Proves that the signatures of two SavedModels compute the same."""
