@@ -1,7 +1,7 @@
 """Reads `saved_model.pb`, and answers what a loader would look up in a MetaGraph."""
 
 from tf_fingerprint_ext.errors import LimitError, MalformedError
-from tf_fingerprint_ext.formats import wire
+from tf_fingerprint_ext.formats import census, wire
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.support import limits
 
@@ -11,17 +11,12 @@ CALL_OPS = frozenset({b"PartitionedCall", b"StatefulPartitionedCall"})
 
 
 def read_saved_model(data: bytes) -> view.SavedModel:
+    census.check_counts(data)
     model = wire.parse(view.SavedModel, data)
     if not model.meta_graphs:
         raise MalformedError("it holds no MetaGraph")
     if not all(meta.HasField("graph_def") for meta in model.meta_graphs):
         raise MalformedError("a MetaGraph holds no graph")
-    nodes = sum(
-        len(meta.graph_def.node) + sum(len(f.node_def) for f in meta.graph_def.library.function)
-        for meta in model.meta_graphs
-    )
-    if nodes > limits.GRAPH_NODES:
-        raise LimitError("its number of nodes", limits.GRAPH_NODES)
     return model
 
 

@@ -1,9 +1,10 @@
 """Helpers for protobuf messages whose maps are repeated entries, and for varints."""
 
-from collections.abc import Iterable
+import contextlib
+from collections.abc import Iterable, Iterator
 from typing import Any, Protocol, TypeVar
 
-from google.protobuf.message import DecodeError, Message
+from google.protobuf.message import DecodeError, EncodeError, Message
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from tf_fingerprint_ext.errors import MalformedError
@@ -12,6 +13,9 @@ M = TypeVar("M", bound=Message)
 K = TypeVar("K", bytes, int)
 V = TypeVar("V")
 
+_VARINT, _DELIMITED = 0, 2
+_FIXED_SIZES = {1: 8, 3: 0, 4: 0, 5: 4}  # By wire type. 3 and 4 open and close a group.
+
 
 class MapEntry(Protocol[K, V]):
     key: K
@@ -19,13 +23,34 @@ class MapEntry(Protocol[K, V]):
 
 
 def parse(kind: type[M], data: bytes) -> M:
+    message = kind()
     try:
-        return kind.FromString(data)
+        message.MergeFromString(data)
     # Older pure-Python backends have no nesting limit, and let their text errors through.
     except (DecodeError, RecursionError, UnicodeDecodeError) as error:
+        if "corrupt" not in str(error):
+            _require_room_to_parse(len(data))
         raise MalformedError(
             f"it holds a {kind.DESCRIPTOR.name} that is cut short, garbled or nested too deeply"
         ) from error
+    return message
+
+
+def _require_room_to_parse(size: int) -> None:
+    """Before version 7, protobuf has one error for bad bytes and for a lack of memory.
+
+    So ask for as much as it may have asked for last. These pages are never touched.
+    """
+    bytes(min(16 * size, size + 2**30) + 2**22)
+
+
+@contextlib.contextmanager
+def memory_errors() -> Iterator[None]:
+    """A message that was parsed can always be serialized, unless memory runs out."""
+    try:
+        yield
+    except EncodeError as error:
+        raise MemoryError from error
 
 
 def has_unknown(message: Any) -> bool:
@@ -64,6 +89,24 @@ def rest(message: Message, *fields: str) -> bytes:
 def unknown(message: Message) -> bytes:
     """The fields that our view does not declare."""
     return rest(message, *message.DESCRIPTOR.fields_by_name) if has_unknown(message) else b""
+
+
+def next_delimited(data: bytes, at: int, end: int) -> tuple[int, int, int, int] | None:
+    """Finds the next string or message in an encoded message, without parsing it.
+
+    Returns the field's number, and the offsets of its length, of its first byte and of its end.
+    Returns None at the end of the message, and where it is not well formed.
+    """
+    try:
+        while at < end:
+            tag, at = read_varint(data, at)
+            if tag & 7 == _DELIMITED:
+                size, body = read_varint(data, at)
+                return (tag >> 3, at, body, body + size) if body + size <= end else None
+            at = read_varint(data, at)[1] if tag & 7 == _VARINT else at + _FIXED_SIZES[tag & 7]
+    except (MalformedError, KeyError):
+        pass
+    return None
 
 
 def read_varint(data: bytes, at: int) -> tuple[int, int]:

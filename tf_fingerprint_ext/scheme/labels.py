@@ -6,17 +6,26 @@ symbol is used, and lists it for the enclosing graph to number.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from tf_fingerprint_ext.errors import MalformedError
-from tf_fingerprint_ext.formats import saved_model, wire
+from tf_fingerprint_ext.formats import constants, saved_model, wire
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.scheme import rules
-from tf_fingerprint_ext.scheme.encoding import Value, digest_bytes, encode
+from tf_fingerprint_ext.scheme.encoding import Value, digest_parts, encode, encode_parts
 from tf_fingerprint_ext.support.text import quoted
 
 Symbol = tuple[bytes, bytes]  # Its kind, and its name in the file.
 GRADIENT, RECURSIVE, INSTANCE, GROUP = b"gradient", b"recursive", b"instance", b"api_implements"
+_RULED_ATTRIBUTES = {
+    *rules.DROPPED_ATTRIBUTES,
+    *rules.NUMBERED_ATTRIBUTES,
+    *rules.PRESENCE_ATTRIBUTES,
+    *rules.SEED_ATTRIBUTES,
+    rules.GRADIENT_ATTRIBUTE,
+    rules.DATASET_ATTRIBUTE,
+}
 
 
 class Reference(NamedTuple):
@@ -27,14 +36,23 @@ class Reference(NamedTuple):
     has_state: bool = False
 
 
-@dataclass(slots=True)
+@dataclass
 class Attribute:
+    """It may hold a large constant, so `value` and `encoded` copy it only when they are read."""
+
     raw: bytes
     key: bytes
-    value: view.AttrValue
-    encoded: bytes = b""
+    parts: constants.Parts = field(default_factory=list)  # What a label hashes; none if left out.
     symbols: list[Symbol] = field(default_factory=list)
     has_state: bool = False
+
+    @cached_property
+    def value(self) -> view.AttrValue:
+        return wire.parse(view.AttrEntry, self.raw).value
+
+    @cached_property
+    def encoded(self) -> bytes:
+        return b"".join(self.parts)
 
 
 @dataclass(slots=True)
@@ -61,21 +79,32 @@ class Labeller:
             if any(attribute.name == b"shared_name" for attribute in op.attr)
         }
         self._node_name_defaults = custom_resource_ops | rules.NODE_NAME_DEFAULTS
+        self._clipboard = constants.Clipboard()
         self._entries: dict[bytes, tuple[view.AttrEntry, list[bytes]]] = {}
         self._attributes: dict[bytes, Attribute] = {}
         self._labels: dict[tuple[bytes, tuple[bytes, ...], bytes], Label] = {}
 
     def entry(self, raw: bytes) -> view.AttrEntry:
-        return self._parsed(raw)[0]
+        is_large = len(raw) >= constants.LARGE
+        return wire.parse(view.AttrEntry, raw) if is_large else self._parsed(raw)[0]
+
+    def key(self, raw: bytes) -> bytes:
+        return self._parsed(raw)[0].key
+
+    def serialized_value(self, raw: bytes) -> constants.Parts:
+        lean = self._parsed(raw)[0].value.SerializeToString()
+        return self._clipboard.paste(lean, constants.ATTR_VALUE)
 
     def functions(self, raw: bytes) -> list[bytes]:
         """The functions that an attribute names."""
         return self._parsed(raw)[1]
 
     def _parsed(self, raw: bytes) -> tuple[view.AttrEntry, list[bytes]]:
+        """The entry without its large constants, and the functions that it names."""
         parsed = self._entries.get(raw)
         if parsed is None:
-            parsed = self._entries[raw] = saved_model.read_attribute(raw)
+            lean = self._clipboard.cut(raw, constants.ATTR_ENTRY)
+            parsed = self._entries[raw] = saved_model.read_attribute(lean)
         return parsed
 
     def label(self, op: bytes, attrs: tuple[bytes, ...], extra: bytes = b"") -> Label:
@@ -85,7 +114,7 @@ class Labeller:
             # Dropped attributes are often all that sets a node apart from one labelled before.
             known = self._attributes
             found = {(a := known.get(raw) or self._attribute(raw)).key: a for raw in attrs}
-            kept = {key: found[key] for key in sorted(found) if found[key].encoded}
+            kept = {key: found[key] for key in sorted(found) if found[key].parts}
             essence = (op, tuple([attribute.raw for attribute in kept.values()]), extra)
             label = self._labels.get(essence) or self.build(op, kept, extra)
             self._labels[op, attrs, extra] = self._labels[essence] = label
@@ -94,33 +123,39 @@ class Labeller:
     def build(self, op: bytes, attributes: dict[bytes, Attribute], extra: Value) -> Label:
         target = self._reference(op)
         symbols, has_state = list(target.symbols), target.has_state
+        parts: constants.Parts = [b"l%bl" % encode(target.value)]
         for attribute in attributes.values():
+            parts += attribute.parts
             symbols += attribute.symbols
             has_state |= attribute.has_state
         default = self._node_name_defaults.get(op)
-        encoded = b"".join([attribute.encoded for attribute in attributes.values()])
+        parts.append(b"e%be" % encode(extra))
         return Label(
             op,
             attributes,
             extra,
-            digest_bytes("label", b"l%bl%be%be" % (encode(target.value), encoded, encode(extra))),
+            digest_parts("label", parts),
             tuple(symbols),
             has_state or default is not None,
             None if default in attributes else default,
         )
 
     def _attribute(self, raw: bytes) -> Attribute:
-        entry = self.entry(raw)
-        attribute = self._attributes[raw] = Attribute(raw, entry.key, entry.value)
-        described = self._describe(attribute)
-        if described is not None:
-            attribute.encoded = encode([attribute.key, described])
+        entry, functions = self._parsed(raw)
+        key = entry.key
+        attribute = self._attributes[raw] = Attribute(raw, key)
+        if functions or key in _RULED_ATTRIBUTES:
+            described = self._describe(attribute)
+            attribute.parts = [] if described is None else [encode([key, described])]
+        else:
+            attribute.parts = [b"l" + encode(key), *encode_parts(self.serialized_value(raw)), b"e"]
         return attribute
 
     def _describe(self, attribute: Attribute) -> Value | None:
-        key, value = attribute.key, attribute.value
+        key = attribute.key
         if key in rules.DROPPED_ATTRIBUTES:
             return None
+        value = self.entry(attribute.raw).value
         if key in rules.NUMBERED_ATTRIBUTES and value.HasField("placeholder"):
             raise MalformedError(f"the caller of a function decides its {quoted(key)}")
         if key in rules.SEED_ATTRIBUTES:
@@ -143,8 +178,6 @@ class Labeller:
                 name := rules.GENERATED_DATASET_NAME.fullmatch(value.s)
             ):
                 return [b"dataset", name[1]]
-        if not self.functions(attribute.raw):
-            return value.SerializeToString()
         return self._value(value, attribute)
 
     def _value(self, value: view.AttrValue, attribute: Attribute) -> Value:

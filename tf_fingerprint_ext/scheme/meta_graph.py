@@ -19,6 +19,7 @@ from tf_fingerprint_ext.scheme.signatures import describe_signatures
 class CanonicalForm:
     """One MetaGraph's digests, with the numbered graphs that `diff` explains them from."""
 
+    @wire.memory_errors()
     def __init__(self, meta: view.MetaGraphDef, stored: view.TrackableObjectGraph | None) -> None:
         library = Library(meta)
         self.meta = meta

@@ -4,7 +4,7 @@ from tf_fingerprint_ext.errors import MalformedError
 from tf_fingerprint_ext.formats import saved_model, wire
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.scheme import labels
-from tf_fingerprint_ext.scheme.encoding import Value, digest
+from tf_fingerprint_ext.scheme.encoding import Value, digest_parts, encode_parts
 from tf_fingerprint_ext.scheme.functions import ARGUMENT, Function, Library
 from tf_fingerprint_ext.scheme.graph import Node, Symbols, find
 from tf_fingerprint_ext.scheme.labels import Symbol
@@ -25,16 +25,18 @@ class Code:
         self._named: dict[bytes, dict[bytes, list[Node]]] = {}
 
     def constant(self, obj: Object) -> view.AttrValue:
-        node = find(self.main.nodes, obj.proto.constant.operation)
-        return wire.as_map(map(self.library.labeller.entry, node.attrs)).get(
-            b"value", view.AttrValue()
-        )
+        return self.library.labeller.entry(self._value_attribute(obj)).value
 
     def constant_digest(self, obj: Object) -> bytes:
         name = obj.proto.constant.operation
         if name not in self._constants:
-            self._constants[name] = digest("constant", self.constant(obj).SerializeToString())
+            value = self.library.labeller.serialized_value(self._value_attribute(obj))
+            self._constants[name] = digest_parts("constant", [b"l", *encode_parts(value), b"e"])
         return self._constants[name]
+
+    def _value_attribute(self, obj: Object) -> bytes:
+        node = find(self.main.nodes, obj.proto.constant.operation)
+        return {self.library.labeller.key(raw): raw for raw in node.attrs}.get(b"value", b"")
 
     def asset_name(self, obj: Object) -> bytes:
         index = obj.proto.asset.asset_file_def_index
