@@ -6,24 +6,26 @@ container whose checksums are right.
 
 import contextlib
 import functools
+import io
 
 import tf_fingerprint_ext as tfe
 from tests.support import INDEX, OTHER_ID, RELEASE, SHARD, table_block, table_file
 from tf_fingerprint_ext.comparison.diffing import graph_changes
 from tf_fingerprint_ext.formats import table
-from tf_fingerprint_ext.models.notes import stability_notes
-from tf_fingerprint_ext.models.saved_model import read_model
+from tf_fingerprint_ext.models.model import Place
+from tf_fingerprint_ext.models.reading import read_model
 from tf_fingerprint_ext.protos import record_pb2
-from tf_fingerprint_ext.storage.local import Entry
+from tf_fingerprint_ext.storage.tree import Entry, walk_by_folder
 from tf_fingerprint_ext.verification import record
 from tf_fingerprint_ext.verification import writing as recording
-from tf_fingerprint_ext.verification.checking import check
+from tf_fingerprint_ext.verification.checking import check, examine
 
 MODELS = sorted((RELEASE / "models").iterdir())
 
 
 class MemoryFolder:
-    path = "memory"
+    path = address = local_path = "memory"
+    stream_bytes = 2**24
 
     def __init__(self, files):
         self.files = files
@@ -31,21 +33,26 @@ class MemoryFolder:
     def entry(self, name):
         if name in self.files:
             return Entry("file", len(self.files[name]))
-        return Entry("folder") if self.names(name) else None
+        return Entry("folder") if self.children(name) else None
 
-    def names(self, name):
+    def children(self, name):
         prefix = name and f"{name}/"
-        return sorted({n[len(prefix) :].split("/")[0] for n in self.files if n.startswith(prefix)})
+        names = {n[len(prefix) :].split("/")[0] for n in self.files if n.startswith(prefix)}
+        return {child: self.entry(prefix + child) for child in sorted(names)}
+
+    def walk(self, name):
+        return walk_by_folder(self, name)
 
     @contextlib.contextmanager
-    def open(self, name):
-        def read_into(buffer, offset):
-            buffer[:] = self.files[name][offset : offset + len(buffer)]
+    def stream(self, name, entry, offset, size):
+        yield io.BytesIO(self.files[name][offset : offset + size]).readinto
 
-        yield read_into
+    def write(self, name, blocks):
+        self.files[name] = b"".join(blocks)
 
-    def replace(self, name, data):
-        self.files[name] = data
+
+def in_memory(files):
+    return Place("saved_model", MemoryFolder(files))
 
 
 @functools.cache
@@ -62,23 +69,24 @@ def bare_model():
     sliced = files_of("v1_sliced")
     shard = sliced[SHARD] + bytes(range(256)) * 8
     graph = b"\x12\x02\x12\x00"
-    folder = MemoryFolder({"saved_model.pb": graph, INDEX: sliced[INDEX], SHARD: shard})
+    folder = in_memory({"saved_model.pb": graph, INDEX: sliced[INDEX], SHARD: shard})
     recording.record(folder, True, lambda model: [OTHER_ID])
-    return folder.files
+    return folder.tree.files
 
 
 @functools.cache
 def baseline():
-    return read_model(MemoryFolder(files_of("lookup"))).forms
+    return read_model(in_memory(files_of("lookup"))).forms
 
 
 def fuzz_graph(data):
     try:
-        model = read_model(MemoryFolder({**files_of("lookup"), "saved_model.pb": data}))
-        model.fingerprint()
+        model = read_model(in_memory({**files_of("lookup"), "saved_model.pb": data}))
+        model.full_fingerprint()
+        model.effects()
     except tfe.FingerprintError:
         return False
-    list(stability_notes(model))
+    model.notes()
     for part in ("program", "signatures", "objects"):
         list(map(str, graph_changes(part, baseline(), model.forms)))
     return True
@@ -87,14 +95,14 @@ def fuzz_graph(data):
 def fuzz_index(data):
     files = {name: bare_model()[name] for name in ("saved_model.pb", SHARD)}
     indexes = (data, table_file(data), table_file(data, compression=1))
-    reports = [check(MemoryFolder({**files, INDEX: index}), None, False) for index in indexes]
+    reports = [check(in_memory({**files, INDEX: index}), None, False) for index in indexes]
     return any(report.fingerprint for report in reports)
 
 
 def fuzz_record(data):
     records = (data, record._seal(b"", data))
-    folders = [MemoryFolder({**bare_model(), "fingerprint.pb": raw}) for raw in records]
-    reports = [check(folder, None, False, trust_record=True) for folder in folders]
+    folders = [in_memory({**bare_model(), "fingerprint.pb": raw}) for raw in records]
+    reports = [examine(folder, None, False, trust_record=True).report for folder in folders]
     return any(reports)
 
 

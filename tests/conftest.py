@@ -1,6 +1,8 @@
 """Fixtures. TensorFlow is imported only by the tests that use it."""
 
+import importlib.util
 import os
+import re
 import shutil
 
 import pytest
@@ -8,6 +10,16 @@ import pytest
 from tests.support import REAL, RELEASE
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    """Where TensorFlow is absent, a module that imports it is skipped."""
+    report = yield
+    absent = re.search(r"No module named '(tensorflow|keras|tf_keras)'", str(report.longrepr))
+    if report.failed and absent and importlib.util.find_spec("tensorflow") is None:
+        report.outcome, report.longrepr = "skipped", (str(collector.path), 0, "needs TensorFlow")
+    return report
 
 
 @pytest.fixture(autouse=True)

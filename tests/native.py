@@ -10,8 +10,8 @@ from tensorflow.python.saved_model.pywrap_saved_model import fingerprinting
 
 import tf_fingerprint_ext as tfe
 from tf_fingerprint_ext.fingerprint import NATIVE_FIELDS
-from tf_fingerprint_ext.models.locating import find_model
-from tf_fingerprint_ext.models.saved_model import read_model
+from tf_fingerprint_ext.models.locating import locate
+from tf_fingerprint_ext.models.reading import read_model
 
 
 def assert_native_hashes_match(model):
@@ -52,7 +52,7 @@ def stored_strings(strings):
 
 
 def assert_tensor_digests_match(model):
-    ours = read_model(find_model(model)).tensors
+    ours = read_model(locate(model)).tensors
     reader = tf.train.load_checkpoint(str(model / "variables/variables"))
     dtypes = reader.get_variable_to_dtype_map()
     assert {key.decode() for key in ours} == dtypes.keys()

@@ -9,7 +9,8 @@ from tf_fingerprint_ext.integration.hooks import install, uninstall
 from tf_fingerprint_ext.integration.tracking import fingerprint_of
 from tf_fingerprint_ext.integration.wrappers import load, save
 from tf_fingerprint_ext.inventory.scanning import ScanResult, scan
-from tf_fingerprint_ext.models.saved_model import compute_fingerprint, fingerprint_meta_graph
+from tf_fingerprint_ext.models.reading import compute_fingerprint
+from tf_fingerprint_ext.models.saved_model import fingerprint_meta_graph
 from tf_fingerprint_ext.verification.checking import Report, verify
 from tf_fingerprint_ext.verification.stated import read_fingerprint
 from tf_fingerprint_ext.verification.writing import write_fingerprint

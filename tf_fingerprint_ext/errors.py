@@ -51,6 +51,14 @@ class MissingTensorFlowError(FingerprintError, ImportError):
     """The call needs TensorFlow, which is not installed."""
 
 
+class StorageError(FingerprintError):
+    """A disk or a store failed us. It says nothing about the model."""
+
+
+class AlreadyExistsError(StorageError):
+    """A write that must not replace a file found one there."""
+
+
 class MalformedError(FingerprintError):
     """A reader met bytes that it cannot accept. The caller knows the file and names it."""
 

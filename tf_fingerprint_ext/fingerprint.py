@@ -9,6 +9,7 @@ from tf_fingerprint_ext.errors import UsageError
 from tf_fingerprint_ext.support.text import quoted
 
 SCHEME = 1
+SAVED_MODEL, KERAS, HDF5, CHECKPOINT = "saved_model", "keras", "hdf5", "checkpoint"
 PARTS = ("program", "signatures", "objects", "weights", "assets")
 NATIVE_FIELDS = (
     "saved_model_checksum",
@@ -18,6 +19,10 @@ NATIVE_FIELDS = (
     "checkpoint_hash",
 )
 _ID = re.compile(r"fp([0-9]{1,9}):[0-9a-f]{64}")
+_PIN = re.compile(_ID.pattern + r"(\+[0-9a-f]{64})?")
+_ANY_SCHEME = re.compile(r"fp([0-9]{1,9}):")
+_AROUND = " \t\r\n\f\v\ufeff\u00a0\u200b"
+_QUOTES = ("''", '""', "``", "\u2018\u2019", "\u201c\u201d")
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,13 @@ class Fingerprint:
     saved_object_graph_hash: int = 0
     checkpoint_hash: int = 0
     version: Version = Version()
+    kind: str = SAVED_MODEL
+    _beyond_id: str = ""  # The digest of what a loader uses and the ID leaves out, if anything.
+
+    @property
+    def pin(self) -> str | None:
+        """What a deployment should hold: the ID, then "+" and a digest of what it leaves out."""
+        return f"{self.id}+{self._beyond_id}" if self._beyond_id else self.id
 
     def singleprint(self) -> str:
         """TensorFlow's short form of its own hashes. It is not fit to gate on; `id` is."""
@@ -58,7 +70,7 @@ class Fingerprint:
     def to_dict(self) -> dict[str, Any]:
         """The values as JSON can hold them."""
         return {
-            **{name: getattr(self, name) for name in ("id", *PARTS)},
+            **{name: getattr(self, name) for name in ("id", "pin", "kind", *PARTS)},
             "parents": list(self.parents),
             **{name: getattr(self, name) for name in NATIVE_FIELDS},
         }
@@ -94,23 +106,40 @@ def is_id(text: str) -> bool:
     return _ID.fullmatch(text) is not None
 
 
-def parse_id(value: object, role: str) -> str:
-    """Returns the ID in `value`, which people paste in any letter case and with stray spaces."""
+def _unwrapped(text: str) -> str:
+    text = text.strip(_AROUND).strip()
+    return text[1:-1].strip() if len(text) > 1 and text[0] + text[-1] in _QUOTES else text
+
+
+def parse_pin(value: object, role: str) -> str:
+    """The ID or pin in `value`. People paste them in any letter case, quoted and with spaces.
+
+    A Fingerprint stands for its ID.
+    """
     given = value.id if isinstance(value, Fingerprint) else value
-    text = given.strip().lower() if isinstance(given, str) else ""
-    match = _ID.fullmatch(text)
-    if not match:
-        shown = quoted(value if isinstance(value, str) else repr(value))
+    text = _unwrapped(given).lower() if isinstance(given, str) else ""
+    scheme = _ANY_SCHEME.match(text)
+    if scheme and scheme[1] != str(SCHEME):
         raise UsageError(
-            f"{role} is {shown}, which is not a model ID. An ID is 'fp1:' and 64 hex digits; "
-            "`tf-fingerprint show DIR` prints it."
-        )
-    if match[1] != str(SCHEME):
-        raise UsageError(
-            f"{role} is an ID of scheme {match[1]}, but this release knows only scheme {SCHEME}. "
+            f"{role} is an ID of scheme {scheme[1]}, but this release knows only scheme {SCHEME}. "
             "Check the ID, or upgrade tf_fingerprint_ext."
         )
+    if not _PIN.fullmatch(text):
+        shown = quoted(value if isinstance(value, str) else repr(value))
+        raise UsageError(
+            f"{role} is {shown}, which is not a model ID. An ID is 'fp1:' and 64 hex digits, and "
+            "a pin may add '+' and 64 more; `tf-fingerprint show DIR` prints both."
+        )
     return text
+
+
+def id_in(pin: str) -> str:
+    return pin.partition("+")[0]
+
+
+def parse_id(value: object, role: str) -> str:
+    """As `parse_pin`, but a pin gives its ID."""
+    return id_in(parse_pin(value, role))
 
 
 Parents = Iterable[str | Fingerprint] | str | Fingerprint

@@ -10,7 +10,7 @@ import tensorflow as tf
 import tf_fingerprint_ext as tfe
 from tests import modules
 from tests.support import SHARD, flip, python
-from tf_fingerprint_ext.models.contents import Contents
+from tf_fingerprint_ext.verification import audit
 
 SAVE = sys.modules["tensorflow.python.saved_model.save"]
 
@@ -24,13 +24,13 @@ def strict():
 @pytest.fixture
 def hashings(monkeypatch):
     """The folders that get hashed, in order."""
-    seen, read = [], Contents.__init__
+    seen, read = [], audit.begin
 
-    def counted(self, folder, *rest):
-        seen.append(folder.path)
-        read(self, folder, *rest)
+    def counted(place, *rest, **options):
+        seen.append(place.path)
+        return read(place, *rest, **options)
 
-    monkeypatch.setattr(Contents, "__init__", counted)
+    monkeypatch.setattr(audit, "begin", counted)
     return seen
 
 

@@ -186,10 +186,10 @@ def test_a_link_loop_among_the_assets(model):
 
 
 def test_a_file_that_shrinks_while_it_is_read(model):
-    from tf_fingerprint_ext.scheme.content import on_progress
+    from tf_fingerprint_ext.support.progress import listener
 
-    token = on_progress.set(lambda done, total: os.truncate(model / "assets/vocab.txt", 1))
+    token = listener.set(lambda done, total: os.truncate(model / "assets/vocab.txt", 1))
     try:
         assert kinds(tfe.verify(model)) == {"assets/vocab.txt": "unstable"}
     finally:
-        on_progress.reset(token)
+        listener.reset(token)

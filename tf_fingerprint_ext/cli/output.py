@@ -1,22 +1,53 @@
 """Writes lines or JSON, with colour and a progress bar only on a terminal."""
 
 import contextlib
+import errno
 import json
 import os
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from typing import Any, TextIO
 
-from tf_fingerprint_ext.scheme.content import on_progress
+from tf_fingerprint_ext.errors import FingerprintError
+from tf_fingerprint_ext.support.progress import listener
 from tf_fingerprint_ext.support.text import printable
 
 GOOD, BAD, CAUTION, PLAIN, HEADING = "green", "bold red", "yellow", "", "bold"
 _PATIENCE_SECONDS = 0.3
 
 
+def _is_open(stream: TextIO | None) -> bool:
+    return stream is not None and not stream.closed
+
+
 def _is_terminal(stream: TextIO) -> bool:
-    return stream.isatty() and os.environ.get("TERM") != "dumb"
+    return _is_open(stream) and stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def _print(text: str, stream: TextIO) -> None:
+    """A reader that has gone, as after `| head`, does not change the verdict."""
+    if not _is_open(stream):
+        return
+    try:
+        print(text, file=stream, flush=True)
+    except OSError as error:
+        with contextlib.suppress(OSError):  # Python would try to flush again at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        if stream is sys.stdout and error.errno not in (errno.EPIPE, errno.EBADF, errno.EINVAL):
+            reason = f"Cannot write the output: {error.strerror}. Check where it is redirected."
+            raise FingerprintError(reason) from error
+
+
+def _as_utf8(value: Any) -> Any:
+    """Under an ASCII locale, Python spells each byte of a UTF-8 name as a lone surrogate."""
+    if isinstance(value, str) and not value.isascii():
+        with contextlib.suppress(UnicodeError):
+            return value.encode("utf-8", "surrogateescape").decode("utf-8", "surrogateescape")
+    if isinstance(value, dict):
+        return {_as_utf8(key): _as_utf8(item) for key, item in value.items()}
+    return [_as_utf8(item) for item in value] if isinstance(value, (list, tuple)) else value
 
 
 class Output:
@@ -26,7 +57,9 @@ class Output:
         if not as_json and _is_terminal(sys.stdout) and not os.environ.get("NO_COLOR"):
             from rich.console import Console  # Late, since start-up time counts in scripts.
 
-            self._console = Console(soft_wrap=True, markup=False, emoji=False, highlight=False)
+            self._console = Console(
+                soft_wrap=True, markup=False, emoji=False, highlight=False, no_color=False
+            )
 
     def line(self, text: str = "", lead: str = "", style: str = PLAIN) -> None:
         """Prints `lead` in `style`, then `text`. With `--json` it prints nothing."""
@@ -34,7 +67,7 @@ class Output:
             return
         lead, text = printable(lead), printable(text)
         if self._console is None:
-            print(lead + text, flush=True)
+            _print(lead + text, sys.stdout)
         else:
             from rich.text import Text
 
@@ -42,31 +75,29 @@ class Output:
 
     def document(self, value: Any) -> None:
         if self.as_json:
-            print(json.dumps(value, indent=2), flush=True)
+            _print(json.dumps(_as_utf8(value), indent=2), sys.stdout)
 
     def error(self, message: str) -> None:
         lines = "\n".join(map(printable, message.split("\n")))
-        print(f"tf-fingerprint: {lines}", file=sys.stderr, flush=True)
+        _print(f"tf-fingerprint: {lines}", sys.stderr)
 
 
 @contextlib.contextmanager
 def progress(title: str) -> Iterator[None]:
     """Shows a bar on a terminal once the work within has taken long enough to wonder about."""
-    started = time.monotonic()
+    started, lock = time.monotonic(), threading.Lock()
     bar: Any = None
 
     def advance(done: int, total: int) -> None:
         nonlocal bar
-        if bar is None and time.monotonic() - started > _PATIENCE_SECONDS:
-            bar = _bar(title)
-            stack.enter_context(bar)
+        with lock:
+            if bar is None and time.monotonic() - started > _PATIENCE_SECONDS:
+                bar = stack.enter_context(_bar(title))
         if bar is not None:
             bar.update(bar.task_ids[0], completed=done, total=total)
 
     with contextlib.ExitStack() as stack:
-        stack.callback(
-            on_progress.reset, on_progress.set(advance if _is_terminal(sys.stderr) else None)
-        )
+        stack.callback(listener.reset, listener.set(advance if _is_terminal(sys.stderr) else None))
         yield
 
 

@@ -10,11 +10,13 @@ from tf_fingerprint_ext.comparison.program import ProgramDiff
 from tf_fingerprint_ext.errors import FingerprintMismatchError
 from tf_fingerprint_ext.fingerprint import PARTS, Fingerprint
 from tf_fingerprint_ext.formats import layout, saved_model
-from tf_fingerprint_ext.models.locating import PathLike, find_model
-from tf_fingerprint_ext.models.saved_model import read_model
+from tf_fingerprint_ext.models.locating import locate
+from tf_fingerprint_ext.models.reading import read_model
+from tf_fingerprint_ext.models.saved_model import SavedModel
 from tf_fingerprint_ext.scheme import identity, weights
 from tf_fingerprint_ext.scheme.digests import FileDigest, TensorDigest
 from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
+from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.support import collector
 from tf_fingerprint_ext.verification import stated as recorded
 
@@ -40,11 +42,13 @@ class _Side:
 def _read_side(path: PathLike) -> _Side:
     lone = recorded.record_file(path)
     if lone is None:
-        folder = find_model(path)
-        if [name for name in folder.names("") if not layout.is_clutter(name)] != [layout.RECORD]:
-            model = read_model(folder)
+        place = locate(path)
+        folder = place.tree
+        if [name for name in folder.children("") if not layout.is_clutter(name)] != [layout.RECORD]:
+            model = read_model(place)
             tensors = weights.weights(model.tensors)
-            return _Side(model.fingerprint(), tensors, model.contents.assets(), model.forms)
+            forms = model.forms if isinstance(model, SavedModel) else []
+            return _Side(model.full_fingerprint(), tensors, dict(model.assets), forms)
         lone = folder, layout.RECORD
     record = recorded.require_record(*lone)
     if record.fingerprint.id is None:

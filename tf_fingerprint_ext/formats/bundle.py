@@ -1,8 +1,10 @@
 """Reads a checkpoint's index: which tensors exist, and where their bytes are stored."""
 
+import functools
 import itertools
 import math
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,6 +17,7 @@ from tf_fingerprint_ext.support.text import quoted
 
 OBJECT_GRAPH_KEY = b"_CHECKPOINTABLE_OBJECT_GRAPH"
 _WHOLE_AXIS = -1
+_NameShard = Callable[[int], str]
 
 
 class Piece(NamedTuple):
@@ -42,17 +45,18 @@ class Bundle:
     big_endian: bool
 
 
-def read_bundle(index: bytes) -> Bundle:
+def read_bundle(index: bytes, prefix: str = layout.CHECKPOINT) -> Bundle:
     table = read_table(index)
     if b"" not in table:
         raise MalformedError("it has no header")
     header = wire.parse(view.BundleHeaderProto, table.pop(b""))
+    name_shard = functools.cache(functools.partial(_shard_name, prefix, header.num_shards))
     tensors = {}
     # The keys of slices sort first, so going backwards lets each tensor claim its slices.
     for key in reversed(list(table)):
         if key in table:
             try:
-                tensors[key] = _tensor(key, table, header.num_shards)
+                tensors[key] = _tensor(key, table, name_shard)
             except LimitError:
                 raise
             except MalformedError as error:
@@ -69,11 +73,17 @@ def read_bundle(index: bytes) -> Bundle:
     )
 
 
-def _tensor(key: bytes, table: dict[bytes, bytes], shard_count: int) -> Tensor:
+def _shard_name(prefix: str, total: int, number: int) -> str:
+    if not 0 <= number < total:
+        raise MalformedError("the shard, offset or size is impossible")
+    return layout.shard_name(number, total, prefix)
+
+
+def _tensor(key: bytes, table: dict[bytes, bytes], name_shard: _NameShard) -> Tensor:
     entry = wire.parse(view.BundleEntryProto, table.pop(key))
     shape = _shape(entry)
     if not entry.slices:
-        return Tensor(entry.dtype, shape, (_piece(entry, (0,) * len(shape), shape, shard_count),))
+        return Tensor(entry.dtype, shape, (_piece(entry, (0,) * len(shape), shape, name_shard),))
     if len(entry.slices) > limits.SLICES:
         raise LimitError(f"the number of slices of {quoted(key)}", limits.SLICES)
     pieces = []
@@ -89,7 +99,7 @@ def _tensor(key: bytes, table: dict[bytes, bytes], shard_count: int) -> Tensor:
         )
         if part.dtype != entry.dtype or part.slices or _shape(part) != box:
             raise MalformedError("a slice has another dtype or shape than the tensor says")
-        pieces.append(_piece(part, start, box, shard_count))
+        pieces.append(_piece(part, start, box, name_shard))
     if len(pieces) > 1 and entry.dtype != dtypes.STRING and not dtypes.item_size(entry.dtype):
         raise MalformedError(
             f"there are slices of {dtypes.name(entry.dtype)}, which has no fixed size"
@@ -110,15 +120,18 @@ def _shape(entry: view.BundleEntryProto) -> tuple[int, ...]:
 
 
 def _piece(
-    entry: view.BundleEntryProto, start: tuple[int, ...], shape: tuple[int, ...], shard_count: int
+    entry: view.BundleEntryProto,
+    start: tuple[int, ...],
+    shape: tuple[int, ...],
+    name_shard: _NameShard,
 ) -> Piece:
-    if not 0 <= entry.shard_id < shard_count or entry.offset < 0 or entry.size < 0:
+    shard = name_shard(entry.shard_id)
+    if entry.offset < 0 or entry.size < 0:
         raise MalformedError("the shard, offset or size is impossible")
     item_size, elements = dtypes.item_size(entry.dtype), math.prod(shape)
     fits = entry.size == elements * item_size if item_size else entry.size >= elements
     if not fits:
         raise MalformedError(f"{entry.size:,} bytes cannot be {elements:,} elements")
-    shard = layout.shard_name(entry.shard_id, shard_count)
     return Piece(shard, entry.offset, entry.size, entry.crc32c, start, shape)
 
 

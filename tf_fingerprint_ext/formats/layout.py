@@ -8,8 +8,14 @@ TEXT_GRAPH = "saved_model.pbtxt"
 CHUNKED_GRAPH = "saved_model.cpb"
 RECORD = "fingerprint.pb"
 KERAS_METADATA = "keras_metadata.pb"
+HUB_MODULE = "tfhub_module.pb"
+TFLITE = "model.tflite"
+BATCHING = "batching_params.pbtxt"
+CHECKPOINT = "variables/variables"
 INDEX = "variables/variables.index"
+VARIABLES = "variables/"
 ASSETS = "assets/"
+EXTRA_ASSETS = "assets.extra/"
 
 # We look inside these folders alone: others may hold logs, checkpoints or further models.
 FOLDERS = ("variables", "assets", "assets.extra", "debug")
@@ -20,7 +26,8 @@ _LOADED = frozenset(
         GRAPH,
         INDEX,
         KERAS_METADATA,
-        "tfhub_module.pb",
+        HUB_MODULE,
+        TFLITE,
         "debug/saved_model_debug_info.pb",
         "assets.extra/saved_model_config.pb",
     }
@@ -30,8 +37,8 @@ _LOADED = frozenset(
 _SIGNATURE = "model.sig"
 
 _SHARD = re.compile(r"variables/variables\.data-[0-9]{5,10}-of-([0-9]{5,10})")
-TEMPORARY_MARK = ".tfe-tmp-"
 _CLUTTER = re.compile(r"(^|/)(\.DS_Store|Thumbs\.db|\._[^/]*|\.[^/]*\.tfe-tmp-[0-9a-f]+)$")
+_PLACEHOLDER = re.compile(r"\..*|(git)?keep|placeholder|empty", re.IGNORECASE | re.DOTALL)
 
 
 def to_bytes(name: str) -> bytes:
@@ -46,8 +53,8 @@ def from_bytes(name: bytes) -> str:
         return name.decode("utf-8", "replace")
 
 
-def shard_name(number: int, total: int) -> str:
-    return f"variables/variables.data-{number:05d}-of-{total:05d}"
+def shard_name(number: int, total: int, prefix: str = CHECKPOINT) -> str:
+    return f"{prefix}.data-{number:05d}-of-{total:05d}"
 
 
 def is_shard(name: str, of: int | None = None) -> bool:
@@ -61,6 +68,22 @@ def is_clutter(name: str) -> bool:
     return _CLUTTER.search(name) is not None
 
 
+def is_checkpoint_data(name: str) -> bool:
+    """Shards of today's format, or of the V1 format that Python's loader falls back to."""
+    return is_shard(name) or name == CHECKPOINT or name.startswith(f"{CHECKPOINT}-")
+
+
+def is_placeholder(name: str, size: int) -> bool:
+    """Whether this is an empty file such as `.gitkeep`, which only keeps its folder in being."""
+    return size == 0 and _PLACEHOLDER.fullmatch(name.rpartition("/")[2]) is not None
+
+
+def is_fixed_name(name: str) -> bool:
+    """Whether a loader opens this name as it stands, without finding it in the model."""
+    others = (TEXT_GRAPH, CHUNKED_GRAPH, RECORD, BATCHING, *FOLDERS)
+    return name in _LOADED or name in others or is_checkpoint_data(name)
+
+
 def is_loaded(name: str) -> bool:
     """Whether adding this file changes what a loader may read."""
     return name in _LOADED or (name.startswith(ASSETS) and not is_clutter(name))
@@ -69,10 +92,3 @@ def is_loaded(name: str) -> bool:
 def is_companion(name: str) -> bool:
     """Whether the record covers this file merely because it lies in the model's folder."""
     return name not in (RECORD, _SIGNATURE) and not is_clutter(name) and not is_shard(name)
-
-
-def stays_inside(name: str) -> bool:
-    """Whether a relative name from a model or record stays in its folder, on any platform."""
-    if "\0" in name or re.match(r"[/\\]|[A-Za-z]:[/\\]", name):
-        return False
-    return ".." not in re.split(r"[/\\]", name)

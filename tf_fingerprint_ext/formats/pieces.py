@@ -3,25 +3,31 @@
 import math
 import struct
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from tf_fingerprint_ext.errors import MalformedError
 from tf_fingerprint_ext.formats import dtypes, wire
 from tf_fingerprint_ext.formats.bundle import Piece
+from tf_fingerprint_ext.formats.crc import join_crcs
 from tf_fingerprint_ext.formats.table import extend_crc, mask_crc
-from tf_fingerprint_ext.storage import local as storage
+from tf_fingerprint_ext.storage.snapshot import BLOCK_BYTES, Snapshot
 
-_BLOCK_BYTES = 2**20
 CRC_BYTES = 4
+_VARINT_BYTES = 10
+_FEW = 2**14  # Up to so many numbers, plain Python costs less than importing numpy.
 
 
 class Cursor:
     """Reads a piece from start to end. It holds no file open, so thousands can be in use."""
 
-    def __init__(self, folder: storage.Folder, piece: Piece, block: int = _BLOCK_BYTES) -> None:
-        self._folder, self._shard, self._block = folder, piece.shard, block
-        self._next, self._end = piece.offset, piece.offset + piece.size
-        self._buffer, self._at = b"", 0
+    def __init__(
+        self, files: Snapshot, piece: Piece, start: bytes = b"", block: int = BLOCK_BYTES
+    ) -> None:
+        """`start` is what the caller already has of the piece's first bytes."""
+        self._files, self._shard, self._block = files, piece.shard, block
+        self._next, self._end = piece.offset + len(start), piece.offset + piece.size
+        self._buffer, self._at = start, 0
 
     @property
     def left(self) -> int:
@@ -29,14 +35,25 @@ class Cursor:
 
     def _refill(self) -> None:
         size = min(self._block, self._end - self._next)
-        fresh = storage.read(self._folder, self._shard, size, self._next)
+        fresh = self._files.read(self._shard, self._next, size)
         self._buffer, self._at, self._next = self._buffer[self._at :] + fresh, 0, self._next + size
 
     def varint(self) -> int:
-        if len(self._buffer) - self._at < 10 and self._next < self._end:
+        if len(self._buffer) - self._at < _VARINT_BYTES and self._next < self._end:
             self._refill()
         value, self._at = wire.read_varint(self._buffer, self._at)
         return value
+
+    def varints(self, count: int) -> "array[int]":
+        values = array("Q")
+        while len(values) < count:
+            values.append(min(self.varint(), 2**64 - 1))  # This also refills the buffer.
+            if count > _FEW and len(values) < count:
+                window = self._buffer[self._at : self._at + BLOCK_BYTES]
+                packed, used = _short_varints(window, count - len(values))
+                values.frombytes(packed)
+                self._at += used
+        return values
 
     def blocks(self, size: int) -> Iterator[bytes]:
         if size > self.left:
@@ -53,51 +70,101 @@ class Cursor:
         return b"".join(self.blocks(size))
 
 
-def string_lengths(cursor: Cursor, piece: Piece) -> "array[int]":
+def _short_varints(data: bytes, most: int) -> tuple[bytes, int]:
+    """The whole varints at the start of `data`, as 64-bit numbers, and the bytes that they took."""
+    import numpy
+
+    octets = numpy.frombuffer(data, numpy.uint8)
+    ends = numpy.flatnonzero(octets < 0x80)[:most] + 1
+    sizes = numpy.diff(ends, prepend=0)
+    if not len(ends):
+        return b"", 0
+    if sizes.max() >= _VARINT_BYTES:
+        raise MalformedError("a string is longer than its tensor")
+    values = octets[ends - 1].astype(numpy.uint64)
+    for back in range(2, int(sizes.max()) + 1):
+        longer = sizes >= back
+        values[longer] = values[longer] * numpy.uint64(128) + (octets[ends[longer] - back] & 0x7F)
+    return values.tobytes(), int(ends[-1])
+
+
+class StringHead(NamedTuple):
+    lengths: "array[int]"
+    order: str  # Of the bytes in the CRC and in what it sums: "<" or ">".
+    crc: int  # Of the lengths at fixed width.
+
+
+def string_head(cursor: Cursor, piece: Piece) -> StringHead:
     """Reads the head of a string tensor, and leaves the cursor at the first string."""
-    lengths = array("Q")
-    for _ in range(math.prod(piece.shape)):
-        length = cursor.varint()
-        if length > piece.size:
-            raise MalformedError("a string is longer than its tensor")
-        lengths.append(length)
-    if cursor.take(CRC_BYTES) != stored_crc(lengths_crc(lengths)) or sum(lengths) != cursor.left:
-        raise MalformedError("the lengths of its strings are garbled")
-    return lengths
+    lengths = cursor.varints(math.prod(piece.shape))
+    stored = cursor.take(CRC_BYTES)
+    if sum(lengths) == cursor.left:
+        for order in "<>":
+            crc = lengths_crc(lengths, order)
+            if stored == stored_crc(crc, order):
+                return StringHead(lengths, order, crc)
+    raise MalformedError("the lengths of its strings are garbled")
 
 
-def lengths_crc(lengths: Iterable[int]) -> int:
-    crc = 0
-    for length in lengths:
-        crc = extend_crc(crc, struct.pack("<I" if length <= 0xFFFFFFFF else "<Q", length))
-    return crc
+def lengths_crc(lengths: "array[int]", order: str) -> int:
+    if len(lengths) > _FEW:
+        import numpy
+
+        wide = numpy.frombuffer(lengths, numpy.uint64)
+        if wide.max() < 2**32:
+            return extend_crc(0, wide.astype(f"{order}u4").tobytes())
+    packed = (struct.pack(order + ("I" if n < 2**32 else "Q"), n) for n in lengths)
+    return extend_crc(0, b"".join(packed))
 
 
-def stored_crc(crc: int) -> bytes:
-    return struct.pack("<I", mask_crc(crc))
+def stored_crc(crc: int, order: str) -> bytes:
+    return struct.pack(f"{order}I", mask_crc(crc))
 
 
-def read_scalar_string(folder: storage.Folder, piece: Piece) -> bytes:
-    cursor = Cursor(folder, piece)
-    string_lengths(cursor, piece)
+def bytes_to_check(dtype: int, piece: Piece) -> int:
+    """How many of a piece's first bytes `crc_matches` will look at."""
+    if dtype == dtypes.STRING:  # A length takes one byte, and at most one more for each 128.
+        lengths = math.prod(piece.shape) + min(piece.size // 128, 9 * math.prod(piece.shape))
+        return min(piece.size, lengths + CRC_BYTES + _VARINT_BYTES)
+    return piece.size if dtype == dtypes.VARIANT else 0
+
+
+def read_scalar_string(files: Snapshot, piece: Piece, start: bytes = b"") -> bytes:
+    cursor = Cursor(files, piece, start)
+    string_head(cursor, piece)
     return cursor.take(cursor.left)
 
 
-def crc_matches(folder: storage.Folder, dtype: int, piece: Piece) -> bool:
-    """Whether TensorFlow's reader would accept the piece. It sums lengths at fixed width."""
-    cursor, crc = Cursor(folder, piece), 0
+def crc_matches(files: Snapshot, dtype: int, piece: Piece, raw_crc: int, start: bytes) -> bool:
+    """Whether TensorFlow's reader would accept a piece whose stored bytes have `raw_crc`.
+
+    It sums the lengths of strings and variants at fixed width, although it stores varints.
+    """
     try:
         if dtype == dtypes.STRING:
-            crc = lengths_crc(string_lengths(cursor, piece))
-            crc = extend_crc(crc, stored_crc(crc))
-        elif dtype == dtypes.VARIANT:
-            for _ in range(math.prod(piece.shape)):
-                size = cursor.varint()
-                crc = extend_crc(crc, struct.pack("<Q", size % 2**64))
-                for block in cursor.blocks(size + CRC_BYTES):
-                    crc = extend_crc(crc, block)
+            return mask_crc(_strings_crc(files, piece, raw_crc, start)) == piece.crc
+        if dtype == dtypes.VARIANT:
+            return mask_crc(_variants_crc(Cursor(files, piece, start), piece)) == piece.crc
     except MalformedError:
         return False
+    return mask_crc(raw_crc) == piece.crc
+
+
+def _strings_crc(files: Snapshot, piece: Piece, raw_crc: int, start: bytes) -> int:
+    cursor = Cursor(files, piece, start)
+    head = string_head(cursor, piece)
+    as_summed = extend_crc(head.crc, stored_crc(head.crc, head.order))
+    as_stored = extend_crc(0, Cursor(files, piece, start).take(piece.size - cursor.left))
+    return join_crcs(as_summed ^ as_stored, raw_crc, cursor.left)  # One head for the other.
+
+
+def _variants_crc(cursor: Cursor, piece: Piece) -> int:
+    crc = 0
+    for _ in range(math.prod(piece.shape)):
+        size = cursor.varint()
+        crc = extend_crc(crc, struct.pack("<Q", size % 2**64))
+        for block in cursor.blocks(size + CRC_BYTES):
+            crc = extend_crc(crc, block)
     for block in cursor.blocks(cursor.left):
         crc = extend_crc(crc, block)
-    return mask_crc(crc) == piece.crc
+    return crc

@@ -5,15 +5,17 @@ import itertools
 import math
 from array import array
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from tf_fingerprint_ext.formats import dtypes, pieces, wire
 from tf_fingerprint_ext.formats.bundle import Piece, Tensor
-from tf_fingerprint_ext.storage import local as storage
+from tf_fingerprint_ext.storage.snapshot import Snapshot
 
 # Given a piece's number, a first element in it and a count, returns those elements.
 _Fetch = Callable[[int, int, int], bytes]
 _OWNER_BATCH = 2**18
 _STRING_BUFFERS_BYTES = 2**24
+_MIB = 2**20
 
 
 def _strides(shape: tuple[int, ...]) -> list[int]:
@@ -21,8 +23,8 @@ def _strides(shape: tuple[int, ...]) -> list[int]:
 
 
 class SlicedTensor:
-    def __init__(self, folder: storage.Folder, tensor: Tensor) -> None:
-        self._folder = folder
+    def __init__(self, files: Snapshot, tensor: Tensor) -> None:
+        self._files = files
         self._shape = tensor.shape
         self._strides = _strides(tensor.shape)
         self._item_size = dtypes.item_size(tensor.dtype) or 0
@@ -39,28 +41,37 @@ class SlicedTensor:
     def _position(self, index: tuple[int, ...]) -> int:
         return sum(i * stride for i, stride in zip(index, self._strides, strict=True))
 
+    def windows(self) -> list[tuple[int, int]]:
+        """Ranges of whole MiB to `read`. Each costs a read of every column slice, so they widen."""
+        width = min(max(len(self._pieces) // 16, 4), 32) * _MIB
+        size = math.prod(self._shape) * self._item_size
+        return [(at, min(width, size - at)) for at in range(0, size, width)]
+
+    def blocks(self) -> Iterator[bytes]:
+        if self._item_size:
+            return (bytes(self.read(*window)) for window in self.windows())
+        return self._string_blocks()
+
     def read(self, offset: int, size: int) -> bytearray:
         """Row-major bytes of a tensor of fixed-size elements."""
         item = self._item_size
 
         def fetch(number: int, first: int, count: int) -> bytes:
             piece = self._pieces[number]
-            return storage.read(
-                self._folder, piece.shard, count * item, piece.offset + first * item
-            )
+            return self._files.read(piece.shard, piece.offset + first * item, count * item)
 
         return self._gather(offset // item, size // item, item, fetch)
 
-    def string_blocks(self) -> Iterator[bytes]:
+    def _string_blocks(self) -> Iterator[bytes]:
         """The stored form of a string tensor: the lengths, their CRC, the strings."""
         block = max(256, _STRING_BUFFERS_BYTES // (len(self._pieces) + 16))
-        cursors = [pieces.Cursor(self._folder, piece, block) for piece in self._pieces]
-        sources = [
-            iter(pieces.string_lengths(c, p)) for c, p in zip(cursors, self._pieces, strict=True)
-        ]
+        cursors = [pieces.Cursor(self._files, piece, block=block) for piece in self._pieces]
+        heads = [pieces.string_head(c, p) for c, p in zip(cursors, self._pieces, strict=True)]
+        sources = [iter(head.lengths) for head in heads]
+        order = ">" if any(head.order == ">" for head in heads) else "<"
         lengths = array("Q", (next(sources[owner]) for owner in self._owners()))
         yield from map(wire.varint, lengths)
-        yield pieces.stored_crc(pieces.lengths_crc(lengths))
+        yield pieces.stored_crc(pieces.lengths_crc(lengths, order), order)
         for owner, length in zip(self._owners(), lengths, strict=True):
             yield from cursors[owner].blocks(length)
 
@@ -112,23 +123,11 @@ def _intersect(
 def _scatter(
     out: bytearray, at: int, data: bytes, shape: tuple[int, ...], strides: list[int], item: int
 ) -> None:
-    """Copies a packed box into `out`, looping in Python over all but its longest direction."""
-    axes = [(item, 1, 1)]  # Length, step in `data`, step in `out`.
-    for size, stride in zip(reversed(shape), reversed(strides), strict=True):
-        length, source, target = axes[-1]
-        if stride == length * target:
-            axes[-1] = (length * size, source, target)
-        elif size > 1:
-            axes.append((size, length * source, stride))
-    # A contiguous copy is far faster for each byte, so a modest run beats a longer stride.
-    longest = axes[0] if axes[0][0] >= 128 else max(axes)
-    axes.remove(longest)
-    length, source, target = longest
-    steps = ([(i * s, i * t) for i in range(n)] for n, s, t in axes)
-    for step in itertools.product(*steps):
-        a, b = 0, at
-        for s, t in step:
-            a, b = a + s, b + t
-        out[b : b + (length - 1) * target + 1 : target] = data[
-            a : a + (length - 1) * source + 1 : source
-        ]
+    """Copies a packed box into `out`, where it begins at byte `at` and has these strides."""
+    import numpy
+
+    axes = [axis for axis, size in enumerate(shape) if size > 1]
+    sizes = [shape[axis] for axis in axes]
+    dtype = f"u{item}" if item <= 8 else f"V{item}"
+    target: Any = numpy.ndarray(sizes, dtype, out, at, [strides[axis] for axis in axes])
+    target[...] = numpy.frombuffer(data, dtype).reshape(sizes)

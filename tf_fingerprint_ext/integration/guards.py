@@ -12,15 +12,15 @@ from tf_fingerprint_ext.fingerprint import Fingerprint, Parents, parse_parents
 from tf_fingerprint_ext.formats import layout
 from tf_fingerprint_ext.integration import tracking
 from tf_fingerprint_ext.integration.flag import current_mode
-from tf_fingerprint_ext.integration.gate import Gate, Listing
+from tf_fingerprint_ext.integration.gate import Gate
 from tf_fingerprint_ext.integration.ordering import fix_order
 from tf_fingerprint_ext.integration.runtime import log
-from tf_fingerprint_ext.models.locating import folder_at, path_text
-from tf_fingerprint_ext.models.notes import stability_notes
-from tf_fingerprint_ext.models.saved_model import Model
-from tf_fingerprint_ext.storage import local as storage
-from tf_fingerprint_ext.storage.local import Entry
+from tf_fingerprint_ext.models.locating import locate
+from tf_fingerprint_ext.models.reading import take_snapshot
+from tf_fingerprint_ext.storage.paths import path_text, tree_at
+from tf_fingerprint_ext.storage.tree import Entry, Listing
 from tf_fingerprint_ext.support.text import printable
+from tf_fingerprint_ext.verification.pins import Expected
 from tf_fingerprint_ext.verification.writing import record
 
 T = TypeVar("T")
@@ -70,22 +70,24 @@ def guard_save(
     fix_order(obj)
     result = _run("save", path, call)
 
-    def parents_of(model: Model) -> set[str]:
+    def parents_of(model: Any) -> set[str]:
         functions = {name for form in model.forms for name in form.code.library.described}
         return tracking.parents_of(obj, functions).union(given)
 
     fingerprint = None
     with _tolerated(mode == "warn", "The model is saved, but has no fingerprint."):
         rewritten = _record_entry(path) != earlier
-        fingerprint, model = record(folder_at(path), True, parents_of, native_is_fresh=rewritten)
-        for note in stability_notes(model):
+        fingerprint, model, notes = record(
+            locate(path), True, parents_of, native_is_fresh=rewritten
+        )
+        for note in [*model.notes(), *notes]:
             log(logging.WARNING, f"{printable(path_text(path))}: {note}")
     return result, fingerprint
 
 
 def _record_entry(path: Any) -> Entry | None:
     try:
-        return folder_at(path).entry(layout.RECORD)
+        return tree_at(path).entry(layout.RECORD)
     except FingerprintError:  # TensorFlow has its own error for such a path.
         return None
 
@@ -93,7 +95,7 @@ def _record_entry(path: Any) -> Entry | None:
 def snapshot(path: Any) -> Listing | None:
     """The state of a model's files now, for a load that reads the graph before it is guarded."""
     try:
-        return storage.list_model(folder_at(path))
+        return take_snapshot(locate(path)).listing
     except FingerprintError:
         return None
 
@@ -102,7 +104,7 @@ def guard_load(
     call: Callable[[], T],
     path: Any,
     options: Any = None,
-    pin: str | None = None,
+    pin: Expected | None = None,
     since: Listing | None = None,
 ) -> tuple[T, Fingerprint | None]:
     mode = current_mode()

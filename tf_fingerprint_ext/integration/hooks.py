@@ -14,8 +14,8 @@ from absl import logging
 from tf_fingerprint_ext.errors import FingerprintError
 from tf_fingerprint_ext.integration import guards, tracking
 from tf_fingerprint_ext.integration.flag import current_mode
-from tf_fingerprint_ext.integration.gate import Listing
 from tf_fingerprint_ext.integration.runtime import log
+from tf_fingerprint_ext.storage.tree import Listing
 
 # Given the pending call, the instance if it is a method's, and its arguments by name.
 Handler = Callable[[Callable[[], Any], Any, dict[str, Any]], Any]

@@ -4,9 +4,9 @@ from typing import Any
 
 from tf_fingerprint_ext.fingerprint import Fingerprint, Parents
 from tf_fingerprint_ext.integration import guards
-from tf_fingerprint_ext.models.locating import PathLike
+from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.support.optional import tensorflow
-from tf_fingerprint_ext.verification.checking import Pin, parse_pin
+from tf_fingerprint_ext.verification.pins import Expect, parse_expected
 
 
 def save(
@@ -29,7 +29,9 @@ def save(
     )[1]
 
 
-def load(export_dir: PathLike, tags: Any = None, options: Any = None, *, expect: Pin = ...) -> Any:
+def load(
+    export_dir: PathLike, tags: Any = None, options: Any = None, *, expect: Expect = ...
+) -> Any:
     """Checks the model, loads it as `tf.saved_model.load` does, and sets `.fingerprint` on it.
 
     `expect` pins an ID. It is enforced in every mode, from the content, before TensorFlow reads
@@ -38,7 +40,7 @@ def load(export_dir: PathLike, tags: Any = None, options: Any = None, *, expect:
     Raises:
         FingerprintMismatchError: the pin does not hold, or the flag is "strict" and a check failed.
     """
-    pin = parse_pin(expect)
+    pin = parse_expected(expect)
     native_load = tensorflow("tfe.load").compat.v2.saved_model.load
     loaded, fingerprint = guards.guard_load(
         lambda: native_load(export_dir, tags, options), export_dir, options, pin

@@ -7,8 +7,9 @@ from tf_fingerprint_ext.errors import FingerprintError, LimitError, MalformedErr
 from tf_fingerprint_ext.formats import layout
 from tf_fingerprint_ext.formats.lockfile import decode_lock, encode_lock
 from tf_fingerprint_ext.inventory.scanning import ScanResult
-from tf_fingerprint_ext.models.locating import folder_at, split
-from tf_fingerprint_ext.storage import local as storage
+from tf_fingerprint_ext.storage.paths import file_at
+from tf_fingerprint_ext.storage.snapshot import Snapshot
+from tf_fingerprint_ext.storage.tree import cannot
 from tf_fingerprint_ext.support import limits
 from tf_fingerprint_ext.support.text import printable
 
@@ -32,14 +33,14 @@ def _ids(results: list[ScanResult]) -> dict[str, str | None]:
 
 
 def read_lock(path: str) -> dict[str, str]:
-    folder, name = split(folder_at(path))
+    folder, name = file_at(path)
     entry = folder.entry(name)
     try:
         if entry is None or entry.kind != "file":
             raise MalformedError("there is no such file")
         if entry.size > limits.LOCK_BYTES:
             raise LimitError("its size in bytes", limits.LOCK_BYTES)
-        return decode_lock(storage.read(folder, name, entry.size))
+        return decode_lock(Snapshot(folder, {name: entry}).read(name))
     except MalformedError as error:
         raise FingerprintError(
             f"Cannot use the lock file {printable(path)}: {error}. Restore it from version "
@@ -48,12 +49,11 @@ def read_lock(path: str) -> dict[str, str]:
 
 
 def write_lock(path: str, results: list[ScanResult]) -> None:
-    file = folder_at(path)
-    folder, name = split(file)
-    entry = file.entry("")
+    folder, name = file_at(path)
+    entry = folder.entry(name)
     if entry is not None and entry.kind != "file":
-        raise storage.cannot("write", path, "it is not a regular file")
-    folder.replace(name, encode_lock({p: found for p, found in _ids(results).items() if found}))
+        raise cannot("write", path, "it is not a regular file")
+    folder.write(name, [encode_lock({p: found for p, found in _ids(results).items() if found})])
 
 
 def drift(locked: dict[str, str], results: list[ScanResult]) -> list[Drift]:

@@ -19,13 +19,13 @@ from tf_fingerprint_ext.errors import (
 )
 from tf_fingerprint_ext.fingerprint import Fingerprint
 from tf_fingerprint_ext.formats import layout
-from tf_fingerprint_ext.models.contents import Contents
-from tf_fingerprint_ext.models.locating import PathLike, find_model, folder_at, holds_model
-from tf_fingerprint_ext.models.saved_model import require_model
-from tf_fingerprint_ext.scheme.content import thread_count
-from tf_fingerprint_ext.storage import local as storage
-from tf_fingerprint_ext.storage.local import Entry, Folder, LocalFolder
+from tf_fingerprint_ext.models.locating import locate, place_at
+from tf_fingerprint_ext.models.reading import read_model, take_snapshot
+from tf_fingerprint_ext.models.saved_folder import holds_model
+from tf_fingerprint_ext.storage.paths import PathLike, tree_at
+from tf_fingerprint_ext.storage.tree import Entry, Tree
 from tf_fingerprint_ext.support.text import printable
+from tf_fingerprint_ext.support.workers import thread_count
 from tf_fingerprint_ext.verification import stated as recorded
 from tf_fingerprint_ext.verification.checking import check
 from tf_fingerprint_ext.verification.record import Record
@@ -75,10 +75,10 @@ def scan(
     Raises:
         FingerprintError: `root` is not a folder.
     """
-    folder = folder_at(root)
+    folder = tree_at(root)
     entry = folder.entry("")
     if entry is None or entry.kind != "folder":
-        folder = find_model(root)
+        folder = locate(root).tree
     return _in_parallel(_tasks(folder, partial(_read, verify=verify, use_records=use_records)))
 
 
@@ -98,7 +98,7 @@ def _in_parallel(tasks: Iterator[Callable[[], ScanResult]]) -> Iterator[ScanResu
 
 
 def _tasks(
-    root: Folder, read: Callable[[Folder, str], ScanResult]
+    root: Tree, read: Callable[[Tree, str], ScanResult]
 ) -> Iterator[Callable[[], ScanResult]]:
     """Walks depth first. A link is followed unless it leads back to a folder above it."""
     pending = [("", _above(root), 0)]
@@ -110,8 +110,8 @@ def _tasks(
             entry = folder.entry("")
             if entry is None or entry.kind != "folder" or entry.identity in above:
                 continue
-            links += isinstance(folder, LocalFolder) and bool(path) and os.path.islink(folder.path)
-            names = folder.names("")
+            links += bool(path) and os.path.islink(folder.path)
+            names = folder.children("")
             is_model = holds_model(folder, names)
         except FingerprintError as error:
             yield partial(ScanResult, path or ".", problems=(_unreadable(error),))
@@ -131,12 +131,12 @@ def _tasks(
         pending += [(child, above, links) for child in children]
 
 
-def _above(root: Folder) -> frozenset[Hashable]:
+def _above(root: Tree) -> frozenset[Hashable]:
     identities = set()
     path = os.path.realpath(root.path)
-    while isinstance(root, LocalFolder) and path != (path := os.path.dirname(path)):
+    while root.local_path and path != (path := os.path.dirname(path)):
         with contextlib.suppress(FingerprintError):
-            entry = LocalFolder(path).entry("")
+            entry = tree_at(path).entry("")
             if entry and entry.identity:
                 identities.add(entry.identity)
     return frozenset(identities)
@@ -149,17 +149,18 @@ def _unreadable(error: Exception) -> Problem:
     )
 
 
-def _read(folder: Folder, path: str, verify: bool, use_records: bool) -> ScanResult:
+def _read(folder: Tree, path: str, verify: bool, use_records: bool) -> ScanResult:
     result = ScanResult(path)
     try:
         with problems_raised(folder.path):
-            listing = storage.list_model(find_model(folder.path))
+            place = place_at(folder)
+            listing = take_snapshot(place).listing
             files = {
                 e.identity or (path, n): e.size for n, e in listing.items() if e.kind == "file"
             }
             result = ScanResult(path, size=sum(files.values()), _files=files)
             if verify:
-                report = check(folder, None, strict=False)
+                report = check(place, None, strict=False)
                 return dataclasses.replace(
                     result,
                     fingerprint=report.fingerprint,
@@ -169,7 +170,7 @@ def _read(folder: Folder, path: str, verify: bool, use_records: bool) -> ScanRes
             record = _record(folder)
             if use_records and record and _sizes_match(record, listing):
                 return dataclasses.replace(result, fingerprint=record.fingerprint, source="record")
-            fingerprint = require_model(Contents(folder, listing)).fingerprint()
+            fingerprint = read_model(place).full_fingerprint()
             if record and record.fingerprint == fingerprint:
                 fingerprint = dataclasses.replace(fingerprint, parents=record.fingerprint.parents)
             return dataclasses.replace(result, fingerprint=fingerprint)
@@ -179,7 +180,7 @@ def _read(folder: Folder, path: str, verify: bool, use_records: bool) -> ScanRes
         return dataclasses.replace(result, problems=(_unreadable(error),))
 
 
-def _record(folder: Folder) -> Record | None:
+def _record(folder: Tree) -> Record | None:
     try:
         record = recorded.load_record(folder)
     except ProblemError:

@@ -2,11 +2,11 @@
 
 import re
 
-from tf_fingerprint_ext.errors import Problem
+from tf_fingerprint_ext.errors import LimitError, Problem
 from tf_fingerprint_ext.scheme.content import digest_data
 from tf_fingerprint_ext.scheme.digests import FileDigest
-from tf_fingerprint_ext.storage import local as storage
-from tf_fingerprint_ext.storage.local import Entry, Folder
+from tf_fingerprint_ext.storage.snapshot import Snapshot
+from tf_fingerprint_ext.storage.tree import not_a_file
 from tf_fingerprint_ext.support.text import count
 
 BLESS = "If the change is intended, run `tf-fingerprint write --force`."
@@ -19,8 +19,9 @@ _LFS_BYTES = range(100, 1024)
 _MOST_TEXT_BYTES = 2**25
 
 
-def unusable(folder: Folder, name: str, entry: Entry | None) -> Problem | None:
+def unusable(files: Snapshot, name: str) -> Problem | None:
     """Why the file's bytes are not there to be read, if they are not."""
+    entry = files.listing.get(name)
     if entry is None:
         remedy = "The folder may be half copied: copy the whole model again from its source."
         return Problem(name, "missing", "is missing, so the model is incomplete", remedy)
@@ -30,13 +31,25 @@ def unusable(folder: Folder, name: str, entry: Entry | None) -> Problem | None:
     if entry.kind == "folder":
         return Problem(name, "missing", "is missing: a folder stands in its place")
     if entry.kind == "special":
-        return storage.not_a_file(name)
+        return not_a_file(name)
     if entry.size in _LFS_BYTES:
-        pointer = _LFS_POINTER.fullmatch(storage.read(folder, name, entry.size))
+        pointer = _LFS_POINTER.fullmatch(files.read(name))
         if pointer:
             cause = f"is a Git LFS pointer {_sizes(entry.size, int(pointer[1]))}"
             return Problem(name, "lfs-pointer", cause, "Run `git lfs pull`.")
     return None
+
+
+def read_whole(
+    files: Snapshot, name: str, limit: int
+) -> tuple[bytes, dict[str, FileDigest], Problem | None]:
+    """A file that is to be parsed: its bytes, its digest by name, and why it has none."""
+    if problem := unusable(files, name):
+        return b"", {}, problem
+    if files.listing[name].size > limit:
+        return b"", {}, LimitError("its size in bytes", limit).problem(name)
+    data = files.read(name)
+    return data, {name: FileDigest(len(data), digest_data(data))}, None if data else empty(name)
 
 
 def empty(name: str) -> Problem:
@@ -49,9 +62,10 @@ def too_short(name: str, size: int, expected: int) -> Problem:
     return Problem(name, "truncated", f"is truncated {_sizes(size, expected)}")
 
 
-def changed(folder: Folder, name: str, size: int, recorded: FileDigest) -> Problem:
+def changed(files: Snapshot, name: str, recorded: FileDigest) -> Problem:
     """Explains a file that is not what the record says."""
-    if size != recorded.size and _line_ends_converted(folder, name, size, recorded):
+    size = files.listing[name].size
+    if size != recorded.size and _line_ends_converted(files, name, size, recorded):
         remedy = (
             "Copy it again as binary. In Git, mark the model's files `-text` in .gitattributes."
         )
@@ -70,10 +84,10 @@ def _sizes(size: int, expected: int) -> str:
     return f"({count(size, 'byte')}, expected {expected:,})"
 
 
-def _line_ends_converted(folder: Folder, name: str, size: int, recorded: FileDigest) -> bool:
+def _line_ends_converted(files: Snapshot, name: str, size: int, recorded: FileDigest) -> bool:
     if size > _MOST_TEXT_BYTES or not recorded.size // 2 <= size <= recorded.size * 2:
         return False
-    unix = storage.read(folder, name, size).replace(b"\r\n", b"\n")
+    unix = files.read(name).replace(b"\r\n", b"\n")
     if len(unix) != recorded.size and len(unix) + unix.count(b"\n") == recorded.size:
         return digest_data(unix.replace(b"\n", b"\r\n")) == recorded.digest
     return len(unix) == recorded.size and digest_data(unix) == recorded.digest

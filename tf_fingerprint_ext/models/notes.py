@@ -1,8 +1,9 @@
 """Tells why a model's ID may change at the next export although the model does not."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
-from tf_fingerprint_ext.models.saved_model import Model
+from tf_fingerprint_ext.models.named_assets import is_named
 from tf_fingerprint_ext.scheme import rules
 from tf_fingerprint_ext.scheme.digests import Role
 from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
@@ -10,11 +11,12 @@ from tf_fingerprint_ext.scheme.object_tree import ALL_VARIABLES
 from tf_fingerprint_ext.scheme.roles import is_seed
 from tf_fingerprint_ext.support.text import printable, some
 
+if TYPE_CHECKING:
+    from tf_fingerprint_ext.models.saved_model import SavedModel
 
-def stability_notes(model: Model) -> Iterator[str]:
-    folders = tuple(f"{name}/" for name in model.named_assets)
-    unnamed = sorted(model.contents.assets().keys() - model.named_assets)
-    if stray := [name for name in unnamed if not name.startswith(folders)]:
+
+def stability_notes(model: "SavedModel") -> Iterator[str]:
+    if stray := [n for n in sorted(model.assets) if not is_named(n, model.named_assets)]:
         yield (
             f"The model does not name {printable(some(stray))}, but the ID covers every asset. "
             "If an earlier export left them, save to an empty folder."
@@ -41,7 +43,7 @@ def _calls_python(form: CanonicalForm) -> bool:
     return any(node.op in rules.PYTHON_CALL_OPS for nodes in graphs for node in nodes)
 
 
-def _has_seed_as_weight(model: Model) -> bool:
+def _has_seed_as_weight(model: "SavedModel") -> bool:
     seeds = (node for obj, node in model.forms[0].checkpoint.bindings.items() if is_seed(obj))
     tensors = (model.tensors.get(a.checkpoint_key) for node in seeds for a in node.attributes)
     return any(tensor and tensor.role is Role.WEIGHT for tensor in tensors)

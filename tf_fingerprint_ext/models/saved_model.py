@@ -1,153 +1,157 @@
-"""Turns the contents of a folder into a model: its canonical form, its parts and its ID."""
+"""Turns the contents of a SavedModel's folder into a model: its canonical form, parts and ID."""
 
 import dataclasses
-import posixpath
+import itertools
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from tf_fingerprint_ext.errors import (
     FingerprintError,
     FingerprintMismatchError,
-    LimitError,
     MalformedError,
-    Problem,
+    ProblemError,
     UsageError,
     problems_raised,
 )
-from tf_fingerprint_ext.fingerprint import Fingerprint, GraphFingerprint
-from tf_fingerprint_ext.formats import dtypes, layout, pieces, saved_model, text_graph, wire
-from tf_fingerprint_ext.formats.bundle import OBJECT_GRAPH_KEY
-from tf_fingerprint_ext.models.contents import Contents
-from tf_fingerprint_ext.models.locating import PathLike, find_model
+from tf_fingerprint_ext.fingerprint import PARTS, Fingerprint, GraphFingerprint
+from tf_fingerprint_ext.formats import layout, saved_model, text_graph, wire
+from tf_fingerprint_ext.models.checkpoint_data import corrupt_object_graph
+from tf_fingerprint_ext.models.contents import Contents, read_contents
+from tf_fingerprint_ext.models.effect import Effect
+from tf_fingerprint_ext.models.model import Model, Place
+from tf_fingerprint_ext.models.named_assets import is_named, with_named_assets
+from tf_fingerprint_ext.models.notes import stability_notes
+from tf_fingerprint_ext.models.reach import find_effects
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
-from tf_fingerprint_ext.scheme import identity, meta_graph, weights
-from tf_fingerprint_ext.scheme.digests import TensorDigest
+from tf_fingerprint_ext.scheme import identity, meta_graph, pin, weights
 from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
 from tf_fingerprint_ext.scheme.roles import tensor_roles
-from tf_fingerprint_ext.storage import local as storage
-from tf_fingerprint_ext.support import collector, limits
-from tf_fingerprint_ext.support.text import quoted
+from tf_fingerprint_ext.storage.snapshot import Snapshot
+from tf_fingerprint_ext.support import collector
+
+_MOST_PLACEHOLDERS_TRIED = 4
 
 
-@dataclass(frozen=True)
-class Model:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SavedModel(Model):
     contents: Contents
     forms: list[CanonicalForm]
-    tensors: dict[bytes, TensorDigest]
-    named_assets: set[str]
-    digests: Fingerprint  # Without TensorFlow's hashes, which cost a second pass over the graph.
+    named_assets: frozenset[str]
 
-    def fingerprint(self) -> Fingerprint:
-        with problems_raised(self.contents.folder.path, self.contents.graph_name):
-            native = self.contents.native_hashes()
+    def values(self, key: bytes) -> Iterator[bytes]:
+        if self.contents.checkpoint is None:
+            raise KeyError(key)
+        return self.contents.checkpoint.values(key)
+
+    def effects(self) -> list[Effect]:
+        with problems_raised(self.place.path, self.contents.graph_name):
+            return find_effects(self.forms)
+
+    def notes(self) -> list[str]:
+        return list(stability_notes(self))
+
+    def full_fingerprint(self) -> Fingerprint:
+        with problems_raised(self.place.path, self.contents.graph_name):
+            native = self.contents.native_hashes
         values: dict[str, Any] = native.values if native else {}
-        return dataclasses.replace(self.digests, **values)
+        return dataclasses.replace(self.fingerprint, **values)
+
+    def placeholders(self) -> list[str]:
+        """The empty files such as `.gitkeep` among the assets, which the model cannot read."""
+        return [
+            name
+            for name, file in self.assets.items()
+            if layout.is_placeholder(name, file.size) and not is_named(name, self.named_assets)
+        ]
+
+    def without(self, placeholders: Collection[str]) -> Fingerprint:
+        assets = {n: f for n, f in self.assets.items() if n not in placeholders}
+        parts = {part: getattr(self.fingerprint, part) for part in PARTS}
+        parts["assets"] = identity.assets_digest(assets).hex()
+        return dataclasses.replace(self.fingerprint, id=identity.model_id(parts), **parts)
+
+    def alternatives(self) -> list[Fingerprint]:
+        names = self.placeholders()
+        sizes = range(1, len(names) + 1) if len(names) <= _MOST_PLACEHOLDERS_TRIED else [len(names)]
+        return [self.without(set(c)) for n in sizes for c in itertools.combinations(names, n)]
 
 
-def identify(contents: Contents) -> Model | None:
-    """None if a file that the ID needs has a problem; `contents.problems` then has them all."""
-    if contents.graph is None:
-        return None
+def parse_graph(contents: Contents) -> tuple[view.SavedModel, bool]:
+    """The graph, and whether the pin covers its file. Raises MalformedError."""
+    as_text = contents.graph_name == layout.TEXT_GRAPH
+    serialized = text_graph.to_binary(contents.graph) if as_text else contents.graph
+    proto = saved_model.read_saved_model(serialized)
+    return proto, pin.covers_graph(proto, serialized)
+
+
+def identify(place: Place, contents: Contents) -> tuple[SavedModel | None, Contents]:
+    """The model, unless a file that the ID needs has a problem; and the contents with them all."""
+    if not contents.graph:
+        return None, contents
     try:
-        as_text = contents.graph_name == layout.TEXT_GRAPH
-        proto = saved_model.read_saved_model(
-            text_graph.to_binary(contents.graph) if as_text else contents.graph
-        )
-        named_assets = _require_files(contents, proto)
-        stored = _stored_object_graph(contents, proto)
+        proto, pin_covers_graph = parse_graph(contents)
+        if any(map(saved_model.needs_checkpoint, proto.meta_graphs)):
+            contents = contents.with_needed([layout.INDEX])
+        contents, named_assets = with_named_assets(contents, proto)
+        try:
+            stored = _stored_object_graph(contents, proto)
+        except ProblemError as error:
+            stored, contents = None, contents.with_problems([error.problem])
         forms = meta_graph.canonical_forms(proto.meta_graphs, stored)
         roles = {} if stored is None else tensor_roles(forms[0].code, forms[0].checkpoint)
     except MalformedError as error:
-        contents.blame(error.problem(contents.graph_name))
-        return None
-    tensors = {
-        k: t._replace(role=roles[k]) if k in roles else t for k, t in contents.tensors().items()
-    }
+        return None, contents.with_problems([error.problem(contents.graph_name)])
+    checkpoint = contents.checkpoint
+    found, problems = checkpoint.digest_tensors() if checkpoint else ({}, [])
+    contents = contents.with_problems(problems)
     if not contents.in_id.isdisjoint(contents.problems):
-        return None
+        return None, contents
+    tensors = {k: t._replace(role=roles[k]) if k in roles else t for k, t in found.items()}
     parts: dict[str, Any] = {
         **dataclasses.asdict(meta_graph.graph_parts(forms, wire.unknown(proto))),
         "weights": weights.weights_digest(tensors).hex(),
         "assets": identity.assets_digest(contents.assets()).hex(),
     }
-    return Model(
-        contents, forms, tensors, named_assets, Fingerprint(identity.model_id(parts), **parts)
+    pinned = contents.pinned(pin_covers_graph)
+    model = SavedModel(
+        place=place,
+        snapshot=contents.snapshot,
+        fingerprint=Fingerprint(
+            identity.model_id(parts), **parts, _beyond_id=pin.beyond_id(pinned)
+        ),
+        files=contents.files,
+        tensors=tensors,
+        assets=contents.assets(),
+        pinned=pinned,
+        big_endian=bool(checkpoint and checkpoint.bundle and checkpoint.bundle.big_endian),
+        contents=contents,
+        forms=forms,
+        named_assets=named_assets,
     )
-
-
-def _require_files(contents: Contents, proto: view.SavedModel) -> set[str]:
-    """Checks that the files which the graph needs are there, and returns its assets' names."""
-    if any(map(saved_model.needs_checkpoint, proto.meta_graphs)):
-        contents.require([layout.INDEX])
-    named = set()
-    for asset in (asset for meta in proto.meta_graphs for asset in saved_model.asset_files(meta)):
-        name = layout.from_bytes(asset.filename)
-        if layout.stays_inside(name):
-            named.add(posixpath.normpath(layout.ASSETS + name))
-        else:
-            cause = f"names the asset {quoted(name)}, which leads out of the model's folder"
-            remedy = "Do not load it. Export the model again with its assets inside."
-            contents.blame(Problem(contents.graph_name, "unsafe-name", cause, remedy))
-    # An unlisted name may be a folder, or a file in another letter case; the listing has its bytes.
-    contents.require(
-        [n for n in sorted(named) if n in contents.listing or not _has_files(contents, n)]
-    )
-    return named
-
-
-def _has_files(contents: Contents, name: str) -> bool:
-    entry = contents.folder.entry(name)
-    if entry is not None and entry.kind == "folder":
-        return any(listed.startswith(f"{name}/") for listed in contents.listing)
-    return entry is not None
+    return model, contents
 
 
 def _stored_object_graph(
     contents: Contents, proto: view.SavedModel
 ) -> view.TrackableObjectGraph | None:
     """The checkpoint's object graph, if Python's loader restores through it."""
-    tensor = contents.bundle.tensors.get(OBJECT_GRAPH_KEY) if contents.bundle else None
     is_tf2 = len(proto.meta_graphs) == 1 and proto.meta_graphs[0].object_graph_def.nodes
-    if tensor is None or not is_tf2 or tensor.pieces[0].shard not in contents.files:
+    stored = contents.checkpoint.object_graph() if contents.checkpoint and is_tf2 else None
+    if stored is None:
         return None
-    piece = tensor.pieces[0]
+    shard, serialized = stored
     try:
-        if tensor.dtype != dtypes.STRING or tensor.shape:
-            raise MalformedError("it is not one string")
-        if piece.size > limits.CHECKPOINT_GRAPH_BYTES:
-            raise LimitError("its size in bytes", limits.CHECKPOINT_GRAPH_BYTES)
-        return wire.parse(
-            view.TrackableObjectGraph, pieces.read_scalar_string(contents.folder, piece)
-        )
+        return wire.parse(view.TrackableObjectGraph, serialized)
     except MalformedError as error:
-        cause = f"is corrupt in tensor {quoted(OBJECT_GRAPH_KEY)}: {error}"
-        contents.blame(Problem(piece.shard, error.kind, cause))
-        return None
+        raise corrupt_object_graph(shard, error) from error
 
 
-@collector.paused()
-def read_model(folder: storage.Folder) -> Model:
-    """Reads only the files that the ID covers."""
-    with problems_raised(folder.path):
-        return require_model(Contents(folder, storage.list_model(folder)))
-
-
-def require_model(contents: Contents) -> Model:
-    model = identify(contents)
-    if model is None or contents.problems:
-        raise FingerprintMismatchError(contents.folder.path, contents.problems.values())
+def read(place: Place, snapshot: Snapshot) -> SavedModel:
+    model, contents = identify(place, read_contents(snapshot))
+    if model is None:
+        raise FingerprintMismatchError(place.path, contents.problems.values())
     return model
-
-
-@collector.paused()
-def compute_fingerprint(export_dir: PathLike) -> Fingerprint:
-    """Computes a model's fingerprint from its content. It never reads `fingerprint.pb`.
-
-    Raises:
-        FingerprintMismatchError: the model is incomplete or cannot be parsed.
-        FingerprintError: the path is not a SavedModel, or cannot be read.
-    """
-    return read_model(find_model(export_dir)).fingerprint()
 
 
 @collector.paused()

@@ -47,7 +47,7 @@ class Envelope(_message.Message):
     def __init__(self, writer: _Optional[bytes] = ..., record: _Optional[bytes] = ..., checksum: _Optional[bytes] = ...) -> None: ...
 
 class Record(_message.Message):
-    __slots__ = ("scheme", "id", "program", "signatures", "objects", "weights", "assets", "files", "tensors", "parents")
+    __slots__ = ("scheme", "id", "program", "signatures", "objects", "weights", "assets", "files", "tensors", "parents", "kind", "pin_covers_graph")
     SCHEME_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
     PROGRAM_FIELD_NUMBER: _ClassVar[int]
@@ -58,6 +58,8 @@ class Record(_message.Message):
     FILES_FIELD_NUMBER: _ClassVar[int]
     TENSORS_FIELD_NUMBER: _ClassVar[int]
     PARENTS_FIELD_NUMBER: _ClassVar[int]
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    PIN_COVERS_GRAPH_FIELD_NUMBER: _ClassVar[int]
     scheme: int
     id: str
     program: bytes
@@ -68,7 +70,9 @@ class Record(_message.Message):
     files: _containers.RepeatedCompositeFieldContainer[File]
     tensors: _containers.RepeatedCompositeFieldContainer[Tensor]
     parents: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, scheme: _Optional[int] = ..., id: _Optional[str] = ..., program: _Optional[bytes] = ..., signatures: _Optional[bytes] = ..., objects: _Optional[bytes] = ..., weights: _Optional[bytes] = ..., assets: _Optional[bytes] = ..., files: _Optional[_Iterable[_Union[File, _Mapping]]] = ..., tensors: _Optional[_Iterable[_Union[Tensor, _Mapping]]] = ..., parents: _Optional[_Iterable[str]] = ...) -> None: ...
+    kind: str
+    pin_covers_graph: bool
+    def __init__(self, scheme: _Optional[int] = ..., id: _Optional[str] = ..., program: _Optional[bytes] = ..., signatures: _Optional[bytes] = ..., objects: _Optional[bytes] = ..., weights: _Optional[bytes] = ..., assets: _Optional[bytes] = ..., files: _Optional[_Iterable[_Union[File, _Mapping]]] = ..., tensors: _Optional[_Iterable[_Union[Tensor, _Mapping]]] = ..., parents: _Optional[_Iterable[str]] = ..., kind: _Optional[str] = ..., pin_covers_graph: bool = ...) -> None: ...
 
 class File(_message.Message):
     __slots__ = ("name", "size", "digest")

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from tf_fingerprint_ext.fingerprint import PARTS, SCHEME
+from tf_fingerprint_ext.fingerprint import PARTS, SAVED_MODEL, SCHEME
 from tf_fingerprint_ext.formats import layout
 from tf_fingerprint_ext.scheme.digests import FileDigest
 from tf_fingerprint_ext.scheme.encoding import digest
@@ -17,5 +17,8 @@ def assets_digest(files: Mapping[str, FileDigest]) -> bytes:
     return digest("assets", sorted(named))
 
 
-def model_id(parts: Mapping[str, str]) -> str:
-    return f"fp{SCHEME}:" + digest("id", *(bytes.fromhex(parts[part]) for part in PARTS)).hex()
+def model_id(parts: Mapping[str, str], kind: str = SAVED_MODEL) -> str:
+    fields = [bytes.fromhex(parts[part]) for part in PARTS]
+    if kind != SAVED_MODEL:
+        fields.insert(0, kind.encode())
+    return f"fp{SCHEME}:" + digest("id", *fields).hex()

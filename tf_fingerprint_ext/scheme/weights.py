@@ -1,19 +1,12 @@
 """Digests of shards and tensors, and the `weights` part."""
 
 import itertools
-import math
 from collections.abc import Mapping
 
-from tf_fingerprint_ext.errors import MalformedError, ProblemError
-from tf_fingerprint_ext.formats import dtypes
-from tf_fingerprint_ext.formats.bundle import Bundle, Piece, Tensor
-from tf_fingerprint_ext.formats.slices import SlicedTensor
-from tf_fingerprint_ext.scheme import content
+from tf_fingerprint_ext.formats.bundle import Piece
 from tf_fingerprint_ext.scheme.content import Span
 from tf_fingerprint_ext.scheme.digests import Role, TensorDigest
 from tf_fingerprint_ext.scheme.encoding import digest
-from tf_fingerprint_ext.storage.local import Folder
-from tf_fingerprint_ext.support.text import quoted
 
 
 def shard_spans(name: str, size: int, pieces: list[Piece]) -> list[Span]:
@@ -27,31 +20,10 @@ def shard_digest(span_digests: list[bytes]) -> bytes:
 
 
 def tensor_digest(
-    folder: Folder, bundle: Bundle, key: bytes, extents: Mapping[Span, bytes]
+    dtype: int, shape: tuple[int, ...], values: bytes, big_endian: bool = False
 ) -> TensorDigest:
-    """`extents` has the digests of the shards' spans; only a sliced tensor is read again."""
-    tensor = bundle.tensors[key]
-    first = tensor.pieces[0]
-    if len(tensor.pieces) > 1:
-        values = _sliced_values(folder, key, tensor)
-    elif first.size:
-        values = extents[Span(first.shard, first.offset, first.size)]
-    else:
-        values = content.digest_data(b"")
-    whole = digest("tensor", tensor.dtype, tensor.shape, bundle.big_endian, values)
-    return TensorDigest(tensor.dtype, tensor.shape, whole)
-
-
-def _sliced_values(folder: Folder, key: bytes, tensor: Tensor) -> bytes:
-    sliced = SlicedTensor(folder, tensor)
-    item_size = dtypes.item_size(tensor.dtype)
-    if item_size:
-        return content.digest_sliced(sliced, math.prod(tensor.shape) * item_size)
-    try:
-        return content.digest_stream(sliced.string_blocks())
-    except MalformedError as error:
-        cause = MalformedError(f"in a slice of tensor {quoted(key)}, {error}")
-        raise ProblemError(cause.problem(tensor.pieces[0].shard)) from error
+    """`values` is the content digest of the tensor as TensorFlow stores it whole."""
+    return TensorDigest(dtype, shape, digest("tensor", dtype, shape, big_endian, values))
 
 
 def weights(tensors: Mapping[bytes, TensorDigest]) -> dict[bytes, TensorDigest]:

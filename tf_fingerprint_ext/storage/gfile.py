@@ -1,78 +1,116 @@
-"""A folder on any file system that `tf.io.gfile` knows, such as `gs://` or `ram://`."""
+"""A tree on a file system that only `tf.io.gfile` knows, such as `ram://`."""
 
 import contextlib
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
 
 from tf_fingerprint_ext.errors import ProblemError
-from tf_fingerprint_ext.storage import local as storage
+from tf_fingerprint_ext.storage import failures, tree
+from tf_fingerprint_ext.storage.tree import Blocks, Entry, Listing, ReadInto
 from tf_fingerprint_ext.support.optional import tensorflow
 from tf_fingerprint_ext.support.text import printable
 
 
-class RemoteFolder:
-    def __init__(self, path: str) -> None:
-        self.path = path
-        tf = tensorflow(f"The path {printable(path)}")
-        self._gfile, self._errors = tf.io.gfile, tf.errors
+@dataclass(frozen=True)
+class GfileTree:
+    path: str
 
-    def _join(self, name: str) -> str:
-        base = self.path if self.path.endswith("://") else self.path.rstrip("/")
-        return base + ("/" if name and not base.endswith("/") else "") + name
+    @property
+    def address(self) -> str:
+        return self.path
+
+    @property
+    def local_path(self) -> None:
+        return None
+
+    @property
+    def stream_bytes(self) -> int:
+        return 2**30  # TensorFlow's GCS client fetches 64 MiB at a time, wanted or not.
+
+    @property
+    def _tf(self) -> Any:
+        return tensorflow(f"The path {printable(self.path)}")
+
+    def _url(self, name: str) -> str:
+        return tree.join(self.path if self.path.endswith("://") else self.path.rstrip("/"), name)
 
     @contextlib.contextmanager
     def _explained(self, action: str, name: str) -> Iterator[None]:
         try:
             yield
-        except self._errors.OpError as error:
-            raise storage.cannot(action, self._join(name), error.message) from error
+        except self._tf.errors.OpError as error:
+            raise failures.explain(action, self._url(name), error) from error
 
-    def at(self, name: str) -> "RemoteFolder":
-        return RemoteFolder(self._join(name))
+    def at(self, name: str) -> "GfileTree":
+        return GfileTree(self._url(name))
 
-    def entry(self, name: str) -> storage.Entry | None:
-        path = self._join(name)
+    def split(self) -> "tuple[GfileTree, str]":
+        scheme, _, key = self._url("").partition("://")
+        folder, _, name = key.rpartition("/")
+        return GfileTree(f"{scheme}://{folder}"), name
+
+    def entry(self, name: str) -> Entry | None:
+        url, gfile, absent = self._url(name), self._tf.io.gfile, self._tf.errors.NotFoundError
         with self._explained("read", name):
-            try:
-                info = self._gfile.stat(path)
-            except self._errors.NotFoundError:
-                info = None
-            if info is not None and not info.is_directory and not self._gfile.isdir(path):
-                return storage.Entry("file", info.length, None, info.mtime_nsec)
+            with contextlib.suppress(absent):
+                info = gfile.stat(url)
+                if info.is_directory or gfile.isdir(url):
+                    return Entry("folder")
+                return Entry("file", info.length, None, info.mtime_nsec)
             # An object store may have no entry for a folder, only the names inside it.
-            return storage.Entry("folder") if info is not None or self.names(name) else None
+            with contextlib.suppress(absent):
+                return Entry("folder") if gfile.listdir(url) else None
+        return None
 
-    def names(self, name: str) -> list[str]:
+    def children(self, name: str) -> Listing:
+        # `listdir` reports any failure as "not found", so that must never read as an empty folder.
         with self._explained("list", name):
-            try:
-                listed = self._gfile.listdir(self._join(name))
-            except self._errors.NotFoundError:
-                return []
-        return sorted({child.partition("/")[0] for child in listed} - {""})
+            listed = self._tf.io.gfile.listdir(self._url(name))
+        names = sorted({child.partition("/")[0] for child in listed} - {""})
+        entries = ((child, self.entry(tree.join(name, child))) for child in names)
+        return {child: entry for child, entry in entries if entry is not None}
+
+    def bulk(self) -> Listing | None:
+        return None
+
+    def walk(self, name: str) -> Listing:
+        return tree.walk_by_folder(self, name)
 
     @contextlib.contextmanager
-    def open(self, name: str) -> Iterator[storage.ReadInto]:
-        def read_into(buffer: memoryview, offset: int) -> None:
-            try:
-                if file.tell() != offset:
-                    file.seek(offset)
+    def stream(self, name: str, entry: Entry, offset: int, size: int) -> Iterator[ReadInto]:
+        def read_into(buffer: memoryview) -> None:
+            with self._explained("read", name):
                 data = file.read(len(buffer))
-            except (self._errors.OutOfRangeError, self._errors.NotFoundError):
-                data = b""
-            if len(data) != len(buffer):
-                raise ProblemError(storage.changed_meanwhile(name))
-            buffer[:] = data
+            if len(data) == len(buffer):
+                buffer[:] = data
+            elif entry.is_same_version(self.entry(name)):
+                raise failures.explain("read", self._url(name), EOFError("the file ended early"))
+            else:
+                raise ProblemError(tree.changed_meanwhile(name))
 
-        with self._explained("read", name), self._gfile.GFile(self._join(name), "rb") as file:
+        with self._explained("read", name), self._tf.io.gfile.GFile(self._url(name), "rb") as file:
+            if offset:
+                file.seek(offset)
             yield read_into
 
-    def replace(self, name: str, data: bytes) -> None:
-        temporary = self._join(storage.temporary_name(name))
+    def write(self, name: str, blocks: Blocks, exclusive: bool = False) -> None:
+        gfile, temporary = self._tf.io.gfile, tree.temporary_name(name)
         try:
             with self._explained("write", name):
-                with self._gfile.GFile(temporary, "wb") as file:
-                    file.write(data)
-                self._gfile.rename(temporary, self._join(name), overwrite=True)
+                gfile.makedirs(self._url(name.rpartition("/")[0]))
+                with gfile.GFile(self._url(temporary), "wb") as file:
+                    file.write(b"")  # The file is made at the first write.
+                    for block in blocks:
+                        file.write(bytes(block))
+                try:
+                    gfile.rename(self._url(temporary), self._url(name), overwrite=not exclusive)
+                except self._tf.errors.AlreadyExistsError:
+                    raise tree.already_exists(self._url(name)) from None
         finally:
-            for leftover in storage.leftovers(self, name):
-                with contextlib.suppress(self._errors.OpError):
-                    self._gfile.remove(self._join(leftover))
+            with contextlib.suppress(self._tf.errors.OpError):
+                gfile.remove(self._url(temporary))
+
+    def remove(self, name: str) -> None:
+        with self._explained("remove", name), contextlib.suppress(self._tf.errors.NotFoundError):
+            self._tf.io.gfile.remove(self._url(name))

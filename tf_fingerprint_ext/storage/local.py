@@ -1,117 +1,57 @@
-"""A folder that we can list, read by offset and write atomically, and its local form."""
+"""A tree on a disk."""
 
 import contextlib
 import errno
 import os
 import stat
-from collections.abc import Callable, Container, Hashable, Iterator
-from contextlib import AbstractContextManager
-from typing import Literal, NamedTuple, Protocol
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import BinaryIO
 
-from tf_fingerprint_ext.errors import FingerprintError, LimitError, Problem, ProblemError
-from tf_fingerprint_ext.formats import layout
-from tf_fingerprint_ext.support import limits
-from tf_fingerprint_ext.support.text import printable
+from tf_fingerprint_ext.errors import ProblemError
+from tf_fingerprint_ext.storage import tree
+from tf_fingerprint_ext.storage.tree import Blocks, Entry, Listing, ReadInto
 
-# Fills the whole buffer from an offset of the open file.
-ReadInto = Callable[[memoryview, int], None]
+_ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)
 
 
-class Entry(NamedTuple):
-    """What `stat` says of a name, with links followed. A link that leads nowhere is "broken"."""
+def resolve(path: str) -> str:
+    """Follows links to folders, so that one version is read even while such a link is switched.
 
-    kind: Literal["file", "folder", "special", "broken"]
-    size: int = 0
-    identity: Hashable = None  # Equal for two names of one file; None if the storage cannot tell.
-    stamp: Hashable = None  # Changes when the file is written.
+    A link to a file stays, because the files that belong with it lie beside the link.
+    """
+    if os.path.isdir(path):
+        return os.path.realpath(path)
+    folder, name = os.path.split(path)
+    return os.path.join(os.path.realpath(folder), name)
 
 
-class Folder(Protocol):
-    """Names are relative and use "/"; the empty name is the folder itself."""
+def _entry(info: os.stat_result, is_link: bool = False) -> Entry:
+    identity = (info.st_dev, info.st_ino) if info.st_ino else None
+    if stat.S_ISDIR(info.st_mode):
+        return Entry("folder", 0, identity, is_link=is_link)
+    if not stat.S_ISREG(info.st_mode):
+        return Entry("special")
+    return Entry("file", info.st_size, identity, info.st_mtime_ns, info.st_ctime_ns, is_link)
 
+
+@dataclass(frozen=True)
+class LocalTree:
     path: str
+    address: str
 
-    def at(self, name: str) -> "Folder": ...
+    @property
+    def local_path(self) -> str:
+        return self.address
 
-    def entry(self, name: str) -> Entry | None: ...
+    @property
+    def stream_bytes(self) -> int:
+        return 2**24
 
-    def names(self, name: str) -> list[str]: ...
+    def _real(self, name: str) -> str:
+        return os.path.join(self.address, name) if name else self.address
 
-    def open(self, name: str) -> AbstractContextManager[ReadInto]: ...
-
-    def replace(self, name: str, data: bytes) -> None: ...
-
-
-def read(folder: Folder, name: str, size: int, offset: int = 0) -> bytes:
-    buffer = bytearray(size)
-    with folder.open(name) as read_into:
-        read_into(memoryview(buffer), offset)
-    return bytes(buffer)
-
-
-def list_model(folder: Folder) -> dict[str, Entry]:
-    """The folder's own entries, and the files at any depth of the model's subfolders."""
-    listing: dict[str, Entry] = {}
-    pending: list[tuple[str, frozenset[Hashable]]] = [("", frozenset())]
-    seen = 0
-    while pending:
-        parent, above = pending.pop()
-        for child in folder.names(parent):
-            seen += 1
-            if seen > limits.FILES:
-                raise ProblemError(
-                    LimitError("its file count", limits.FILES).problem(parent or ".")
-                )
-            name = f"{parent}/{child}" if parent else child
-            entry = folder.entry(name)
-            if entry is None:
-                continue
-            if entry.kind != "folder" or not (parent or name in layout.FOLDERS):
-                listing[name] = entry
-            elif entry.identity is not None and entry.identity in above:
-                listing[name] = Entry("broken")
-            else:
-                pending.append((name, above | {entry.identity}))
-    return dict(sorted(listing.items()))
-
-
-def changes(before: dict[str, Entry], after: dict[str, Entry], used: Container[str]) -> list[str]:
-    """The files that differ between two listings, of those that are `used` or that loaders read."""
-    differing = (
-        name for name in before.keys() | after.keys() if before.get(name) != after.get(name)
-    )
-    return sorted(name for name in differing if name in used or layout.is_loaded(name))
-
-
-def temporary_name(name: str) -> str:
-    return f".{name}{layout.TEMPORARY_MARK}{os.urandom(8).hex()}"
-
-
-def leftovers(folder: Folder, name: str) -> list[str]:
-    """The temporary files that interrupted writes of `name` left."""
-    return [n for n in folder.names("") if n.startswith(f".{name}{layout.TEMPORARY_MARK}")]
-
-
-def changed_meanwhile(name: str) -> Problem:
-    remedy = "Wait until nothing is writing to the folder, then try again."
-    return Problem(name, "unstable", "changed while it was being read", remedy)
-
-
-def not_a_file(name: str) -> Problem:
-    remedy = "Replace it with a regular file."
-    return Problem(name, "special", "is a FIFO, socket or device, not a regular file", remedy)
-
-
-def cannot(action: str, path: str, reason: object) -> FingerprintError:
-    remedy = "Check the path and its permissions" + (", and free space" * (action == "write"))
-    return FingerprintError(printable(f"Cannot {action} {path}: {reason}. {remedy}."))
-
-
-class LocalFolder:
-    def __init__(self, path: str) -> None:
-        self.path = path
-
-    def _join(self, name: str) -> str:
+    def _shown(self, name: str) -> str:
         return os.path.join(self.path, name) if name else self.path
 
     @contextlib.contextmanager
@@ -119,76 +59,128 @@ class LocalFolder:
         try:
             yield
         except OSError as error:
-            raise cannot(action, self._join(name), error.strerror or error) from error
+            raise tree.cannot(action, self._shown(name), error.strerror or error) from error
 
-    def at(self, name: str) -> "LocalFolder":
-        return LocalFolder(self._join(name))
+    def at(self, name: str) -> "LocalTree":
+        return replace(self, path=self._shown(name), address=resolve(self._real(name)))
+
+    def split(self) -> "tuple[LocalTree, str]":
+        folder, name = os.path.split(self.address)
+        shown = os.path.dirname(self.path.rstrip(os.sep)) or "."
+        return replace(self, path=shown, address=folder), name
 
     def entry(self, name: str) -> Entry | None:
-        path = self._join(name)
+        path, is_link = self._real(name), False
         try:
-            info = os.stat(path)
+            info = os.lstat(path)
+            is_link = stat.S_ISLNK(info.st_mode)
+            return _entry(os.stat(path) if is_link else info, is_link)
         except OSError as error:
-            if error.errno not in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG):
-                raise cannot("read", path, error.strerror) from error
-            return Entry("broken") if os.path.islink(path) else None
-        identity = (info.st_dev, info.st_ino) if info.st_ino else None
-        if stat.S_ISDIR(info.st_mode):
-            return Entry("folder", 0, identity)
-        if not stat.S_ISREG(info.st_mode):
-            return Entry("special")
-        return Entry("file", info.st_size, identity, (info.st_mtime_ns, info.st_ctime_ns))
+            if error.errno not in _ABSENT:
+                raise tree.cannot("read", self._shown(name), error.strerror) from error
+            return Entry("broken") if is_link else None
 
-    def names(self, name: str) -> list[str]:
+    def children(self, name: str) -> Listing:
         with self._explained("list", name):
-            return sorted(os.listdir(self._join(name)))
+            try:
+                names = sorted(os.listdir(self._real(name)))
+            except FileNotFoundError:
+                raise ProblemError(tree.changed_meanwhile(name or ".")) from None
+        entries = ((child, self.entry(tree.join(name, child))) for child in names)
+        return {child: entry for child, entry in entries if entry is not None}
+
+    def bulk(self) -> Listing | None:
+        return None
+
+    def walk(self, name: str) -> Listing:
+        return tree.walk_by_folder(self, name)
 
     @contextlib.contextmanager
-    def open(self, name: str) -> Iterator[ReadInto]:
+    def stream(self, name: str, entry: Entry, offset: int, size: int) -> Iterator[ReadInto]:
         # Plain reads, not mmap: a mapped file that shrinks kills the process with SIGBUS.
         def opener(path: str, flags: int) -> int:
             try:
                 return os.open(path, flags | getattr(os, "O_NONBLOCK", 0))  # A FIFO would block.
-            except FileNotFoundError:
-                raise ProblemError(changed_meanwhile(name)) from None
+            except (FileNotFoundError, NotADirectoryError):
+                raise ProblemError(tree.changed_meanwhile(name)) from None
 
-        def read_into(buffer: memoryview, offset: int) -> None:
-            file.seek(offset)
+        def read_into(buffer: memoryview) -> None:
             while buffer:
-                got = file.readinto(buffer)
+                try:
+                    got = file.readinto(buffer)
+                except OSError as error:
+                    raise tree.cannot("read", self._shown(name), error.strerror) from error
                 if not got:
-                    raise ProblemError(changed_meanwhile(name))
+                    raise ProblemError(tree.changed_meanwhile(name))
                 buffer = buffer[got:]
 
-        with self._explained("read", name), open(self._join(name), "rb", 0, opener=opener) as file:
-            if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
-                raise ProblemError(not_a_file(name))
+        with self._explained("read", name):
+            file = open(self._real(name), "rb", 0, opener=opener)  # noqa: SIM115
+        with file:
+            if not entry.is_same_version(_entry(os.fstat(file.fileno()))):
+                raise ProblemError(tree.changed_meanwhile(name))
+            file.seek(offset)
             yield read_into
 
-    def replace(self, name: str, data: bytes) -> None:
+    def write(self, name: str, blocks: Blocks, exclusive: bool = False) -> None:
+        target, temporary = self._real(name), self._real(tree.temporary_name(name))
         with self._explained("write", name):
-            # A concurrent writer clears leftovers too, and may take our temporary file for one.
-            while not self._try_replace(name, data):
-                pass
-        for leftover in leftovers(self, name):
-            with contextlib.suppress(OSError):
-                os.unlink(self._join(leftover))
-
-    def _try_replace(self, name: str, data: bytes) -> bool:
-        target, temporary = self._join(name), self._join(temporary_name(name))
-        try:
-            with open(temporary, "xb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-            with contextlib.suppress(OSError):
-                if os.path.isfile(target):
-                    os.chmod(temporary, stat.S_IMODE(os.stat(target).st_mode))
+            os.makedirs(os.path.dirname(target), exist_ok=True)
             try:
-                os.replace(temporary, target)
-            except FileNotFoundError:
-                return False
-            return True
-        finally:
-            with contextlib.suppress(OSError):
-                os.unlink(temporary)
+                with _create_locked(temporary) as file:
+                    for block in blocks:
+                        file.write(block)
+                    file.flush()
+                    os.fsync(file.fileno())
+                    if os.name == "nt":  # Windows cannot rename a file that is open.
+                        file.close()
+                    self._put_in_place(temporary, name, exclusive)
+            finally:
+                with contextlib.suppress(OSError):
+                    os.unlink(temporary)
+        _remove_leftovers(self._real(tree.temporary_prefix(name)))
+
+    def _put_in_place(self, temporary: str, name: str, exclusive: bool) -> None:
+        target = self._real(name)
+        if exclusive:
+            try:
+                os.link(temporary, target)
+            except FileExistsError:
+                raise tree.already_exists(self._shown(name)) from None
+            return
+        with contextlib.suppress(OSError):
+            if os.path.isfile(target):
+                os.chmod(temporary, stat.S_IMODE(os.stat(target).st_mode))
+        os.replace(temporary, target)
+
+    def remove(self, name: str) -> None:
+        with self._explained("remove", name), contextlib.suppress(FileNotFoundError):
+            os.unlink(self._real(name))
+
+
+def _lock(file: BinaryIO, wait: bool) -> None:
+    """A writer locks its temporary file, so that another does not take it for a leftover."""
+    if os.name != "nt":  # Windows does not let an open file be removed in any case.
+        import fcntl
+
+        fcntl.flock(file, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+def _create_locked(path: str) -> BinaryIO:
+    while True:
+        file = open(path, "xb")  # noqa: SIM115
+        with contextlib.suppress(OSError):  # Some network file systems have no locks.
+            _lock(file, wait=True)
+        if os.path.exists(path):  # Otherwise it was cleared away in the moment before the lock.
+            return file
+        file.close()
+
+
+def _remove_leftovers(prefix: str) -> None:
+    folder, start = os.path.split(prefix)
+    with contextlib.suppress(OSError):
+        paths = [os.path.join(folder, n) for n in os.listdir(folder) if n.startswith(start)]
+        for path in filter(os.path.isfile, paths):
+            with contextlib.suppress(OSError), open(path, "rb") as file:
+                _lock(file, wait=False)
+                os.unlink(path)

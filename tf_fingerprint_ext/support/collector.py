@@ -2,7 +2,10 @@
 
 import contextlib
 import gc
+import os
 from collections.abc import Iterator
+
+_pauses: set[object] = set()
 
 
 @contextlib.contextmanager
@@ -11,11 +14,25 @@ def paused() -> Iterator[None]:
 
     Whoever pauses it resumes it, so overlapping threads cannot keep it off for good.
     """
-    was_enabled = gc.isenabled()
-    if was_enabled:
-        gc.disable()
+    if not gc.isenabled():
+        yield
+        return
+    pause = object()
     try:
+        _pauses.add(pause)
+        gc.disable()
         yield
     finally:
-        if was_enabled:
-            gc.enable()
+        gc.enable()
+        _pauses.discard(pause)
+
+
+def _resume_in_child() -> None:
+    """The thread that would have resumed it does not exist in a forked child."""
+    if _pauses:
+        _pauses.clear()
+        gc.enable()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_resume_in_child)

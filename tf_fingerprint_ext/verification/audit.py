@@ -1,113 +1,146 @@
-"""Holds a folder's files against what `fingerprint.pb` says of them."""
+"""Holds a SavedModel's files against what `fingerprint.pb` says of them."""
 
 import dataclasses
+import functools
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
-from tf_fingerprint_ext.errors import (
-    MalformedError,
-    Problem,
-    ProblemError,
-)
+from tf_fingerprint_ext.errors import MalformedError, Problem, ProblemError
 from tf_fingerprint_ext.fingerprint import NATIVE_FIELDS, Fingerprint
 from tf_fingerprint_ext.formats import layout
-from tf_fingerprint_ext.models import damage
-from tf_fingerprint_ext.models.contents import Contents
-from tf_fingerprint_ext.models.saved_model import Model
-from tf_fingerprint_ext.storage import local as storage
-from tf_fingerprint_ext.storage.local import Entry, Folder
+from tf_fingerprint_ext.models import damage, reading
+from tf_fingerprint_ext.models.contents import Contents, read_contents
+from tf_fingerprint_ext.models.model import Place
+from tf_fingerprint_ext.models.saved_folder import loader_reads
+from tf_fingerprint_ext.models.saved_model import SavedModel, identify, parse_graph
+from tf_fingerprint_ext.scheme import pin
+from tf_fingerprint_ext.scheme.digests import FileDigest, TensorDigest
+from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.support.text import printable, quoted, some
-from tf_fingerprint_ext.verification import stated as recorded
-from tf_fingerprint_ext.verification.record import Record
+from tf_fingerprint_ext.verification import bystanders, stated
+from tf_fingerprint_ext.verification.findings import Findings
+from tf_fingerprint_ext.verification.record import REWRITE, Record
+
+_PARTIAL = (
+    "Only TensorFlow's own fingerprint was there, so the check is partial. Not checked: the "
+    "content of assets, keras_metadata.pb and other files, and changes to weights that keep their "
+    "CRC. Run `tf-fingerprint write` to record them."
+)
 
 
+@dataclass(frozen=True)
 class Audit:
-    """One reading of a folder, held against its record."""
+    """One reading of all that a loader may read in a folder, and of its record."""
 
-    def __init__(self, folder: Folder, companions: bool = False) -> None:
-        """With `companions`, it also hashes the files that only a new record would cover."""
-        self.folder = folder
-        self.listing = storage.list_model(folder)
-        self.record: Record | None = None
-        self.record_problems: list[Problem] = []
-        try:
-            self.record = recorded.load_record(folder)
-        except ProblemError as error:
-            self.record_problems.append(error.problem)
-        self.covered = self.record.files if self.record else {}
-        self.companions = [name for name, e in self.listing.items() if _is_companion(name, e)]
-        # Even with no record, a file that a loader will open must be a real one.
-        extra = self.companions if companions else filter(layout.is_loaded, self.listing)
-        self.contents = Contents(folder, self.listing, [*extra, *self.covered])
+    place: Place
+    record: Record | None
+    record_problem: Problem | None
+    contents: Contents
+    model: SavedModel | None = None
 
     @property
     def stated(self) -> Fingerprint:
         """What `fingerprint.pb` says; nothing if it is absent or unusable."""
         return self.record.fingerprint if self.record else Fingerprint()
 
-    def files_match(self) -> bool:
-        """Whether there is a record of ours, and the files are exactly those that it describes."""
-        return bool(self.stated.id) and not self._file_problems() and not self.contents.problems
+    @property
+    def covered(self) -> Mapping[str, FileDigest]:
+        return self.record.files if self.record else {}
 
-    def mismatches(self, model: Model | None) -> list[Problem]:
+    def identified(self) -> "Audit":
+        model, contents = identify(self.place, self.contents)
+        return dataclasses.replace(self, model=model, contents=contents)
+
+    def require_unchanged(self) -> None:
+        reading.require_unchanged(self.place, self.contents.snapshot.listing, self.contents.files)
+
+    @functools.cached_property
+    def added_placeholders(self) -> frozenset[str]:
+        if self.model is None or not self.stated.id:
+            return frozenset()
+        return frozenset(self.model.placeholders()).difference(self.covered)
+
+    def found(self) -> Fingerprint | None:
+        """The fingerprint of the content, less any placeholders that came after the record."""
+        if self.model is None:
+            return None
+        earlier = self.model.without(self.added_placeholders) if self.added_placeholders else None
+        return earlier if earlier == self.stated else self.model.fingerprint
+
+    def mismatches(self) -> list[Problem]:
         """All that is wrong with the files, one problem for each. The lack of a record is none."""
+        contents = self.contents
         if self.stated.id:
-            found = self._file_problems()
-            found += self._stale(model, found)
-            found += self.contents.problems.values()
+            found = [*self._changed_files(), *self._added_files()]
+            found += [*self._stale(found), *contents.problems.values()]
         else:
-            found = [*self.contents.problems.values(), *self.contents.crc_problems()]
-            found += self._native_problems()
+            crcs = contents.checkpoint.crc_problems if contents.checkpoint else ()
+            found = [*contents.problems.values(), *crcs, *self._native_problems()]
         by_file: dict[str, Problem] = {}
-        for problem in self.record_problems + found:
+        for problem in filter(None, [self.record_problem, *found]):
             by_file.setdefault(problem.file, problem)
-        return list(by_file.values())
+        # What only the pin covers may be anything, unless a loader or the record needs it.
+        return [
+            problem
+            for name, problem in by_file.items()
+            if not pin.covers_file(name, 1) or layout.is_loaded(name) or name in self.covered
+        ]
 
-    def _file_problems(self) -> list[Problem]:
-        contents, problems = self.contents, []
+    def _changed_files(self) -> Iterator[Problem]:
+        contents, snapshot = self.contents, self.contents.snapshot
         same_index = contents.files.get(layout.INDEX) == self.covered.get(layout.INDEX)
-        for name, stated in self.covered.items():
+        for name, recorded in self.covered.items():
+            if bystanders.is_bystander(name, recorded.size, contents.graph_name):
+                continue
             known, found = contents.problems.get(name), contents.files.get(name)
             if known and known.kind in ("missing", "special", "lfs-pointer", "limit"):
-                problems.append(known)
+                yield known
             elif known and known.kind == "truncated" and same_index:
-                problems.append(damage.too_short(name, self.listing[name].size, stated.size))
-            elif found != stated and (found or self.listing[name].size != stated.size):
-                problem = damage.changed(self.folder, name, self.listing[name].size, stated)
-                problems.append(self._with_tensors(problem) if layout.is_shard(name) else problem)
-        for name in self.listing:
-            if name not in self.covered and (name in contents.in_id or layout.is_loaded(name)):
-                cause = "was added after the fingerprint was written, and loading would use it"
-                problems.append(Problem(name, "added", cause, f"Remove it. {damage.BLESS}"))
-        return problems
+                yield damage.too_short(name, snapshot.listing[name].size, recorded.size)
+            elif found != recorded and (found or snapshot.listing[name].size != recorded.size):
+                problem = damage.changed(snapshot, name, recorded)
+                yield self._with_tensors(problem) if layout.is_shard(name) else problem
+
+    def _added_files(self) -> Iterator[Problem]:
+        cause = "was added after the fingerprint was written, and loading would use it"
+        for name in self.contents.snapshot.listing:
+            used = name in self.contents.in_id or layout.is_loaded(name)
+            if used and name not in self.covered and name not in self.added_placeholders:
+                yield Problem(name, "added", cause, f"Remove it. {damage.BLESS}")
+
+    @functools.cached_property
+    def _changed_tensors(self) -> dict[str, list[str]]:
+        checkpoint, by_shard = self.contents.checkpoint, dict[str, list[str]]()
+        if checkpoint is None or checkpoint.bundle is None or self.record is None:
+            return by_shard
+        found: Mapping[bytes, TensorDigest]
+        found = self.model.tensors if self.model else checkpoint.digest_tensors()[0]
+        for key, tensor in found.items():
+            if key not in self.record.tensors or self.record.tensors[key].digest != tensor.digest:
+                for shard in {piece.shard for piece in checkpoint.bundle.tensors[key].pieces}:
+                    by_shard.setdefault(shard, []).append(quoted(key))
+        return by_shard
 
     def _with_tensors(self, problem: Problem) -> Problem:
-        bundle, stated = self.contents.bundle, self.record.tensors if self.record else {}
-        keys = [
-            quoted(key)
-            for key, tensor in self.contents.tensors().items()
-            if (key not in stated or stated[key].digest != tensor.digest)
-            and bundle
-            and any(piece.shard == problem.file for piece in bundle.tensors[key].pieces)
-        ]
+        keys = self._changed_tensors.get(problem.file)
         detail = f" in tensor {some(keys)}" if keys else ""
         return dataclasses.replace(problem, cause=problem.cause + detail)
 
-    def _stale(self, model: Model | None, found: list[Problem]) -> list[Problem]:
+    def _stale(self, problems: list[Problem]) -> list[Problem]:
         """A whole other model beside the record may mean that the record is what is wrong."""
-        stated = self.stated
-        replaced = any(p.file in (self.contents.graph_name, layout.INDEX) for p in found)
-        if model is None or model.digests == stated or (found and not replaced):
+        found = self.found()
+        replaced = any(p.file in (self.contents.graph_name, layout.INDEX) for p in problems)
+        if found is None or found == self.stated or (problems and not replaced):
             return []
-        cause = (
-            f"is stale or another model's: it records {stated}, but the files are {model.digests}"
-        )
-        return [Problem(layout.RECORD, "stale", cause, recorded.REWRITE)]
+        cause = f"is stale or another model's: it records {self.stated}, but the files are {found}"
+        return [Problem(layout.RECORD, "stale", cause, REWRITE)]
 
     def _native_problems(self) -> list[Problem]:
         contents = self.contents
         if not has_native(self.stated) or contents.graph_name in contents.problems:
             return []
         try:
-            native = contents.native_hashes()
+            native = contents.native_hashes
         except MalformedError as error:
             return [error.problem(contents.graph_name)]
         wrong = native.mismatches(self.stated) if native else list(NATIVE_FIELDS[:1])
@@ -117,26 +150,90 @@ class Audit:
         cause = "has changed, or fingerprint.pb is stale: TensorFlow's hash of it is a mismatch"
         return [Problem(name, "changed", cause, damage.RESTORE_OR_BLESS) for name in sorted(files)]
 
-    def notes(self) -> tuple[str, ...]:
-        if not self.covered:
-            return ()
-        extra = [
-            name + "/" * (entry.kind == "folder")
-            for name, entry in self.listing.items()
-            if name not in self.covered
-            and name != layout.RECORD
-            and name not in self.contents.in_id
-            if not layout.is_clutter(name) and not layout.is_loaded(name)
-        ]
-        note = f"Not in the record, and not part of the model: {printable(some(extra, 20))}."
-        return (note,) if extra else ()
+    def notes(self) -> Iterator[str]:
+        """Names the files that came after the record and do not fail the check."""
+        used: list[str] = []
+        unused: list[str] = []
+        for name, entry in self.contents.snapshot.listing.items() if self.covered else ():
+            if name in self.covered or name == layout.RECORD or layout.is_clutter(name):
+                continue
+            if name in self.added_placeholders:
+                unused.append(name)
+            elif name not in self.contents.in_id and not layout.is_loaded(name):
+                shown = name + "/" * (entry.kind == "folder")
+                (used if loader_reads(name, entry) else unused).append(shown)
+        if used:
+            yield (
+                f"Not in the record, but a loader may read {printable(some(used, 20))}. "
+                "The pin covers such files; run `tf-fingerprint write` to record them too."
+            )
+        if unused:
+            yield f"Not in the record, and not part of the model: {printable(some(unused, 20))}."
 
 
 def has_native(fingerprint: Fingerprint) -> bool:
     return any(getattr(fingerprint, name) for name in NATIVE_FIELDS)
 
 
-def _is_companion(name: str, entry: Entry) -> bool:
-    """A subfolder, pipe or dangling link beside the model is none of its business."""
-    ours = entry.kind == "file" or "/" in name or layout.is_loaded(name)
-    return ours and layout.is_companion(name)
+def begin(place: Place, snapshot: Snapshot, crcs: bool = True) -> Audit:
+    """Reads the files but not the graph. With `crcs`, CRCs stand in for a record that is absent."""
+    record, problem = None, None
+    try:
+        record = stated.load_record(place.tree, listing=snapshot.listing)
+    except ProblemError as error:
+        problem = error.problem
+    covered = record.files if record else {}
+    contents = read_contents(snapshot, crcs and not covered)
+    # Even with no record, a file that a loader will open must be a real one.
+    names = [name for name in snapshot.listing if layout.is_loaded(name)]
+    graph = contents.graph_name
+    names += [n for n, file in covered.items() if not bystanders.is_bystander(n, file.size, graph)]
+    return Audit(place, record, problem, contents.with_files(names))
+
+
+def inspect(place: Place, snapshot: Snapshot, trust_record: bool, for_load: bool) -> Findings:
+    audit = begin(place, snapshot)
+    trusted = _as_recorded(audit) if trust_record else None
+    found: Fingerprint | None
+    if trusted:
+        found, pinned, problems = *trusted, []
+    else:
+        audit = audit.identified()
+        problems = audit.mismatches()
+        found, pinned = _of_content(audit, problems), audit.model.pinned if audit.model else {}
+    notes = list(audit.notes())
+    if for_load:
+        notes += bystanders.resized(audit.covered, audit.contents)
+    else:
+        problems += bystanders.mismatches(audit.covered, audit.contents)
+    audit.require_unchanged()
+    lack, partial = None, ""
+    if not audit.stated.id and not audit.record_problem:
+        lack = stated.ONLY_ZEROS if audit.record else stated.ABSENT
+        if has_native(audit.stated):
+            lack, partial = stated.ONLY_NATIVE, _PARTIAL
+    files = audit.contents.files
+    return Findings(found, audit.model, files, pinned, tuple(problems), tuple(notes), lack, partial)
+
+
+def _as_recorded(audit: Audit) -> tuple[Fingerprint, Mapping[str, FileDigest]] | None:
+    """The recorded fingerprint with today's pin, if the files are those that it describes."""
+    if not audit.stated.id or audit.mismatches():
+        return None
+    try:
+        pinned = audit.contents.pinned(with_graph=parse_graph(audit.contents)[1])
+    except MalformedError:
+        return None
+    return dataclasses.replace(audit.stated, _beyond_id=pin.beyond_id(pinned)), pinned
+
+
+def _of_content(audit: Audit, problems: list[Problem]) -> Fingerprint | None:
+    if audit.model is None:
+        return None
+    if audit.found() != audit.stated:
+        return audit.model.full_fingerprint()
+    found = dataclasses.replace(audit.stated, _beyond_id=audit.model.fingerprint._beyond_id)
+    if problems:  # It is the recorded model in other bytes, so with other hashes of TensorFlow's.
+        full = audit.model.full_fingerprint()
+        return dataclasses.replace(found, **{name: getattr(full, name) for name in NATIVE_FIELDS})
+    return found

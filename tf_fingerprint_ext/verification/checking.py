@@ -1,29 +1,22 @@
-"""Checks a model against its record and, if there is one, against a pinned ID."""
+"""The verdict on a model: against its record, the expected pins, and the denied effects."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from types import EllipsisType
 from typing import Any
 
-from tf_fingerprint_ext.errors import (
-    FingerprintMismatchError,
-    Problem,
-    ProblemError,
-)
-from tf_fingerprint_ext.fingerprint import Fingerprint, parse_id
-from tf_fingerprint_ext.models.locating import PathLike, find_model
-from tf_fingerprint_ext.models.saved_model import identify
-from tf_fingerprint_ext.storage.local import Folder
+from tf_fingerprint_ext.errors import FingerprintMismatchError, Problem, problems_raised
+from tf_fingerprint_ext.fingerprint import SAVED_MODEL, Fingerprint
+from tf_fingerprint_ext.models import reading
+from tf_fingerprint_ext.models.effect import denied_kinds
+from tf_fingerprint_ext.models.locating import locate
+from tf_fingerprint_ext.models.model import Model, Place
+from tf_fingerprint_ext.storage.paths import PathLike
+from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.support import collector
-from tf_fingerprint_ext.verification import stated as recorded
-from tf_fingerprint_ext.verification.audit import Audit, has_native
-
-Pin = str | Fingerprint | EllipsisType
-
-_PARTIAL = (
-    "Only TensorFlow's own fingerprint was there, so the check is partial. Not checked: the "
-    "content of assets, keras_metadata.pb and other files, and changes to weights that keep their "
-    "CRC. Run `tf-fingerprint write` to record them."
-)
+from tf_fingerprint_ext.verification import audit, other_kinds
+from tf_fingerprint_ext.verification.findings import Findings
+from tf_fingerprint_ext.verification.pins import Expect, Expected, bare_id_warning, parse_expected
 
 
 @dataclass(frozen=True)
@@ -34,7 +27,7 @@ class Report:
     problems: tuple[Problem, ...] = ()
     notes: tuple[str, ...] = ()
     fingerprint: Fingerprint | None = None  # Of the content, if that could be read.
-    partial: bool = False  # Whether TensorFlow's own fingerprint was all there was to check.
+    partial: bool = False  # Whether a weaker check than our record was all there was.
 
     @property
     def ok(self) -> bool:
@@ -44,67 +37,154 @@ class Report:
         return self.ok
 
     def to_dict(self) -> dict[str, Any]:
+        found = self.fingerprint
         return {
             "path": self.path,
             "ok": self.ok,
             "partial": self.partial,
-            "id": self.fingerprint.id if self.fingerprint else None,
+            **{name: found and getattr(found, name) for name in ("id", "pin", "kind")},
             "problems": [problem.to_dict() for problem in self.problems],
             "notes": list(self.notes),
         }
 
 
-def parse_pin(expect: Pin) -> str | None:
-    """Only the default means "no pin": a None from an unset variable must not switch it off."""
-    return None if expect is ... else parse_id(expect, "The expected ID")
+@dataclass(frozen=True)
+class Examination:
+    """A report, with what a caller needs who goes on to use the model."""
+
+    report: Report
+    place: Place
+    snapshot: Snapshot
+    findings: Findings
+    admitted: bool  # Whether `expected` and `deny` hold, whatever the record says.
+    unpinned: tuple[str, ...] = ()  # If only a bare ID matched: the files that it leaves out.
+
+    @property
+    def model(self) -> Model | None:
+        return self.findings.model
+
+    def changed_files(self) -> list[str]:
+        """The files that have changed since, of those that a loader may read."""
+        return reading.changed_files(self.place, self.snapshot.listing, self.findings.files)
 
 
-def verify(export_dir: PathLike, *, expect: Pin = ..., strict: bool = False) -> Report:
-    """Checks every file against `fingerprint.pb`, and the content against the ID `expect`.
+def verify(
+    export_dir: PathLike,
+    *,
+    expect: Expect = ...,
+    strict: bool = False,
+    deny: str | Iterable[str] | EllipsisType = ...,
+) -> Report:
+    """Checks every file against the model's record, and the content against `expect`.
 
-    Without `strict`, a model with only TensorFlow's fingerprint can pass as `partial`, and one
-    with none passes if it has the expected ID.
+    `expect` is an ID, a pin, or a list of them of which any one may match. `deny` names the kinds
+    of effect that the model must not have, or is "all". Without `strict`, a model with only
+    TensorFlow's fingerprint can pass as `partial`, and one with none passes if it is expected.
 
     Raises:
-        FingerprintError: the path is not a SavedModel, or `expect` is not an ID.
+        FingerprintError: the path is not a model or cannot be read, or an argument is wrong.
     """
-    pin = parse_pin(expect)
-    return check(find_model(export_dir), pin, strict)
+    denied = frozenset() if deny is ... else denied_kinds(deny)
+    return check_path(export_dir, parse_expected(expect), strict, denied)
+
+
+def check_path(
+    path: PathLike, expected: Expected | None, strict: bool, deny: frozenset[str] = frozenset()
+) -> Report:
+    try:
+        place = locate(path)
+    except FingerprintMismatchError as error:
+        return Report(error.path, error.problems)
+    return check(place, expected, strict, deny)
+
+
+def check(
+    place: Place, expected: Expected | None, strict: bool, deny: frozenset[str] = frozenset()
+) -> Report:
+    examined = examine(place, expected, strict, deny)
+    report = examined.report
+    if examined.unpinned and report.fingerprint:
+        warning = bare_id_warning(report.fingerprint, examined.unpinned)
+        return replace(report, notes=(*report.notes, warning))
+    return report
 
 
 @collector.paused()
-def check(folder: Folder, pin: str | None, strict: bool, trust_record: bool = False) -> Report:
-    """With `trust_record`, a record whose files all match gives the ID; the graph is not parsed."""
+def examine(
+    place: Place,
+    expected: Expected | None,
+    strict: bool,
+    deny: frozenset[str] = frozenset(),
+    *,
+    trust_record: bool = False,
+    for_load: bool = False,
+    snapshot: Snapshot | None = None,
+) -> Examination:
+    """Reads the model once and judges it.
+
+    With `trust_record` and nothing expected or denied, a record whose files all match gives the
+    ID. With `for_load`, files that no loader reads are neither read nor held against the model.
+    """
+    trust = trust_record and not expected and not deny
     try:
-        audit = Audit(folder)
-        if trust_record and not pin and audit.files_match():
-            return Report(folder.path, (), audit.notes(), audit.stated)
-        return _report(audit, pin, strict)
-    except ProblemError as error:
-        return Report(folder.path, (error.problem,))
+        with problems_raised(place.path):
+            snapshot = snapshot or reading.take_snapshot(place)
+            if place.kind == SAVED_MODEL:
+                findings = audit.inspect(place, snapshot, trust, for_load)
+            else:
+                findings = other_kinds.inspect(place, snapshot)
+            return _judge(place, snapshot, findings, expected, strict, deny)
     except FingerprintMismatchError as error:
-        return Report(folder.path, error.problems)
+        report, nothing = Report(place.path, error.problems), Findings(None, None, {})
+        snapshot = snapshot or Snapshot(place.tree, {})
+        return Examination(report, place, snapshot, nothing, not expected and not deny)
 
 
-def _report(audit: Audit, pin: str | None, strict: bool) -> Report:
-    model = identify(audit.contents)
-    problems, notes = audit.mismatches(model), list(audit.notes())
-    stated, found = audit.stated, None
-    if model and model.digests != stated:
-        found = model.fingerprint()
-    elif model:  # With problems, it is the recorded model in other bytes, so with other hashes.
-        found = replace(model.fingerprint(), parents=stated.parents) if problems else stated
-    pinned = found is not None and found.id == pin
-    if pin and found and not pinned:
-        cause = f"is {found.id}, not the expected {pin}"
-        remedy = "Deploy the expected model, or update the pin; `tf-fingerprint diff` compares two."
-        problems.append(Problem(".", "unexpected-id", cause, remedy))
-    partial = not stated.id and has_native(stated)
-    if not stated.id and not audit.record_problems:
-        nothing = recorded.ONLY_ZEROS if audit.record else recorded.ABSENT
-        lack = recorded.ONLY_NATIVE if partial else nothing
-        if strict or not (partial or pinned):
-            problems.append(lack)
+def _judge(
+    place: Place,
+    snapshot: Snapshot,
+    findings: Findings,
+    expected: Expected | None,
+    strict: bool,
+    deny: frozenset[str],
+) -> Examination:
+    found, model = findings.fingerprint, findings.model
+    match = _match(expected, findings) if expected else None
+    refusals = _denied(model, deny) if model and deny else []
+    if expected and found and not match:
+        refusals.insert(0, expected.refusal(found, findings.pinned))
+    problems, notes = [*findings.problems, *refusals], list(findings.notes)
+    # A pin vouches for all of the content. The verdict on a SavedModel stays as it was released.
+    vouched = match is not None and place.kind != SAVED_MODEL
+    partial = bool(findings.partial) and not vouched
+    if findings.lack and not (vouched and findings.partial):
+        if strict or not (partial or match):
+            problems.append(findings.lack)
+        elif partial:
+            notes.append(findings.partial)
         else:
-            notes.append(_PARTIAL if partial else f"The ID is the expected one, but {lack}")
-    return Report(audit.folder.path, tuple(problems), tuple(notes), found, partial)
+            notes.append(f"The ID is the expected one, but {findings.lack}")
+    report = Report(place.path, tuple(problems), tuple(notes), match or found, partial)
+    admitted = not refusals and (model is not None or not (expected or deny))
+    bare = expected and match and match.pin not in expected.pins
+    return Examination(
+        report, place, snapshot, findings, admitted, tuple(findings.pinned) if bare else ()
+    )
+
+
+def _match(expected: Expected, findings: Findings) -> Fingerprint | None:
+    if findings.fingerprint is None or findings.model is None:
+        return None
+    if expected.admits(findings.fingerprint):
+        return findings.fingerprint
+    candidates = [findings.model.fingerprint, *findings.model.alternatives()]
+    return next(filter(expected.admits, candidates), None)
+
+
+def _denied(model: Model, deny: frozenset[str]) -> list[Problem]:
+    remedy = "Do not load it unless you trust it. If you do, leave this kind out of `deny`."
+    return [
+        Problem(".", "denied-effect", f"has the denied effect {effect}", remedy)
+        for effect in model.effects()
+        if effect.kind in deny
+    ]

@@ -1,26 +1,32 @@
-"""Reads what `fingerprint.pb` says, and nothing else."""
+"""Reads what a model's record says, and nothing else."""
 
 from tf_fingerprint_ext.errors import (
     LimitError,
-    MalformedError,
     Problem,
     ProblemError,
     problems_raised,
 )
-from tf_fingerprint_ext.fingerprint import PARTS, Fingerprint
+from tf_fingerprint_ext.fingerprint import SAVED_MODEL, Fingerprint
 from tf_fingerprint_ext.formats import layout
 from tf_fingerprint_ext.models import damage
-from tf_fingerprint_ext.models.locating import PathLike, find_model, folder_at, split
-from tf_fingerprint_ext.scheme.identity import model_id
-from tf_fingerprint_ext.storage import local as storage
-from tf_fingerprint_ext.storage.local import Folder
+from tf_fingerprint_ext.models.locating import locate
+from tf_fingerprint_ext.models.model import Place
+from tf_fingerprint_ext.storage import archives, paths
+from tf_fingerprint_ext.storage.paths import PathLike
+from tf_fingerprint_ext.storage.snapshot import Snapshot
+from tf_fingerprint_ext.storage.tree import Entry, Listing, Tree, stays_inside
 from tf_fingerprint_ext.support import limits
-from tf_fingerprint_ext.verification.record import NewerSchemeError, Record, decode_record
-
-REWRITE = (
-    "Copy the model again from its source or, if you trust the other files, run "
-    "`tf-fingerprint write --force`."
+from tf_fingerprint_ext.verification import other_kinds
+from tf_fingerprint_ext.verification.record import (
+    REWRITE,
+    Record,
+    begins_as_record,
+    leads_out,
+    open_record,
 )
+
+_ATTEMPTS = 20
+_HEAD_BYTES = 1024
 
 
 def no_fingerprint(cause: str) -> Problem:
@@ -33,43 +39,63 @@ ONLY_ZEROS = no_fingerprint("holds only zeros, so the model has no fingerprint")
 ONLY_NATIVE = no_fingerprint("holds only TensorFlow's own fingerprint, which misses many changes")
 
 
-def load_record(folder: Folder, name: str = layout.RECORD) -> Record | None:
-    """None if there is no such file. Raises ProblemError if there is one that cannot be used."""
-    entry = folder.entry(name)
-    if entry is None:
+def load_record(
+    folder: Tree, name: str = layout.RECORD, listing: Listing | None = None
+) -> Record | None:
+    """None if there is no such file. Raises ProblemError if there is one that cannot be used.
+
+    Give the folder's `listing` if it is at hand.
+    """
+    data = _read_latest(folder, name, folder.entry(name) if listing is None else listing.get(name))
+    if data is None:
         return None
-    if problem := damage.unusable(folder, name, entry):
-        raise ProblemError(problem)
-    if not entry.size:
-        raise ProblemError(Problem(name, "empty", "is empty", REWRITE))
-    if entry.size > limits.RECORD_BYTES:
-        raise ProblemError(LimitError("its size in bytes", limits.RECORD_BYTES).problem(name))
-    try:
-        record = decode_record(storage.read(folder, name, entry.size))
-        stated = record.fingerprint
-        if stated.id and stated.id != model_id({part: getattr(stated, part) for part in PARTS}):
-            raise MalformedError("its ID does not follow from its parts")
-    except MalformedError as error:
-        raise ProblemError(Problem(name, error.kind, f"is corrupt: {error}", REWRITE)) from error
-    except NewerSchemeError as error:
-        cause = f"has {error}, which this release does not know"
-        remedy = "Upgrade tf_fingerprint_ext."
-        raise ProblemError(Problem(name, "newer-scheme", cause, remedy)) from error
+    record = open_record(data, name)
+    for file in record.files if listing is not None else ():
+        if not stays_inside(file) and file not in (listing or ()):
+            raise ProblemError(Problem(name, "corrupt", f"is corrupt: {leads_out(file)}", REWRITE))
     return record
 
 
-def record_file(path: PathLike) -> tuple[Folder, str] | None:
+def _read_latest(folder: Tree, name: str, entry: Entry | None) -> bytes | None:
+    """Another `write` may replace the file at any moment, and that is no fault."""
+    attempts = 0
+    while entry is not None:
+        try:
+            return _read(Snapshot(folder, {name: entry}), name)
+        except ProblemError as error:
+            attempts += 1
+            if error.problem.kind != "unstable" or attempts == _ATTEMPTS:
+                raise
+        entry = folder.entry(name)
+    return None
+
+
+def _read(files: Snapshot, name: str) -> bytes:
+    if problem := damage.unusable(files, name):
+        raise ProblemError(problem)
+    if not files.listing[name].size:
+        raise ProblemError(Problem(name, "empty", "is empty", REWRITE))
+    if files.listing[name].size > limits.RECORD_BYTES:
+        raise ProblemError(LimitError("its size in bytes", limits.RECORD_BYTES).problem(name))
+    return files.read(name)
+
+
+def record_file(path: PathLike) -> tuple[Tree, str] | None:
     """The folder and name if `path` is a lone record, whatever it was renamed to."""
-    file = folder_at(path)
-    entry = file.entry("")
-    if entry is None or entry.kind != "file":
+    file = paths.tree_at(path)
+    name = file.split()[1]
+    if not name.endswith(".pb") or name in (layout.GRAPH, layout.KERAS_METADATA):
         return None
-    folder, name = split(file)
-    others = (layout.GRAPH, layout.KERAS_METADATA)
-    return (folder, name) if name.endswith(".pb") and name not in others else None
+    with problems_raised(file.path):
+        file, entry = archives.enter(file)
+        if entry is None or entry.kind != "file":
+            return None
+        folder = file.split()[0]
+        head = Snapshot(folder, {name: entry}).read(name, 0, min(entry.size, _HEAD_BYTES))
+    return (folder, name) if name == layout.RECORD or begins_as_record(head) else None
 
 
-def require_record(folder: Folder, name: str = layout.RECORD) -> Record:
+def require_record(folder: Tree, name: str = layout.RECORD) -> Record:
     with problems_raised(folder.path):
         record = load_record(folder, name)
         if record is None:
@@ -77,12 +103,19 @@ def require_record(folder: Folder, name: str = layout.RECORD) -> Record:
     return record
 
 
+def record_of(place: Place) -> Record:
+    """Raises FingerprintMismatchError if the model has none, or a damaged one."""
+    if place.kind == SAVED_MODEL:
+        return require_record(place.tree)
+    return other_kinds.stated_record(place)
+
+
 def read_fingerprint(export_dir: PathLike) -> Fingerprint:
-    """The fingerprint as recorded. Only `fingerprint.pb` is read, so nothing is checked.
+    """The fingerprint as recorded. Only the record is read, so nothing is checked.
 
     Raises:
-        FingerprintMismatchError: the file is missing or corrupt.
-        FingerprintError: the path is not a SavedModel, or cannot be read.
+        FingerprintMismatchError: the record is missing or corrupt.
+        FingerprintError: the path is not a model, or cannot be read.
     """
     lone = record_file(export_dir)
-    return (require_record(*lone) if lone else require_record(find_model(export_dir))).fingerprint
+    return (require_record(*lone) if lone else record_of(locate(export_dir))).fingerprint

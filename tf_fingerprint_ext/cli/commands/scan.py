@@ -1,10 +1,10 @@
 """The `scan` command."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from typing import Any
 
-from tf_fingerprint_ext.cli.commands import FAILED, FINE, Outcome, print_problems
+from tf_fingerprint_ext.cli.outcomes import FAILED, FINE, Outcome, print_problems
 from tf_fingerprint_ext.cli.output import BAD, CAUTION, GOOD, HEADING, PLAIN, Output
 from tf_fingerprint_ext.inventory import locking, relations
 from tf_fingerprint_ext.inventory.scanning import ScanResult, scan
@@ -13,7 +13,20 @@ from tf_fingerprint_ext.support.text import count, rough_size, some
 _SHORT = 16
 
 
-def run_scan(args: Namespace, out: Output) -> Outcome:
+SUMMARY = "List the models under a folder."
+
+
+def add_arguments(scan: ArgumentParser) -> None:
+    scan.add_argument("root", metavar="ROOT")
+    scan.add_argument("--verify", action="store_true", help="check each model against its record")
+    scan.add_argument("--duplicates", action="store_true", help="group equal models and programs")
+    scan.add_argument("--lineage", action="store_true", help="draw the family tree")
+    lock = scan.add_mutually_exclusive_group()
+    lock.add_argument("--lock", metavar="FILE", help="write each model's path and ID to FILE")
+    lock.add_argument("--check", metavar="FILE", help="fail unless the tree matches FILE")
+
+
+def run(args: Namespace, out: Output) -> Outcome:
     locked = None if args.check is None else locking.read_lock(args.check)
     locks = args.lock is not None or locked is not None
     plain = not (args.verify or args.duplicates or args.lineage or locks)

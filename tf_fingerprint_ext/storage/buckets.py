@@ -1,0 +1,85 @@
+"""Trees on S3 and GCS, which list in bulk, replace atomically and can read a given version."""
+
+import posixpath
+from typing import Any
+
+from tf_fingerprint_ext.errors import ProblemError
+from tf_fingerprint_ext.storage import tree, urls
+from tf_fingerprint_ext.storage.tree import Entry, Listing
+from tf_fingerprint_ext.storage.urls import Chunks, UrlTree
+
+_CHUNK_BYTES = 2**20
+
+
+class BucketTree(UrlTree):
+    def _options(self) -> dict[str, Any]:
+        return {"use_listings_cache": False}
+
+    def entry(self, name: str) -> Entry | None:
+        found = super().entry(name)
+        # Some tools mark a folder with an empty object of the same name.
+        if found and found.kind == "file" and not found.size and self._holds_objects(name):
+            return Entry("folder")
+        return found
+
+    def _holds_objects(self, name: str) -> bool:
+        try:
+            return bool(self.children(name))
+        except ProblemError:
+            return False
+
+    def bulk(self, name: str = "") -> Listing:
+        with self._explained("list", name):
+            system, key = self._open(name)
+            return urls.named_below(key, list(system.find(key, detail=True).values()))
+
+    def walk(self, name: str) -> Listing:
+        found = self.bulk(name)
+        tree.check_file_count(len(found), name)
+        folders = set(map(posixpath.dirname, found))
+        return {
+            tree.join(name, below): entry
+            for below, entry in found.items()
+            if entry.kind != "folder" and (entry.size or below not in folders)
+        }
+
+    def _upload(self, file: str, name: str, exclusive: bool) -> None:
+        system, key = self._open(name)
+        mode = "create" if exclusive else "overwrite"
+        system.put_file(file, key, callback=urls.upload_callback(file), mode=mode)
+
+
+class S3Tree(BucketTree):
+    def _chunks(self, name: str, entry: Entry, start: int, end: int) -> Chunks:
+        # One request for the whole range, read as it arrives. s3fs's own files ask for each block.
+        from fsspec.asyn import sync
+
+        system, path = self._open(name)
+        bucket, key, _ = system.split_path(path)
+        request = {"Bucket": bucket, "Key": key, "Range": f"bytes={start}-{end - 1}"}
+        if entry.version:
+            request["IfMatch"] = entry.version
+        response = system.call_s3("get_object", **request, **system.req_kw)
+        body = response["Body"]
+        try:
+            if response["ContentLength"] != end - start:
+                raise ConnectionError("the server sent another range than was asked for")
+            while chunk := sync(system.loop, _read_some, body):
+                yield chunk
+        finally:
+            system.loop.call_soon_threadsafe(body.close)
+
+
+async def _read_some(body: Any) -> bytes:
+    """Gathers a good amount in the client's thread, since each hop between threads costs."""
+    parts: list[bytes] = []
+    size = 0
+    while size < _CHUNK_BYTES and (part := await body.read(_CHUNK_BYTES)):
+        parts.append(part)
+        size += len(part)
+    return b"".join(parts)
+
+
+class GcsTree(BucketTree):
+    def _fetch(self, system: Any, key: str, entry: Entry, start: int, end: int) -> bytes:
+        return bytes(system.cat_file(key, start=start, end=end, generation=entry.version))

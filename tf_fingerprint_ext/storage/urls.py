@@ -1,0 +1,236 @@
+"""A tree on any file system that fsspec knows."""
+
+import contextlib
+import os
+import time
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from tf_fingerprint_ext.errors import FingerprintError, ProblemError
+from tf_fingerprint_ext.storage import failures, private, tree
+from tf_fingerprint_ext.storage.tree import Blocks, Entry, Listing, ReadInto
+from tf_fingerprint_ext.support import progress
+
+Self = TypeVar("Self", bound="UrlTree")
+Chunks = Generator[bytes, None, None]
+
+# What file systems call a file's version, the most telling first.
+_VERSION_KEYS = ("generation", "ETag", "etag", "sha", "mtime", "last_modified", "created")
+_RANGE_BYTES = 2**24
+_ATTEMPTS = 4
+
+
+@dataclass(frozen=True)
+class UrlTree:
+    path: str
+
+    @property
+    def address(self) -> str:
+        return self.path
+
+    @property
+    def local_path(self) -> None:
+        return None
+
+    @property
+    def stream_bytes(self) -> int:
+        return 2**27
+
+    def _options(self) -> dict[str, Any]:
+        return {}
+
+    def _url(self, name: str) -> str:
+        first, chain, rest = self.path.partition("::")
+        if "://" not in first:  # As in `simplecache::s3://...`, where the last link has the path.
+            return tree.join(self.path, name)
+        return tree.join(first, name) + chain + rest
+
+    def _open(self, name: str) -> tuple[Any, str]:
+        """The file system, which fsspec caches, and the name as it spells it."""
+        import fsspec
+
+        system, key = fsspec.core.url_to_fs(self._url(name), **self._options())
+        return system, key
+
+    @contextlib.contextmanager
+    def _explained(self, action: str, name: str) -> Iterator[None]:
+        try:
+            yield
+        except (FingerprintError, MemoryError):
+            raise
+        except Exception as error:  # Each client has errors of its own, with no common base.
+            raise failures.explain(action, self._url(name), error) from error
+
+    def at(self: Self, name: str) -> Self:
+        return replace(self, path=self._url(name))
+
+    def split(self: Self) -> tuple[Self, str]:
+        first, chain, rest = self.path.partition("::")
+        if "://" not in first:
+            first, chain, rest = self.path, "", ""
+        scheme, _, key = first.partition("://")
+        folder, _, name = key.rstrip("/").rpartition("/")
+        root = "/" if key.startswith("/") and not folder else ""
+        return replace(self, path=f"{scheme}://{folder or root}{chain}{rest}"), name
+
+    def entry(self, name: str) -> Entry | None:
+        with self._explained("read", name):
+            system, key = self._open(name)
+            system.invalidate_cache()
+            try:
+                return entry_of(system.info(key))
+            except (FileNotFoundError, NotADirectoryError) as error:
+                if failures.hides_a_failure(error):
+                    raise
+                return None
+
+    def children(self, name: str) -> Listing:
+        with self._explained("list", name):
+            system, key = self._open(name)
+            system.invalidate_cache()
+            try:
+                return named_below(key, system.ls(key, detail=True))
+            except FileNotFoundError as error:
+                if failures.hides_a_failure(error):
+                    raise
+                raise ProblemError(tree.changed_meanwhile(name or ".")) from None
+
+    def bulk(self) -> Listing | None:
+        return None
+
+    def walk(self, name: str) -> Listing:
+        return tree.walk_by_folder(self, name)  # fsspec's own walk passes over errors.
+
+    def _chunks(self, name: str, entry: Entry, start: int, end: int) -> Chunks:
+        """The bytes of a range. They may end early, and the rest is then asked for again."""
+        system, key = self._open(name)
+        for at in range(start, end, _RANGE_BYTES):
+            stop = min(at + _RANGE_BYTES, end)
+            data = self._fetch(system, key, entry, at, stop)
+            if len(data) != stop - at:
+                return
+            yield data
+
+    def _fetch(self, system: Any, key: str, entry: Entry, start: int, end: int) -> bytes:
+        return bytes(system.cat_file(key, start=start, end=end))
+
+    def _resumed(self, name: str, entry: Entry, at: int, end: int) -> Chunks:
+        """Goes on from where a connection was lost, as long as the file is still the listed one."""
+        attempts = 0
+        while at < end:
+            try:
+                with contextlib.closing(self._chunks(name, entry, at, end)) as chunks:
+                    for chunk in chunks:
+                        at, attempts = at + len(chunk), 0
+                        yield chunk
+                if at < end:
+                    raise ConnectionError("the connection ended before the file did")
+            except MemoryError:
+                raise
+            except Exception as error:
+                if not entry.is_same_version(self.entry(name)):
+                    raise ProblemError(tree.changed_meanwhile(name)) from error
+                attempts += 1
+                if attempts == _ATTEMPTS or failures.is_final(error):
+                    raise
+                time.sleep(0.05 * 2**attempts)
+
+    @contextlib.contextmanager
+    def stream(self, name: str, entry: Entry, offset: int, size: int) -> Iterator[ReadInto]:
+        pending = memoryview(b"")
+
+        def read_into(buffer: memoryview) -> None:
+            nonlocal pending
+            while buffer:
+                if not pending:
+                    with self._explained("read", name):
+                        pending = memoryview(next(chunks))
+                count = min(len(buffer), len(pending))
+                buffer[:count] = pending[:count]
+                buffer, pending = buffer[count:], pending[count:]
+
+        with contextlib.closing(self._resumed(name, entry, offset, offset + size)) as chunks:
+            yield read_into
+
+    def write(self, name: str, blocks: Blocks, exclusive: bool = False) -> None:
+        # An open remote file is committed when it is closed, even by an error. So fill a local one.
+        with private.filling(self._url(name)) as spool:
+            file = os.path.join(spool.address, "upload")
+            with open(file, "wb") as out:
+                out.writelines(blocks)
+            with self._explained("write", name):
+                try:
+                    self._upload(file, name, exclusive)
+                except Exception as error:
+                    if exclusive and failures.is_taken(error):
+                        raise tree.already_exists(self._url(name)) from error
+                    raise
+
+    def _upload(self, file: str, name: str, exclusive: bool) -> None:
+        system, key = self._open(name)
+        system.makedirs(key.rpartition("/")[0], exist_ok=True)
+        temporary = self._open(tree.temporary_name(name))[1]
+        try:
+            system.put_file(file, temporary, callback=upload_callback(file))
+            if exclusive and system.exists(key):
+                raise FileExistsError(key)
+            system.mv(temporary, key)
+        finally:
+            with contextlib.suppress(OSError):
+                system.rm_file(temporary)
+
+    def remove(self, name: str) -> None:
+        with self._explained("remove", name), contextlib.suppress(FileNotFoundError):
+            system, key = self._open(name)
+            system.rm_file(key)
+
+
+class WebTree(UrlTree):
+    """One file on a web server. Not every server can send a range, so the file is read whole."""
+
+    @property
+    def stream_bytes(self) -> int:
+        return 2**62
+
+    def _chunks(self, name: str, entry: Entry, start: int, end: int) -> Chunks:
+        system, key = self._open(name)
+        with system.open(key, "rb", block_size=0) as file:
+            at = 0
+            while at < end and (chunk := file.read(min(2**20, end - at))):
+                if at + len(chunk) > start:
+                    yield chunk[max(start - at, 0) :]
+                at += len(chunk)
+
+
+def upload_callback(file: str) -> Any:
+    from fsspec.callbacks import Callback
+
+    advance, callback = progress.meter(os.path.getsize(file)), Callback()
+    callback.relative_update = advance
+    return callback
+
+
+def entry_of(info: dict[str, Any]) -> Entry:
+    if info["type"] == "directory":
+        return Entry("folder")
+    if info["type"] != "file":
+        return Entry("special")
+    if info["size"] is None:
+        raise ValueError("the server does not say how large the file is")
+    version = next((str(info[key]) for key in _VERSION_KEYS if info.get(key)), None)
+    return Entry("file", int(info["size"]), None, version)
+
+
+def named_below(folder: str, infos: list[dict[str, Any]]) -> Listing:
+    """A listing by name below `folder`, without the objects that tools leave to mark folders."""
+    prefix = tree.join(folder.strip("/"), "x")[:-1]
+    listing: Listing = {}
+    for info in infos:
+        full, entry = info["name"].lstrip("/"), entry_of(info)
+        name = full.removeprefix(prefix).removesuffix("/") if full.startswith(prefix) else ""
+        if not entry.size and (full.endswith("/") or name.endswith("_$folder$")):
+            name, entry = name.removesuffix("_$folder$"), Entry("folder")
+        if name and (name not in listing or entry.kind == "folder"):
+            listing[name] = entry
+    return dict(sorted(listing.items()))

@@ -1,0 +1,114 @@
+"""Runs work on threads. Work within work shares the threads, and all of it can be stopped."""
+
+import contextlib
+import contextvars
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from typing import Generic, TypeVar
+
+from tf_fingerprint_ext.errors import UsageError
+from tf_fingerprint_ext.support.text import quoted
+
+T = TypeVar("T")
+
+_DEFAULT_MOST_THREADS = 8
+_QUEUED_PER_THREAD = 4
+_this_thread = threading.local()
+
+
+def thread_count() -> int:
+    setting = os.environ.get("TF_FINGERPRINT_THREADS", "").strip()
+    if not setting:
+        affinity = getattr(os, "sched_getaffinity", None)
+        return min(len(affinity(0)) if affinity else os.cpu_count() or 1, _DEFAULT_MOST_THREADS)
+    if not (setting.isascii() and setting.isdigit() and len(setting) < 5 and int(setting) > 0):
+        raise UsageError(
+            f"TF_FINGERPRINT_THREADS is {quoted(setting)}. Use a number from 1 to 9999."
+        )
+    return int(setting)
+
+
+def _own_crew() -> "Crew | None":
+    return getattr(_this_thread, "crew", None)
+
+
+def stop_if_asked() -> None:
+    """Long work calls this between blocks, so that Ctrl-C does not wait for it."""
+    own = _own_crew()
+    if own is not None and own.stopped:
+        raise CancelledError
+
+
+class Job(Generic[T]):
+    def __init__(self, task: Callable[[], T], future: "Future[T] | None") -> None:
+        self._task, self._future = task, future
+
+    def done(self) -> bool:
+        return self._future is not None and self._future.done()
+
+    def result(self) -> T:
+        # A worker that waited for a job still in the queue could wait for ever, so it does the job.
+        if self._future is None or (_own_crew() is not None and self._future.cancel()):
+            return self._task()
+        return self._future.result()
+
+
+class Crew:
+    def __init__(self) -> None:
+        self.stopped = False
+        self._pool = ThreadPoolExecutor(thread_count(), initializer=self._join)
+
+    def _join(self) -> None:
+        _this_thread.crew = self
+
+    def start(self, task: Callable[[], T]) -> Job[T]:
+        try:
+            return Job(task, self._pool.submit(contextvars.copy_context().run, task))
+        except RuntimeError:  # No thread can start, as when a model is saved from `atexit`.
+            return Job(task, None)
+
+    def stop(self, wait: bool) -> None:
+        self.stopped = True
+        self._pool.shutdown(wait, cancel_futures=True)
+
+
+@contextlib.contextmanager
+def crew() -> Iterator[Crew]:
+    """The threads to start jobs on. Jobs that are unfinished when the block ends are stopped."""
+    if own := _own_crew():
+        yield own
+        return
+    fresh = Crew()
+    try:
+        yield fresh
+    except BaseException as error:
+        fresh.stop(wait=isinstance(error, Exception))
+        raise
+    fresh.stop(wait=True)
+
+
+def in_order(tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
+    """Yields each task's result as it becomes ready, and works only a little ahead."""
+    most_ahead = thread_count() * _QUEUED_PER_THREAD
+    jobs: deque[Job[T]] = deque()
+    with crew() as threads:
+        for task in tasks:
+            jobs.append(threads.start(task))
+            while jobs and (jobs[0].done() or len(jobs) > most_ahead):
+                yield jobs.popleft().result()
+        while jobs:
+            yield jobs.popleft().result()
+
+
+def run_all(tasks: Sequence[Callable[[], T]]) -> list[T]:
+    if len(tasks) < 2:
+        return [task() for task in tasks]
+    with crew() as threads:
+        jobs = [threads.start(task) for task in tasks]
+        if _own_crew() is None:
+            return [job.result() for job in jobs]
+        # Idle workers take jobs from the front, so this one helps from the back.
+        return [job.result() for job in reversed(jobs)][::-1]

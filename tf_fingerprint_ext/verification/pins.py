@@ -1,0 +1,59 @@
+"""The IDs and pins that a model is expected to have one of."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from types import EllipsisType
+
+from tf_fingerprint_ext.errors import Problem, UsageError
+from tf_fingerprint_ext.fingerprint import Fingerprint, id_in, parse_pin
+from tf_fingerprint_ext.support.text import printable, some
+
+# What `expect=` takes. Only the default means "no pin": a None from an unset variable must not.
+Expect = str | Fingerprint | Iterable[str | Fingerprint] | EllipsisType
+
+_REMEDY = "Deploy the expected model, or update the pin; `tf-fingerprint diff` compares two."
+
+
+@dataclass(frozen=True)
+class Expected:
+    """Any one of `pins` may match. Unless `exact` is set, a bare ID admits every pin of that ID."""
+
+    pins: frozenset[str]
+    exact: bool = False
+    source: str = ""  # The approved list that they come from, if any.
+
+    def admits(self, found: Fingerprint) -> bool:
+        return found.pin in self.pins or (not self.exact and found.id in self.pins)
+
+    def refusal(self, found: Fingerprint, pinned_files: Iterable[str]) -> Problem:
+        """Says why `found` is not admitted. `pinned_files` are those that only its pin covers."""
+        same_id = sorted(pin for pin in self.pins if id_in(pin) == found.id)
+        if same_id:
+            names = printable(some(sorted(pinned_files), 10)) or "none"
+            cause = (
+                f"has the pin {found.pin}, not the expected {same_id[0]}. The ID is right, so a "
+                f"file that only the pin covers was changed, added or removed; it has {names}"
+            )
+        elif self.source:
+            cause = f"is {found.pin}, which is not on the approved list {printable(self.source)}"
+        else:
+            cause = f"is {found.id}, not the expected {some(sorted(self.pins), 3, ' or ')}"
+        return Problem(".", "unexpected-id", cause, _REMEDY)
+
+
+def parse_expected(expect: Expect) -> Expected | None:
+    if expect is ...:
+        return None
+    several = isinstance(expect, Iterable) and not isinstance(expect, (str, bytes))
+    given = expect if several and isinstance(expect, Iterable) else [expect]
+    pins = frozenset(parse_pin(value, "The expected ID") for value in given)
+    if not pins:
+        raise UsageError("The list of expected IDs is empty, so no model could match. Add one.")
+    return Expected(pins)
+
+
+def bare_id_warning(found: Fingerprint, files: Iterable[str]) -> str:
+    return (
+        f"Only a bare ID was expected, and it does not cover {printable(some(sorted(files)))}, "
+        f"which a loader may use. Expect the pin instead: {found.pin}"
+    )
