@@ -19,6 +19,7 @@ from tf_fingerprint_ext.formats import layout, saved_model, text_graph, wire
 from tf_fingerprint_ext.models.checkpoint_data import corrupt_object_graph
 from tf_fingerprint_ext.models.contents import Contents, read_contents
 from tf_fingerprint_ext.models.effect import Effect
+from tf_fingerprint_ext.models.live_weights import live_weights
 from tf_fingerprint_ext.models.model import Model, Place
 from tf_fingerprint_ext.models.named_assets import is_named, with_named_assets
 from tf_fingerprint_ext.models.notes import stability_notes
@@ -50,6 +51,9 @@ class SavedModel(Model):
 
     def notes(self) -> list[str]:
         return list(stability_notes(self))
+
+    def computes_with(self) -> list[bytes]:
+        return live_weights(self.forms, self.tensors)
 
     def full_fingerprint(self) -> Fingerprint:
         with problems_raised(self.place.path, self.contents.graph_name):
