@@ -178,7 +178,7 @@ def test_a_lock_file_as_editors_save_it(tree, resave):
     ("text", "words"),
     [
         ("", "does not begin"),
-        ("tf-fingerprint-lock 2\n", "newer"),
+        ("tf-fingerprint-lock 3\n", "newer"),
         ("tf-fingerprint-lock 1\n<<<<<<< HEAD\n", "line 2"),
         (f"tf-fingerprint-lock 1\n{OTHER_ID}\n", "line 2"),
         (f"tf-fingerprint-lock 1\n{OTHER_ID} a\nfp1:{'0' * 64} a\n", "second ID"),

@@ -1,17 +1,26 @@
 """Writes the IDs of a scan to a lock file, and holds a later scan against it."""
 
+import os
+import posixpath
 import unicodedata
+from collections.abc import Collection
 from dataclasses import dataclass
 
-from tf_fingerprint_ext.errors import FingerprintError, LimitError, MalformedError
+from tf_fingerprint_ext.errors import FingerprintError, MalformedError
+from tf_fingerprint_ext.fingerprint import Fingerprint
 from tf_fingerprint_ext.formats import layout
-from tf_fingerprint_ext.formats.lockfile import decode_lock, encode_lock
-from tf_fingerprint_ext.inventory.scanning import ScanResult
+from tf_fingerprint_ext.formats.lockfile import Lock, decode_lock, encode_lock, is_lock
+from tf_fingerprint_ext.inventory.results import ScanResult
 from tf_fingerprint_ext.storage.paths import file_at
 from tf_fingerprint_ext.storage.snapshot import Snapshot
-from tf_fingerprint_ext.storage.tree import cannot
+from tf_fingerprint_ext.storage.tree import Tree, cannot
+from tf_fingerprint_ext.storage.whole_file import read_whole
 from tf_fingerprint_ext.support import limits
 from tf_fingerprint_ext.support.text import printable
+from tf_fingerprint_ext.verification.pins import Expected
+
+_HEAD_BYTES = 2**16
+_ANOTHER_NAME = "Choose another name, such as models.lock"
 
 
 @dataclass(frozen=True)
@@ -22,25 +31,12 @@ class Drift:
     found: str | None  # None if the model is gone, or too damaged to have an ID.
 
 
-def _ids(results: list[ScanResult]) -> dict[str, str | None]:
-    """By path, read as UTF-8 whatever the locale."""
-    return {
-        layout.to_bytes(r.path).decode("utf-8", "surrogateescape"): r.fingerprint.id
-        if r.fingerprint
-        else None
-        for r in results
-    }
-
-
-def read_lock(path: str) -> dict[str, str]:
-    folder, name = file_at(path)
-    entry = folder.entry(name)
+def read_lock(path: str) -> Lock:
     try:
-        if entry is None or entry.kind != "file":
+        data = read_whole(path, limits.LOCK_BYTES)
+        if data is None:
             raise MalformedError("there is no such file")
-        if entry.size > limits.LOCK_BYTES:
-            raise LimitError("its size in bytes", limits.LOCK_BYTES)
-        return decode_lock(Snapshot(folder, {name: entry}).read(name))
+        return decode_lock(data)
     except MalformedError as error:
         raise FingerprintError(
             f"Cannot use the lock file {printable(path)}: {error}. Restore it from version "
@@ -48,27 +44,87 @@ def read_lock(path: str) -> dict[str, str]:
         ) from error
 
 
-def write_lock(path: str, results: list[ScanResult]) -> None:
-    folder, name = file_at(path)
+def lock_target(path: str) -> tuple[Tree, str]:
+    """Where the lock file goes. Refuses to overwrite any other file, or to add to a model."""
+    folder, name = file_at(path, through_link=True)
     entry = folder.entry(name)
     if entry is not None and entry.kind != "file":
-        raise cannot("write", path, "it is not a regular file")
-    folder.write(name, [encode_lock({p: found for p, found in _ids(results).items() if found})])
+        raise cannot("write", path, "it is not a regular file", _ANOTHER_NAME)
+    if entry is not None and entry.size:
+        head = Snapshot(folder, {name: entry}).read(name, 0, min(entry.size, _HEAD_BYTES))
+        if not is_lock(head):
+            remedy = f"{_ANOTHER_NAME}, or remove that file first"
+            raise cannot("write", path, "it exists and is not a lock file", remedy)
+    elif _belongs_to_a_model(folder, name):
+        raise cannot("write", path, "it would become part of a model", _ANOTHER_NAME)
+    return folder, name
 
 
-def drift(locked: dict[str, str], results: list[ScanResult]) -> list[Drift]:
-    found = _ids(results)
-    # macOS and Git may spell one accented name with other code points.
-    spellings = {unicodedata.normalize("NFC", p): p for p in found.keys() - locked.keys()}
-    locked = {
-        (
-            path if path in found else spellings.pop(unicodedata.normalize("NFC", path), path)
-        ): model_id
-        for path, model_id in locked.items()
-    }
-    drifts = []
-    for path in sorted(locked.keys() | found.keys()):
-        kind = "added" if path not in locked else "removed" if path not in found else "changed"
-        if kind != "changed" or locked[path] != found[path]:
-            drifts.append(Drift(path, kind, locked.get(path), found.get(path)))
-    return drifts
+def _belongs_to_a_model(folder: Tree, name: str) -> bool:
+    if name in (layout.RECORD, layout.TEXT_GRAPH) or layout.is_loaded(name):
+        return True
+    while name:
+        above, name = folder.split()
+        if name in layout.FOLDERS and any(map(above.entry, (layout.GRAPH, layout.TEXT_GRAPH))):
+            return True
+        folder = above
+    return False
+
+
+def write_lock(path: str, results: list[ScanResult], exact: bool) -> None:
+    models = {_key(r): _entry(r.fingerprint, exact) for r in results if r.fingerprint}
+    folder, name = lock_target(path)
+    folder.write(name, [encode_lock(Lock(models, exact))])
+
+
+def drift(lock: Lock, results: list[ScanResult]) -> list[Drift]:
+    """Leaves out what the storage did not let us read, of which nothing is known."""
+    found = {_key(result): result for result in results}
+    unread = {path for path, result in found.items() if result.storage_failed}
+    spellings = {_plainly(path): path for path in found if path not in lock.models}
+    drifts, added = [], set(found)
+    for spelled, pin in lock.models.items():
+        plain = _plainly(spelled)
+        path = spelled if spelled in found else spellings.get(plain, plain)
+        added.discard(path)
+        if path not in found:
+            drifts.append(Drift(path, "removed", pin, None))
+        elif not _matches(found[path], Expected(frozenset([pin]), lock.exact)):
+            drifts.append(
+                Drift(path, "changed", pin, _shown(found[path], lock.exact or "+" in pin))
+            )
+    drifts += [Drift(path, "added", None, _shown(found[path], lock.exact)) for path in added]
+    known = (drift for drift in drifts if not _is_unknown(drift, unread))
+    return sorted(known, key=lambda drift: drift.path)
+
+
+def _matches(result: ScanResult, expected: Expected) -> bool:
+    return any(known and expected.admits(known) for known in (result.fingerprint, *result._aliases))
+
+
+def _is_unknown(drift: Drift, unread: Collection[str]) -> bool:
+    path = drift.path
+    while drift.found is None and path not in unread and path != ".":
+        path = path.rpartition("/")[0] or "."
+    return path in unread
+
+
+def _entry(fingerprint: Fingerprint, exact: bool) -> str:
+    return str(fingerprint.pin if exact else fingerprint.id)
+
+
+def _shown(result: ScanResult, exact: bool) -> str | None:
+    return _entry(result.fingerprint, exact) if result.fingerprint else None
+
+
+def _key(result: ScanResult) -> str:
+    """The path read as UTF-8, whatever the locale."""
+    try:
+        return os.fsencode(result.path).decode("utf-8", "surrogateescape")
+    except UnicodeEncodeError:  # A name from a bucket is text already.
+        return result.path
+
+
+def _plainly(path: str) -> str:
+    """One spelling for `./x/1`, `x/1/` and `x\\1`, and for accents as macOS and Git write them."""
+    return unicodedata.normalize("NFC", posixpath.normpath(path.replace("\\", "/")))

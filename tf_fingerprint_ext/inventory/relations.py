@@ -1,10 +1,14 @@
 """How the models of a scan relate: which are equal, which share a program, which descend."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from tf_fingerprint_ext.inventory.scanning import ScanResult
+from tf_fingerprint_ext.fingerprint import Fingerprint
+from tf_fingerprint_ext.inventory.results import ScanResult
+
+DEEPEST_BRANCH = 12
 
 
 @dataclass(frozen=True)
@@ -12,6 +16,7 @@ class Duplicates:
     id: str
     paths: list[str]
     wasted_bytes: int  # What keeping only the largest copy would free. Links waste nothing.
+    pins: list[str]  # With several, the copies differ in something that a loader reads.
 
 
 @dataclass(frozen=True)
@@ -25,26 +30,37 @@ class Relative:
     id: str
     paths: list[str]  # Empty for a parent that is not in the tree.
     parents: list[str]
+    failed: list[str]  # Those of the paths whose model failed.
 
 
-def _grouped(results: list[ScanResult], attribute: str) -> dict[str, list[ScanResult]]:
+class Descendant(NamedTuple):
+    relative: Relative
+    depth: int
+    lasts: tuple[bool, ...]  # For the first levels down to it, whether it is the last sibling.
+    again: bool  # Whether it came up before, under another parent or in a cycle.
+
+
+def _grouped(
+    results: list[ScanResult], key: Callable[[Fingerprint], str | None]
+) -> dict[str, list[ScanResult]]:
     """A model that failed is in no group: it must not pass for a spare copy of a sound one."""
     groups = defaultdict(list)
     for result in results:
-        if result.ok:
-            groups[getattr(result.fingerprint, attribute)].append(result)
+        if result.ok and result.fingerprint and (name := key(result.fingerprint)):
+            groups[name].append(result)
     return groups
 
 
 def duplicates(results: list[ScanResult]) -> list[Duplicates]:
     found = []
-    for model_id, group in _grouped(results, "id").items():
+    for model_id, group in _grouped(results, lambda fingerprint: fingerprint.id).items():
         if len(group) > 1:
             files: dict[Hashable, int] = {}
             for result in group:
                 files.update(result._files)
             wasted = sum(files.values()) - max(result.size for result in group)
-            found.append(Duplicates(model_id, [result.path for result in group], wasted))
+            pins = sorted({str(r.fingerprint.pin) for r in group if r.fingerprint})
+            found.append(Duplicates(model_id, [result.path for result in group], wasted, pins))
     return sorted(found, key=lambda group: -group.wasted_bytes)
 
 
@@ -52,37 +68,52 @@ def shared_programs(results: list[ScanResult]) -> list[SharedProgram]:
     """Groups with one program and more than one ID."""
     return [
         SharedProgram(program, [result.path for result in group])
-        for program, group in _grouped(results, "program").items()
+        for program, group in _grouped(results, _program).items()
         if len({result.fingerprint for result in group}) > 1
     ]
 
 
+def _program(fingerprint: Fingerprint) -> str | None:
+    return None if fingerprint.kind == "checkpoint" else fingerprint.program
+
+
 def family(results: list[ScanResult]) -> list[Relative]:
-    relatives = {}
-    for model_id, group in _grouped(results, "id").items():
-        parents = {p for result in group if result.fingerprint for p in result.fingerprint.parents}
-        relatives[model_id] = Relative(model_id, [result.path for result in group], sorted(parents))
-    absent = {p for relative in relatives.values() for p in relative.parents} - relatives.keys()
-    return [*relatives.values(), *(Relative(parent, [], []) for parent in sorted(absent))]
+    """A model that failed stands where its record puts it, since its children name that ID."""
+    groups = defaultdict(list)
+    for result in results:
+        known = result._recorded or result.fingerprint
+        if known and known.id:
+            groups[known.id].append((result, known))
+    relatives = [
+        Relative(
+            model_id,
+            [result.path for result, _ in group],
+            sorted({parent for _, known in group for parent in known.parents}),
+            [result.path for result, _ in group if not result.ok],
+        )
+        for model_id, group in groups.items()
+    ]
+    absent = {parent for relative in relatives for parent in relative.parents} - groups.keys()
+    return [*relatives, *(Relative(parent, [], [], []) for parent in sorted(absent))]
 
 
-def descent(relatives: list[Relative]) -> Iterator[tuple[list[bool], Relative, bool]]:
-    """Walks the family from its founders.
-
-    Yields, for each level down to a model, whether it is the last of its siblings; the model; and
-    whether it came up before, under another parent or in a cycle.
-    """
+def descent(relatives: list[Relative]) -> Iterator[Descendant]:
+    """Walks the family from its founders, depth first."""
     children = defaultdict(list)
     for relative in relatives:
         for parent in relative.parents:
             children[parent].append(relative)
     seen: set[str] = set()
     for founder in sorted(relatives, key=lambda relative: bool(relative.parents)):
-        pending: list[tuple[list[bool], Relative]] = [] if founder.id in seen else [([], founder)]
+        pending: list[tuple[Relative, int, tuple[bool, ...]]] = []
+        if founder.id not in seen:
+            pending.append((founder, 0, ()))
         while pending:
-            lasts, relative = pending.pop()
-            yield lasts, relative, relative.id in seen
+            relative, depth, lasts = pending.pop()
+            yield Descendant(relative, depth, lasts, relative.id in seen)
             if relative.id not in seen:
                 seen.add(relative.id)
-                below = enumerate(reversed(children[relative.id]))
-                pending += [([*lasts, i == 0], child) for i, child in below]
+                pending += [
+                    (child, depth + 1, (*lasts, i == 0)[:DEEPEST_BRANCH])
+                    for i, child in enumerate(reversed(children[relative.id]))
+                ]

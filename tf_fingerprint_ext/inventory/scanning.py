@@ -1,193 +1,148 @@
 """Finds the models under a folder and reads them in parallel."""
 
-import contextlib
-import dataclasses
-import os
-from collections import deque
-from collections.abc import Callable, Hashable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from types import EllipsisType
 
-from tf_fingerprint_ext.errors import (
-    FingerprintError,
-    FingerprintMismatchError,
-    Problem,
-    ProblemError,
-    problems_raised,
-)
-from tf_fingerprint_ext.fingerprint import Fingerprint
-from tf_fingerprint_ext.formats import layout
-from tf_fingerprint_ext.models.locating import locate, place_at
+from tf_fingerprint_ext.errors import FingerprintMismatchError, ProblemError
+from tf_fingerprint_ext.fingerprint import SAVED_MODEL
+from tf_fingerprint_ext.inventory import opening
+from tf_fingerprint_ext.inventory.results import Finding, failure
+from tf_fingerprint_ext.inventory.results import ScanResult as ScanResult  # Pickles name it here.
+from tf_fingerprint_ext.inventory.walking import Lead
+from tf_fingerprint_ext.models import near_misses
+from tf_fingerprint_ext.models.model import Place
 from tf_fingerprint_ext.models.reading import read_model, take_snapshot
-from tf_fingerprint_ext.models.saved_folder import holds_model
-from tf_fingerprint_ext.storage.paths import PathLike, tree_at
-from tf_fingerprint_ext.storage.tree import Entry, Tree
-from tf_fingerprint_ext.support.text import printable
-from tf_fingerprint_ext.support.workers import thread_count
-from tf_fingerprint_ext.verification import stated as recorded
-from tf_fingerprint_ext.verification.checking import check
+from tf_fingerprint_ext.storage.archives import ArchiveTree
+from tf_fingerprint_ext.storage.paths import PathLike
+from tf_fingerprint_ext.storage.snapshot import Snapshot
+from tf_fingerprint_ext.storage.tree import Listing
+from tf_fingerprint_ext.support import collector
+from tf_fingerprint_ext.verification import stated
+from tf_fingerprint_ext.verification.approved import Approved, read_approved
+from tf_fingerprint_ext.verification.checking import examine
+from tf_fingerprint_ext.verification.pins import Expected
 from tf_fingerprint_ext.verification.record import Record
-
-_QUEUED_PER_THREAD = 4
 
 
 @dataclass(frozen=True)
-class ScanResult:
-    """One model under the root, or one folder that could not be searched."""
+class Options:
+    verify: bool = False
+    use_records: bool = False
+    all_kinds: bool = False
+    approved: Expected | None = None
 
-    path: str  # Relative to the root, with "/" between names; "." if the root is the model.
-    fingerprint: Fingerprint | None = None
-    source: str = "content"  # Or "record": taken from fingerprint.pb, and not checked.
-    size: int = 0  # Of the model's files, in bytes.
-    problems: tuple[Problem, ...] = ()
-    partial: bool = False  # As in `Report`.
-    # The size of each file by its identity on disk, so that links do not count as waste.
-    _files: dict[Hashable, int] = field(default_factory=dict, repr=False, compare=False)
 
-    @property
-    def ok(self) -> bool:
-        return not self.problems
-
-    def to_dict(self) -> dict[str, Any]:
-        values = (self.fingerprint or Fingerprint()).to_dict()
-        return {
-            "path": self.path,
-            "ok": self.ok,
-            "partial": self.partial,
-            "source": self.source,
-            "size": self.size,
-            **values,
-            "problems": [problem.to_dict() for problem in self.problems],
-        }
+def parse_options(
+    verify: bool, use_records: bool, all_kinds: bool, approved: Approved | EllipsisType
+) -> Options:
+    if approved is ...:
+        return Options(verify, use_records, all_kinds)
+    expected = read_approved(approved)
+    # Lock file 2 was written for every kind, so it is held against every kind.
+    return Options(verify, False, all_kinds or expected.exact, expected)
 
 
 def scan(
-    root: PathLike, *, verify: bool = False, use_records: bool = False
+    root: PathLike,
+    *,
+    verify: bool = False,
+    use_records: bool = False,
+    all_kinds: bool = False,
+    approved: Approved | EllipsisType = ...,
 ) -> Iterator[ScanResult]:
     """Yields a result for each model under `root`, in order of path, as it becomes ready.
 
     IDs come from the content, unless `use_records` lets a model's `fingerprint.pb` speak for it.
-    With `verify`, each model is checked as `tfe.verify` does. A bad model is a result with
-    problems, and the scan goes on.
+    With `verify`, each model is checked as `tfe.verify` does. `all_kinds` adds Keras files, HDF5
+    files, checkpoints and archives to SavedModels. A model that is not on the list `approved`
+    fails. A bad model is a result with problems, and the scan goes on.
 
     Raises:
-        FingerprintError: `root` is not a folder.
+        FingerprintError: `root` is no folder, archive or model, or the list cannot be used.
     """
-    folder = tree_at(root)
-    entry = folder.entry("")
-    if entry is None or entry.kind != "folder":
-        folder = locate(root).tree
-    return _in_parallel(_tasks(folder, partial(_read, verify=verify, use_records=use_records)))
+    findings = survey(root, parse_options(verify, use_records, all_kinds, approved))
+    return (finding for finding in findings if isinstance(finding, ScanResult))
 
 
-def _in_parallel(tasks: Iterator[Callable[[], ScanResult]]) -> Iterator[ScanResult]:
-    threads = thread_count()
-    pool = ThreadPoolExecutor(threads)
-    running: deque[Future[ScanResult]] = deque()
+def survey(root: PathLike, options: Options) -> Iterator[Finding]:
+    """As `scan`, with what was skipped and the notes among the results."""
+    leads = opening.leads_from(opening.root_at(root), options.all_kinds)
+    return opening.follow_all(leads, partial(read_lead, options))
+
+
+def read_lead(options: Options, lead: Lead, place: Place) -> ScanResult:
+    snapshot = take_snapshot(place) if lead.listed is None else Snapshot(place.tree, lead.listed)
+    result = _read(options, lead.path, place, snapshot)
+    if lead.listed is None or result.ok or result.storage_failed:
+        return result
+    fresh = take_snapshot(place)  # The bulk listing is as old as the scan.
+    return result if fresh.listing == lead.listed else _read(options, lead.path, place, fresh)
+
+
+@collector.paused()
+def _read(options: Options, path: str, place: Place, snapshot: Snapshot) -> ScanResult:
+    if place.kind == SAVED_MODEL:
+        near_misses.refuse_chunked(place.tree, snapshot.listing)
     try:
-        for task in tasks:
-            running.append(pool.submit(task))
-            while running and (running[0].done() or len(running) > threads * _QUEUED_PER_THREAD):
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
+        judge = _verified if options.verify else _identified
+        result = judge(options, path, place, snapshot)
+    except FingerprintMismatchError as error:
+        result = failure(path, error)
+    if not result.ok and (record := _record(place, snapshot.listing)):
+        result = replace(result, _recorded=record.fingerprint)
+    files = _sizes(path, place, snapshot.listing)
+    return replace(result, size=sum(files.values()), _files=files)
 
 
-def _tasks(
-    root: Tree, read: Callable[[Tree, str], ScanResult]
-) -> Iterator[Callable[[], ScanResult]]:
-    """Walks depth first. A link is followed unless it leads back to a folder above it."""
-    pending = [("", _above(root), 0)]
-    visited: set[Hashable] = set()
-    while pending:
-        path, above, links = pending.pop()
-        folder = root.at(path)
-        try:
-            entry = folder.entry("")
-            if entry is None or entry.kind != "folder" or entry.identity in above:
-                continue
-            links += bool(path) and os.path.islink(folder.path)
-            names = folder.children("")
-            is_model = holds_model(folder, names)
-        except FingerprintError as error:
-            yield partial(ScanResult, path or ".", problems=(_unreadable(error),))
-            continue
-        if is_model:
-            yield partial(read, folder, path or ".")
-        # Folders that link to each other would otherwise be walked in every possible order.
-        if links > 1 and entry.identity in visited:
-            continue
-        if entry.identity is not None:
-            visited.add(entry.identity)
-            above = above | {entry.identity}
-        skipped = {".git", "__MACOSX", *(layout.FOLDERS if is_model else ())}
-        children = (
-            f"{path}/{name}" if path else name for name in reversed(names) if name not in skipped
-        )
-        pending += [(child, above, links) for child in children]
-
-
-def _above(root: Tree) -> frozenset[Hashable]:
-    identities = set()
-    path = os.path.realpath(root.path)
-    while root.local_path and path != (path := os.path.dirname(path)):
-        with contextlib.suppress(FingerprintError):
-            entry = tree_at(path).entry("")
-            if entry and entry.identity:
-                identities.add(entry.identity)
-    return frozenset(identities)
-
-
-def _unreadable(error: Exception) -> Problem:
-    reason = str(error) if isinstance(error, FingerprintError) else printable(repr(error))
-    return Problem(
-        ".", "unreadable", f"could not be read: {reason.rstrip('.')}", "Fix it, and scan again."
+def _verified(options: Options, path: str, place: Place, snapshot: Snapshot) -> ScanResult:
+    examined = examine(place, options.approved, strict=False, snapshot=snapshot)
+    report, model = examined.report, examined.model
+    return ScanResult(
+        path,
+        report.fingerprint,
+        problems=report.problems,
+        partial=report.partial,
+        _aliases=(model.fingerprint, *model.alternatives()) if model else (),
     )
 
 
-def _read(folder: Tree, path: str, verify: bool, use_records: bool) -> ScanResult:
-    result = ScanResult(path)
-    try:
-        with problems_raised(folder.path):
-            place = place_at(folder)
-            listing = take_snapshot(place).listing
-            files = {
-                e.identity or (path, n): e.size for n, e in listing.items() if e.kind == "file"
-            }
-            result = ScanResult(path, size=sum(files.values()), _files=files)
-            if verify:
-                report = check(place, None, strict=False)
-                return dataclasses.replace(
-                    result,
-                    fingerprint=report.fingerprint,
-                    problems=report.problems,
-                    partial=report.partial,
-                )
-            record = _record(folder)
-            if use_records and record and _sizes_match(record, listing):
-                return dataclasses.replace(result, fingerprint=record.fingerprint, source="record")
-            fingerprint = read_model(place).full_fingerprint()
-            if record and record.fingerprint == fingerprint:
-                fingerprint = dataclasses.replace(fingerprint, parents=record.fingerprint.parents)
-            return dataclasses.replace(result, fingerprint=fingerprint)
-    except FingerprintMismatchError as error:
-        return dataclasses.replace(result, problems=error.problems)
-    except Exception as error:  # Whatever one model does to us, the others still get their turn.
-        return dataclasses.replace(result, problems=(_unreadable(error),))
+def _identified(options: Options, path: str, place: Place, snapshot: Snapshot) -> ScanResult:
+    record = _record(place, snapshot.listing)
+    trusted = options.use_records and place.kind == SAVED_MODEL
+    if trusted and record and _sizes_match(record, snapshot.listing):
+        return ScanResult(path, record.fingerprint, source="record")
+    model = read_model(place, snapshot)
+    found, aliases = model.full_fingerprint(), tuple(model.alternatives())
+    if record and record.fingerprint in (found, *aliases):
+        found = replace(found, parents=record.fingerprint.parents)
+    approved = options.approved
+    if approved and not any(map(approved.admits, (found, *aliases))):
+        return ScanResult(path, found, problems=(approved.refusal(found, model.pinned),))
+    return ScanResult(path, found, _aliases=aliases)
 
 
-def _record(folder: Tree) -> Record | None:
+def _record(place: Place, listing: Listing) -> Record | None:
     try:
-        record = recorded.load_record(folder)
-    except ProblemError:
+        if place.kind == SAVED_MODEL:
+            record = stated.load_record(place.tree, listing=listing)
+        else:
+            record = stated.record_of(place)
+    except (ProblemError, FingerprintMismatchError):
         return None
     return record if record and record.fingerprint.id else None
 
 
-def _sizes_match(record: Record, listing: dict[str, Entry]) -> bool:
+def _sizes_match(record: Record, listing: Listing) -> bool:
     """It costs nothing to see that a record is stale this way, though never that it is right."""
     return all(name in listing and listing[name].size == f.size for name, f in record.files.items())
+
+
+def _sizes(path: str, place: Place, listing: Listing) -> dict[Hashable, int]:
+    lasting = not isinstance(place.tree, ArchiveTree)  # An unpacked file's inode is used again.
+    return {
+        (lasting and entry.identity) or (path, name): entry.size
+        for name, entry in listing.items()
+        if entry.kind == "file"
+    }

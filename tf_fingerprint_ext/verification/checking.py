@@ -15,8 +15,9 @@ from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.support import collector
 from tf_fingerprint_ext.verification import audit, other_kinds
+from tf_fingerprint_ext.verification.approved import Approved, parse_wanted
 from tf_fingerprint_ext.verification.findings import Findings
-from tf_fingerprint_ext.verification.pins import Expect, Expected, bare_id_warning, parse_expected
+from tf_fingerprint_ext.verification.pins import Expect, Expected, bare_id_warning
 
 
 @dataclass(frozen=True)
@@ -72,20 +73,22 @@ def verify(
     export_dir: PathLike,
     *,
     expect: Expect = ...,
+    approved: Approved | EllipsisType = ...,
     strict: bool = False,
     deny: str | Iterable[str] | EllipsisType = ...,
 ) -> Report:
     """Checks every file against the model's record, and the content against `expect`.
 
-    `expect` is an ID, a pin, or a list of them of which any one may match. `deny` names the kinds
-    of effect that the model must not have, or is "all". Without `strict`, a model with only
-    TensorFlow's fingerprint can pass as `partial`, and one with none passes if it is expected.
+    `expect` is an ID, a pin, or a list of them of which any one may match; `approved` is an
+    approved list to use in its place. `deny` names the kinds of effect that the model must not
+    have, or is "all". Without `strict`, a model with only TensorFlow's fingerprint can pass as
+    `partial`, and one with none passes if it is expected.
 
     Raises:
         FingerprintError: the path is not a model or cannot be read, or an argument is wrong.
     """
     denied = frozenset() if deny is ... else denied_kinds(deny)
-    return check_path(export_dir, parse_expected(expect), strict, denied)
+    return check_path(export_dir, parse_wanted(expect, approved), strict, denied)
 
 
 def check_path(

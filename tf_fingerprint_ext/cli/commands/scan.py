@@ -1,119 +1,167 @@
 """The `scan` command."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Collection, Iterable
 from dataclasses import asdict
 from typing import Any
 
-from tf_fingerprint_ext.cli.outcomes import FAILED, FINE, Outcome, print_problems
-from tf_fingerprint_ext.cli.output import BAD, CAUTION, GOOD, HEADING, PLAIN, Output
+from tf_fingerprint_ext.cli import scan_text
+from tf_fingerprint_ext.cli.outcomes import FAILED, FINE, UNABLE, Outcome, failure
+from tf_fingerprint_ext.cli.output import CAUTION, Output, progress
+from tf_fingerprint_ext.errors import FingerprintError
+from tf_fingerprint_ext.formats.lockfile import Lock
 from tf_fingerprint_ext.inventory import locking, relations
-from tf_fingerprint_ext.inventory.scanning import ScanResult, scan
-from tf_fingerprint_ext.support.text import count, rough_size, some
+from tf_fingerprint_ext.inventory.results import Finding, Note, ScanResult, Skipped
+from tf_fingerprint_ext.inventory.scanning import Options, parse_options, survey
+from tf_fingerprint_ext.support.text import count, printable, quoted, some
 
-_SHORT = 16
-
-
-SUMMARY = "List the models under a folder."
+SUMMARY = "List the models under a folder, and check them."
 
 
-def add_arguments(scan: ArgumentParser) -> None:
-    scan.add_argument("root", metavar="ROOT")
-    scan.add_argument("--verify", action="store_true", help="check each model against its record")
-    scan.add_argument("--duplicates", action="store_true", help="group equal models and programs")
-    scan.add_argument("--lineage", action="store_true", help="draw the family tree")
-    lock = scan.add_mutually_exclusive_group()
-    lock.add_argument("--lock", metavar="FILE", help="write each model's path and ID to FILE")
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("root", metavar="ROOT", help="a folder, an archive or a URL")
+    add("--all", action="store_true", help="include Keras files, HDF5, checkpoints and archives")
+    add("--verify", action="store_true", help="check each model against its record")
+    add("--approved", metavar="FILE", help="fail unless every model is on this list")
+    add("--duplicates", action="store_true", help="group equal models and programs")
+    add("--lineage", action="store_true", help="draw the family tree")
+    lock = parser.add_mutually_exclusive_group()
+    lock.add_argument(
+        "--lock", metavar="FILE", help="write each model's path and ID, or with --all its pin"
+    )
     lock.add_argument("--check", metavar="FILE", help="fail unless the tree matches FILE")
+    add("--beam", metavar="OPTIONS", help='read on Apache Beam; write it as --beam="--runner=..."')
 
 
 def run(args: Namespace, out: Output) -> Outcome:
-    locked = None if args.check is None else locking.read_lock(args.check)
-    locks = args.lock is not None or locked is not None
-    plain = not (args.verify or args.duplicates or args.lineage or locks)
-    found = scan(args.root, verify=args.verify, use_records=plain)
-    out.line("", f"{'STATUS':<10}{'ID':<{_SHORT + 2}}{'SIZE':>10}  PATH", HEADING)
-    results = []
-    for result in found:
-        results.append(result)
-        _print_row(result, args.verify, out)
-    failed = sum(not result.ok for result in results)
-    out.line(count(len(results), "model") + (f", {failed:,} failed." if failed else "."))
-    if any(result.source == "record" for result in results):
-        out.line("Recorded IDs come from fingerprint.pb and are not checked; --verify checks them.")
-
-    document: dict[str, Any] = {"root": args.root, "models": [r.to_dict() for r in results]}
-    ok = not failed
-    if args.duplicates:
-        document |= _duplicates(results, out)
-    if args.lineage:
-        document |= _lineage(results, out)
-    if args.lock is not None and failed:
-        out.error(f"{args.lock} was not written. Repair or remove the models that failed.")
-    elif args.lock is not None:
-        locking.write_lock(args.lock, results)
-        out.line(f"Locked {count(len(results), 'model')} in {args.lock}.")
-    if locked is not None:
-        drifts = locking.drift(locked, results)
-        _print_drift(drifts, args.check, out)
-        document["drift"] = [asdict(drift) for drift in drifts]
-        ok = ok and not drifts
-    return FINE if ok else FAILED, {"ok": ok, **document}
-
-
-def _print_row(result: ScanResult, verified: bool, out: Output) -> None:
-    if not result.ok:
-        status, style = "FAILED", BAD
-    elif verified:
-        status, style = ("partial", CAUTION) if result.partial else ("ok", GOOD)
-    else:
-        status, style = "recorded" if result.source == "record" else "computed", PLAIN
-    short = str(result.fingerprint or "-")[:_SHORT]
-    out.line(
-        f"{short:<{_SHORT + 2}}{rough_size(result.size):>10}  {result.path}", f"{status:<10}", style
+    lock = None if args.check is None else locking.read_lock(args.check)
+    if args.lock is not None:
+        locking.lock_target(args.lock)  # A wrong name should not cost a whole scan.
+    is_gate = args.verify or any(f is not None for f in (args.lock, args.check, args.approved))
+    options = parse_options(
+        verify=args.verify,
+        use_records=not (is_gate or args.duplicates or args.lineage),
+        all_kinds=args.all or (lock is not None and lock.exact),
+        approved=... if args.approved is None else args.approved,
     )
-    print_problems(result.problems, out)
+    results, skipped, notes = _listed(_findings(args, options), args.verify, out)
+    notes += _bare_id_notes(args, options, lock, results)
+    for note in notes:
+        out.line(note, "note: ", CAUTION)
+    document = {
+        "root": args.root,
+        "models": [result.to_dict() for result in results],
+        "skipped": [asdict(item) for item in skipped],
+        "notes": notes,
+        **(_duplicates(results, out) if args.duplicates else {}),
+        **(_lineage(results, out) if args.lineage else {}),
+    }
+    if is_gate and not results and not (lock and lock.models):
+        code, error = failure(_nothing_checked(args, skipped), out)
+        return code, error | document
+
+    code = max(map(_exit_code, results), default=FINE)
+    if args.lock is not None:
+        _write_lock(args, results, code, out)
+    if lock is not None:
+        drifts = locking.drift(lock, results)
+        scan_text.print_drift(drifts, args.check, code != UNABLE, out)
+        document["drift"] = [asdict(drift) for drift in drifts]
+        code = max(code, FAILED if drifts else FINE)
+    return code, {"ok": code == FINE, **document}
+
+
+def _findings(args: Namespace, options: Options) -> Iterable[Finding]:
+    if args.beam is None:
+        with progress(args.root):  # Only an archive takes long to open.
+            return survey(args.root, options)
+    try:
+        from tf_fingerprint_ext.beam.running import survey_on_beam
+    except ImportError as error:
+        raise FingerprintError(f"Cannot use --beam: {error}") from error
+    return survey_on_beam(args.root, options, args.beam)
+
+
+def _listed(
+    findings: Iterable[Finding], verified: bool, out: Output
+) -> tuple[list[ScanResult], list[Skipped], list[str]]:
+    """Prints each model as it comes, and then the rest."""
+    results, skipped, notes = [], [], []
+    scan_text.print_heading(out)
+    for finding in findings:
+        if isinstance(finding, Note):
+            notes.append(finding.text)
+        elif isinstance(finding, Skipped):
+            skipped.append(finding)
+        else:
+            results.append(finding)
+            scan_text.print_row(finding, verified, out)
+    scan_text.print_skipped(skipped, out)
+    scan_text.print_totals(results, skipped, out)
+    return results, skipped, notes
+
+
+def _exit_code(result: ScanResult) -> int:
+    if result.storage_failed:
+        return UNABLE
+    return FINE if result.ok else FAILED
+
+
+def _nothing_checked(args: Namespace, skipped: list[Skipped]) -> FingerprintError:
+    unwritten = "" if args.lock is None else f" and {args.lock} was not written"
+    remedy = "Check the path" + (", or add --all" if skipped and not args.all else "")
+    return FingerprintError(
+        printable(f"{args.root} holds no model, so nothing was checked{unwritten}. {remedy}.")
+    )
+
+
+def _bare_id_notes(
+    args: Namespace, options: Options, lock: Lock | None, results: list[ScanResult]
+) -> list[str]:
+    pins: Collection[str]
+    if lock is not None and not lock.exact:
+        pins = set(lock.models.values())
+    elif options.approved and not options.approved.exact:
+        pins = options.approved.pins
+    elif args.lock is not None and not args.all:
+        pins = ()
+    else:
+        return []
+    paths = [
+        quoted(result.path)
+        for result in results
+        if result.ok and (found := result.fingerprint) and found.pin != found.id
+        if found.pin not in pins
+    ]
+    note = (
+        f"A bare ID does not cover all that a loader reads of {some(paths)}. Use pins, as "
+        "`scan --all --lock FILE` writes them."
+    )
+    return [note] if paths else []
+
+
+def _write_lock(args: Namespace, results: list[ScanResult], code: int, out: Output) -> None:
+    if code == UNABLE:
+        out.error(f"{args.lock} was not written, as not all of the tree could be read.")
+    elif code == FAILED:
+        out.error(f"{args.lock} was not written. Repair or remove the models that failed.")
+    else:
+        locking.write_lock(args.lock, results, exact=args.all)
+        out.line(f"Locked {count(len(results), 'model')} in {args.lock}.")
 
 
 def _duplicates(results: list[ScanResult], out: Output) -> dict[str, Any]:
     groups, programs = relations.duplicates(results), relations.shared_programs(results)
-    wasted = sum(group.wasted_bytes for group in groups)
-    out.line()
-    out.line(
-        f"{count(len(groups), 'group')}, {rough_size(wasted)} wasted", "Equal models: ", HEADING
-    )
-    for group in groups:
-        size = rough_size(group.wasted_bytes)
-        out.line(f"  {group.id[:_SHORT]}  {size} wasted: {some(group.paths, 20)}")
-    out.line(count(len(programs), "group"), "Different models with one program: ", HEADING)
-    for shared in programs:
-        out.line(f"  {shared.program[:_SHORT]}  {some(shared.paths, 20)}")
+    scan_text.print_duplicates(groups, programs, out)
     return {
         "duplicates": [asdict(group) for group in groups],
-        "wasted_bytes": wasted,
+        "wasted_bytes": sum(group.wasted_bytes for group in groups),
         "shared_programs": [asdict(shared) for shared in programs],
     }
 
 
 def _lineage(results: list[ScanResult], out: Output) -> dict[str, Any]:
     family = relations.family(results)
-    out.line()
-    out.line("", "Lineage:", HEADING)
-    for lasts, relative, again in relations.descent(family):
-        trunk = "".join("    " if last else "|   " for last in lasts[:-1])
-        branch = ("`-- " if lasts[-1] else "|-- ") if lasts else ""
-        paths = some(relative.paths) or "(not in this tree)"
-        out.line(f"  {trunk}{branch}{relative.id[:_SHORT]}  {paths}{' (see above)' * again}")
+    scan_text.print_lineage(family, out)
     return {"lineage": [asdict(relative) for relative in family]}
-
-
-def _print_drift(drifts: list[locking.Drift], lock: str, out: Output) -> None:
-    out.line()
-    for drift in drifts:
-        ids = f": {drift.locked} -> {drift.found or 'damaged'}" if drift.kind == "changed" else ""
-        out.line(drift.path + ids, f"{drift.kind:<10}", BAD)
-    if drifts:
-        out.line(
-            f"The tree does not match {lock}. If that is intended, run scan with --lock again."
-        )
-    else:
-        out.line("", f"The tree matches {lock}.", GOOD)

@@ -5,8 +5,8 @@ from argparse import ArgumentParser, Namespace
 from tf_fingerprint_ext.cli.outcomes import FAILED, FINE, Outcome, each, print_notes, print_problems
 from tf_fingerprint_ext.cli.output import BAD, CAUTION, GOOD, Output, progress
 from tf_fingerprint_ext.models.effect import EFFECT_KINDS, denied_kinds
+from tf_fingerprint_ext.verification.approved import parse_wanted
 from tf_fingerprint_ext.verification.checking import check_path
-from tf_fingerprint_ext.verification.pins import parse_expected
 
 SUMMARY = "Check each model against its record, and against what you expect."
 
@@ -22,6 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         action="append",
         help="also require this ID or pin; if repeated, any one of them",
     )
+    wanted.add_argument("--approved", metavar="FILE", help="also require an entry of this list")
     parser.add_argument(
         "--strict", action="store_true", help="require our record; a partial check is not enough"
     )
@@ -34,7 +35,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace, out: Output) -> Outcome:
-    expected = parse_expected(... if args.expect is None else args.expect)
+    expected = parse_wanted(
+        ... if args.expect is None else args.expect, ... if args.approved is None else args.approved
+    )
     deny = frozenset() if args.deny is None else denied_kinds(args.deny)
 
     def check(path: str) -> Outcome:

@@ -1,0 +1,90 @@
+"""Prints the parts of a scan."""
+
+from tf_fingerprint_ext.cli.outcomes import print_problems
+from tf_fingerprint_ext.cli.output import BAD, CAUTION, GOOD, HEADING, PLAIN, Output
+from tf_fingerprint_ext.inventory import relations
+from tf_fingerprint_ext.inventory.locking import Drift
+from tf_fingerprint_ext.inventory.relations import Duplicates, Relative, SharedProgram
+from tf_fingerprint_ext.inventory.results import ScanResult, Skipped
+from tf_fingerprint_ext.support.text import count, rough_size, some
+
+_SHORT = 16
+_MOST_SKIPPED = 50
+
+
+def print_heading(out: Output) -> None:
+    out.line("", f"{'STATUS':<10}{'ID':<{_SHORT + 2}}{'SIZE':>10}  PATH", HEADING)
+
+
+def print_row(result: ScanResult, verified: bool, out: Output) -> None:
+    if not result.ok:
+        status, style = "UNREAD" if result.storage_failed else "FAILED", BAD
+    elif verified:
+        status, style = ("partial", CAUTION) if result.partial else ("ok", GOOD)
+    else:
+        status, style = "recorded" if result.source == "record" else "computed", PLAIN
+    short = str(result.fingerprint or "-")[:_SHORT]
+    out.line(
+        f"{short:<{_SHORT + 2}}{rough_size(result.size):>10}  {result.path}", f"{status:<10}", style
+    )
+    print_problems(result.problems, out)
+
+
+def print_skipped(skipped: list[Skipped], out: Output) -> None:
+    for item in skipped[:_MOST_SKIPPED]:
+        out.line(f"{item.path}: {item.reason}", f"{'skipped':<10}", CAUTION)
+    if len(skipped) > _MOST_SKIPPED:
+        out.line(f"  ... and {len(skipped) - _MOST_SKIPPED:,} more; --json lists them all.")
+
+
+def print_totals(results: list[ScanResult], skipped: list[Skipped], out: Output) -> None:
+    unread = sum(result.storage_failed for result in results)
+    failed = sum(not result.ok for result in results) - unread
+    totals = {"failed": failed, "could not be read": unread, "skipped": len(skipped)}
+    shown = [f"{number:,} {what}" for what, number in totals.items() if number]
+    out.line(", ".join([count(len(results), "model"), *shown]) + ".")
+    if any(result.source == "record" for result in results):
+        out.line("Recorded IDs come from fingerprint.pb and are not checked; --verify checks them.")
+
+
+def print_duplicates(groups: list[Duplicates], programs: list[SharedProgram], out: Output) -> None:
+    wasted = rough_size(sum(group.wasted_bytes for group in groups))
+    out.line()
+    out.line(f"{count(len(groups), 'group')}, {wasted} wasted", "Equal models: ", HEADING)
+    for group in groups:
+        size = rough_size(group.wasted_bytes)
+        out.line(f"  {group.id[:_SHORT]}  {size} wasted: {some(group.paths, 20)}")
+        if len(group.pins) > 1:
+            out.line("Their pins differ, so compare them before you remove one.", "    ")
+    out.line(count(len(programs), "group"), "Different models with one program: ", HEADING)
+    for shared in programs:
+        out.line(f"  {shared.program[:_SHORT]}  {some(shared.paths, 20)}")
+
+
+def print_lineage(family: list[Relative], out: Output) -> None:
+    out.line()
+    out.line("", "Lineage:", HEADING)
+    for relative, depth, lasts, again in relations.descent(family):
+        trunk = "".join("    " if last else "|   " for last in lasts[:-1])
+        branch = ("`-- " if lasts[-1] else "|-- ") if lasts else ""
+        if depth > len(lasts):
+            branch = f"{'    ' if lasts[-1] else '|   '}[{depth}] "
+        failed = set(relative.failed)
+        paths = [f"{path} (FAILED)" if path in failed else path for path in relative.paths]
+        where = (some(paths) or "(not in this tree)") + (" (see above)" if again else "")
+        out.line(f"  {trunk}{branch}{relative.id[:_SHORT]}  {where}")
+
+
+def print_drift(drifts: list[Drift], lock: str, complete: bool, out: Output) -> None:
+    out.line()
+    for drift in drifts:
+        ids = f": {drift.locked} -> {drift.found or 'damaged'}" if drift.kind == "changed" else ""
+        out.line(drift.path + ids, f"{drift.kind:<10}", BAD)
+    if drifts:
+        out.line(
+            f"The tree does not match {lock}. If that is intended, run scan with --lock again."
+        )
+    elif complete:
+        out.line("", f"The tree matches {lock}.", GOOD)
+    else:
+        out.line(f"Not all of the tree could be read, so it may not match {lock}.")

@@ -1,0 +1,52 @@
+"""Lists the folders below a root, with a single bulk listing where the storage has one."""
+
+from collections import defaultdict
+
+from tf_fingerprint_ext.formats import layout
+from tf_fingerprint_ext.storage.tree import Entry, Listing, Tree, join
+
+
+class Lister:
+    def __init__(self, root: Tree) -> None:
+        self._root = root
+        found = root.bulk()
+        self._folders = None if found is None else _by_folder(found)
+
+    def children(self, path: str) -> Listing:
+        if self._folders is None:
+            return self._root.at(path).children("")
+        return dict(sorted(self._folders.get(path, {}).items()))
+
+    def has(self, path: str) -> bool:
+        if self._folders is None:
+            return self._root.entry(path) is not None
+        folder, _, name = path.rpartition("/")
+        return name in self._folders.get(folder, {})
+
+    def saved_model(self, path: str) -> Listing | None:
+        """What a snapshot of the SavedModel would list, if that is known at no cost."""
+        if self._folders is None:
+            return None
+        files: Listing = {}
+        pending = [""]
+        while pending:
+            folder = pending.pop()
+            for name, entry in self._folders.get(join(path, folder), {}).items():
+                if entry.kind != "folder" or not (folder or name in layout.FOLDERS):
+                    files[join(folder, name)] = entry
+                elif name:
+                    pending.append(join(folder, name))
+        return dict(sorted(files.items()))
+
+
+def _by_folder(listing: Listing) -> dict[str, Listing]:
+    """A bucket has only keys, so a folder is there if a key leads through it."""
+    folders: dict[str, Listing] = defaultdict(dict)
+    for key, entry in listing.items():
+        folder, _, name = key.rpartition("/")
+        if name:
+            folders[folder].setdefault(name, entry)
+        while folder:
+            folder, _, name = folder.rpartition("/")
+            folders[folder][name] = Entry("folder")
+    return dict(folders)

@@ -1,0 +1,174 @@
+"""Walks a tree in order of path, and says where models may be. It opens no file."""
+
+import contextlib
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from tf_fingerprint_ext.errors import FingerprintError, ProblemError
+from tf_fingerprint_ext.formats import layout
+from tf_fingerprint_ext.inventory import file_names, versions
+from tf_fingerprint_ext.inventory.file_names import Guess
+from tf_fingerprint_ext.inventory.listing import Lister
+from tf_fingerprint_ext.inventory.results import Finding, ScanResult, Skipped, failure
+from tf_fingerprint_ext.models.saved_folder import holds_model
+from tf_fingerprint_ext.storage.tree import TEMPORARY_MARK, Entry, Listing, Tree, join
+
+_NEVER_SEARCHED = frozenset({".git", "__MACOSX"})
+_GRAPHS = (layout.GRAPH, layout.TEXT_GRAPH, f"{versions.TRITON_FOLDER}/{layout.GRAPH}")
+
+
+@dataclass(frozen=True)
+class Lead:
+    """A place that is worth opening."""
+
+    path: str
+    opened_as: Literal["saved_model", "model", "archive"]
+    tree: Tree
+    name: str = ""  # Of a file or a checkpoint in the tree; "" if the tree is the model.
+    listed: Listing | None = None  # A SavedModel's files, where a bulk listing gave them.
+
+
+@dataclass
+class _Folder:
+    """A folder whose entries are being visited."""
+
+    path: str
+    children: Listing
+    above: frozenset[Hashable]  # The identities of this folder and of those around it.
+    links: int  # How many links led here.
+    pending: "list[tuple[str, Guess | None]]" = field(default_factory=list)
+    models: list[str] = field(default_factory=list)
+    has_versions: bool | None = None
+
+
+class _Step(NamedTuple):
+    found: "list[Lead | Finding]"
+    entered: _Folder | None = None
+
+
+def walk(root: Tree, all_kinds: bool, open_archives: bool) -> "Iterator[Lead | Finding]":
+    """A link is followed unless it leads back to a folder above it."""
+    try:
+        walker = _Walker(root, all_kinds, open_archives)
+        found, top = walker.enter_root()
+    except FingerprintError as error:
+        found, top = [failure(".", error)], None
+    yield from found
+    stack = [top] if top else []
+    while stack:
+        folder = stack[-1]
+        if folder.pending:
+            found, entered = walker.visit(folder, *folder.pending.pop())
+            yield from found
+            stack += [entered] if entered else []
+        elif note := versions.ignored_note(stack.pop().path, folder.models):
+            yield note
+
+
+class _Walker:
+    def __init__(self, root: Tree, all_kinds: bool, open_archives: bool) -> None:
+        self._root, self._all_kinds, self._open_archives = root, all_kinds, open_archives
+        self._lister = Lister(root)
+        self._visited: set[Hashable] = set()
+
+    def enter_root(self) -> _Step:
+        entry = self._root.entry("") or Entry("folder")
+        around = _Folder("", {}, _identities_above(self._root, entry), links=0)
+        return self._enter(around, "", entry._replace(is_link=False))
+
+    def visit(self, parent: _Folder, name: str, guess: Guess | None) -> _Step:
+        path = join(parent.path, name)
+        try:
+            if guess:
+                return _Step([self._other_kind(path, guess, parent.path, name)])
+            if not name:
+                return _Step([Skipped(f"{path}//", "a folder with an empty name")])
+            if TEMPORARY_MARK in name:
+                return _Step([Skipped(path, "a copy that is under way or was interrupted")])
+            if parent.children[name].kind == "broken":
+                return _Step(self._version_without_model(parent, name, {}))
+            return self._enter(parent, name, parent.children[name])
+        except FingerprintError as error:
+            gone = isinstance(error, ProblemError) and error.problem.kind == "unstable"
+            return _Step([] if gone else [failure(path, error)])
+
+    def _enter(self, parent: _Folder, name: str, entry: Entry) -> _Step:
+        if entry.identity in parent.above:
+            return _Step([])
+        path = join(parent.path, name)
+        tree, children = self._root.at(path), self._lister.children(path)
+        files = {child for child, e in children.items() if e.kind != "folder"}
+        found: list[Lead | Finding] = []
+        own = set(_NEVER_SEARCHED)
+        if holds_model(tree, children):
+            listed = self._lister.saved_model(path)
+            found.append(Lead(path or ".", "saved_model", tree, listed=listed))
+            own.update(filter(layout.is_fixed_name, children))
+            parent.models += [] if entry.is_link else [name]
+        elif file_names.is_unzipped_keras(files):
+            found.append(self._other_kind(path or ".", file_names.UNZIPPED, path, ""))
+            own |= {"assets", *file_names.UNZIPPED_WEIGHTS}
+        else:
+            found += self._version_without_model(parent, name, children)
+
+        # Folders that link to each other would otherwise be walked in every possible order.
+        links = parent.links + entry.is_link
+        if links > 1 and entry.identity in self._visited:
+            return _Step(found)
+        identities = set() if entry.identity is None else {entry.identity}
+        self._visited |= identities
+        pending: list[tuple[str, Guess | None]] = [*file_names.guesses(files - own).items()]
+        pending += [
+            (child, None)
+            for child, e in children.items()
+            if e.kind in ("folder", "broken") and child not in own
+        ]
+        pending.sort(key=lambda item: item[0], reverse=True)
+        return _Step(found, _Folder(path, children, parent.above | identities, links, pending))
+
+    def _other_kind(self, path: str, guess: Guess, folder: str, name: str) -> Lead | Skipped:
+        if guess.opened_as is None:
+            return Skipped(path, f"{guess.what}, which gets no ID")
+        if not self._all_kinds:
+            return Skipped(path, f"{guess.what}, which --all includes")
+        if guess.opened_as == "archive" and not self._open_archives:
+            return Skipped(path, "an archive within an archive")
+        return Lead(path, guess.opened_as, self._root.at(folder), name)
+
+    def _version_without_model(
+        self, parent: _Folder, name: str, children: Listing
+    ) -> "list[Lead | Finding]":
+        path = join(parent.path, name)
+        if name == versions.TRITON_FOLDER:
+            return [ScanResult(path, problems=(versions.NO_GRAPH,))]
+        if not versions.is_version(name) or versions.TRITON_FOLDER in children:
+            return []
+        if self._has_versions(parent):
+            if versions.is_remnant(children):
+                return [ScanResult(path, problems=(versions.NO_GRAPH,))]
+            return [versions.no_model_note(path)]
+        only_remnants = children and children.keys() <= set(layout.FOLDERS)
+        return [versions.no_model_note(path)] if only_remnants else []
+
+    def _has_versions(self, base: _Folder) -> bool:
+        if base.has_versions is None:
+            base.has_versions = any(
+                self._lister.has(f"{join(base.path, name)}/{graph}")
+                for name, entry in base.children.items()
+                if entry.kind == "folder" and versions.is_version(name)
+                for graph in _GRAPHS
+            )
+        return base.has_versions
+
+
+def _identities_above(tree: Tree, entry: Entry) -> frozenset[Hashable]:
+    identities = set()
+    while entry.identity is not None:
+        tree, name = tree.split()
+        if not name:
+            break
+        with contextlib.suppress(FingerprintError):
+            if (found := tree.entry("")) and found.identity:
+                identities.add(found.identity)
+    return frozenset(identities)
