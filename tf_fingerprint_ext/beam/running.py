@@ -1,0 +1,107 @@
+"""Runs a scan as a pipeline, and brings its findings back in the order of a local scan."""
+
+import base64
+import contextlib
+import os
+import pickle
+import shlex
+import sys
+import tempfile
+from collections.abc import Iterator
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.io.filesystems import FileSystems
+from apache_beam.options.pipeline_options import PipelineOptions
+
+from tf_fingerprint_ext.beam.transforms import Numbered, Survey
+from tf_fingerprint_ext.errors import FingerprintError, UsageError
+from tf_fingerprint_ext.inventory import opening
+from tf_fingerprint_ext.inventory.results import Finding
+from tf_fingerprint_ext.inventory.scanning import Options
+from tf_fingerprint_ext.storage.archives import has_archive_name
+from tf_fingerprint_ext.storage.paths import PathLike
+from tf_fingerprint_ext.storage.tree import Tree
+from tf_fingerprint_ext.support.text import printable, quoted
+
+# Beam's own default downloads a runner from the internet and starts it.
+_DEFAULT_RUNNER = "--runner=FnApiRunner"
+
+
+def survey_on_beam(root: PathLike, options: Options, flags: str) -> list[Finding]:
+    """As `survey`. `flags` are Beam's pipeline options, as a shell would be given them."""
+    pipeline_options = _parse(flags)
+    tree = opening.root_at(root)
+    if not has_archive_name(tree.address) or tree.entry("") is None:
+        opening.leads_from(tree, options.all_kinds)  # A wrong root should not start a cluster.
+    try:
+        # Standard output is for the results alone.
+        with contextlib.redirect_stdout(sys.stderr), _scratch(pipeline_options) as scratch:
+            steps = _run(tree, options, pipeline_options, scratch)
+    except Exception as error:  # Runners have errors of their own, with no common base.
+        reason = (str(error).strip().splitlines() or [type(error).__name__])[-1].rstrip(".")
+        raise FingerprintError(
+            f"The Beam pipeline failed: {printable(reason)}. This says nothing about the models. "
+            "Check the pipeline options, and that the workers have tf_fingerprint_ext."
+        ) from error
+    return in_order(steps)
+
+
+def in_order(steps: list[Numbered]) -> list[Finding]:
+    """Refuses results with a gap, which would let a model pass unchecked."""
+    by_number = {step.number: step for step in steps}
+    last = len(by_number) - 1
+    if last < 0 or by_number.keys() != set(range(last + 1)) or not by_number[last].is_last:
+        raise FingerprintError(
+            "Not all results came back from the Beam pipeline. Give it a --temp_location that the "
+            "workers can write and this machine can read."
+        )
+    return [finding for number in range(last) for finding in by_number[number].findings]
+
+
+def _parse(flags: str) -> Any:
+    try:
+        options = PipelineOptions([_DEFAULT_RUNNER, *shlex.split(flags)])
+        options.get_all_options()
+    except (ValueError, SystemExit) as error:  # Beam's parser prints its reason, and exits.
+        raise UsageError(
+            f"--beam is {quoted(flags)}, which Beam cannot parse. Give pipeline options such as "
+            "--beam='--runner=FnApiRunner --direct_num_workers=2'."
+        ) from error
+    return options
+
+
+@contextlib.contextmanager
+def _scratch(pipeline_options: Any) -> Iterator[str]:
+    """A new folder for the workers' results."""
+    shared = pipeline_options.get_all_options().get("temp_location")
+    if not shared:
+        with tempfile.TemporaryDirectory(prefix="tf-fingerprint-") as folder:
+            yield folder
+        return
+    FileSystems.set_options(pipeline_options)
+    folder = FileSystems.join(shared, f"tf-fingerprint-{os.urandom(8).hex()}", "")
+    try:
+        yield folder
+    finally:
+        with contextlib.suppress(OSError):
+            FileSystems.delete([folder])
+
+
+def _run(root: Tree, options: Options, pipeline_options: Any, scratch: str) -> list[Numbered]:
+    prefix = FileSystems.join(scratch, "findings")
+    with beam.Pipeline(options=pipeline_options) as pipeline:
+        found = pipeline | beam.Create([root]) | Survey(options)
+        (
+            found
+            | beam.Map(_encode)
+            | beam.io.WriteToText(prefix, num_shards=1, shard_name_template="")
+        )
+    if not FileSystems.exists(prefix):
+        return []
+    with FileSystems.open(prefix) as file:
+        return [pickle.loads(base64.b64decode(line)) for line in file.read().splitlines()]
+
+
+def _encode(step: Numbered) -> str:
+    return base64.b64encode(pickle.dumps(step)).decode()
