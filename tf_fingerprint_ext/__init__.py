@@ -8,6 +8,7 @@ from tf_fingerprint_ext.integration.flag import mode
 from tf_fingerprint_ext.integration.hooks import install, uninstall
 from tf_fingerprint_ext.integration.tracking import fingerprint_of
 from tf_fingerprint_ext.integration.wrappers import load, save
+from tf_fingerprint_ext.inventory.origins import Origin, origin
 from tf_fingerprint_ext.inventory.scanning import ScanResult, scan
 from tf_fingerprint_ext.models.reading import compute_fingerprint
 from tf_fingerprint_ext.models.saved_model import fingerprint_meta_graph
@@ -22,6 +23,7 @@ __all__ = [
     "FingerprintError",
     "FingerprintMismatchError",
     "GraphFingerprint",
+    "Origin",
     "Problem",
     "Report",
     "ScanResult",
@@ -32,6 +34,7 @@ __all__ = [
     "install",
     "load",
     "mode",
+    "origin",
     "read_fingerprint",
     "save",
     "scan",

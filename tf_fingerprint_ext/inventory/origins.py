@@ -1,0 +1,183 @@
+"""Says which of some models another model's weights came from."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from typing import Any
+
+from tf_fingerprint_ext.errors import FingerprintError, Problem, StorageError, UsageError
+from tf_fingerprint_ext.fingerprint import SAVED_MODEL, Fingerprint
+from tf_fingerprint_ext.inventory import opening
+from tf_fingerprint_ext.inventory.results import Finding, Note, ScanResult, Skipped
+from tf_fingerprint_ext.inventory.walking import Lead
+from tf_fingerprint_ext.models.locating import locate
+from tf_fingerprint_ext.models.model import Model, Place
+from tf_fingerprint_ext.models.reading import read_model
+from tf_fingerprint_ext.scheme.digests import TensorDigest
+from tf_fingerprint_ext.storage.archives import ArchiveTree
+from tf_fingerprint_ext.storage.paths import PathLike, path_text
+from tf_fingerprint_ext.storage.tree import join
+from tf_fingerprint_ext.support.text import printable
+
+Value = tuple[int, tuple[int, ...], bytes]  # A dtype, a shape and a digest.
+
+
+@dataclass(frozen=True)
+class Candidate:
+    path: str
+    fingerprint: Fingerprint | None = None  # None if it could not be read.
+    held: int = 0  # How many of the model's weights it holds.
+    others: int = 0  # How many weights it computes with that the model does not have.
+    problems: tuple[Problem, ...] = ()
+    storage_failed: bool = False
+
+    def to_dict(self) -> dict[str, Any]:
+        found = self.fingerprint
+        return {
+            "path": self.path,
+            **{name: found and getattr(found, name) for name in ("id", "kind")},
+            "held": self.held,
+            "others": self.others,
+            "problems": [problem.to_dict() for problem in self.problems],
+            "storage_failed": self.storage_failed,
+        }
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The outcome of `origin`. It is true only if a candidate holds all of the weights."""
+
+    path: str
+    fingerprint: Fingerprint
+    weights: int  # How many the model computes with.
+    candidates: tuple[Candidate, ...]  # The best first.
+    skipped: tuple[Skipped, ...] = ()
+
+    @property
+    def best(self) -> str | None:
+        """The path of the first candidate, unless it holds none of the weights."""
+        return next((candidate.path for candidate in self.candidates if candidate.held), None)
+
+    @property
+    def ok(self) -> bool:
+        return any(candidate.held == self.weights for candidate in self.candidates)
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "ok": self.ok,
+            "path": self.path,
+            "id": self.fingerprint.id,
+            "weights": self.weights,
+            "best": self.best,
+            "candidates": [candidate.to_dict() for candidate in self.candidates],
+            "skipped": [asdict(skipped) for skipped in self.skipped],
+        }
+
+
+@dataclass(frozen=True)
+class _Compared:
+    candidate: Candidate
+    is_the_model: bool = False
+
+
+def origin(model: PathLike, *candidates: PathLike | Iterable[PathLike]) -> Origin:
+    """Ranks the candidates, and the models in those that are folders, by the weights they hold.
+
+    A weight is held by any tensor of the same dtype, shape and content. Only the weights that
+    `model` computes with count. This says nothing about whether the programs are the same.
+
+    Raises:
+        FingerprintMismatchError: `model` is damaged.
+        FingerprintError: `model` has no weights, a path is wrong, or there is no candidate.
+    """
+    roots = list(dict.fromkeys(_paths(candidates)))
+    subject = read_model(locate(model))
+    weights = _live_values(subject)
+    if not weights:
+        raise FingerprintError(
+            f"{printable(path_text(model))} computes with no stored weights, so there are none to "
+            "look for. Give a model with variables; constants in a frozen graph do not count."
+        )
+    compare = partial(_compare, _address(subject.place), weights)
+    leads = (lead for root in roots for lead in _leads(root))
+    compared, skipped = [], []
+    for found in opening.follow_all(leads, compare):
+        if isinstance(found, Skipped):
+            skipped.append(found)
+        elif isinstance(found, ScanResult):
+            failed = Candidate(found.path, None, 0, 0, found.problems, found.storage_failed)
+            compared.append(_Compared(failed))
+        elif isinstance(found, _Compared) and (
+            not found.is_the_model or found.candidate.path in roots
+        ):
+            compared.append(found)
+    if not compared:
+        reasons = "".join(f" {printable(s.path)} is {printable(s.reason)}." for s in skipped[:3])
+        raise FingerprintError(
+            f"There is no other model to compare with.{reasons} Give SavedModels, Keras files, "
+            "HDF5 files or checkpoints, or folders that hold some."
+        )
+    ranked = tuple(found.candidate for found in sorted(compared, key=_rank))
+    return Origin(path_text(model), subject.fingerprint, len(weights), ranked, tuple(skipped))
+
+
+def _paths(given: Iterable[PathLike | Iterable[PathLike]]) -> Iterator[str]:
+    for item in given:
+        if isinstance(item, (str, bytes, os.PathLike)) or not isinstance(item, Iterable):
+            yield path_text(item)
+        else:
+            yield from map(path_text, item)
+
+
+def _leads(root: str) -> Iterator[Lead | Finding]:
+    tree = opening.root_at(root)
+    try:
+        leads = opening.leads_from(tree, all_kinds=True)
+    except FingerprintError as error:
+        if isinstance(error, (StorageError, UsageError)) or tree.entry("") is None:
+            raise
+        # A shell pattern such as `runs/*` also names files that are no models.
+        leads = iter([Skipped(".", opening.reason_for(tree, error))])
+    for lead in leads:
+        if not isinstance(lead, Note):
+            yield replace(lead, path=root if lead.path == "." else join(root, lead.path))
+
+
+def _value(tensor: TensorDigest) -> Value:
+    return tensor.dtype, tensor.shape, tensor.digest
+
+
+def _live_values(model: Model) -> list[Value]:
+    return [_value(model.tensors[key]) for key in model.computes_with()]
+
+
+def _address(place: Place) -> tuple[str, ...]:
+    """The same for every path that leads to one model."""
+    tree = place.tree
+    if isinstance(tree, ArchiveTree):
+        folder, name = tree.source
+        return folder.address, name, os.path.relpath(tree.address, tree.top), place.name
+    address = tree.at(place.name).address
+    return (os.path.realpath(address) if tree.local_path else address.rstrip("/"),)
+
+
+def _compare(subject: tuple[str, ...], weights: list[Value], lead: Lead, place: Place) -> _Compared:
+    model = read_model(place)
+    # Any tensor may be the source: an export can hold an optimizer's moving averages.
+    stored, wanted = set(map(_value, model.tensors.values())), set(weights)
+    held = sum(weight in stored for weight in weights)
+    others = sum(value not in wanted for value in _live_values(model))
+    return _Compared(
+        Candidate(lead.path, model.fingerprint, held, others), _address(place) == subject
+    )
+
+
+def _rank(found: _Compared) -> tuple[int, bool, bool, bool, int]:
+    """An export of the same weights is less likely their source than a file from training."""
+    candidate, fingerprint = found.candidate, found.candidate.fingerprint
+    is_export = fingerprint is not None and fingerprint.kind == SAVED_MODEL
+    return -candidate.held, fingerprint is None, found.is_the_model, is_export, candidate.others
