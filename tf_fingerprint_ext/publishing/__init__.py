@@ -1,0 +1,1 @@
+"""Putting models where others use them: `promote` and `normalize`."""

@@ -1,0 +1,50 @@
+"""Rewrites a model on a disk to the bytes that every build of it has, and records it.
+
+The model loads, and has its ID, before and after each step. So a kill costs only the record.
+"""
+
+from collections.abc import Callable, Iterable
+
+from tf_fingerprint_ext.errors import FingerprintError
+from tf_fingerprint_ext.fingerprint import KERAS, SAVED_MODEL
+from tf_fingerprint_ext.models.model import Model, Place
+from tf_fingerprint_ext.support import collector
+from tf_fingerprint_ext.support.text import printable
+from tf_fingerprint_ext.verification.writing import Recorded, record
+
+
+class NotReproducibleError(FingerprintError):
+    """The model is whole, but its bytes may differ from those of another build."""
+
+    def __init__(self, message: str, result: Recorded | None = None) -> None:
+        super().__init__(message)
+        self.result = result  # None for a kind of model that holds no record.
+
+
+def require_rewritable(place: Place) -> None:
+    if place.kind not in (SAVED_MODEL, KERAS):
+        raise NotReproducibleError(
+            f"Cannot give {printable(place.path)} reproducible bytes: its kind is {place.kind}. "
+            "Save it as a SavedModel or as a .keras file."
+        )
+
+
+@collector.paused()
+def record_reproducibly(place: Place, parents_of: Callable[[Model], Iterable[str]]) -> Recorded:
+    """As a forced `record`, for a local model that nothing else is writing to.
+
+    Raises:
+        NotReproducibleError: the rewriting failed, and the model is recorded as it is.
+    """
+    from tf_fingerprint_ext.publishing.rewriting import saved_files  # Start-up time counts.
+
+    require_rewritable(place)
+    try:
+        saved_files.rewrite(place)
+    except (FingerprintError, OSError, MemoryError) as error:
+        result = record(place, True, parents_of)  # If the model is damaged, this says how.
+        reason = error.strerror if isinstance(error, OSError) else str(error) or repr(error)
+        message = f"Cannot give {place.path} reproducible bytes: {str(reason).rstrip('.')}."
+        remedy = "The model is whole, and can be used as it is."
+        raise NotReproducibleError(printable(f"{message} {remedy}"), result) from error
+    return record(place, True, parents_of)
