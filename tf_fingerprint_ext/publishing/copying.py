@@ -1,0 +1,150 @@
+"""Copies a model from any storage into a folder of ours, where nobody else can change it."""
+
+import os
+import posixpath
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tf_fingerprint_ext.errors import ProblemError
+from tf_fingerprint_ext.fingerprint import CHECKPOINT, SAVED_MODEL
+from tf_fingerprint_ext.formats import layout
+from tf_fingerprint_ext.models import damage
+from tf_fingerprint_ext.models.kinds import kind_of
+from tf_fingerprint_ext.models.model import Place
+from tf_fingerprint_ext.models.saved_folder import GRAPHS
+from tf_fingerprint_ext.storage.archives import ArchiveTree
+from tf_fingerprint_ext.storage.local import LocalTree
+from tf_fingerprint_ext.storage.snapshot import Snapshot
+from tf_fingerprint_ext.storage.tree import TEMPORARY_MARK, Listing, Tree, changed_meanwhile, join
+
+_KERAS_CONFIG = "config.json"
+_CHECKPOINT_STATE = "checkpoint"
+
+
+@dataclass(frozen=True)
+class Copy:
+    workspace: Path
+    folder: Path  # All that goes to the target.
+    place: Place  # The model in it, which goes by the source's path in messages.
+    left_out: tuple[str, ...] = ()
+
+    def files(self) -> Snapshot:
+        tree = LocalTree(str(self.folder), str(self.folder))
+        return Snapshot(tree, tree.walk(""))
+
+    @property
+    def last(self) -> list[str]:
+        return entry_files(self.place, self.files().listing)
+
+    def packed(self, name: str) -> "Copy":
+        from tf_fingerprint_ext.publishing import packing  # Late, since start-up time counts.
+
+        folder = self.workspace / "packed"
+        folder.mkdir()
+        packing.pack(self.folder, folder / name)
+        return replace(self, folder=folder)
+
+
+def entry_files(place: Place, names: Collection[str]) -> list[str]:
+    """The files by which loaders find the model, in the order in which they may appear."""
+    if place.kind == SAVED_MODEL:
+        wanted = [*GRAPHS, layout.TFLITE]
+    elif place.kind == CHECKPOINT:
+        wanted = [f"{place.name}.index", _CHECKPOINT_STATE]
+    else:
+        wanted = [place.name or _KERAS_CONFIG]
+    return [name for name in wanted if name in names]
+
+
+def list_everything(place: Place) -> Listing:
+    """All in a model's folder, or else the model's own files in a folder that it shares."""
+    listing = kind_of(place).list_files(place) if place.name else place.tree.walk("")
+    return {name: entry for name, entry in listing.items() if TEMPORARY_MARK not in name}
+
+
+def copy_model(
+    source: Place,
+    workspace: Path,
+    name: str,
+    whole_archive: bool,
+    unwanted: Callable[[Listing, str], Collection[str]],
+) -> Copy:
+    """`name` is the copy's name, if it is a file. `whole_archive` keeps an archive's layout.
+
+    `unwanted` is given the listing and the model's folder in it, and picks the files to leave out.
+    """
+    top, inner = _archive_around(source) if whole_archive else (source, "")
+    listing = list_everything(top)
+    _refuse_unusable(source)
+    skipped = {n for n, entry in listing.items() if entry.kind != "file"}
+    skipped.update(unwanted(listing, inner))
+    folder = workspace / "files"
+    folder.mkdir()
+    Snapshot(top.tree, listing).copy_to(str(folder), [n for n in listing if n not in skipped])
+    _require_unchanged(top, listing, skipped)
+    if not source.name:
+        _keep_empty_folders(source.tree, folder / inner)
+    elif name != source.name:
+        (folder / inner / source.name).rename(folder / inner / name)
+    if source.kind == CHECKPOINT and top is source:
+        _write_checkpoint_state(folder, name)
+    place = Place(source.kind, LocalTree(source.tree.path, str(folder / inner)), name)
+    return Copy(workspace, folder, place, tuple(sorted(skipped)))
+
+
+def _archive_around(source: Place) -> tuple[Place, str]:
+    """All of the archive that the model came from, and the model's folder in it."""
+    tree = source.tree
+    if not isinstance(tree, ArchiveTree):
+        return source, ""
+    inner = Path(tree.address).relative_to(tree.top).as_posix()
+    return Place(source.kind, replace(tree, address=tree.top)), "" if inner == "." else inner
+
+
+def _refuse_unusable(source: Place) -> None:
+    """A dangling link or a FIFO cannot be copied, so the copy would not show the fault."""
+    kind = kind_of(source)
+    files = Snapshot(source.tree, kind.list_files(source))
+    for name, entry in files.listing.items():
+        matters = kind.loader_reads(name, entry) or layout.is_shard(name) or name == layout.RECORD
+        if entry.kind != "file" and matters and (problem := damage.unusable(files, name)):
+            raise ProblemError(problem)
+
+
+def _require_unchanged(source: Place, before: Listing, skipped: Collection[str]) -> None:
+    now = list_everything(source)
+    for name in sorted((before.keys() | now.keys()) - set(skipped)):
+        if name not in before or not before[name].is_same_version(now.get(name)):
+            raise ProblemError(changed_meanwhile(name))
+
+
+def _keep_empty_folders(source: Tree, folder: Path) -> None:
+    """TensorFlow makes `assets` and `variables` even when it has nothing to put there."""
+    children = source.children("")
+    for name in layout.FOLDERS:
+        if name in children and children[name].kind == "folder":
+            (folder / name).mkdir(exist_ok=True)
+
+
+def _write_checkpoint_state(folder: Path, prefix: str) -> None:
+    """The source's own names other checkpoints too, and often by an absolute path."""
+    from google.protobuf.text_encoding import CEscape
+
+    path = CEscape(os.fsencode(prefix), False)
+    text = f'model_checkpoint_path: "{path}"\nall_model_checkpoint_paths: "{path}"\n'
+    (folder / _CHECKPOINT_STATE).write_bytes(text.encode())
+
+
+def other_models(listing: Listing, own: str) -> list[str]:
+    """The files of any further SavedModel in or beside the one in the folder `own`."""
+    parts = tuple(join(own, f"{folder}/") for folder in layout.FOLDERS)
+    graphs = (name for name in listing if posixpath.basename(name) in GRAPHS)
+    folders = {posixpath.dirname(name) for name in graphs if not name.startswith(parts)} - {own}
+
+    def nearest_model(name: str) -> str:
+        while name and name != own and name not in folders:
+            name = posixpath.dirname(name)
+        return name
+
+    return [name for name in listing if nearest_model(name) in folders]
