@@ -12,6 +12,8 @@ from tf_fingerprint_ext.inventory.origins import Origin, origin
 from tf_fingerprint_ext.inventory.scanning import ScanResult, scan
 from tf_fingerprint_ext.models.reading import compute_fingerprint
 from tf_fingerprint_ext.models.saved_model import fingerprint_meta_graph
+from tf_fingerprint_ext.publishing.normalizing import normalize
+from tf_fingerprint_ext.publishing.promoting import Promotion, promote
 from tf_fingerprint_ext.verification.checking import Report, verify
 from tf_fingerprint_ext.verification.stated import read_fingerprint
 from tf_fingerprint_ext.verification.writing import write_fingerprint
@@ -25,6 +27,7 @@ __all__ = [
     "GraphFingerprint",
     "Origin",
     "Problem",
+    "Promotion",
     "Report",
     "ScanResult",
     "compute_fingerprint",
@@ -34,7 +37,9 @@ __all__ = [
     "install",
     "load",
     "mode",
+    "normalize",
     "origin",
+    "promote",
     "read_fingerprint",
     "save",
     "scan",

@@ -1,0 +1,178 @@
+"""Copies a model to where a server will find it, and lets it appear only once it is checked."""
+
+import contextlib
+from dataclasses import dataclass
+from types import EllipsisType
+from typing import Any
+
+from tf_fingerprint_ext.errors import (
+    FingerprintError,
+    FingerprintMismatchError,
+    StorageError,
+    UsageError,
+    problems_raised,
+)
+from tf_fingerprint_ext.fingerprint import Fingerprint
+from tf_fingerprint_ext.models.locating import locate, place_at
+from tf_fingerprint_ext.models.model import Place
+from tf_fingerprint_ext.models.saved_folder import GRAPHS
+from tf_fingerprint_ext.publishing import claiming, copying, staging, targets
+from tf_fingerprint_ext.publishing.copying import Copy
+from tf_fingerprint_ext.publishing.targets import Target
+from tf_fingerprint_ext.storage.paths import PathLike
+from tf_fingerprint_ext.storage.tree import Tree
+from tf_fingerprint_ext.support.text import printable, some
+from tf_fingerprint_ext.verification.approved import Approved, read_approved
+from tf_fingerprint_ext.verification.checking import check
+from tf_fingerprint_ext.verification.pins import Expect, Expected, parse_expected
+
+_MOST_VERSION_DIGITS = 18  # Serving reads a version as a signed number of 64 bits.
+
+
+@dataclass(frozen=True)
+class Promotion:
+    """The outcome of `promote`."""
+
+    path: str  # Where the model is now.
+    fingerprint: Fingerprint
+    copied: bool  # False if the model was there already.
+    version: int | None = None  # The number that `next` chose.
+    notes: tuple[str, ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "path": self.path,
+            "ok": True,
+            **{name: getattr(self.fingerprint, name) for name in ("id", "pin", "kind")},
+            "copied": self.copied,
+            "version": self.version,
+            "notes": list(self.notes),
+        }
+
+
+@dataclass(frozen=True)
+class _Passed:
+    fingerprint: Fingerprint
+    notes: tuple[str, ...]
+
+    @property
+    def alone(self) -> Expected:
+        """Admits this model and no other."""
+        return Expected(frozenset([str(self.fingerprint.pin)]), exact=True)
+
+    def at(self, target: Target, copied: bool, version: int | None = None) -> Promotion:
+        return Promotion(target.tree.path, self.fingerprint, copied, version, self.notes)
+
+
+def promote(
+    source: PathLike,
+    target: PathLike,
+    *,
+    expect: Expect = ...,
+    approved: Approved | EllipsisType = ...,
+    next: bool = False,
+) -> Promotion:
+    """Copies the model at `source`, checks the copy, and only then lets it appear at `target`.
+
+    Give either `expect`, as for `verify`, or `approved`, an approved list. With `next`, `target` is
+    a base folder, and the model becomes its next numbered version. Nothing is ever overwritten. If
+    the target, or with `next` the latest version, is this model already, nothing is copied.
+
+    Raises:
+        FingerprintMismatchError: the model is damaged, or not an expected one.
+        FingerprintError: the target holds something else, the storage failed, or an argument is
+            wrong.
+    """
+    expected = parse_expected(expect)
+    if expected is None and approved is not ...:
+        expected = read_approved(approved)
+    elif expected is None or approved is not ...:
+        raise UsageError("Say which models may be promoted: give either `expect` or `approved`.")
+    place = locate(source)
+    with problems_raised(place.path):
+        if next:
+            return _to_next_version(place, targets.folder_outside(place, target), expected)
+        return _to_target(place, targets.target_for(place, target), expected)
+
+
+def _to_target(source: Place, target: Target, expected: Expected) -> Promotion:
+    if target.is_open():
+        with targets.workspace(target) as workspace:
+            name = source.name if target.is_archive else target.name
+            copy = copying.copy_model(
+                source, workspace, name, target.is_archive, copying.other_models
+            )
+            passed = _check_copy(source, copy, expected)
+            if targets.deliver(copy.packed(target.name) if target.is_archive else copy, target):
+                return passed.at(target, copied=True)
+    else:
+        passed = _check(source, source, expected)
+    if not _holds(target, passed.alone):
+        raise target.taken("something other than this model")
+    return passed.at(target, copied=False)
+
+
+def _to_next_version(source: Place, base: Tree, expected: Expected) -> Promotion:
+    seen, latest = _latest_version(base, source)
+    if latest and (present := _holds(latest, expected)):
+        passed = _check(source, source, expected)
+        if present.pin == passed.fingerprint.pin and not claiming.is_claimed(latest.folder):
+            return passed.at(latest, False, seen)
+    # The workspace goes into the base folder, whatever number we end up with.
+    with targets.workspace(Target(base, str(seen + 1), owns_folder=False)) as workspace:
+        copy = copying.copy_model(source, workspace, source.name, False, copying.other_models)
+        passed = _check_copy(source, copy, expected)
+        tried = 0
+        while True:
+            # Look again each time: a number below the latest would never be served.
+            number, latest = _latest_version(base, source)
+            if latest and claiming.is_claimed(latest.folder) and targets.deliver(copy, latest):
+                return passed.at(latest, True, number)
+            if latest and number >= max(seen + 1, tried) and _holds(latest, passed.alone):
+                return passed.at(latest, False, number)
+            tried = max(number, tried) + 1
+            target = Target(base.at(str(tried)), source.name)
+            if targets.deliver(copy, target):
+                return passed.at(target, True, tried)
+
+
+def _latest_version(base: Tree, source: Place) -> tuple[int, Target | None]:
+    entry = base.entry("")
+    children = base.children("") if entry and entry.kind == "folder" else {}
+    if (entry and entry.kind != "folder") or not children.keys().isdisjoint(GRAPHS):
+        cause = f"{base.path} is {'a model' if children else 'no folder'}"
+        raise UsageError(printable(f"{cause}. Give the folder that holds the numbered versions."))
+    names = [n for n in children if n.isascii() and n.isdigit()]
+    names = [n for n in names if len(n.lstrip("0")) <= _MOST_VERSION_DIGITS]
+    if not names:
+        return 0, None
+    latest = max(names, key=int)
+    return int(latest), Target(base.at(latest), source.name)
+
+
+def _check(source: Place, place: Place, expected: Expected) -> _Passed:
+    report = check(place, expected, strict=False)
+    if not report.ok or report.fingerprint is None:
+        raise FingerprintMismatchError(source.path, report.problems)
+    return _Passed(report.fingerprint, report.notes)
+
+
+def _check_copy(source: Place, copy: Copy, expected: Expected) -> _Passed:
+    on_its_disk = staging.is_hidden_folder(copy.workspace)
+    with staging.flushing(copy.folder) if on_its_disk else contextlib.nullcontext():
+        passed = _check(source, copy.place, expected)
+    if not copy.left_out:
+        return passed
+    note = f"Not copied, as another model's files or no regular files: {some(copy.left_out)}."
+    return _Passed(passed.fingerprint, (*passed.notes, printable(note)))
+
+
+def _holds(target: Target, expected: Expected) -> Fingerprint | None:
+    """The fingerprint of the model at `target`, if it is sound and expected."""
+    try:
+        report = check(place_at(target.tree), expected, strict=False)
+    except StorageError:
+        raise
+    except FingerprintError:  # There is no model.
+        return None
+    return report.fingerprint if report.ok else None
