@@ -1,0 +1,122 @@
+"""What the pairs of Keras files, HDF5 files and checkpoints are made with."""
+
+import contextlib
+import io
+import json
+import zipfile
+from collections.abc import Callable
+from typing import NamedTuple
+
+import h5py
+import numpy as np
+
+WEIGHTS = "model.weights.h5"
+ROWS = np.linspace(-1, 1, 8, dtype="float32").reshape(2, 4)
+
+
+class Pair(NamedTuple):
+    same: bool
+    make: Callable  # Given Keras and a folder, it returns the two paths.
+    run: Callable  # Given Keras and a path, it loads that and returns what can be observed.
+    says: str  # What `diff` must say.
+    lines: tuple  # The major versions of Keras that can make the pair.
+
+
+PAIRS = {}
+
+
+def predict(inputs=ROWS):
+    def run(keras, path):
+        return load(keras, path)(inputs)
+
+    return run
+
+
+def pair(same, run=None, says="", lines=(2, 3)):
+    def register(make):
+        PAIRS[make.__name__] = Pair(same, make, run or predict(), says, lines)
+        return make
+
+    return register
+
+
+def load(keras, path):
+    return keras.models.load_model(str(path), safe_mode=False, compile=path.suffix != ".h5")
+
+
+def filled(model, layers=None):
+    """Gives each weight values that depend only on its place among `layers`."""
+    random = np.random.default_rng(7)
+    for layer in layers or model.layers:
+        layer.set_weights([random.uniform(0.1, 1, w.shape) for w in layer.get_weights()])
+    return model
+
+
+def stack(keras, activation="relu", names=(None, None, None)):
+    layers = [
+        keras.Input((4,), name=names[0]),
+        keras.layers.Dense(4, activation=activation, name=names[1]),
+        keras.layers.Dense(4, name=names[2]),
+    ]
+    return filled(keras.Sequential(layers))
+
+
+def saved(folder, suffix, *models):
+    paths = [folder / f"{number}{suffix}" for number in range(len(models))]
+    for model, path in zip(models, paths, strict=True):
+        weights_only = suffix == ".weights.h5"
+        (model.save_weights if weights_only else model.save)(str(path))
+    return paths
+
+
+def members(path):
+    with zipfile.ZipFile(path) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def zipped(path, contents, compression=zipfile.ZIP_STORED):
+    with zipfile.ZipFile(path, "w", compression) as archive:
+        for name, data in contents.items():
+            archive.writestr(name, data)
+    return path
+
+
+@contextlib.contextmanager
+def edited_weights(path):
+    contents = members(path)
+    buffer = io.BytesIO(contents[WEIGHTS])
+    with h5py.File(buffer, "r+") as file:
+        yield file
+    zipped(path, {**contents, WEIGHTS: buffer.getvalue()})
+
+
+@contextlib.contextmanager
+def edited_config(path):
+    contents = members(path)
+    config = json.loads(contents["config.json"])
+    yield config
+    zipped(path, {**contents, "config.json": json.dumps(config)})
+
+
+def datasets(file, shape):
+    found = []
+    file.visititems(lambda name, item: found.append(item))
+    return [item for item in found if getattr(item, "shape", None) == shape]
+
+
+def exchange(first, second):
+    first[...], second[...] = second[...], first[...]
+
+
+def flip_bit(dataset):
+    values = dataset[...]
+    values.view("uint32").flat[0] ^= 1
+    dataset[...] = values
+
+
+def stored_again(file, **options):
+    """Replaces each matrix by one with the same values, stored as `options` say."""
+    for name in [item.name for item in datasets(file, (4, 4))]:
+        values = file[name][...]
+        del file[name]
+        file.create_dataset(name, data=values, **options)

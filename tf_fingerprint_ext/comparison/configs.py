@@ -1,0 +1,170 @@
+"""Compares the configs of two Keras models layer by layer."""
+
+import difflib
+from collections.abc import Iterator
+from typing import Any
+
+from tf_fingerprint_ext.comparison.changes import Change
+from tf_fingerprint_ext.comparison.settings import differences, same, text, without
+from tf_fingerprint_ext.scheme.encoding import encode
+from tf_fingerprint_ext.scheme.keras_config import Config, as_value
+from tf_fingerprint_ext.scheme.keras_names import Name, layers_of, settings_of
+
+Layer = dict[str, Any]
+
+_ENDS = ("input_layers", "output_layers")
+_MOST_ALIGNED = 5_000  # Aligning takes quadratic time where many layers look alike.
+
+
+def compare_configs(old: Config | None, new: Config | None) -> list[Change]:
+    """Changes in `program`, `signatures` and `objects`. None stands for a file of weights alone."""
+    if old is None or new is None:
+        if old is new:
+            return []
+        kind = "added" if old is None else "removed"
+        return [Change("program", kind, "model", f"config {kind}: one file holds only weights")]
+    changes = list(_compare(old.model, new.model, "model", ""))
+    if not changes and not same(old.model, new.model):
+        changes.append(Change("program", "changed", "model", "its config is laid out differently"))
+    changes += _interfaces(old.interface, new.interface)
+    if (old.training is None) != (new.training is None):
+        kind = "added" if old.training is None else "removed"
+        changes.append(Change("objects", kind, "compile", f"settings {kind}"))
+    else:
+        found = differences(old.training, new.training)
+        changes += (Change("objects", "changed", "compile", what) for what in found)
+    return changes
+
+
+def _interfaces(old: Any, new: Any) -> Iterator[Change]:
+    for what in differences(old, new):
+        yield Change("signatures", "changed", "model", what, breaking=True)
+
+
+def _name(layer: Layer) -> Any:
+    name = layer.get("name")
+    return name if type(name) is Name else settings_of(layer).get("name")
+
+
+def _shown(layer: Layer) -> str:
+    name = _name(layer)
+    return name.shown if type(name) is Name else str(layer["class_name"])
+
+
+def _own_settings(layer: Layer) -> Any:
+    """What is left without the names, the wiring and the inner layers."""
+    is_model = layers_of(layer) is not None
+    if type(layer["config"]) is not dict:
+        return {} if is_model else layer["config"]
+    return without(layer["config"], "name", *(("layers", *_ENDS) if is_model else ()))
+
+
+def _compare(old: Layer, new: Layer, where: str, prefix: str) -> Iterator[Change]:
+    if old["class_name"] != new["class_name"]:
+        yield Change("program", "changed", where, f"{old['class_name']} -> {new['class_name']}")
+        if layers_of(old) is None or layers_of(new) is None:
+            return
+    else:
+        skipped = ("name", "inbound_nodes", "build_config")
+        bare = [{**without(x, *skipped), "config": _own_settings(x)} for x in (old, new)]
+        for what in differences(*bare):
+            yield Change("program", "changed", where, what)
+        for what in differences(old.get("build_config"), new.get("build_config"), "build_config"):
+            yield Change("program", "changed", where, what, incidental=True)
+    was, now = _name(old), _name(new)
+    if type(was) is Name and type(now) is Name and (was.text, was.rank) != (now.text, now.rank):
+        if was.shown != now.shown:
+            yield Change("program", "renamed", where, f"name {was.shown} -> {now.shown}")
+    old_layers, new_layers = layers_of(old), layers_of(new)
+    if old_layers is not None and new_layers is not None:
+        pairs = _match(old_layers, new_layers)
+        yield from _compare_layers(old_layers, new_layers, pairs, prefix)
+        renamed = {_name_key(old_layers[i]): _shown(new_layers[j]) for i, j in pairs}
+        for key in _ENDS if old["class_name"] == new["class_name"] else ():
+            ends = settings_of(old).get(key), settings_of(new).get(key)
+            yield from _rewired(*ends, renamed, where, key.replace("_layer", ""))
+
+
+def _name_key(layer: Layer) -> Name | None:
+    name = _name(layer)
+    return name if type(name) is Name else None
+
+
+def _compare_layers(
+    old: list[Layer], new: list[Layer], pairs: list[tuple[int, int]], prefix: str
+) -> Iterator[Change]:
+    renamed = {_name_key(old[i]): _shown(new[j]) for i, j in pairs}
+    for side, (kind, layers) in enumerate((("removed", old), ("added", new))):
+        matched = {pair[side] for pair in pairs}
+        for number, layer in enumerate(layers):
+            if number not in matched:
+                what = f"{layer['class_name']} layer {kind}"
+                yield Change("program", kind, prefix + _shown(layer), what)
+    rewired = False
+    for i, j in pairs:
+        where = prefix + _shown(new[j])
+        yield from _compare(old[i], new[j], where, where + "/")
+        nodes = old[i].get("inbound_nodes"), new[j].get("inbound_nodes")
+        for change in _rewired(*nodes, renamed, where, "inputs"):
+            rewired = True
+            yield change
+    by_old = sorted(pairs)
+    moved = [j for (_, j), (_, k) in zip(pairs, by_old, strict=True) if j != k]
+    if moved:
+        what = f"now comes before {_shown(new[moved[1]])}"
+        yield Change("program", "moved", prefix + _shown(new[moved[0]]), what, incidental=rewired)
+
+
+def _match(old: list[Layer], new: list[Layer]) -> list[tuple[int, int]]:
+    """Pairs of positions, in the new model's order. Names decide only if none has changed."""
+    positions = {_shown(layer): i for i, layer in enumerate(old)}
+    shown = [_shown(layer) for layer in new]
+    if len(old) == len(new) == len(positions) and positions.keys() == set(shown):
+        return [(positions[name], j) for j, name in enumerate(shown)]
+    classes = [[layer["class_name"] for layer in layers] for layers in (old, new)]
+    if classes[0] == classes[1] or max(len(old), len(new)) > _MOST_ALIGNED:
+        return [(i, i) for i in range(min(len(old), len(new)))]
+    looks = [
+        [encode(as_value([layer["class_name"], _own_settings(layer)])) for layer in layers]
+        for layers in (old, new)
+    ]
+    pairs: list[tuple[int, int]] = []
+    for _, i, i_end, j, j_end in _align(looks[0], looks[1]):
+        for tag, a, a_end, b, b_end in _align(classes[0][i:i_end], classes[1][j:j_end]):
+            if tag == "equal" or a_end - a == b_end - b:
+                pairs += zip(range(i + a, i + a_end), range(j + b, j + b_end), strict=True)
+    return pairs
+
+
+def _align(old: list[Any], new: list[Any]) -> list[Any]:
+    return difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+
+
+def _rewired(
+    old: Any, new: Any, renamed: dict[Name | None, str], where: str, label: str
+) -> Iterator[Change]:
+    was: list[str] = []
+    now: list[str] = []
+    old_rest, new_rest = _take_sources(old, renamed, was), _take_sources(new, {}, now)
+    if was != now:
+        yield Change("program", "rewired", where, f"{label} {text(was)} -> {text(now)}")
+    elif old is not None and new is not None:
+        calls = "call" if label == "inputs" and type(old) is list else label
+        for what in differences(old_rest, new_rest, calls):
+            yield Change("program", "changed", where, what)
+
+
+def _take_sources(value: Any, renamed: dict[Name | None, str], sources: list[str]) -> Any:
+    """Moves each reference to a layer into `sources`, and returns the other arguments."""
+    if type(value) is dict:
+        if value.get("class_name") == "__keras_tensor__" and "config" in value:
+            return _take_sources(settings_of(value).get("keras_history"), renamed, sources)
+        return {key: _take_sources(item, renamed, sources) for key, item in value.items()}
+    if type(value) is not list:
+        return value
+    if len(value) >= 3 and type(value[0]) is Name:
+        name, call, output = value[:3]
+        detail = f" (call {call}, output {output})" if call or output else ""
+        sources.append(renamed.get(name, name.shown) + detail)
+        return _take_sources(value[3], renamed, sources) if value[3:] else "tensor"
+    return [_take_sources(item, renamed, sources) for item in value]

@@ -1,0 +1,59 @@
+"""Recognizes files that people take for a model, but that have no ID."""
+
+import re
+
+from tf_fingerprint_ext.errors import MalformedError
+from tf_fingerprint_ext.formats import wire
+from tf_fingerprint_ext.formats.window import Window
+
+HEAD_BYTES = 2**10
+TABLE_MAGIC = bytes.fromhex("57fb808b247547db")
+
+_PAGE = re.compile(
+    rb"(\xef\xbb\xbf)?\s*(<!--.*?-->\s*)*<(!doctype\s+html|html|head|body|\?xml|error)\b",
+    re.IGNORECASE | re.DOTALL,
+)
+_OP = re.compile(rb"[A-Z_][A-Za-z0-9_>]*")
+
+
+def is_web_page(head: bytes) -> bool:
+    """An HTML page, or the XML with which object stores report an error."""
+    return _PAGE.match(head[:HEAD_BYTES]) is not None
+
+
+def is_tflite(head: bytes) -> bool:
+    return head[4:8] == b"TFL3"
+
+
+def is_graph_def(head: bytes) -> bool:
+    """A GraphDef begins with a node, and a node with its name and its op."""
+    try:
+        if not head.startswith(b"\x0a"):
+            return False
+        _, at = wire.read_varint(head, 1)
+        fields = []
+        for tag in (b"\x0a", b"\x12"):
+            if not head.startswith(tag, at):
+                return False
+            size, at = wire.read_varint(head, at + 1)
+            fields.append(head[at : at + size])
+            at += size
+    except MalformedError:
+        return False
+    return fields[0].isascii() and _OP.fullmatch(fields[1]) is not None
+
+
+def is_table(window: Window) -> bool:
+    """Whether it ends as a checkpoint's index does, and a whole checkpoint in the V1 format."""
+    return window.size >= 48 and window.read(window.size - 8, 8) == TABLE_MAGIC
+
+
+def is_v1_checkpoint(window: Window) -> bool:
+    """Both tables begin with an empty key. Only in V1 does its value begin with a message."""
+    if not is_table(window):
+        return False
+    head = window.read(0, 32)
+    try:
+        return head.startswith(b"\0\0") and head.startswith(b"\x0a", wire.read_varint(head, 2)[1])
+    except MalformedError:
+        return False

@@ -1,0 +1,195 @@
+"""Lists and reads the datasets of an HDF5 file, through h5py."""
+
+import contextlib
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from tf_fingerprint_ext.errors import LimitError, MalformedError
+from tf_fingerprint_ext.formats import dtypes, pieces, wire
+from tf_fingerprint_ext.formats.refusals import UnsupportedError, check_expansion
+from tf_fingerprint_ext.formats.window import Window
+from tf_fingerprint_ext.support import limits
+from tf_fingerprint_ext.support.text import quoted
+
+SIGNATURE = b"\x89HDF\r\n\x1a\n"
+_BLOCK_BYTES = 2**23
+_STRINGS_IN_BLOCK = 2**14
+_NUMBERS = {dtypes.name(n): n for n in range(1, 24)}
+# Deflate, shuffle, Fletcher, szip, n-bit, scale-offset, LZF. For others HDF5 would load a plugin.
+_FILTERS = frozenset({1, 2, 3, 4, 5, 6, 32000})
+_H5PY_ERRORS = (OSError, RuntimeError, LookupError, ValueError, TypeError, ArithmeticError)
+
+
+class Dataset(NamedTuple):
+    path: bytes
+    dtype: int  # TensorFlow's number.
+    shape: tuple[int, ...]
+    size: int  # In bytes. For strings, only a lower bound.
+    offset: int | None  # Where its row-major, little-endian bytes lie in the file, if they do.
+    form: bytes  # How it is stored, where that changes what a loader makes of those bytes.
+
+
+@dataclass(frozen=True)
+class Listing:
+    datasets: dict[bytes, Dataset]
+    groups: frozenset[bytes]
+
+
+def find_signature(window: Window) -> int | None:
+    """HDF5 allows a block of any other bytes in front, if its size is a power of two."""
+    offset = 0
+    while offset + len(SIGNATURE) <= window.size:
+        if window.read(offset, len(SIGNATURE)) == SIGNATURE:
+            return offset
+        offset = offset * 2 or 512
+    return None
+
+
+def stated_size(window: Window) -> int | None:
+    """The size that the header gives for the whole file, where it has the usual layout."""
+    head = window.read(0, min(window.size, 56))
+    if len(head) < 56 or not head.startswith(SIGNATURE):
+        return None
+    width, at = {0: (13, 40), 1: (13, 44)}.get(head[8], (9, 28))
+    return int.from_bytes(head[at : at + 8], "little") if head[width] == 8 else None
+
+
+@contextlib.contextmanager
+def opened(window: Window) -> Iterator[Any]:
+    import h5py
+
+    try:
+        with h5py.File(window.stream(), "r", rdcc_nbytes=2**25) as file:
+            yield file
+    except (*_H5PY_ERRORS, MemoryError, SystemError) as error:
+        raise MalformedError(f"HDF5 cannot read it: {quoted(str(error))}") from None
+
+
+def list_file(file: Any, size: int) -> Listing:
+    """Follows every name. h5py's own walk skips links, and objects that it has met before."""
+    from h5py import h5d, h5g, h5l, h5o
+
+    datasets: dict[bytes, Dataset] = {}
+    root = h5g.open(file.id, b"/")
+    groups, seen, pending = {b""}, {h5o.get_info(root).addr}, [b""]
+    in_place, expanded, names = file.userblock_size == 0, 0, 0
+    while pending:
+        parent = pending.pop()
+        group = h5g.open(root, parent or b".")
+        names += len(group)
+        if names > limits.DATASETS:
+            raise LimitError("the number of its datasets and groups", limits.DATASETS)
+        children: list[bytes] = []
+        group.links.iterate(children.append)
+        for name in children:
+            path = parent + b"/" + name if parent else name
+            if len(path) > limits.DATASET_PATH_BYTES:
+                raise LimitError("the length of a path in it", limits.DATASET_PATH_BYTES)
+            if b"/" in name or name == b"." or path in groups or path in datasets:
+                raise MalformedError(f"the name {quoted(path)} is repeated or impossible")
+            link = group.links.get_info(name)
+            if link.type != h5l.TYPE_HARD:
+                raise _leads_away(path, "a link")
+            member = h5o.open(group, name)
+            if isinstance(member, h5d.DatasetID):
+                datasets[path] = _describe(member, path, size if in_place else 0)
+                expanded += datasets[path].size
+                check_expansion(expanded, size)
+            elif isinstance(member, h5g.GroupID):
+                if link.u in seen:
+                    raise _leads_away(path, "a link")
+                seen.add(link.u)
+                groups.add(path)
+                pending.append(path)
+    return Listing(dict(sorted(datasets.items())), frozenset(groups))
+
+
+def _leads_away(path: bytes, what: str) -> MalformedError:
+    return UnsupportedError(f"{quoted(path)} is {what}, so its values lie somewhere else")
+
+
+def _describe(dataset: Any, path: bytes, file_size: int) -> Dataset:
+    from h5py import h5d, h5t
+
+    properties = dataset.get_create_plist()
+    layout = properties.get_layout()
+    if layout == h5d.VIRTUAL or properties.get_external_count():
+        raise _leads_away(path, "a virtual or external dataset")
+    if any(properties.get_filter(i)[0] not in _FILTERS for i in range(properties.get_nfilters())):
+        raise UnsupportedError(f"{quoted(path)} is compressed by a filter that needs a plugin")
+    shape, stored = dataset.shape, dataset.dtype
+    if shape is None:
+        raise UnsupportedError(f"{quoted(path)} has no shape")
+    dtype, form = _dtype(dataset, path)
+    size = math.prod(shape) * stored.itemsize
+    if layout == h5d.CHUNKED:  # HDF5 expands a whole chunk to read any part of it.
+        check_expansion(math.prod(properties.get_chunk()) * stored.itemsize, file_size)
+    offset = dataset.get_offset() if layout == h5d.CONTIGUOUS and size else None
+    as_is = (
+        offset is not None
+        and offset + size <= file_size
+        and dtype != dtypes.STRING
+        and stored.str[0] != ">"
+        and dataset.get_storage_size() == size
+        and dataset.get_type().equal(h5t.py_create(stored, logical=True))
+    )
+    return Dataset(path, dtype, shape, size, offset if as_is else None, form)
+
+
+def _dtype(dataset: Any, path: bytes) -> tuple[int, bytes]:
+    import h5py
+
+    stored = dataset.dtype
+    # Keras 3 converts a dataset with this mark to bfloat16, for which HDF5 has no type.
+    marked = h5py.h5a.exists(dataset, b"dtype") and _is_bfloat16(h5py.Dataset(dataset))
+    mark = b"marked" if marked else b""
+    if h5py.check_string_dtype(stored):
+        return dtypes.STRING, mark
+    if stored.kind in "biufc" and stored.name in _NUMBERS:
+        return _NUMBERS[stored.name], mark
+    if stored.kind == "V" and not stored.names and not stored.shape and stored.itemsize <= 2:
+        if stored.itemsize == 2:
+            return _NUMBERS["bfloat16"], b"" if marked else b"opaque"
+        return _NUMBERS["uint8"], b"opaque" + mark
+    raise UnsupportedError(f"{quoted(path)} has the type {quoted(str(stored))}, which no tensor has")
+
+
+def _is_bfloat16(dataset: Any) -> bool:
+    return bool(dataset.attrs["dtype"] == "bfloat16")
+
+
+def blocks(file: Any, dataset: Dataset) -> Iterator[bytes]:
+    """The values as a checkpoint would store them, however HDF5 does."""
+    source = file[dataset.path]
+    if dataset.dtype == dtypes.STRING:
+        yield from _string_blocks(lambda: _boxes(source, _STRINGS_IN_BLOCK), dataset)
+        return
+    for box in _boxes(source, _BLOCK_BYTES // source.dtype.itemsize):
+        yield box.astype(box.dtype.newbyteorder("<"), copy=False).tobytes()
+
+
+def _boxes(source: Any, most: int) -> Iterator[Any]:
+    """Arrays of at most `most` elements, which hold the dataset in row-major order."""
+    import numpy
+
+    shape = source.shape
+    if not math.prod(shape):
+        return
+    if not shape:
+        yield source[...]
+        return
+    axis = next(a for a in range(len(shape)) if math.prod(shape[a + 1 :]) <= most)
+    step = most // math.prod(shape[axis + 1 :])
+    for index in numpy.ndindex(*shape[:axis]):
+        for start in range(0, shape[axis], step):
+            yield source[(*index, slice(start, start + step))]
+
+
+def _string_blocks(boxes: Callable[[], Iterator[Any]], dataset: Dataset) -> Iterator[bytes]:
+    lengths = [len(item) for box in boxes() for item in box.flat]
+    check_expansion(sum(lengths), dataset.size)
+    yield b"".join(map(wire.varint, lengths)) + pieces.stored_crc(pieces.lengths_crc(lengths))
+    for box in boxes():
+        yield b"".join(box.flat)

@@ -1,0 +1,156 @@
+"""Where Keras's loaders look for each weight in an HDF5 file, or in several shards."""
+
+import itertools
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from tf_fingerprint_ext.errors import LimitError, MalformedError
+from tf_fingerprint_ext.formats import keras_json
+from tf_fingerprint_ext.formats.hdf5 import Listing
+from tf_fingerprint_ext.formats.refusals import UnsupportedError
+from tf_fingerprint_ext.support import limits
+from tf_fingerprint_ext.support.text import quoted
+
+VARS = b"vars"
+_MODEL_WEIGHTS = b"model_weights"
+_TOP_LEVEL = b"top_level_model_weights"
+_OPTIMIZER = b"optimizer_weights"
+
+
+@dataclass(frozen=True)
+class Legacy:
+    """What the loaders of the older layout read, which binds weights by their order."""
+
+    holder: bytes  # The group with the list of layers.
+    paths: dict[bytes, bytes]  # For each position, such as `/layer/0/1`, the dataset.
+    layer_names: list[bytes]  # Of the layers that have weights.
+    keras_version: bytes | None
+    backend: bytes | None
+    model_config: bytes | None
+    training_config: bytes | None
+
+
+def has_paths(listing: Listing) -> bool:
+    """Whether the file has the newer layout, which binds weights by their paths."""
+    return any(group.rpartition(b"/")[2] == VARS for group in listing.groups)
+
+
+def read_legacy(file: Any, listing: Listing) -> Legacy | None:
+    """None if the file does not have the older layout."""
+    at_root, in_group = _lists_layers(file), _MODEL_WEIGHTS in listing.groups
+    config = _text(file, "model_config")
+    if not at_root and not in_group and config is None:
+        return None
+    if at_root and in_group:
+        raise UnsupportedError("it holds two lists of layers, and the loaders would pick either")
+    holder = _MODEL_WEIGHTS if in_group else b""
+    group = file[holder or b"/"]
+    if config is None and not _lists_layers(group) and not has_paths(listing):
+        return None
+    paths: dict[bytes, bytes] = {}
+    layer_names: list[bytes] = []
+
+    def bind(prefix: bytes, owner: bytes) -> bool:
+        if owner not in listing.groups:
+            raise MalformedError(f"the layer {quoted(owner)} is listed, but missing")
+        names = _names(file[owner or b"/"], "weight_names")
+        for number, name in enumerate(names):
+            path = paths[b"%b/%d" % (prefix, number)] = _join(owner, name)
+            if path not in listing.datasets:
+                raise MalformedError(f"the weight {quoted(path)} is listed, but missing")
+        if len(paths) > limits.DATASETS:
+            raise LimitError("the number of its weights", limits.DATASETS)
+        return bool(names)
+
+    for name in _names(group, "layer_names"):
+        if bind(b"/layer/%d" % len(layer_names), _join(holder, name)):
+            layer_names.append(name)
+    for prefix, owner in ((b"/model", _join(holder, _TOP_LEVEL)), (b"/optimizer", _OPTIMIZER)):
+        if owner in listing.groups:
+            bind(prefix, owner)
+    version, backend = _text(group, "keras_version"), _text(group, "backend")
+    training = _text(file, "training_config")
+    return Legacy(holder, paths, layer_names, version, backend, config, training)
+
+
+def _lists_layers(group: Any) -> bool:
+    return "layer_names" in group.attrs or "layer_names0" in group.attrs
+
+
+def _join(group: bytes, name: bytes) -> bytes:
+    """As HDF5 resolves a name."""
+    whole = name if name.startswith(b"/") else group + b"/" + name
+    return b"/".join(part for part in whole.split(b"/") if part not in (b"", b"."))
+
+
+def _as_bytes(value: Any, attribute: str) -> bytes:
+    if isinstance(value, str):
+        return value.encode("utf-8", "surrogateescape")
+    if isinstance(value, bytes):
+        return bytes(value)
+    raise MalformedError(f"its attribute {attribute} is not text")
+
+
+def _text(group: Any, attribute: str) -> bytes | None:
+    return _as_bytes(group.attrs[attribute], attribute) if attribute in group.attrs else None
+
+
+def _names(group: Any, attribute: str) -> list[bytes]:
+    """Keras splits a list that is too long for one attribute over `NAME0`, `NAME1` and so on."""
+    attributes = group.attrs
+    numbered = (f"{attribute}{number}" for number in itertools.count())
+    chunks = [attribute] if attribute in attributes else numbered
+    names: list[bytes] = []
+    for chunk in itertools.takewhile(attributes.__contains__, chunks):
+        names += (_as_bytes(name, attribute) for name in attributes[chunk])
+        if len(names) > limits.DATASETS:
+            raise LimitError(f"the length of its list {attribute}", limits.DATASETS)
+    return names
+
+
+def bound_paths(listing: Listing, legacy: Legacy | None) -> dict[bytes, bytes]:
+    """For each key, the dataset. A file's name picks the loader, so a key for each that fits."""
+    by_order = legacy.paths if legacy else {}
+    listed = set(by_order.values())
+    by_path = {p: p for p in listing.datasets if p not in listed or VARS in p.split(b"/")}
+    return {**by_order, **by_path}
+
+
+def read_shard_map(text: bytes) -> dict[bytes, list[str]]:
+    """For each group in a .weights.json file, the shards that hold its datasets."""
+    weight_map = keras_json.parse_object(text, "the list of shards").get("weight_map")
+    if not isinstance(weight_map, dict):
+        raise MalformedError("it has no weight_map")
+    groups = {}
+    for group, shards in weight_map.items():
+        names = shards if isinstance(shards, list) else [shards]
+        if not (group.startswith("/") and group.endswith("/vars") and names):
+            raise UnsupportedError(f"{quoted(group)} in its weight_map is not a group of weights")
+        for name in names:
+            if not isinstance(name, str) or name in ("", ".", "..") or set(name) & set("/\\\0"):
+                raise UnsupportedError(f"the shard {quoted(str(name))} does not lie beside it")
+        groups[group[1:].encode("utf-8", "surrogatepass")] = names
+    return groups
+
+
+def first_shard(index_name: str) -> str:
+    """The loader opens this file whether the map lists it or not."""
+    return index_name.rpartition(".")[0].replace(".weights", "") + "_00000.weights.h5"
+
+
+def misplaced(
+    groups: Mapping[bytes, list[str]], listings: Mapping[str, Listing]
+) -> Iterator[tuple[str, str]]:
+    """Each shard that disagrees with the map, and how. The loader's choice would then be luck."""
+    seen: set[bytes] = set()
+    for shard, listing in listings.items():
+        for path in listing.datasets:
+            group = b"/".join(itertools.takewhile(VARS.__ne__, path.split(b"/")))
+            if path in seen or shard not in groups.get(_join(group, VARS), ()):
+                yield shard, f"holds {quoted(path)}, which the list of shards puts elsewhere"
+            seen.add(path)
+    for group, shards in groups.items():
+        for shard in shards:
+            if group not in listings[shard].groups:
+                yield shard, f"lacks {quoted(group)}, which the list of shards puts there"

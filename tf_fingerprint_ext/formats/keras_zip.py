@@ -1,0 +1,179 @@
+"""Finds the members and the comment of a .keras file, through `zipfile`, as Keras does."""
+
+import contextlib
+import struct
+import unicodedata
+import zipfile
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tf_fingerprint_ext.errors import LimitError, MalformedError
+from tf_fingerprint_ext.formats.refusals import ChecksumError, UnsupportedError, check_expansion
+from tf_fingerprint_ext.formats.window import Window
+from tf_fingerprint_ext.support import limits
+from tf_fingerprint_ext.support.text import quoted
+
+CONFIG = "config.json"
+WEIGHTS = "model.weights.h5"
+METADATA = "metadata.json"
+SIGNATURE = b"PK\3\4"
+COMMENT_BYTES = 2**16 - 1
+
+_END = b"PK\5\6"
+_END_BYTES = 22
+_LOCAL_HEADER = struct.Struct("<26xHH")
+_UNICODE_PATH = 0x7075
+_BLOCK_BYTES = 2**20
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, OSError, ValueError)
+
+
+@dataclass(frozen=True)
+class Ending:
+    """The archive's last record, which the comment follows."""
+
+    offset: int
+    fields: bytes  # The record, less the two bytes that give the comment's length.
+    comment: bytes
+    trailing: bytes  # Whatever follows the comment. Readers skip it.
+
+    @property
+    def length_offset(self) -> int:
+        return self.offset + len(self.fields)
+
+    def can_hold(self, comment: bytes) -> bool:
+        """Readers take the last match of the record's signature for the record."""
+        if len(comment) > COMMENT_BYTES:
+            return False
+        return (self.fields + length_field(comment) + comment).rfind(_END) == 0
+
+
+def length_field(comment: bytes) -> bytes:
+    return struct.pack("<H", len(comment))
+
+
+def find_ending(window: Window) -> Ending | None:
+    start = max(0, window.size - _END_BYTES - COMMENT_BYTES - 1)
+    tail = window.read(start, window.size - start)
+    at = len(tail) - _END_BYTES
+    if not (at >= 0 and tail.startswith(_END, at) and tail.endswith(b"\0\0")):
+        at = tail.rfind(_END)
+    if at < 0 or at + _END_BYTES > len(tail):
+        return None
+    rest = tail[at + _END_BYTES :]
+    (length,) = struct.unpack_from("<H", tail, at + _END_BYTES - 2)
+    return Ending(start + at, tail[at : at + _END_BYTES - 2], rest[:length], rest[length:])
+
+
+def is_comment_cut(window: Window, ending: Ending) -> bool:
+    return window.read(ending.length_offset, 2) != length_field(ending.comment)
+
+
+@contextlib.contextmanager
+def _errors() -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, OverflowError) as error:  # A password, or an unknown method.
+        raise UnsupportedError(f"Python cannot unzip it: {quoted(str(error))}") from None
+    except _ZIP_ERRORS as error:
+        raise MalformedError(f"its zip structure is damaged: {quoted(str(error))}") from None
+
+
+def _open(window: Window) -> zipfile.ZipFile:
+    read = 0
+
+    def counted(offset: int, size: int) -> bytes:
+        # zipfile parses the whole directory before it can say how long that is.
+        nonlocal read
+        read += size if opening else 0
+        if read > limits.ZIP_DIRECTORY_BYTES:
+            raise LimitError("the size of its zip directory in bytes", limits.ZIP_DIRECTORY_BYTES)
+        return window.read(offset, size)
+
+    opening = True
+    with _errors():
+        archive = zipfile.ZipFile(Window(counted, window.size).stream())
+    opening = False
+    return archive
+
+
+def member_names(window: Window) -> list[str] | None:
+    """None unless these bytes end as a zip archive does."""
+    if find_ending(window) is None:
+        return None
+    try:
+        return _open(window).namelist()
+    except MalformedError:
+        return None
+
+
+class Archive:
+    """An archive whose members each have one meaning, on every Python and file system."""
+
+    def __init__(self, window: Window) -> None:
+        self._window, self._zip = window, _open(window)
+        listed = self._zip.infolist()
+        self.count = len(listed)  # With the entries for folders.
+        if self.count > limits.MEMBERS:
+            raise LimitError("the number of its members", limits.MEMBERS)
+        check_expansion(sum(info.file_size for info in listed), window.size)
+        self.members = {info.filename: info for info in listed if not info.is_dir()}
+        seen = set()
+        for info in listed:
+            _check_member(info)
+            folded = unicodedata.normalize("NFC", info.filename.rstrip("/")).casefold()
+            if folded in seen:
+                raise UnsupportedError(f"two of its members are named {quoted(info.filename)}")
+            seen.add(folded)
+
+    def in_place(self, name: str) -> Window | None:
+        """The member's bytes, unless they are compressed. The caller checks their CRC."""
+        info = self.members[name]
+        with _errors():
+            self._zip.open(info).close()  # It holds the member's header against the directory.
+            lengths = _LOCAL_HEADER.unpack(self._window.read(info.header_offset, 30))
+        if info.compress_type != zipfile.ZIP_STORED:
+            return None
+        if info.compress_size != info.file_size:
+            raise MalformedError(f"the member {quoted(name)} has two sizes")
+        return self._window.part(info.header_offset + 30 + sum(lengths), info.file_size)
+
+    def blocks(self, name: str) -> Iterator[bytes]:
+        """The member's bytes, unpacked. It raises at the end if their CRC fails."""
+        info, size = self.members[name], 0
+        with _errors(), self._zip.open(info) as member:
+            try:
+                while block := member.read(_BLOCK_BYTES):
+                    size += len(block)
+                    yield block
+            except (zipfile.BadZipFile, zlib.error):
+                raise failed_crc(name) from None
+        if size != info.file_size:
+            raise MalformedError(f"the member {quoted(name)} has two sizes")
+
+
+def failed_crc(name: str) -> ChecksumError:
+    return ChecksumError(f"the CRC fails for its member {quoted(name)}")
+
+
+def _check_member(info: zipfile.ZipInfo) -> None:
+    name = info.orig_filename
+    parts = name.removesuffix("/").split("/")
+    # Unpacking drops such parts, so the member could land on top of another.
+    if {"", ".", ".."}.intersection(parts) or "\\" in name or "\0" in name or ":" in parts[0]:
+        raise UnsupportedError(f"the name of its member {quoted(name)} is not a plain path")
+    # From Python 3.12 a second name in this field wins, so two loaders would disagree.
+    if any(other != name.encode() for other in _other_names(info.extra)):
+        raise UnsupportedError(f"its member {quoted(name)} has a second name")
+    # Python cannot bound what the other methods unpack in one step.
+    if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise UnsupportedError(f"its member {quoted(name)} is packed by a method other than deflate")
+
+
+def _other_names(extra: bytes) -> Iterator[bytes]:
+    at = 0
+    while at + 4 <= len(extra):
+        tag, size = struct.unpack_from("<HH", extra, at)
+        if tag == _UNICODE_PATH:
+            yield extra[at + 9 : at + 4 + size]
+        at += 4 + size

@@ -1,0 +1,61 @@
+"""A run of bytes inside a file, for libraries that want a file of their own."""
+
+import io
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from tf_fingerprint_ext.errors import MalformedError
+
+_BLOCK_BYTES = 2**20
+
+
+@dataclass(frozen=True)
+class Window:
+    source: Callable[[int, int], bytes]  # Given an offset and a size. Any thread may call it.
+    size: int
+    start: int = 0
+
+    @classmethod
+    def of(cls, data: bytes) -> "Window":
+        return cls(lambda offset, size: data[offset : offset + size], len(data))
+
+    def part(self, offset: int, size: int) -> "Window":
+        if offset < 0 or size < 0 or offset + size > self.size:
+            raise MalformedError("it refers to bytes past its own end")
+        return Window(self.source, size, self.start + offset)
+
+    def read(self, offset: int, size: int) -> bytes:
+        """Fewer bytes than `size` only at the window's end."""
+        size = min(size, self.size - offset)
+        return self.source(self.start + offset, size) if size > 0 else b""
+
+    def blocks(self) -> Iterator[bytes]:
+        return (self.read(at, _BLOCK_BYTES) for at in range(0, self.size, _BLOCK_BYTES))
+
+    def stream(self) -> io.BufferedReader:
+        return io.BufferedReader(_Stream(self), 2**12)
+
+
+class _Stream(io.RawIOBase):
+    def __init__(self, window: Window) -> None:
+        self._window, self._at = window, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        at = offset + (0, self._at, self._window.size)[whence]
+        if at < 0:
+            raise OSError("a position before the start of the file")
+        self._at = at
+        return at
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._window.read(self._at, len(buffer))
+        buffer[: len(data)] = data
+        self._at += len(data)
+        return len(data)

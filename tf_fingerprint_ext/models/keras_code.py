@@ -1,0 +1,120 @@
+"""What a Keras config runs or reads that the file's weights and settings do not show."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from tf_fingerprint_ext.models.effect import FILE_READ, PYTHON, Effect
+from tf_fingerprint_ext.scheme import keras_classes as classes
+from tf_fingerprint_ext.scheme.keras_config import Config
+from tf_fingerprint_ext.scheme.keras_names import Name, layers_of, settings_of
+from tf_fingerprint_ext.support.text import printable, some
+
+# These hold bytecode or a pickle, or call whatever function or method their settings name.
+_RUN_CODE = frozenset(
+    "Lambda __lambda__ TorchModuleWrapper JaxLayer FlaxLayer TFSMLayer TensorFlowOpLayer "
+    "TFOpLambda SlicingOpLambda InstanceMethod ClassMethod InstanceProperty".split()
+)
+_PURE_NAMESPACES = ("math.", "nn.", "linalg.", "image.", "signal.", "bitwise.", "__operators__.")
+_PURE_FUNCTIONS = frozenset(
+    "broadcast_to cast clip_by_value concat convert_to_tensor einsum expand_dims fill gather "
+    "gather_nd identity norm one_hot ones ones_like pad range repeat reshape reverse shape slice "
+    "split squeeze stack stop_gradient tensordot tile transpose unstack where zeros "
+    "zeros_like".split()
+)
+# A function object may name any function that Keras exports, even `keras.utils.get_file`.
+_FUNCTION_PACKAGES = ("activations", "losses", "metrics")
+_MODEL_PACKAGES = frozenset(
+    "constraints dtype_policies engine initializers layers legacy losses metrics mixed_precision "
+    "models ops optimizers quantizers random regularizers".split()
+)
+_VALUES = frozenset(
+    f"__{name}__" for name in "bytes ellipsis keras_tensor numpy slice tensor tuple typespec".split()
+)
+_BUILTIN_FUNCTIONS = frozenset(
+    "accuracy binary_accuracy binary_crossentropy binary_focal_crossentropy categorical_accuracy "
+    "categorical_crossentropy categorical_focal_crossentropy categorical_hinge cosine_similarity "
+    "elu exponential gelu hard_sigmoid hard_silu hinge huber kl_divergence leaky_relu linear "
+    "log_cosh log_softmax mean_absolute_error mean_absolute_percentage_error mean_squared_error "
+    "mean_squared_logarithmic_error mish poisson relu relu6 selu sigmoid silu softmax softplus "
+    "softsign sparse_categorical_accuracy sparse_categorical_crossentropy "
+    "sparse_top_k_categorical_accuracy squared_hinge swish tanh top_k_categorical_accuracy".split()
+)
+
+
+def effects(config: Config) -> tuple[Effect, ...]:
+    found = set()
+    for where, obj in _objects(config):
+        if _is_custom(obj):
+            found.add(Effect(PYTHON, _title(obj), where))
+        elif obj["class_name"] in _RUN_CODE and not _is_pure_call(obj):
+            found.add(Effect(PYTHON, obj["class_name"].replace("__lambda__", "Lambda"), where))
+        if _outside_file(obj) is not None:
+            found.add(Effect(FILE_READ, obj["class_name"], where))
+    return tuple(sorted(found))
+
+
+def notes(config: Config) -> list[str]:
+    objects = [obj for _, obj in _objects(config)]
+    custom = sorted({printable(_title(obj)) for obj in objects if _is_custom(obj)})
+    files = sorted({printable(path) for obj in objects if (path := _outside_file(obj))})
+    lines = []
+    if custom:
+        lines.append(
+            f"The code of {some(custom)} is not in the file, so the ID covers only its settings "
+            "and weights."
+        )
+    if files:
+        lines.append(f"Keras reads {some(files)} at load, which the ID covers by name alone.")
+    return lines
+
+
+def _objects(config: Config) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each object, with the path of the layer that holds it."""
+    pending = [(config.model, "model", ""), (config.training, "compile", "")]
+    while pending:
+        value, where, prefix = pending.pop()
+        layers: list[dict[str, Any]] = []
+        if classes.is_object(value):
+            yield where, value
+            layers = layers_of(value) or []
+        for layer in layers:
+            name = settings_of(layer).get("name")
+            path = prefix + (name.shown if type(name) is Name else layer["class_name"])
+            pending.append((layer, path, path + "/"))
+        items = value.values() if type(value) is dict else value if type(value) is list else ()
+        if layers:
+            items = [*settings_of(value).values(), *(v for k, v in value.items() if k != "config")]
+        pending += ((i, where, prefix) for i in items if type(i) in (dict, list) and i is not layers)
+
+
+def _title(obj: dict[str, Any]) -> str:
+    is_function = obj["class_name"] == "function" and type(obj["config"]) is str
+    return str(obj["config"] if is_function else obj["class_name"])
+
+
+def _is_custom(obj: dict[str, Any]) -> bool:
+    package = next((p for p in str(obj.get("module")).split(".")[1:] if p != "src"), "")
+    if obj["class_name"] == "function":
+        in_keras = str(obj.get("module")).partition(".")[0] in ("keras", "tf_keras")
+        if obj.get("module") == "builtins":  # Keras looks such a name up among its own.
+            return obj["config"] not in _BUILTIN_FUNCTIONS if type(obj["config"]) is str else True
+        return not (in_keras and package in _FUNCTION_PACKAGES)
+    if obj["class_name"] in classes.LISTED or obj["class_name"] in _RUN_CODE:
+        return not classes.is_own(obj)
+    if classes.is_value(obj):
+        return obj["class_name"] not in _VALUES
+    return not classes.is_own(obj) or ("module" in obj and package not in _MODEL_PACKAGES)
+
+
+def _is_pure_call(obj: dict[str, Any]) -> bool:
+    """Keras 2 turns each TensorFlow function in a Functional model into a layer."""
+    if obj["class_name"] not in ("TFOpLambda", "SlicingOpLambda"):
+        return False
+    function = str(settings_of(obj).get("function")).removeprefix("compat.v1.")
+    return function.startswith(_PURE_NAMESPACES) or function in _PURE_FUNCTIONS
+
+
+def _outside_file(obj: dict[str, Any]) -> str | None:
+    key = "filepath" if obj["class_name"] == "TFSMLayer" else "vocabulary"
+    path = settings_of(obj).get(key)
+    return path if type(path) is str and classes.is_own(obj) else None
