@@ -6,6 +6,7 @@ from tf_fingerprint_ext.errors import MalformedError
 from tf_fingerprint_ext.formats import wire
 from tf_fingerprint_ext.formats.window import Window
 
+TFLITE, GRAPH_DEF, V1_CHECKPOINT = "TFLite", "GraphDef", "V1 checkpoint"
 HEAD_BYTES = 2**10
 TABLE_MAGIC = bytes.fromhex("57fb808b247547db")
 
@@ -13,6 +14,7 @@ _PAGE = re.compile(
     rb"(\xef\xbb\xbf)?\s*(<!--.*?-->\s*)*<(!doctype\s+html|html|head|body|\?xml|error)\b",
     re.IGNORECASE | re.DOTALL,
 )
+_TEXT_GRAPH = re.compile(rb"\s*node\s*\{\s*name:")
 _OP = re.compile(rb"[A-Z_][A-Za-z0-9_>]*")
 
 
@@ -21,11 +23,17 @@ def is_web_page(head: bytes) -> bool:
     return _PAGE.match(head[:HEAD_BYTES]) is not None
 
 
-def is_tflite(head: bytes) -> bool:
-    return head[4:8] == b"TFL3"
+def what_it_is(window: Window) -> str | None:
+    """One of the constants above, if the file has that format."""
+    head = window.read(0, HEAD_BYTES)
+    if head[4:8] == b"TFL3":
+        return TFLITE
+    if _is_graph_def(head) or _TEXT_GRAPH.match(head):
+        return GRAPH_DEF
+    return V1_CHECKPOINT if _is_v1_checkpoint(window, head) else None
 
 
-def is_graph_def(head: bytes) -> bool:
+def _is_graph_def(head: bytes) -> bool:
     """A GraphDef begins with a node, and a node with its name and its op."""
     try:
         if not head.startswith(b"\x0a"):
@@ -48,12 +56,10 @@ def is_table(window: Window) -> bool:
     return window.size >= 48 and window.read(window.size - 8, 8) == TABLE_MAGIC
 
 
-def is_v1_checkpoint(window: Window) -> bool:
+def _is_v1_checkpoint(window: Window, head: bytes) -> bool:
     """Both tables begin with an empty key. Only in V1 does its value begin with a message."""
-    if not is_table(window):
-        return False
-    head = window.read(0, 32)
     try:
-        return head.startswith(b"\0\0") and head.startswith(b"\x0a", wire.read_varint(head, 2)[1])
+        begins = head.startswith(b"\0\0") and head.startswith(b"\x0a", wire.read_varint(head, 2)[1])
+        return begins and is_table(window)
     except MalformedError:
         return False

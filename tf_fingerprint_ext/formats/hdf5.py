@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from tf_fingerprint_ext.errors import LimitError, MalformedError
+from tf_fingerprint_ext.errors import FingerprintError, LimitError, MalformedError
 from tf_fingerprint_ext.formats import dtypes, pieces, wire
 from tf_fingerprint_ext.formats.refusals import UnsupportedError, check_expansion
 from tf_fingerprint_ext.formats.window import Window
@@ -14,8 +14,9 @@ from tf_fingerprint_ext.support import limits
 from tf_fingerprint_ext.support.text import quoted
 
 SIGNATURE = b"\x89HDF\r\n\x1a\n"
+HEADER_BYTES = 56
 _BLOCK_BYTES = 2**23
-_STRINGS_IN_BLOCK = 2**14
+_STRINGS_IN_BLOCK = 2**8  # Each may be as long as the file.
 _NUMBERS = {dtypes.name(n): n for n in range(1, 24)}
 # Deflate, shuffle, Fletcher, szip, n-bit, scale-offset, LZF. For others HDF5 would load a plugin.
 _FILTERS = frozenset({1, 2, 3, 4, 5, 6, 32000})
@@ -49,8 +50,8 @@ def find_signature(window: Window) -> int | None:
 
 def stated_size(window: Window) -> int | None:
     """The size that the header gives for the whole file, where it has the usual layout."""
-    head = window.read(0, min(window.size, 56))
-    if len(head) < 56 or not head.startswith(SIGNATURE):
+    head = window.read(0, HEADER_BYTES)
+    if len(head) < HEADER_BYTES or not head.startswith(SIGNATURE):
         return None
     width, at = {0: (13, 40), 1: (13, 44)}.get(head[8], (9, 28))
     return int.from_bytes(head[at : at + 8], "little") if head[width] == 8 else None
@@ -63,12 +64,17 @@ def opened(window: Window) -> Iterator[Any]:
     try:
         with h5py.File(window.stream(), "r", rdcc_nbytes=2**25) as file:
             yield file
+    except FingerprintError:
+        raise
     except (*_H5PY_ERRORS, MemoryError, SystemError) as error:
         raise MalformedError(f"HDF5 cannot read it: {quoted(str(error))}") from None
 
 
-def list_file(file: Any, size: int) -> Listing:
-    """Follows every name. h5py's own walk skips links, and objects that it has met before."""
+def list_file(file: Any, size: int, stored: int) -> Listing:
+    """Follows every name. h5py's own walk skips links, and objects that it has met before.
+
+    `stored` is the size of the file, or of the archive from which it was unpacked.
+    """
     from h5py import h5d, h5g, h5l, h5o
 
     datasets: dict[bytes, Dataset] = {}
@@ -79,8 +85,7 @@ def list_file(file: Any, size: int) -> Listing:
         parent = pending.pop()
         group = h5g.open(root, parent or b".")
         names += len(group)
-        if names > limits.DATASETS:
-            raise LimitError("the number of its datasets and groups", limits.DATASETS)
+        check_count(names)
         children: list[bytes] = []
         group.links.iterate(children.append)
         for name in children:
@@ -90,20 +95,25 @@ def list_file(file: Any, size: int) -> Listing:
             if b"/" in name or name == b"." or path in groups or path in datasets:
                 raise MalformedError(f"the name {quoted(path)} is repeated or impossible")
             link = group.links.get_info(name)
-            if link.type != h5l.TYPE_HARD:
+            if link.type != h5l.TYPE_HARD or link.u in seen:
                 raise _leads_away(path, "a link")
+            seen.add(link.u)
             member = h5o.open(group, name)
             if isinstance(member, h5d.DatasetID):
                 datasets[path] = _describe(member, path, size if in_place else 0)
                 expanded += datasets[path].size
-                check_expansion(expanded, size)
+                check_expansion(expanded, stored)
             elif isinstance(member, h5g.GroupID):
-                if link.u in seen:
-                    raise _leads_away(path, "a link")
-                seen.add(link.u)
                 groups.add(path)
                 pending.append(path)
+            else:
+                raise UnsupportedError(f"{quoted(path)} is neither a group nor a dataset")
     return Listing(dict(sorted(datasets.items())), frozenset(groups))
+
+
+def check_count(names: int) -> None:
+    if names > limits.DATASETS:
+        raise LimitError("the number of its datasets and groups", limits.DATASETS)
 
 
 def _leads_away(path: bytes, what: str) -> MalformedError:
@@ -148,7 +158,8 @@ def _dtype(dataset: Any, path: bytes) -> tuple[int, bytes]:
     if h5py.check_string_dtype(stored):
         return dtypes.STRING, mark
     if stored.kind in "biufc" and stored.name in _NUMBERS:
-        return _NUMBERS[stored.name], mark
+        # Not every backend heeds the byte order of an array.
+        return _NUMBERS[stored.name], mark + b"big-endian" * (stored.str[0] == ">")
     if stored.kind == "V" and not stored.names and not stored.shape and stored.itemsize <= 2:
         if stored.itemsize == 2:
             return _NUMBERS["bfloat16"], b"" if marked else b"opaque"
@@ -188,8 +199,12 @@ def _boxes(source: Any, most: int) -> Iterator[Any]:
 
 
 def _string_blocks(boxes: Callable[[], Iterator[Any]], dataset: Dataset) -> Iterator[bytes]:
-    lengths = [len(item) for box in boxes() for item in box.flat]
-    check_expansion(sum(lengths), dataset.size)
+    lengths: list[int] = []
+    total = 0
+    for box in boxes():
+        lengths += map(len, box.flat)
+        total += sum(map(len, box.flat))
+        check_expansion(total, dataset.size)
     yield b"".join(map(wire.varint, lengths)) + pieces.stored_crc(pieces.lengths_crc(lengths))
     for box in boxes():
         yield b"".join(box.flat)

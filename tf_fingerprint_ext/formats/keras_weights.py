@@ -16,6 +16,7 @@ VARS = b"vars"
 _MODEL_WEIGHTS = b"model_weights"
 _TOP_LEVEL = b"top_level_model_weights"
 _OPTIMIZER = b"optimizer_weights"
+_OLD_LAYERS = b"_layer_checkpoint_dependencies"  # Keras 3 tries this in place of `layers`.
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,13 @@ class Legacy:
     backend: bytes | None
     model_config: bytes | None
     training_config: bytes | None
+
+
+def is_keras(file: Any) -> bool:
+    """Whether one of Keras's loaders would find anything in the open file."""
+    if _lists_layers(file) or "model_config" in file.attrs:
+        return True
+    return any(map(file.id.links.exists, (VARS, b"layers", _OLD_LAYERS, _MODEL_WEIGHTS)))
 
 
 def has_paths(listing: Listing) -> bool:
@@ -46,8 +54,6 @@ def read_legacy(file: Any, listing: Listing) -> Legacy | None:
         raise UnsupportedError("it holds two lists of layers, and the loaders would pick either")
     holder = _MODEL_WEIGHTS if in_group else b""
     group = file[holder or b"/"]
-    if config is None and not _lists_layers(group) and not has_paths(listing):
-        return None
     paths: dict[bytes, bytes] = {}
     layer_names: list[bytes] = []
 
@@ -113,8 +119,11 @@ def bound_paths(listing: Listing, legacy: Legacy | None) -> dict[bytes, bytes]:
     """For each key, the dataset. A file's name picks the loader, so a key for each that fits."""
     by_order = legacy.paths if legacy else {}
     listed = set(by_order.values())
-    by_path = {p: p for p in listing.datasets if p not in listed or VARS in p.split(b"/")}
-    return {**by_order, **by_path}
+    by_path = [p for p in listing.datasets if p not in listed or VARS in p.split(b"/")]
+    keys = {path.replace(b"\\", b"/"): path for path in by_path}  # Keras 2 on Windows.
+    if len(keys) < len(by_path) or any(key.startswith(b"/") for key in keys):
+        raise UnsupportedError("it has a path both with slashes and with backslashes")
+    return {**by_order, **keys}
 
 
 def read_shard_map(text: bytes) -> dict[bytes, list[str]]:
@@ -144,13 +153,17 @@ def misplaced(
 ) -> Iterator[tuple[str, str]]:
     """Each shard that disagrees with the map, and how. The loader's choice would then be luck."""
     seen: set[bytes] = set()
+    filled: set[tuple[str, bytes]] = set()
     for shard, listing in listings.items():
+        if _OLD_LAYERS in listing.groups:
+            yield shard, f"holds {quoted(_OLD_LAYERS)}, which the list of shards cannot lead to"
         for path in listing.datasets:
             group = b"/".join(itertools.takewhile(VARS.__ne__, path.split(b"/")))
             if path in seen or shard not in groups.get(_join(group, VARS), ()):
                 yield shard, f"holds {quoted(path)}, which the list of shards puts elsewhere"
             seen.add(path)
+            filled.add((shard, _join(group, VARS)))
     for group, shards in groups.items():
         for shard in shards:
-            if group not in listings[shard].groups:
+            if (shard, group) not in filled:
                 yield shard, f"lacks {quoted(group)}, which the list of shards puts there"

@@ -1,12 +1,18 @@
 """Finds the members and the comment of a .keras file, through `zipfile`, as Keras does."""
 
+import bz2
 import contextlib
+import io
+import lzma
 import struct
 import unicodedata
 import zipfile
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import IO
+
+from zlib_ng import zlib_ng
 
 from tf_fingerprint_ext.errors import LimitError, MalformedError
 from tf_fingerprint_ext.formats.refusals import ChecksumError, UnsupportedError, check_expansion
@@ -16,12 +22,16 @@ from tf_fingerprint_ext.support.text import quoted
 
 CONFIG = "config.json"
 WEIGHTS = "model.weights.h5"
+NPZ_WEIGHTS = "model.weights.npz"
 METADATA = "metadata.json"
 SIGNATURE = b"PK\3\4"
 COMMENT_BYTES = 2**16 - 1
 
 _END = b"PK\5\6"
 _END_BYTES = 22
+_DIRECTORY = b"PK\1\2"
+_LOCATOR = struct.Struct("<4s4xQ4x")
+_END64_BYTES = 56
 _LOCAL_HEADER = struct.Struct("<26xHH")
 _UNICODE_PATH = 0x7075
 _BLOCK_BYTES = 2**20
@@ -87,9 +97,12 @@ def _open(window: Window) -> zipfile.ZipFile:
         nonlocal read
         read += size if opening else 0
         if read > limits.ZIP_DIRECTORY_BYTES:
+            if _DIRECTORY not in window.read(max(0, offset - 2**12), 2**13):
+                raise MalformedError("its zip directory is not where its end says")
             raise LimitError("the size of its zip directory in bytes", limits.ZIP_DIRECTORY_BYTES)
         return window.read(offset, size)
 
+    _check_locator(window)
     opening = True
     with _errors():
         archive = zipfile.ZipFile(Window(counted, window.size).stream())
@@ -97,14 +110,26 @@ def _open(window: Window) -> zipfile.ZipFile:
     return archive
 
 
-def member_names(window: Window) -> list[str] | None:
-    """None unless these bytes end as a zip archive does."""
+def is_keras(window: Window) -> bool:
+    """Whether these bytes end as a zip archive does, with weights where Keras looks for them."""
     if find_ending(window) is None:
-        return None
+        return False
     try:
-        return _open(window).namelist()
+        return not {WEIGHTS, NPZ_WEIGHTS}.isdisjoint(_open(window).namelist())
+    except (LimitError, UnsupportedError):
+        raise
     except MalformedError:
-        return None
+        return False
+
+
+def _check_locator(window: Window) -> None:
+    """Older Pythons take the Zip64 record from before its locator, and newer ones follow it."""
+    ending = find_ending(window)
+    at = ending.offset - _LOCATOR.size if ending else -1
+    if at >= 0:
+        signature, offset = _LOCATOR.unpack(window.read(at, _LOCATOR.size))
+        if signature == b"PK\6\7" and offset != at - _END64_BYTES:
+            raise UnsupportedError("its zip directory can be found in two places")
 
 
 class Archive:
@@ -126,30 +151,48 @@ class Archive:
                 raise UnsupportedError(f"two of its members are named {quoted(info.filename)}")
             seen.add(folded)
 
-    def in_place(self, name: str) -> Window | None:
-        """The member's bytes, unless they are compressed. The caller checks their CRC."""
+    def stored(self, name: str) -> Window:
+        """The member's bytes as they lie in the file."""
         info = self.members[name]
         with _errors():
             self._zip.open(info).close()  # It holds the member's header against the directory.
             lengths = _LOCAL_HEADER.unpack(self._window.read(info.header_offset, 30))
-        if info.compress_type != zipfile.ZIP_STORED:
-            return None
-        if info.compress_size != info.file_size:
+        if not self.is_packed(name) and info.compress_size != info.file_size:
             raise MalformedError(f"the member {quoted(name)} has two sizes")
-        return self._window.part(info.header_offset + 30 + sum(lengths), info.file_size)
+        return self._window.part(info.header_offset + 30 + sum(lengths), info.compress_size)
+
+    def is_packed(self, name: str) -> bool:
+        return self.members[name].compress_type != zipfile.ZIP_STORED
 
     def blocks(self, name: str) -> Iterator[bytes]:
         """The member's bytes, unpacked. It raises at the end if their CRC fails."""
-        info, size = self.members[name], 0
-        with _errors(), self._zip.open(info) as member:
-            try:
-                while block := member.read(_BLOCK_BYTES):
-                    size += len(block)
+        info, crc = self.members[name], 0
+        left = info.file_size
+        try:
+            with self._unpacked(name) as member:
+                while left and (block := member.read(min(left, _BLOCK_BYTES))):
+                    left, crc = left - len(block), zlib_ng.crc32(block, crc)
                     yield block
-            except (zipfile.BadZipFile, zlib.error):
-                raise failed_crc(name) from None
-        if size != info.file_size:
-            raise MalformedError(f"the member {quoted(name)} has two sizes")
+        except (*_ZIP_ERRORS, lzma.LZMAError, MemoryError):
+            raise failed_crc(name) from None
+        if left or crc != info.CRC:
+            raise failed_crc(name)
+
+    def check_crc(self, name: str) -> None:
+        for _ in self.blocks(name):
+            pass
+
+    def _unpacked(self, name: str) -> io.BufferedIOBase | IO[bytes]:
+        """`zipfile` puts no bound on what bzip2 and LZMA unpack in one step."""
+        info, stored = self.members[name], self.stored(name)
+        if info.compress_type == zipfile.ZIP_BZIP2:
+            return bz2.BZ2File(stored.stream())
+        if info.compress_type == zipfile.ZIP_LZMA:
+            # A .lzma file has the same five bytes of settings, then a size that may be unknown.
+            head = Window.of(stored.read(4, 5) + b"\xff" * 8)
+            data = head.followed_by(stored.part(9, stored.size - 9))
+            return lzma.LZMAFile(data.stream(), format=lzma.FORMAT_ALONE)
+        return self._zip.open(info) if self.is_packed(name) else stored.stream()
 
 
 def failed_crc(name: str) -> ChecksumError:
@@ -165,9 +208,6 @@ def _check_member(info: zipfile.ZipInfo) -> None:
     # From Python 3.12 a second name in this field wins, so two loaders would disagree.
     if any(other != name.encode() for other in _other_names(info.extra)):
         raise UnsupportedError(f"its member {quoted(name)} has a second name")
-    # Python cannot bound what the other methods unpack in one step.
-    if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        raise UnsupportedError(f"its member {quoted(name)} is packed by a method other than deflate")
 
 
 def _other_names(extra: bytes) -> Iterator[bytes]:

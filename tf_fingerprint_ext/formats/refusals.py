@@ -22,6 +22,6 @@ class ChecksumError(MalformedError):
 
 
 def check_expansion(expanded: int, stored: int) -> None:
-    most = max(limits.KERAS_EXPANSION_FLOOR_BYTES, limits.KERAS_EXPANSION_TIMES * stored)
+    most = limits.ARCHIVE_ALLOWANCE_BYTES + limits.ARCHIVE_RATIO * stored
     if expanded > most:
         raise LimitError("the size in bytes to which it expands", most)

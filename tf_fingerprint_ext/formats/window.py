@@ -1,13 +1,11 @@
 """A run of bytes inside a file, for libraries that want a file of their own."""
 
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from tf_fingerprint_ext.errors import MalformedError
-
-_BLOCK_BYTES = 2**20
 
 
 @dataclass(frozen=True)
@@ -30,8 +28,12 @@ class Window:
         size = min(size, self.size - offset)
         return self.source(self.start + offset, size) if size > 0 else b""
 
-    def blocks(self) -> Iterator[bytes]:
-        return (self.read(at, _BLOCK_BYTES) for at in range(0, self.size, _BLOCK_BYTES))
+    def followed_by(self, other: "Window") -> "Window":
+        def source(offset: int, size: int) -> bytes:
+            first = self.read(offset, size)
+            return first + other.read(max(0, offset - self.size), size - len(first))
+
+        return Window(source, self.size + other.size)
 
     def stream(self) -> io.BufferedReader:
         return io.BufferedReader(_Stream(self), 2**12)

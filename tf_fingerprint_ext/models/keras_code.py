@@ -41,7 +41,7 @@ _BUILTIN_FUNCTIONS = frozenset(
 )
 
 
-def effects(config: Config) -> tuple[Effect, ...]:
+def effects(config: Config) -> list[Effect]:
     found = set()
     for where, obj in _objects(config):
         if _is_custom(obj):
@@ -50,7 +50,7 @@ def effects(config: Config) -> tuple[Effect, ...]:
             found.add(Effect(PYTHON, obj["class_name"].replace("__lambda__", "Lambda"), where))
         if _outside_file(obj) is not None:
             found.add(Effect(FILE_READ, obj["class_name"], where))
-    return tuple(sorted(found))
+    return sorted(found)
 
 
 def notes(config: Config) -> list[str]:

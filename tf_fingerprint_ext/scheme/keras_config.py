@@ -36,10 +36,7 @@ class Config:
 
 
 def canonical(model: dict[str, Any], training: Any) -> Config:
-    """`training` is an HDF5 file's own attribute. A .keras file has it inside `model`."""
-    if training is None:
-        training = model.get("compile_config")
-        model = {key: value for key, value in model.items() if key != "compile_config"}
+    """`model` must be an object, and `training` is what `compile` was given."""
     found = list(objects_in([model, training]))
     keep_all = any(obj["class_name"] in classes.MATCH_PATHS for obj in found)
     shared = _shared_ids(found)
@@ -165,7 +162,7 @@ class _Walk:
             elif key == "name" and type(value) is str and value in scope:
                 form[key] = scope[value]
             elif key == "inbound_nodes" and type(value) is list:
-                form[key] = [self._node(node, custom, scope) for node in value]
+                form[key] = [self._node(node, obj, custom, scope) for node in value]
             elif key == SHARED and type(value) not in (dict, list) and value in self._shared:
                 if self._shared[value]:
                     form[key] = Shared(self._numbers.setdefault(value, len(self._numbers)))
@@ -195,10 +192,13 @@ class _Walk:
                 form[key] = self._value(value, custom, note)
         return form
 
-    def _node(self, node: Any, custom: bool, scope: Scope) -> Any:
+    def _node(self, node: Any, layer: dict[str, Any], custom: bool, scope: Scope) -> Any:
         """One call of a layer. Keras 3 marks the tensors in it, so its lists are plain values."""
         if type(node) is dict and node.keys() == {"args", "kwargs"}:
-            return {key: self._fields(node[key], custom, scope) for key in sorted(node)}
+            call = {key: self._fields(node[key], custom, scope) for key in sorted(node)}
+            if not classes.is_own(layer) and type(node["kwargs"]) is dict:
+                call["order"] = list(node["kwargs"])  # Custom code may take **kwargs.
+            return call
         return self._graph(node, custom, scope)
 
     def _graph(self, value: Any, custom: bool, scope: Scope, keywords: bool = False) -> Any:

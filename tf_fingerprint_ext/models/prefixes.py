@@ -1,0 +1,108 @@
+"""Finds a checkpoint from its prefix, from one of its files, or from its folder's state file."""
+
+import contextlib
+import os
+import re
+
+from tf_fingerprint_ext.errors import LimitError, ProblemError
+from tf_fingerprint_ext.fingerprint import CHECKPOINT
+from tf_fingerprint_ext.formats import checkpoint_state, foreign, layout
+from tf_fingerprint_ext.formats.checkpoint_state import STATE
+from tf_fingerprint_ext.models.model import Place
+from tf_fingerprint_ext.models.sniffing import window_in
+from tf_fingerprint_ext.models.wrong_content import blamed_on, require
+from tf_fingerprint_ext.storage.snapshot import Snapshot
+from tf_fingerprint_ext.storage.tree import Entry, Listing, Tree, stays_inside
+from tf_fingerprint_ext.support import limits
+from tf_fingerprint_ext.support.text import quoted
+
+_FILE = re.compile(r"(.+)\.(index|meta|data-[0-9]{5,10}-of-[0-9]{5,10})", re.DOTALL)
+
+
+def prefix_of(name: str) -> str | None:
+    """The prefix, if this is named as a file of a checkpoint is."""
+    match = _FILE.fullmatch(name)
+    return match[1] if match else None
+
+
+def prefixes_in(children: Listing) -> list[str]:
+    """Of the checkpoints that have a shard among these names."""
+    shards = (name for name in children if not name.endswith((".index", ".meta")))
+    return sorted(set(filter(None, map(prefix_of, shards))))
+
+
+def find(tree: Tree, entry: Entry | None, children: Listing) -> Place | None:
+    if entry is not None and entry.kind == "folder":
+        return _latest(tree, children)
+    folder, name = tree.split()
+    if name == STATE and entry is not None:
+        return _latest(folder, folder.children(""))
+    for prefix in (name, prefix_of(name)):
+        if prefix and _is_checkpoint(folder, prefix, search=entry is None or prefix != name):
+            return Place(CHECKPOINT, folder, prefix)
+    return None
+
+
+def _is_checkpoint(folder: Tree, prefix: str, search: bool) -> bool:
+    """Other tools name files `.index` too. With `search`, a shard tells where the index cannot."""
+    name = f"{prefix}.index"
+    index = folder.entry(name)
+    if index and index.kind == "file" and foreign.is_table(window_in(folder, name, index)):
+        return True
+    around = folder.entry("") if search else None
+    return bool(around and around.kind == "folder" and prefix in prefixes_in(folder.children("")))
+
+
+def _latest(folder: Tree, children: Listing) -> Place | None:
+    entry = children.get(STATE)
+    if entry is None or entry.kind == "folder":
+        return None
+    try:
+        path = _stated_path(folder, entry)
+    except ProblemError:
+        if prefixes_in(children):
+            raise
+        return None  # Other tools name files `checkpoint` too.
+    inner = _inside(folder, path)
+    if inner and "/" in inner and folder.entry(f"{inner}.index") is not None:
+        return Place(CHECKPOINT, *folder.at(inner).split())
+    name = _last_step(path)
+    is_v1 = f"{name}.index" not in children and any(
+        child == name or re.fullmatch(r"-[0-9]{5}-of-[0-9]{5}", child.removeprefix(name))
+        for child in children
+    )
+    return None if is_v1 or name in ("", ".", "..") else Place(CHECKPOINT, folder, name)
+
+
+def _stated_path(folder: Tree, entry: Entry) -> str:
+    snapshot = Snapshot(folder, {STATE: entry})
+    require(snapshot, STATE)
+    with blamed_on(STATE):
+        if entry.size > limits.STATE_BYTES:
+            raise LimitError("its size in bytes", limits.STATE_BYTES)
+        return layout.from_bytes(checkpoint_state.latest_path(snapshot.read(STATE)))
+
+
+def _inside(folder: Tree, path: str) -> str | None:
+    """The path from the folder, if it leads into that."""
+    if folder.local_path is not None and os.path.isabs(path):
+        path = os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
+    inner = path.removeprefix(folder.address.rstrip("/") + "/").removeprefix("./")
+    return inner if stays_inside(inner) and "://" not in inner else None
+
+
+def _last_step(path: str) -> str:
+    return re.split(r"[/\\]", path)[-1]
+
+
+def state_notes(place: Place) -> list[str]:
+    """A copied folder's state file may still lead TensorFlow to the folder that it came from."""
+    entry = place.tree.entry(STATE)
+    with contextlib.suppress(ProblemError):
+        path = _stated_path(place.tree, entry) if entry else ""
+        if _last_step(path) == place.name and _inside(place.tree, path) != place.name:
+            return [
+                f"The state file names {quoted(path)}, and `tf.train.latest_checkpoint` will look "
+                "there. This is the checkpoint of that name beside it, so restore it by its prefix."
+            ]
+    return []

@@ -1,0 +1,100 @@
+"""The five parts and the ID of a .keras file, an HDF5 file or a checkpoint."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from tf_fingerprint_ext.fingerprint import CHECKPOINT, Fingerprint
+from tf_fingerprint_ext.formats import keras_weights, wire
+from tf_fingerprint_ext.formats.hdf5 import Listing
+from tf_fingerprint_ext.formats.keras_weights import Legacy
+from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
+from tf_fingerprint_ext.scheme.counters import without_counters
+from tf_fingerprint_ext.scheme.digests import FileDigest, TensorDigest
+from tf_fingerprint_ext.scheme.encoding import Value, digest
+from tf_fingerprint_ext.scheme.identity import assets_digest, model_id
+from tf_fingerprint_ext.scheme.keras_config import Config, as_value
+from tf_fingerprint_ext.scheme.weights import weights_digest
+
+Tensors = Mapping[bytes, TensorDigest]
+
+
+class Layout(NamedTuple):
+    """What Keras's loaders act on in an HDF5 file, besides the config and the values."""
+
+    groups: list[bytes]  # An empty group can hide another, or decide that a list is skipped.
+    backslashed: list[bytes]  # Only Windows finds these datasets.
+    forms: list[tuple[bytes, bytes]]
+    layer_names: list[tuple[bytes, int]]  # `load_weights(by_name=True)` matches these.
+    traits: list[bytes]
+
+
+def layout_of(listing: Listing, legacy: Legacy | None, paths: Mapping[bytes, bytes]) -> Layout:
+    """`paths` has the dataset for each key."""
+    forms = ((key, listing.datasets[path].form) for key, path in sorted(paths.items()))
+    by_path = (path for key, path in paths.items() if not key.startswith(b"/"))
+    return Layout(
+        groups=sorted(listing.groups - {b""}) if not legacy or keras_weights.has_paths(listing) else [],
+        backslashed=sorted(path for path in by_path if b"\\" in path),
+        forms=[(key, form) for key, form in forms if form],
+        layer_names=without_counters(legacy.layer_names) if legacy else [],
+        traits=_traits(legacy) if legacy else [],
+    )
+
+
+def _traits(legacy: Legacy) -> list[bytes]:
+    """Keras 2 reorders the weights of Keras 1, and used to flip the kernels of Theano."""
+    holds = {
+        b"by order": True,
+        b"keras 1": legacy.keras_version in (None, b"1"),
+        b"no backend": legacy.backend is None,
+        b"no model_weights": legacy.model_config is not None and not legacy.holder,
+        b"theano": legacy.backend == b"theano",
+    }
+    return [trait for trait, is_true in holds.items() if is_true]
+
+
+def keras_fingerprint(
+    kind: str,
+    config: Config | None,
+    layout: Layout,
+    tensors: Tensors,
+    assets: Mapping[str, FileDigest],
+) -> Fingerprint:
+    return _fingerprint(
+        kind,
+        program=digest("keras program", as_value(config and config.model)),
+        signatures=digest("keras signatures", as_value(config and config.interface)),
+        objects=digest("keras objects", as_value(config and config.training), *layout),
+        weights=weights_digest(tensors),
+        assets=assets_digest(assets),
+    )
+
+
+def _object_graph(graph: view.TrackableObjectGraph | None) -> Value:
+    """TF1's Saver restores a TF2 checkpoint by `full_name`, so those names count as well."""
+    if graph is None:
+        return []
+    nodes = [
+        [[wire.rest(a, "full_name") for a in node.attributes], wire.rest(node, "attributes")]
+        for node in graph.nodes
+    ]
+    names = [attribute.full_name for node in graph.nodes for attribute in node.attributes]
+    return [nodes, without_counters(names), wire.unknown(graph)]
+
+
+def checkpoint_fingerprint(
+    graph: view.TrackableObjectGraph | None, tensors: Tensors, assets: Mapping[str, FileDigest]
+) -> Fingerprint:
+    return _fingerprint(
+        CHECKPOINT,
+        program=digest("checkpoint program"),
+        signatures=digest("checkpoint signatures"),
+        objects=digest("checkpoint objects", _object_graph(graph)),
+        weights=weights_digest(tensors),
+        assets=assets_digest(assets),
+    )
+
+
+def _fingerprint(kind: str, **digests: bytes) -> Fingerprint:
+    parts: dict[str, Any] = {part: value.hex() for part, value in digests.items()}
+    return Fingerprint(model_id(parts, kind), kind=kind, **parts)
