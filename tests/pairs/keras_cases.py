@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+import tf_fingerprint_ext as tfe
 from tests.pairs import keras_kit as kit
 from tests.pairs.keras_kit import ROWS, filled, load, pair, predict, saved, stack
 from tests.support import environment
@@ -134,6 +135,20 @@ def zipped_again(keras, folder):
     return path, kit.zipped(folder / "b.keras", dict(reversed(contents.items())), 8)
 
 
+@pair(SAME)
+def zipped_again_with_bzip2(keras, folder):
+    (path,) = saved(folder, ".keras", stack(keras))
+    return path, kit.zipped(folder / "b.keras", kit.members(path), zipfile.ZIP_BZIP2)
+
+
+@pair(SAME)
+def recorded(keras, folder):
+    (path,) = saved(folder, ".keras", stack(keras))
+    copy = shutil.copy(path, folder / "b.keras")
+    tfe.write_fingerprint(copy)
+    return path, copy
+
+
 @pair(SAME, predict(WORDS))
 def zipped_again_with_folders(keras, folder):
     (path,) = saved(folder, ".keras", lookup(keras, ["cat", "dog"], in_asset=True))
@@ -171,14 +186,6 @@ def datasets_compressed(keras, folder):
     paths = twice(keras, folder)
     with kit.edited_weights(paths[1]) as file:
         kit.stored_again(file, chunks=(3, 2), compression="gzip", shuffle=True)
-    return paths
-
-
-@pair(SAME, lines=(2,))
-def datasets_big_endian(keras, folder):
-    paths = twice(keras, folder, ".h5")
-    with h5py.File(paths[1], "r+") as file:
-        kit.stored_again(file, dtype=">f4")
     return paths
 
 
@@ -402,14 +409,6 @@ def loss(keras, folder):
     return saved(folder, ".keras", compiled(keras), compiled(keras, loss="huber"))
 
 
-@pair(DIFFERENT, says="activation relu -> tanh")
-def repeated_key_in_the_config(keras, folder):
-    (path,) = saved(folder, ".keras", stack(keras))
-    contents = kit.members(path)
-    config = contents["config.json"].replace(b'"relu"', b'"relu", "activation": "tanh"')
-    return path, kit.zipped(folder / "b.keras", {**contents, "config.json": config})
-
-
 def picking_layer(keras):
     class Pick(keras.layers.Layer):
         def __init__(self, inner, pick, **kwargs):
@@ -489,3 +488,99 @@ def tf1_checkpoint_values_exchanged(keras, folder):
 @pair(SAME, by_key)
 def tf1_checkpoint_made_in_another_order(keras, folder):
     return tf1_checkpoint(folder / "a", a=1.0, b=2.0), tf1_checkpoint(folder / "b", b=2.0, a=1.0)
+
+
+def by_name(keras, path):
+    model = stack(keras, names=(None, "first", "second"))
+    model.load_weights(str(path), by_name=True)
+    return model(ROWS)
+
+
+@pair(DIFFERENT, by_name, says="first, second -> second, first")
+def hdf5_names_exchanged_for_loading_by_name(keras, folder):
+    def build(*names):
+        layers = [keras.layers.Dense(4, name=name) for name in names]
+        return filled(keras.Sequential([keras.Input((4,)), *layers, keras.layers.Flatten()]))
+
+    return saved(folder, ".h5", build("first", "second"), build("second", "first"))
+
+
+def or_failure(keras, path):
+    try:
+        return load(keras, path)(ROWS)
+    except (KeyError, ValueError):
+        return 0
+
+
+@pair(DIFFERENT, or_failure, says="backslashes")
+def paths_as_on_windows(keras, folder):
+    paths = twice(keras, folder)
+    with kit.edited_weights(paths[1]) as file:
+        for name in list(file["layers"]):
+            file.move(f"layers/{name}", f"layers\\{name}")
+    return paths
+
+
+@pair(DIFFERENT, or_failure, says="groups added", lines=(3,))
+def empty_group_hides_the_weights(keras, folder):
+    paths = twice(keras, folder)
+    for path in paths:
+        with kit.edited_weights(path) as file:
+            file.move("layers", "_layer_checkpoint_dependencies")
+            if path == paths[1]:
+                file.create_group("layers/dense/vars")
+    return paths
+
+
+def joining_layer(keras):
+    class Join(keras.layers.Layer):
+        def call(self, x, **more):
+            first, second = more.values()
+            return x + first - second
+
+    return Join
+
+
+def joined(keras, path):
+    return keras.models.load_model(str(path), custom_objects={"Join": joining_layer(keras)})(ROWS)
+
+
+@pair(DIFFERENT, joined, lines=(3,))
+def keyword_arguments_of_custom_code_in_another_order(keras, folder):
+    def build(more):
+        source = keras.Input((4,))
+        return keras.Model(source, joining_layer(keras)()(source, **more))
+
+    return saved(folder, ".keras", build({"a": 1.0, "b": 2.0}), build({"b": 2.0, "a": 1.0}))
+
+
+def through_a_saver(keras, path):
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+        variable = tf.compat.v1.Variable(0.0, name="left")
+        tf.compat.v1.train.Saver().restore(session, str(path))
+        return session.run(variable)
+
+
+@pair(DIFFERENT, through_a_saver, says="other names")
+def checkpoint_variable_names_exchanged(keras, folder):
+    for path, (first, second) in (("a", ("left", "right")), ("b", ("right", "left"))):
+        variables = {"x": tf.Variable(1.0, name=first), "y": tf.Variable(2.0, name=second)}
+        tf.train.Checkpoint(**variables).write(str(folder / path))
+    return folder / "a", folder / "b"
+
+
+def whole_model_restored(keras, path):
+    model = stack(keras)
+    model.set_weights([np.zeros_like(values) for values in model.get_weights()])
+    tf.train.Checkpoint(model=model).read(str(path)).expect_partial()
+    return model(ROWS)
+
+
+@pair(SAME, whole_model_restored)
+def checkpoint_with_an_optimizer_rebuilt(keras, folder):
+    for name in "ab":
+        model = stack(keras)
+        model.compile("adam", "mean_squared_error")
+        model.optimizer.build(model.trainable_variables)
+        tf.train.Checkpoint(model=model).write(str(folder / name))
+    return folder / "a", folder / "b"

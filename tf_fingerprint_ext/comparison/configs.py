@@ -4,8 +4,12 @@ import difflib
 from collections.abc import Iterator
 from typing import Any
 
+from tf_fingerprint_ext.comparison.bindings import compare_layouts, compare_object_graphs
 from tf_fingerprint_ext.comparison.changes import Change
 from tf_fingerprint_ext.comparison.settings import differences, same, text, without
+from tf_fingerprint_ext.models.checkpoint import Checkpoint
+from tf_fingerprint_ext.models.keras_model import KerasModel
+from tf_fingerprint_ext.models.model import Model
 from tf_fingerprint_ext.scheme.encoding import encode
 from tf_fingerprint_ext.scheme.keras_config import Config, as_value
 from tf_fingerprint_ext.scheme.keras_names import Name, layers_of, settings_of
@@ -14,6 +18,15 @@ Layer = dict[str, Any]
 
 _ENDS = ("input_layers", "output_layers")
 _MOST_ALIGNED = 5_000  # Aligning takes quadratic time where many layers look alike.
+
+
+def compare_models(old: Model, new: Model) -> list[Change]:
+    """The changes outside `weights` and `assets`, for two Keras models or two checkpoints."""
+    if isinstance(old, KerasModel) and isinstance(new, KerasModel):
+        return [*compare_configs(old.config, new.config), *compare_layouts(old, new)]
+    if isinstance(old, Checkpoint) and isinstance(new, Checkpoint):
+        return list(compare_object_graphs(old, new))
+    return []
 
 
 def compare_configs(old: Config | None, new: Config | None) -> list[Change]:
@@ -67,14 +80,13 @@ def _compare(old: Layer, new: Layer, where: str, prefix: str) -> Iterator[Change
     else:
         skipped = ("name", "inbound_nodes", "build_config")
         bare = [{**without(x, *skipped), "config": _own_settings(x)} for x in (old, new)]
-        for what in differences(*bare):
+        for what in differences(bare[0], bare[1]):
             yield Change("program", "changed", where, what)
         for what in differences(old.get("build_config"), new.get("build_config"), "build_config"):
             yield Change("program", "changed", where, what, incidental=True)
     was, now = _name(old), _name(new)
-    if type(was) is Name and type(now) is Name and (was.text, was.rank) != (now.text, now.rank):
-        if was.shown != now.shown:
-            yield Change("program", "renamed", where, f"name {was.shown} -> {now.shown}")
+    if type(was) is Name and type(now) is Name and _is_renamed(was, now):
+        yield Change("program", "renamed", where, f"name {was.shown} -> {now.shown}")
     old_layers, new_layers = layers_of(old), layers_of(new)
     if old_layers is not None and new_layers is not None:
         pairs = _match(old_layers, new_layers)
@@ -83,6 +95,10 @@ def _compare(old: Layer, new: Layer, where: str, prefix: str) -> Iterator[Change
         for key in _ENDS if old["class_name"] == new["class_name"] else ():
             ends = settings_of(old).get(key), settings_of(new).get(key)
             yield from _rewired(*ends, renamed, where, key.replace("_layer", ""))
+
+
+def _is_renamed(old: Name, new: Name) -> bool:
+    return (old.text, old.rank) != (new.text, new.rank) and old.shown != new.shown
 
 
 def _name_key(layer: Layer) -> Name | None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+from array import array
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -164,7 +165,9 @@ def _dtype(dataset: Any, path: bytes) -> tuple[int, bytes]:
         if stored.itemsize == 2:
             return _NUMBERS["bfloat16"], b"" if marked else b"opaque"
         return _NUMBERS["uint8"], b"opaque" + mark
-    raise UnsupportedError(f"{quoted(path)} has the type {quoted(str(stored))}, which no tensor has")
+    raise UnsupportedError(
+        f"{quoted(path)} has the type {quoted(str(stored))}, which no tensor has"
+    )
 
 
 def _is_bfloat16(dataset: Any) -> bool:
@@ -199,12 +202,12 @@ def _boxes(source: Any, most: int) -> Iterator[Any]:
 
 
 def _string_blocks(boxes: Callable[[], Iterator[Any]], dataset: Dataset) -> Iterator[bytes]:
-    lengths: list[int] = []
-    total = 0
+    lengths, total = array("Q"), 0
     for box in boxes():
-        lengths += map(len, box.flat)
+        lengths.extend(map(len, box.flat))
         total += sum(map(len, box.flat))
         check_expansion(total, dataset.size)
-    yield b"".join(map(wire.varint, lengths)) + pieces.stored_crc(pieces.lengths_crc(lengths))
+    yield b"".join(map(wire.varint, lengths))
+    yield pieces.stored_crc(pieces.lengths_crc(lengths, "<"), "<")
     for box in boxes():
         yield b"".join(box.flat)

@@ -9,36 +9,40 @@ from tf_fingerprint_ext.scheme.keras_config import Config
 from tf_fingerprint_ext.scheme.keras_names import Name, layers_of, settings_of
 from tf_fingerprint_ext.support.text import printable, some
 
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
 # These hold bytecode or a pickle, or call whatever function or method their settings name.
-_RUN_CODE = frozenset(
-    "Lambda __lambda__ TorchModuleWrapper JaxLayer FlaxLayer TFSMLayer TensorFlowOpLayer "
-    "TFOpLambda SlicingOpLambda InstanceMethod ClassMethod InstanceProperty".split()
-)
+_RUN_CODE = _words("""
+    Lambda __lambda__ TorchModuleWrapper JaxLayer FlaxLayer TFSMLayer TensorFlowOpLayer TFOpLambda
+    SlicingOpLambda InstanceMethod ClassMethod InstanceProperty
+""")
 _PURE_NAMESPACES = ("math.", "nn.", "linalg.", "image.", "signal.", "bitwise.", "__operators__.")
-_PURE_FUNCTIONS = frozenset(
-    "broadcast_to cast clip_by_value concat convert_to_tensor einsum expand_dims fill gather "
-    "gather_nd identity norm one_hot ones ones_like pad range repeat reshape reverse shape slice "
-    "split squeeze stack stop_gradient tensordot tile transpose unstack where zeros "
-    "zeros_like".split()
-)
+_PURE_FUNCTIONS = _words("""
+    broadcast_to cast clip_by_value concat convert_to_tensor einsum expand_dims fill gather
+    gather_nd identity norm one_hot ones ones_like pad range repeat reshape reverse shape slice
+    split squeeze stack stop_gradient tensordot tile transpose unstack where zeros zeros_like
+""")
 # A function object may name any function that Keras exports, even `keras.utils.get_file`.
 _FUNCTION_PACKAGES = ("activations", "losses", "metrics")
-_MODEL_PACKAGES = frozenset(
-    "constraints dtype_policies engine initializers layers legacy losses metrics mixed_precision "
-    "models ops optimizers quantizers random regularizers".split()
-)
-_VALUES = frozenset(
-    f"__{name}__" for name in "bytes ellipsis keras_tensor numpy slice tensor tuple typespec".split()
-)
-_BUILTIN_FUNCTIONS = frozenset(
-    "accuracy binary_accuracy binary_crossentropy binary_focal_crossentropy categorical_accuracy "
-    "categorical_crossentropy categorical_focal_crossentropy categorical_hinge cosine_similarity "
-    "elu exponential gelu hard_sigmoid hard_silu hinge huber kl_divergence leaky_relu linear "
-    "log_cosh log_softmax mean_absolute_error mean_absolute_percentage_error mean_squared_error "
-    "mean_squared_logarithmic_error mish poisson relu relu6 selu sigmoid silu softmax softplus "
-    "softsign sparse_categorical_accuracy sparse_categorical_crossentropy "
-    "sparse_top_k_categorical_accuracy squared_hinge swish tanh top_k_categorical_accuracy".split()
-)
+_QUANTIZATION = _words("""
+    AWQConfig AWQDTypePolicy AbsMaxQuantizer Float8QuantizationConfig GPTQConfig GPTQDTypePolicy
+    Int4DTypePolicy Int4QuantizationConfig Int8QuantizationConfig QuantizationConfig
+    TernaryQuantizationConfig
+""")
+_KNOWN = classes.LISTED | classes.MATCH_PATHS | _QUANTIZATION
+_VALUES = _words("__bytes__ __ellipsis__ __keras_tensor__ __numpy__ __slice__ __tensor__ __tuple__")
+_BUILTIN_FUNCTIONS = _words("""
+    accuracy binary_accuracy binary_crossentropy binary_focal_crossentropy categorical_accuracy
+    categorical_crossentropy categorical_focal_crossentropy categorical_hinge cosine_similarity elu
+    exponential gelu hard_sigmoid hard_silu hinge huber kl_divergence leaky_relu linear log_cosh
+    log_softmax mean_absolute_error mean_absolute_percentage_error mean_squared_error
+    mean_squared_logarithmic_error mish poisson relu relu6 selu sigmoid silu softmax softplus
+    softsign sparse_categorical_accuracy sparse_categorical_crossentropy
+    sparse_top_k_categorical_accuracy squared_hinge swish tanh top_k_categorical_accuracy
+""")
 
 
 def effects(config: Config) -> list[Effect]:
@@ -84,7 +88,9 @@ def _objects(config: Config) -> Iterator[tuple[str, dict[str, Any]]]:
         items = value.values() if type(value) is dict else value if type(value) is list else ()
         if layers:
             items = [*settings_of(value).values(), *(v for k, v in value.items() if k != "config")]
-        pending += ((i, where, prefix) for i in items if type(i) in (dict, list) and i is not layers)
+        pending += (
+            (i, where, prefix) for i in items if type(i) in (dict, list) and i is not layers
+        )
 
 
 def _title(obj: dict[str, Any]) -> str:
@@ -93,17 +99,21 @@ def _title(obj: dict[str, Any]) -> str:
 
 
 def _is_custom(obj: dict[str, Any]) -> bool:
-    package = next((p for p in str(obj.get("module")).split(".")[1:] if p != "src"), "")
-    if obj["class_name"] == "function":
-        in_keras = str(obj.get("module")).partition(".")[0] in ("keras", "tf_keras")
-        if obj.get("module") == "builtins":  # Keras looks such a name up among its own.
-            return obj["config"] not in _BUILTIN_FUNCTIONS if type(obj["config"]) is str else True
-        return not (in_keras and package in _FUNCTION_PACKAGES)
-    if obj["class_name"] in classes.LISTED or obj["class_name"] in _RUN_CODE:
-        return not classes.is_own(obj)
+    """Whether loading the object imports or looks up code that we do not know to be Keras's."""
+    name, module = obj["class_name"], str(obj.get("module"))
+    top, *inner = module.split(".")
+    package = next((step for step in inner if step != "src"), "")
+    if name == "function":
+        if module == "builtins":  # Keras looks such a name up among its own.
+            return type(obj["config"]) is not str or obj["config"] not in _BUILTIN_FUNCTIONS
+        return not (top in classes.PACKAGES and package in _FUNCTION_PACKAGES)
+    if name == "__typespec__":
+        return top != "tensorflow"
     if classes.is_value(obj):
-        return obj["class_name"] not in _VALUES
-    return not classes.is_own(obj) or ("module" in obj and package not in _MODEL_PACKAGES)
+        return name not in _VALUES and name not in _RUN_CODE
+    if not classes.is_own(obj):
+        return True
+    return not (name in _KNOWN or package == "ops" or "module" not in obj)
 
 
 def _is_pure_call(obj: dict[str, Any]) -> bool:

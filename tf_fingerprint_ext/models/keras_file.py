@@ -181,7 +181,9 @@ def _lacks(name: str, member: str, members: Collection[str]) -> Problem:
         cause = f"has {quoted(deeper)}, but Keras looks for {member} at the top of the archive"
         return Problem(name, "missing", cause, "Zip the folder's contents, not the folder.")
     if member == WEIGHTS and keras_zip.NPZ_WEIGHTS in members:
-        return UnsupportedError("its weights are an .npz file, which can hold pickles").problem(name)
+        return UnsupportedError("its weights are an .npz file, which can hold pickles").problem(
+            name
+        )
     return Problem(name, "missing", f"is a zip archive without {member}, so Keras cannot load it")
 
 

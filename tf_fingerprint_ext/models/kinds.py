@@ -1,7 +1,15 @@
 """The table of kinds. The first that finds a model at a path decides what it is."""
 
-from tf_fingerprint_ext.fingerprint import SAVED_MODEL
-from tf_fingerprint_ext.models import saved_folder, saved_model
+from tf_fingerprint_ext.fingerprint import CHECKPOINT, HDF5, KERAS, SAVED_MODEL
+from tf_fingerprint_ext.models import (
+    checkpoint,
+    hdf5_file,
+    keras_file,
+    prefixes,
+    saved_folder,
+    saved_model,
+    sniffing,
+)
 from tf_fingerprint_ext.models.model import Kind, Place
 
 KINDS = (
@@ -12,6 +20,9 @@ KINDS = (
         saved_model.read,
         saved_folder.loader_reads,
     ),
+    Kind(KERAS, sniffing.find_keras, keras_file.list_files, keras_file.read),
+    Kind(HDF5, sniffing.find_hdf5, hdf5_file.list_files, hdf5_file.read),
+    Kind(CHECKPOINT, prefixes.find, checkpoint.list_files, checkpoint.read),
 )
 
 

@@ -1,13 +1,13 @@
 """Turns a path, a URL or an archive into the place of one model."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from tf_fingerprint_ext.errors import FingerprintError, problems_raised
+from tf_fingerprint_ext.errors import FingerprintError, ProblemError, problems_raised
 from tf_fingerprint_ext.fingerprint import CHECKPOINT, HDF5, KERAS, SAVED_MODEL
 from tf_fingerprint_ext.formats import layout
-from tf_fingerprint_ext.models import near_misses
-from tf_fingerprint_ext.models.kinds import KINDS
+from tf_fingerprint_ext.models import near_misses, prefixes, sniffing
+from tf_fingerprint_ext.models.kinds import KINDS, kind_of
 from tf_fingerprint_ext.models.model import Place
 from tf_fingerprint_ext.storage import archives, paths
 from tf_fingerprint_ext.storage.archives import ArchiveTree
@@ -69,9 +69,9 @@ def find(tree: Tree, entry: Entry | None, children: Listing) -> Place | None:
 
 
 def _only_model(archive: ArchiveTree) -> Place:
-    found = {(p.tree.address, p.name): p for p in _models_below(archive)}.values()
+    found = _whole_models({(p.tree.address, p.name): p for p in _models_below(archive)}.values())
     # Training leaves checkpoints beside the model that it exports.
-    places = [place for place in found if place.kind != CHECKPOINT] or list(found)
+    places = [place for place in found if place.kind != CHECKPOINT] or found
     if len(places) > 1:
         names = [place.path.removeprefix(archive.path).lstrip("/\\") or "." for place in places]
         reason = f"holds the models {some(names, 20)}. Give one of them, such as {places[-1].path}"
@@ -85,17 +85,30 @@ def _only_model(archive: ArchiveTree) -> Place:
     return place
 
 
+def _whole_models(places: Collection[Place]) -> list[Place]:
+    """Leaves out the shards of weights, and HDF5 files that hold other data."""
+    maps = [p for p in places if p.kind == HDF5 and p.name.endswith(sniffing.SHARD_MAP)]
+    shards = {(p.tree.address, n) for p in maps for n in kind_of(p).list_files(p) if n != p.name}
+    whole = [place for place in places if (place.tree.address, place.name) not in shards]
+    return [place for place in whole if not sniffing.holds_other_data(place)]
+
+
 def _models_below(top: Tree) -> Iterator[Place]:
     pending = [(top, Entry("folder"))]
     while pending:
         tree, entry = pending.pop()
         children = tree.children("") if entry.kind == "folder" else {}
-        place = find(tree, entry, children)
+        try:
+            place = find(tree, entry, children)
+        except ProblemError:  # The state file is damaged, so each checkpoint stands for itself.
+            place = None
         if place:
             yield place
         whole = place is not None and not place.name
         for name, child in reversed(children.items()):
             if child.is_link or name in ("__MACOSX", ".git") or layout.is_clutter(name):
                 continue
+            if place and place.kind == CHECKPOINT and prefixes.prefix_of(name):
+                continue  # The state file has picked one.
             if not whole or (child.kind == "folder" and name not in layout.FOLDERS):
                 pending.append((tree.at(name), child))

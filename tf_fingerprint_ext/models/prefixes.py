@@ -31,6 +31,10 @@ def prefixes_in(children: Listing) -> list[str]:
     return sorted(set(filter(None, map(prefix_of, shards))))
 
 
+def is_v1_shard(name: str, prefix: str) -> bool:
+    return re.fullmatch(re.escape(prefix) + r"-[0-9]{5}-of-[0-9]{5}", name) is not None
+
+
 def find(tree: Tree, entry: Entry | None, children: Listing) -> Place | None:
     if entry is not None and entry.kind == "folder":
         return _latest(tree, children)
@@ -66,11 +70,9 @@ def _latest(folder: Tree, children: Listing) -> Place | None:
     inner = _inside(folder, path)
     if inner and "/" in inner and folder.entry(f"{inner}.index") is not None:
         return Place(CHECKPOINT, *folder.at(inner).split())
-    name = _last_step(path)
-    is_v1 = f"{name}.index" not in children and any(
-        child == name or re.fullmatch(r"-[0-9]{5}-of-[0-9]{5}", child.removeprefix(name))
-        for child in children
-    )
+    name = _last_step(path).partition("-?????-of-")[0]
+    has_v1_files = name in children or any(is_v1_shard(child, name) for child in children)
+    is_v1 = has_v1_files and f"{name}.index" not in children
     return None if is_v1 or name in ("", ".", "..") else Place(CHECKPOINT, folder, name)
 
 

@@ -60,7 +60,8 @@ def hdf5_names(
 def _legacy_name(key: bytes, legacy: Legacy) -> str:
     path = _text(legacy.paths[key]).removeprefix("model_weights/").removesuffix(":0")
     first, _, rest = path.partition("/")
-    return rest if rest.startswith(first + "/") else path.replace("optimizer_weights", "optimizer")
+    _, repeated, tail = f"/{rest}".partition(f"/{first}/")
+    return f"{first}/{tail}" if repeated else path.replace("optimizer_weights", "optimizer")
 
 
 def _path_name(path: str, count: int, layers: Mapping[str, str]) -> str:
@@ -101,7 +102,9 @@ def is_hdf5_bookkeeping(key: bytes) -> bool:
     steps = _text(key).split("/")
     if not steps[0]:  # A position in the older layout.
         return steps[1] == "optimizer"
-    attributes = (step for above, step in zip(["", *steps], steps[:-1], strict=False) if above not in _LISTS)
+    attributes = (
+        step for above, step in zip(["", *steps], steps[:-1], strict=False) if above not in _LISTS
+    )
     return steps[0] == "optimizer_weights" or any(map(_BOOKKEEPING.fullmatch, attributes))
 
 
@@ -117,7 +120,7 @@ def is_checkpoint_bookkeeping(key: bytes) -> bool:
     steps = path.split("/")
     if attribute == "OBJECT_CONFIG_JSON" or attribute.startswith("ITERATOR"):
         return True
-    # A key is the shortest path to its variable, and in Keras 3 that can lead through the optimizer.
+    # A key is the shortest path to its variable, which in Keras 3 can lead through the optimizer.
     if steps[-2:-1] == ["_trainable_variables"]:
         return False
     return bool(_COUNTERS.fullmatch(steps[-1])) or any(map(_BOOKKEEPING.fullmatch, steps))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-_COUNTED = re.compile(rb"(.*)_([0-9]{1,9})", re.DOTALL)
+_COUNTER = re.compile(rb"_([0-9]{1,9})(?=[_/]|\Z)")
 
 
 def without_counters(names: Sequence[bytes]) -> list[tuple[bytes, int]]:
@@ -19,10 +19,11 @@ def without_counters(names: Sequence[bytes]) -> list[tuple[bytes, int]]:
     return [ranked[name] for name in names]
 
 
-def _split(name: bytes) -> tuple[bytes, list[int], bytes]:
-    stems, counters = [], []
-    for step in name.split(b"/"):
-        counted = _COUNTED.fullmatch(step)
-        stems.append(counted[1] if counted else step)
-        counters.append(int(counted[2]) if counted else 0)
-    return b"/".join(stems), counters, name
+def _split(name: bytes) -> tuple[bytes, list[tuple[int, int]], bytes]:
+    """The counters compare from the left, and a word that has none comes first."""
+    stem, *rest = _COUNTER.split(name)
+    counters = []
+    for counter, text in zip(rest[::2], rest[1::2], strict=True):
+        counters.append((-len(stem), int(counter)))
+        stem += text
+    return stem, counters, name

@@ -58,7 +58,7 @@ MATCH_PATHS = frozenset({"DTypePolicyMap", "MultiOptimizer", "Muon", "OptimizerM
 # Keras 2.11 to 2.15 write their own optimizers into HDF5 files as if they were custom.
 _OPTIMIZERS = "Adadelta Adafactor Adagrad Adam AdamW Adamax Ftrl Lion Nadam RMSprop SGD"
 _ALIASES = frozenset(f"Custom>{name}" for name in _OPTIMIZERS.split())
-_PACKAGES = ("keras", "tf_keras")
+PACKAGES = ("keras", "tf_keras")
 
 
 def is_object(value: Any) -> bool:
@@ -80,7 +80,7 @@ def is_own(obj: dict[str, Any]) -> bool:
     if "module" not in obj:
         return name in LISTED or name in MATCH_PATHS or name in _ALIASES
     module = obj["module"]
-    in_keras = type(module) is str and module.partition(".")[0] in _PACKAGES
+    in_keras = type(module) is str and module.partition(".")[0] in PACKAGES
     return in_keras and obj.get("registered_name") in (None, name)
 
 

@@ -98,8 +98,11 @@ class _Walk:
     def __init__(self, shared: dict[Any, bool], mentions: frozenset[str], keep_all: bool) -> None:
         self._shared = shared
         self._numbers: dict[Any, int] = {}
-        self._mentioned = lambda name: keep_all or name in mentions
+        self._mentions, self._keep_all = mentions, keep_all
         self.strings: set[str] = set()  # Those that might refer to a layer.
+
+    def _mentioned(self, name: str) -> bool:
+        return self._keep_all or name in self._mentions
 
     def run(self, model: dict[str, Any], training: Any) -> tuple[Any, Any]:
         name = names.settings_of(model).get("name")

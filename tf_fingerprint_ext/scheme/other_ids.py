@@ -32,8 +32,9 @@ def layout_of(listing: Listing, legacy: Legacy | None, paths: Mapping[bytes, byt
     """`paths` has the dataset for each key."""
     forms = ((key, listing.datasets[path].form) for key, path in sorted(paths.items()))
     by_path = (path for key, path in paths.items() if not key.startswith(b"/"))
+    binds_by_path = legacy is None or keras_weights.has_paths(listing)
     return Layout(
-        groups=sorted(listing.groups - {b""}) if not legacy or keras_weights.has_paths(listing) else [],
+        groups=sorted(listing.groups - {b""}) if binds_by_path else [],
         backslashed=sorted(path for path in by_path if b"\\" in path),
         forms=[(key, form) for key, form in forms if form],
         layer_names=without_counters(legacy.layer_names) if legacy else [],
@@ -74,7 +75,7 @@ def _object_graph(graph: view.TrackableObjectGraph | None) -> Value:
     """TF1's Saver restores a TF2 checkpoint by `full_name`, so those names count as well."""
     if graph is None:
         return []
-    nodes = [
+    nodes: list[Value] = [
         [[wire.rest(a, "full_name") for a in node.attributes], wire.rest(node, "attributes")]
         for node in graph.nodes
     ]

@@ -18,3 +18,12 @@ LOCK_BYTES = 2**28
 ARCHIVE_ALLOWANCE_BYTES = 2**28
 ARCHIVE_RATIO = 100
 ARCHIVE_HEADER_BYTES = 2**24
+# Keras files and checkpoints. What they hold may expand as an archive may.
+CONFIG_BYTES = 2**26
+CONFIG_VALUES = 5_000_000
+CONFIG_DEPTH = 128
+MEMBERS = 20_000  # Of a .keras file, and shards of weights.
+ZIP_DIRECTORY_BYTES = 2**23
+DATASETS = 200_000  # With the groups.
+DATASET_PATH_BYTES = 2**11
+STATE_BYTES = 2**22

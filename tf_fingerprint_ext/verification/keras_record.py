@@ -48,7 +48,7 @@ def _decode(value: Any) -> Fingerprint:
     ids = [fields.get("id"), *(f"fp1:{part}" if type(part) is str else None for part in parts)]
     if type(parents) is not list or not all(type(i) is str and is_id(i) for i in ids + parents):
         raise MalformedError("an ID or a part in its record is malformed")
-    named = dict(zip(PARTS, parts, strict=True))
+    named: dict[str, Any] = dict(zip(PARTS, parts, strict=True))
     return Fingerprint(fields["id"], parents=tuple(parents), kind=KERAS, **named)
 
 
