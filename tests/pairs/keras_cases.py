@@ -368,7 +368,7 @@ def lambda_body(keras, folder):
     return saved(folder, ".keras", *models)
 
 
-@pair(DIFFERENT, says="2.0 -> 3.0")
+@pair(DIFFERENT, says="3.0")
 def constant_in_a_call(keras, folder):
     def build(factor):
         source = keras.Input((4,))

@@ -12,7 +12,7 @@ from tf_fingerprint_ext.models.keras_model import KerasModel
 from tf_fingerprint_ext.models.model import Model
 from tf_fingerprint_ext.scheme.encoding import encode
 from tf_fingerprint_ext.scheme.keras_config import Config, as_value
-from tf_fingerprint_ext.scheme.keras_names import Name, layers_of, settings_of
+from tf_fingerprint_ext.scheme.keras_names import Name, layers_of, settings_of, split_automatic
 
 Layer = dict[str, Any]
 
@@ -132,7 +132,23 @@ def _compare_layers(
 
 
 def _match(old: list[Layer], new: list[Layer]) -> list[tuple[int, int]]:
-    """Pairs of positions, in the new model's order. Names decide only if none has changed."""
+    """Pairs of positions, in the new model's order. Names that a person chose go first."""
+    was, now = _by_chosen_name(old), _by_chosen_name(new)
+    pairs = {now[name]: was[name] for name in was.keys() & now.keys()}
+    old_rest = sorted(set(range(len(old))).difference(pairs.values()))
+    new_rest = sorted(set(range(len(new))).difference(pairs))
+    others = _match_unnamed([old[i] for i in old_rest], [new[j] for j in new_rest])
+    pairs |= {new_rest[j]: old_rest[i] for i, j in others}
+    return [(i, j) for j, i in sorted(pairs.items())]
+
+
+def _by_chosen_name(layers: list[Layer]) -> dict[str, int]:
+    names = ((_shown(layer), layer, i) for i, layer in enumerate(layers) if _name_key(layer))
+    return {name: i for name, layer, i in names if split_automatic(name, layer) is None}
+
+
+def _match_unnamed(old: list[Layer], new: list[Layer]) -> list[tuple[int, int]]:
+    """Names from Keras's counters decide only if both sides have just the same ones."""
     positions = {_shown(layer): i for i, layer in enumerate(old)}
     shown = [_shown(layer) for layer in new]
     if len(old) == len(new) == len(positions) and positions.keys() == set(shown):
