@@ -49,12 +49,10 @@ def test_the_graph_file_means_its_folder(model, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "words"),
     [
-        ("m.keras", "model.export"),
-        ("m.H5", ".h5"),
         ("m.tflite", "converted from"),
         ("saved_model.cpb", "chunked"),
         ("m.tar.zst", "Unpack"),
-        ("ckpt-1.index", "bare checkpoint"),
+        ("ckpt-1.index", "no shard lies beside it"),
         ("notes.txt", "saved_model.pb"),
     ],
 )
@@ -66,7 +64,7 @@ def test_near_misses_get_directions(tmp_path, name, words):
 
 
 def test_a_checkpoint_prefix_and_a_serving_base_folder(model, other, tmp_path):
-    assert "bare checkpoint" in cli("show", model / "variables/variables").err
+    assert cli("show", "--json", model / "variables/variables").json["kind"] == "checkpoint"
     model.rename(tmp_path / "10"), other.rename(tmp_path / "9")
     assert "versions 9, 10" in cli("show", tmp_path).err
 

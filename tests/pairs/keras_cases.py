@@ -12,6 +12,7 @@ import pytest
 import tensorflow as tf
 
 import tf_fingerprint_ext as tfe
+from tests.kinds import edited_config, edited_weights, members, zipped
 from tests.pairs import keras_kit as kit
 from tests.pairs.keras_kit import ROWS, filled, load, pair, predict, saved, stack
 from tests.support import environment
@@ -104,7 +105,7 @@ def rebuilt_with_a_word_that_names_a_layer(keras, folder):
     words = [layer.name for layer in first.layers[1:]]
     paths = saved(folder, ".keras", first, lookup(keras, ["cat"]))
     for path in paths:
-        with kit.edited_config(path) as config:
+        with edited_config(path) as config:
             config["config"]["layers"][1]["config"].update(vocabulary=words, vocabulary_size=5)
     return paths
 
@@ -125,20 +126,20 @@ def another_process(keras, folder):
 def another_date(keras, folder):
     (path,) = saved(folder, ".keras", stack(keras))
     metadata = json.dumps({"keras_version": "3.99.0", "date_saved": "2001-02-03@04:05:06"})
-    return path, kit.zipped(folder / "b.keras", {**kit.members(path), "metadata.json": metadata})
+    return path, zipped(folder / "b.keras", {**members(path), "metadata.json": metadata})
 
 
 @pair(SAME)
 def zipped_again(keras, folder):
     (path,) = saved(folder, ".keras", stack(keras))
-    contents = {"__MACOSX/": b"", "__MACOSX/._config.json": b"x", **kit.members(path)}
-    return path, kit.zipped(folder / "b.keras", dict(reversed(contents.items())), 8)
+    contents = {"__MACOSX/": b"", "__MACOSX/._config.json": b"x", **members(path)}
+    return path, zipped(folder / "b.keras", dict(reversed(contents.items())), 8)
 
 
 @pair(SAME)
 def zipped_again_with_bzip2(keras, folder):
     (path,) = saved(folder, ".keras", stack(keras))
-    return path, kit.zipped(folder / "b.keras", kit.members(path), zipfile.ZIP_BZIP2)
+    return path, zipped(folder / "b.keras", members(path), zipfile.ZIP_BZIP2)
 
 
 @pair(SAME)
@@ -176,15 +177,15 @@ def hidden_layer_renamed(keras, folder):
 @pair(SAME)
 def config_formatted_again(keras, folder):
     (path,) = saved(folder, ".keras", merged(keras))
-    contents = kit.members(path)
+    contents = members(path)
     config = json.dumps(json.loads(contents["config.json"]), indent=2, sort_keys=True)
-    return path, kit.zipped(folder / "b.keras", {**contents, "config.json": config})
+    return path, zipped(folder / "b.keras", {**contents, "config.json": config})
 
 
 @pair(SAME)
 def datasets_compressed(keras, folder):
     paths = twice(keras, folder)
-    with kit.edited_weights(paths[1]) as file:
+    with edited_weights(paths[1]) as file:
         kit.stored_again(file, chunks=(3, 2), compression="gzip", shuffle=True)
     return paths
 
@@ -311,7 +312,7 @@ def vocabulary_word_that_names_a_layer(keras, folder):
 @pair(DIFFERENT, weights_of, says="kernel")
 def one_bit_of_a_weight(keras, folder):
     paths = twice(keras, folder)
-    with kit.edited_weights(paths[1]) as file:
+    with edited_weights(paths[1]) as file:
         kit.flip_bit(kit.datasets(file, (4, 4))[0])
     return paths
 
@@ -319,7 +320,7 @@ def one_bit_of_a_weight(keras, folder):
 @pair(DIFFERENT, says="kernel")
 def weights_exchanged(keras, folder):
     paths = twice(keras, folder)
-    with kit.edited_weights(paths[1]) as file:
+    with edited_weights(paths[1]) as file:
         kit.exchange(*kit.datasets(file, (4, 4)))
     return paths
 
@@ -515,7 +516,7 @@ def or_failure(keras, path):
 @pair(DIFFERENT, or_failure, says="backslashes")
 def paths_as_on_windows(keras, folder):
     paths = twice(keras, folder)
-    with kit.edited_weights(paths[1]) as file:
+    with edited_weights(paths[1]) as file:
         for name in list(file["layers"]):
             file.move(f"layers/{name}", f"layers\\{name}")
     return paths
@@ -525,7 +526,7 @@ def paths_as_on_windows(keras, folder):
 def empty_group_hides_the_weights(keras, folder):
     paths = twice(keras, folder)
     for path in paths:
-        with kit.edited_weights(path) as file:
+        with edited_weights(path) as file:
             file.move("layers", "_layer_checkpoint_dependencies")
             if path == paths[1]:
                 file.create_group("layers/dense/vars")

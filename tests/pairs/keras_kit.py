@@ -1,16 +1,10 @@
 """What the pairs of Keras files, HDF5 files and checkpoints are made with."""
 
-import contextlib
-import io
-import json
-import zipfile
 from collections.abc import Callable
 from typing import NamedTuple
 
-import h5py
 import numpy as np
 
-WEIGHTS = "model.weights.h5"
 ROWS = np.linspace(-1, 1, 8, dtype="float32").reshape(2, 4)
 
 
@@ -67,35 +61,6 @@ def saved(folder, suffix, *models):
         weights_only = suffix == ".weights.h5"
         (model.save_weights if weights_only else model.save)(str(path))
     return paths
-
-
-def members(path):
-    with zipfile.ZipFile(path) as archive:
-        return {name: archive.read(name) for name in archive.namelist()}
-
-
-def zipped(path, contents, compression=zipfile.ZIP_STORED):
-    with zipfile.ZipFile(path, "w", compression) as archive:
-        for name, data in contents.items():
-            archive.writestr(name, data)
-    return path
-
-
-@contextlib.contextmanager
-def edited_weights(path):
-    contents = members(path)
-    buffer = io.BytesIO(contents[WEIGHTS])
-    with h5py.File(buffer, "r+") as file:
-        yield file
-    zipped(path, {**contents, WEIGHTS: buffer.getvalue()})
-
-
-@contextlib.contextmanager
-def edited_config(path):
-    contents = members(path)
-    config = json.loads(contents["config.json"])
-    yield config
-    zipped(path, {**contents, "config.json": json.dumps(config)})
 
 
 def datasets(file, shape):

@@ -26,12 +26,12 @@ from tf_fingerprint_ext.support.text import printable
 class Checkpoint(Model):
     data: CheckpointData
     graph: view.TrackableObjectGraph | None  # None for a TF1 checkpoint.
-    assets: dict[str, FileDigest]  # The files of registered savers, by what follows the prefix.
 
     def values(self, key: bytes) -> Iterator[bytes]:
         return self.data.values(key)
 
     def asset_blocks(self, name: str) -> Iterator[bytes]:
+        """The assets are the files of registered savers, by what follows the prefix."""
         return self.snapshot.blocks(self.place.name + name)
 
     def effects(self) -> list[Effect]:

@@ -13,7 +13,6 @@ from tf_fingerprint_ext.models.effect import Effect
 from tf_fingerprint_ext.models.model import Model
 from tf_fingerprint_ext.models.sniffing import misnamed
 from tf_fingerprint_ext.scheme import keras_classes, keras_config
-from tf_fingerprint_ext.scheme.digests import FileDigest
 from tf_fingerprint_ext.scheme.keras_config import Config
 from tf_fingerprint_ext.scheme.other_ids import Layout
 
@@ -29,7 +28,6 @@ class KerasModel(Model):
     layout: Layout
     legacy: Legacy | None
     datasets: dict[bytes, tuple[Store, Dataset]]  # By key.
-    assets: dict[str, FileDigest]
     asset_blocks: Callable[[str], Iterator[bytes]]
     remarks: tuple[str, ...]  # Notes on the wrapping.
 

@@ -11,7 +11,7 @@ from tf_fingerprint_ext.storage.tree import Entry, Listing, Tree
 from tf_fingerprint_ext.support.text import printable, some
 
 _MOST_CHILDREN_PROBED = 100
-_KINDS = "a SavedModel's folder, a .keras or HDF5 file, or a checkpoint"
+_KINDS = "the folder that holds saved_model.pb, a .keras or HDF5 file, or a checkpoint"
 _UNKNOWN = f"a file, but not a model of any known kind. Give {_KINDS}."
 _FOREIGN = {
     foreign.TFLITE: "a TFLite (.tflite) model. Use the model that it was converted from.",
@@ -31,6 +31,7 @@ _CHUNKED = (
 _OTHER_FORMATS = (
     (r"\.keras|\.h5|\.hdf5|\.weights\.json", "named as a Keras file. Give its own path."),
     (r"\.tflite", _FOREIGN[foreign.TFLITE]),
+    (r"\.index", "named as a checkpoint's index, but is none, and no shard lies beside it."),
     (r"\.cpb", _CHUNKED),
     (r"\.(zip|tar|tgz|tar\.(gz|bz2|xz))", "an archive. Give its own path."),
     (r"\.(gz|bz2|xz|zst|7z|rar)", "an archive of a kind that is not supported. Unpack it first."),
