@@ -1,21 +1,25 @@
 # Each target makes the virtual environment that it needs, under .venvs/.
 PYTHON ?= python3
-VERSIONS ?= oldest middle newest
+VERSIONS ?= oldest keras-oldest middle keras-3.12 newest
 FUZZ_SECONDS ?= 600
 
 DEV := .venvs/dev/bin
 CORE := .venvs/core/bin
 PYTEST := -m pytest -q -n 2 --dist loadfile
+SETUP := setup.cfg setup.py
 PROTOC := .venvs/protoc/bin/python -m grpc_tools.protoc -Itf_fingerprint_ext/protos=protos
 
 # Without bytecode, every import of TensorFlow is several times slower.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: test demo lint generate check-generated test-ecosystem test-matrix test-packages \
-	bazel-test bench fuzz
+.PHONY: test test-fast demo lint generate check-generated test-ecosystem test-matrix \
+	test-packages bazel-test bench fuzz
 
 test: .venvs/dev/ready
 	$(DEV)/python $(PYTEST) -m "not ecosystem"
+
+test-fast: .venvs/core/ready
+	$(CORE)/python $(PYTEST) -m "not ecosystem" $$($(PYTHON) scripts/select_tests.py fast)
 
 demo: .venvs/dev/ready
 	$(DEV)/python examples/demo.py
@@ -24,6 +28,7 @@ lint: .venvs/core/ready
 	$(CORE)/ruff check .
 	$(CORE)/ruff format --check .
 	$(CORE)/mypy
+	$(CORE)/lint-imports --no-cache
 
 generate: .venvs/protoc/ready
 	$(PROTOC) --python_out=. --pyi_out=. protos/*.proto
@@ -54,9 +59,10 @@ fuzz: .venvs/core/ready
 	$(CORE)/pip install -q atheris
 	for reader in index record graph; do $(CORE)/python -m fuzz.run $$reader $(FUZZ_SECONDS) || exit; done
 
-.venvs/dev/ready: setup.cfg requirements/test.txt
+.venvs/dev/ready: $(SETUP) requirements/test.txt requirements/servers.txt
 	$(PYTHON) -m venv .venvs/dev
-	$(DEV)/pip install -q -e ".[tensorflow]" tf-keras -r requirements/test.txt
+	$(DEV)/pip install -q -e ".[tensorflow]" tf-keras -r requirements/test.txt \
+		-r requirements/servers.txt
 	touch $@
 
 .venvs/dev/ecosystem: .venvs/dev/ready requirements/ecosystem.txt
@@ -64,7 +70,7 @@ fuzz: .venvs/core/ready
 	touch $@
 
 # Our dependencies without TensorFlow, and without the library, so that Bazel must supply it.
-.venvs/core/ready: setup.cfg requirements/test.txt requirements/lint.txt
+.venvs/core/ready: $(SETUP) requirements/test.txt requirements/lint.txt
 	$(PYTHON) -m venv .venvs/core
 	$(CORE)/pip install -q -e . -r requirements/test.txt -r requirements/lint.txt
 	$(CORE)/pip uninstall -q -y tf_fingerprint_ext

@@ -1,7 +1,9 @@
-"""The entry point of each py_test."""
+"""Runs the tests that need no TensorFlow, as `make test-fast` does."""
 
 import sys
 
 import pytest
 
-sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", *sys.argv[1:]]))
+from scripts.select_tests import select
+
+sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", "-m", "not ecosystem", *select("fast")]))

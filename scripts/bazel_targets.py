@@ -1,4 +1,4 @@
-"""Prints the BUILD file: one target for each module, with exactly the modules that it imports."""
+"""Prints the BUILD file: one target for each package, with exactly what that package imports."""
 
 import ast
 import sys
@@ -6,21 +6,16 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 PACKAGE = "tf_fingerprint_ext"
-# Import name: the package that the Python on PATH must have.
-THIRD_PARTY = {
-    "absl": "absl_py",
-    "blake3": "blake3",
-    "cramjam": "cramjam",
-    "farmhash": "cityhash",
-    "google": "protobuf",
-    "google_crc32c": "google_crc32c",
-    "pytest": "pytest",
-    "rich": "rich",
-    "wrapt": "wrapt",
+# The modules and packages whose target has another name.
+HOMES = {
+    "__init__": PACKAGE,
+    "__main__": "tf-fingerprint",
+    "errors": "support",  # They import each other.
+    "protos": "protos_py",
 }
-# The tests that need no TensorFlow.
-TESTS = ("cli", "damage", "false_alarms", "limits", "public_api", "record", "releases", "scan")
-TEST_HELPERS = ("tests/conftest.py", "tests/support.py", "fuzz/targets.py")
+PUBLIC = {PACKAGE, "tf-fingerprint", "beam"}
+# The distributions whose name is not that of their module.
+DISTRIBUTIONS = {"absl": "absl_py", "google": "protobuf"}
 
 HEADER = """\
 # Written by `make generate` from the imports in the source.
@@ -31,99 +26,91 @@ filegroup(
     srcs = glob(["protos/*.proto"]),
     visibility = ["//visibility:public"],
 )
+"""
 
-filegroup(
-    name = "released_models",
-    testonly = True,
-    srcs = glob(["tests/releases/**"]),
+THIRD_PARTY = """\
+# Stand-ins for the packages that the Python on PATH supplies.
+[py_library(name = "pypi." + name) for name in [
+{names}
+]]
+"""
+
+TESTS = """\
+py_test(
+    name = "fast_tests",
+    timeout = "long",
+    srcs = glob(["bazel/*.py", "fuzz/*.py", "scripts/*.py", "tests/**/*.py"]),
+    data = glob(["*.md", "*.toml", "docs/**", "tests/**"], exclude = ["**/*.py", "**/*.pyc"]),
+    main = "bazel/run_pytest.py",
+    deps = [{deps}],
 )
 """
 
 
-def target(path):
-    parts = path.relative_to(ROOT).with_suffix("").parts
-    return (
-        PACKAGE if parts == (PACKAGE, "__init__") else ".".join(parts).removeprefix(f"{PACKAGE}.")
-    )
+def target_of(module):
+    """The target that holds a module, or None for one in the standard library."""
+    top, *rest = module.split(".")
+    if top != PACKAGE:
+        return None if top in sys.stdlib_module_names else f"pypi.{DISTRIBUTIONS.get(top, top)}"
+    is_module = rest and any((ROOT / top / name).exists() for name in (rest[0], f"{rest[0]}.py"))
+    return HOMES.get(rest[0], rest[0]) if is_module else PACKAGE
 
 
-def dependency(module):
-    """The target behind an imported module; None if it is not a module of ours or a listed one."""
-    file = ROOT / (
-        f"{module}/__init__.py" if module == PACKAGE else module.replace(".", "/") + ".py"
-    )
-    if file.is_file():
-        return f":{target(file)}"
-    top = module.partition(".")[0]
-    return f":pypi.{THIRD_PARTY[top]}" if top in THIRD_PARTY else None
-
-
-def dependencies(path):
-    found = set()
+def imported(path):
     for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
         if isinstance(node, ast.Import):
-            found.update(dependency(alias.name) for alias in node.names)
+            yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            names = (f"{node.module}.{alias.name}" for alias in node.names)
-            found.update(dependency(name) or dependency(node.module) for name in names)
-    return found - {None}
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-def rule(kind, **attributes):
-    lines = [f"{kind}("]
-    for key, value in attributes.items():
-        if isinstance(value, list | set):
-            items = [f'"{item}"' for item in sorted(value)]
-            inner = "".join(f"\n        {item}," for item in items) + "\n    "
-            lines += [f"    {key} = [{inner if len(items) > 1 else items[0]}],"] if items else []
-        else:
-            lines.append(f"    {key} = {value!r},".replace("'", '"'))
-    return "\n".join([*lines, ")\n"])
+def targets():
+    """For each target, the patterns of its sources and the targets that they import."""
+    found = {}
+    for path in sorted((ROOT / PACKAGE).rglob("*.py")):
+        first, *rest = path.relative_to(ROOT / PACKAGE).parts
+        stem = first.removesuffix(".py")
+        sources, deps = found.setdefault(HOMES.get(stem, stem), (set(), set()))
+        sources.add(f"{PACKAGE}/{first}/**/*.py" if rest else f"{PACKAGE}/{first}")
+        deps.update(filter(None, map(target_of, imported(path))))
+    found[HOMES["__main__"]][1].add(PACKAGE)  # Python imports a package before its modules.
+    return {name: (sources, deps - {name}) for name, (sources, deps) in sorted(found.items())}
 
 
-def source(path):
-    return path.relative_to(ROOT).as_posix()
+def quoted(items, prefix=""):
+    return [f'"{prefix}{item}"' for item in sorted(items)]
 
 
-def rules():
-    public = ["//visibility:public"]
-    init, main = ROOT / PACKAGE / "__init__.py", ROOT / PACKAGE / "__main__.py"
-    yield rule(
-        "py_library", name=PACKAGE, srcs=[source(init)], visibility=public, deps=dependencies(init)
+def rule(name, sources, deps):
+    is_binary = name == HOMES["__main__"]
+    files = f"[{', '.join(quoted(sources))}]"
+    lines = [f'name = "{name}",', f"srcs = {f'glob({files})' if '*' in files else files},"]
+    if is_binary:
+        lines.append(f'main = "{PACKAGE}/__main__.py",')
+    if name in PUBLIC:
+        lines.append('visibility = ["//visibility:public"],')
+    labels = quoted(deps, ":")
+    if len(labels) > 3:
+        lines += ["deps = [", *(f"    {label}," for label in labels), "],"]
+    elif labels:
+        lines.append(f"deps = [{', '.join(labels)}],")
+    body = "".join(f"    {line}\n" for line in lines)
+    return f"{'py_binary' if is_binary else 'py_library'}(\n{body})\n"
+
+
+def build_file():
+    found = targets()
+    used = set().union(*(deps for _, deps in found.values()))
+    outside = quoted(name.removeprefix("pypi.") for name in used - found.keys())
+    return "\n".join(
+        [
+            HEADER,
+            *(rule(name, *entry) for name, entry in found.items()),
+            THIRD_PARTY.format(names="\n".join(f"    {name}," for name in outside)),
+            TESTS.format(deps=", ".join(quoted(found.keys() & PUBLIC, ":"))),
+        ]
     )
-    yield rule(
-        "py_binary",
-        name="tf-fingerprint",
-        srcs=[source(main)],
-        main=source(main),
-        visibility=public,
-        deps=dependencies(main),
-    )
-    modules = [path for path in sorted((ROOT / PACKAGE).rglob("*.py")) if path.stem[0] != "_"]
-    for path in modules:
-        yield rule("py_library", name=target(path), srcs=[source(path)], deps=dependencies(path))
-    for name in sorted(THIRD_PARTY.values()):
-        yield rule("py_library", name=f"pypi.{name}")
-    for path in (ROOT / helper for helper in TEST_HELPERS):
-        yield rule(
-            "py_library",
-            name=target(path),
-            testonly=True,
-            srcs=[source(path)],
-            data=[":released_models"],
-            deps=dependencies(path),
-        )
-    for path in (ROOT / f"tests/test_{name}.py" for name in TESTS):
-        yield rule(
-            "py_test",
-            name=path.stem,
-            timeout="long",
-            srcs=["bazel/run_pytest.py", source(path)],
-            args=[source(path)],
-            main="bazel/run_pytest.py",
-            deps=dependencies(path) | {":tests.conftest"},
-        )
 
 
 if __name__ == "__main__":
-    sys.stdout.write("\n".join([HEADER, *rules()]))
+    sys.stdout.write(build_file())

@@ -1,23 +1,31 @@
 #!/usr/bin/env bash
-# Runs the tests on each given version (oldest, middle, newest). Then every version checks every
-# version's exports of the same source against one lock file.
+# Runs the tests on each given version. Then every version checks every version's exports of the
+# same source against one lock file.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 exports=$(mktemp -d)
 trap 'rm -rf "$exports"' EXIT
 
+# Each dependency at the oldest release that setup.cfg allows.
+floors=$(sed -n '/^install_requires/,/^$/ s/^ *\([a-z0-9-]*\)>=\(.*\)/\1==\2/p' setup.cfg)
+
 for name in "$@"; do
+  # The two ends run every test. Between them, only the tests that the version can affect run.
   case $name in
-    oldest) python=3.10 packages=("tensorflow==2.15.*" "protobuf<5") ;;
-    middle) python=3.12 packages=("tensorflow==2.18.*" "tf-keras==2.18.*") ;;
-    newest) python=3.13 packages=(--upgrade tensorflow tf-keras) ;;
-    *) echo "Unknown version '$name'. Use oldest, middle or newest." >&2 && exit 2 ;;
+    oldest) python=3.10 selection= packages="tensorflow==2.15.* $floors" ;;
+    keras-oldest) python=3.11 selection=keras packages="tensorflow==2.16.* tf-keras==2.16.* keras==3.0.0" ;;
+    middle) python=3.12 selection=tensorflow packages="tensorflow==2.18.* tf-keras==2.18.* keras==3.8.*" ;;
+    keras-3.12) python=3.12 selection=keras packages="tensorflow==2.20.* tf-keras==2.20.* keras==3.12.*" ;;
+    newest) python=3.13 selection= packages="--upgrade tensorflow tf-keras keras" ;;
+    *) echo "Unknown version '$name'. Use oldest, keras-oldest, middle, keras-3.12 or newest." >&2 && exit 2 ;;
   esac
   bin=.venvs/$name/bin
   [ -x "$bin/python" ] || "$(scripts/find_python.sh $python)" -m venv ".venvs/$name"
-  "$bin/pip" install -q -e . -r requirements/test.txt "${packages[@]}"
+  (set -f && "$bin/pip" install -q -e . -r requirements/test.txt $packages)
   echo "== $name: $("$bin/python" -V)," $("$bin/pip" freeze | grep -E '^(tensorflow|keras|protobuf)==')
-  "$bin/python" -m pytest -q -n 2 --dist loadfile -m "not ecosystem"
+  files=tests
+  [ -z "$selection" ] || files=$("$bin/python" scripts/select_tests.py "$selection")
+  "$bin/python" -m pytest -q -n 2 --dist loadfile -m "not ecosystem" $files
   "$bin/python" -m tests.modules "$exports/$name"
 done
 

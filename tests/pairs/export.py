@@ -10,20 +10,27 @@ import subprocess
 import sys
 from pathlib import Path
 
+import tf_fingerprint_ext as tfe
+
+
+def all_pairs():
+    for cases in ("cases", "shipped"):
+        importlib.import_module(f"tests.pairs.{cases}")
+    return importlib.import_module("tests.pairs.kit").PAIRS
+
 
 def export_side(out, side):
     import keras
     import tf_keras
 
-    from tests.pairs.kit import PAIRS
-
-    for cases in ("cases", "shipped"):
-        importlib.import_module(f"tests.pairs.{cases}")
-    for name, pair in PAIRS.items():
+    if int(keras.__version__.split(".")[1]) < 16:  # These export in the order of memory addresses.
+        tfe.install()
+    pairs = all_pairs()
+    for name, pair in pairs.items():
         keras.backend.clear_session()
         tf_keras.backend.clear_session()
         pair.export(side, str(out / name / str(side)))
-    expected = {name: {"changed": p.changed, "free": p.free} for name, p in PAIRS.items()}
+    expected = {name: {"changed": p.changed, "free": p.free} for name, p in pairs.items()}
     if side == 0:
         (out / "expected.json").write_text(json.dumps(expected, indent=1))
 

@@ -1,4 +1,4 @@
-"""Scores a fingerprint on the pairs that export.py wrote. Exits 1 if any pair is wrong.
+"""Scores a fingerprint on the pairs that export.py wrote. It prints each wrong pair.
 
 Usage: python -m tests.pairs.score OUT [ours|tensorflow|files]
 
@@ -39,7 +39,7 @@ def files(model: Path) -> dict[str, object]:
     return {"id": [(p.relative_to(model), hashlib.sha256(p.read_bytes()).digest()) for p in paths]}
 
 
-def main() -> int:
+def main() -> None:
     out, method = Path(sys.argv[1]), (sys.argv[2:] or ["ours"])[0]
     digests = {"ours": ours, "tensorflow": tensorflow, "files": files}[method]
     expected = json.loads((out / "expected.json").read_text())
@@ -50,7 +50,7 @@ def main() -> int:
         if want["changed"] and "id" not in differ:
             missed += 1
             print(f"{name}: change missed")
-        elif not want["changed"] and "id" in differ and not differ & set(want["free"]):
+        elif not want["changed"] and "id" in differ:
             alarms += 1
             print(f"{name}: false alarm {sorted(differ - {'id'}) or ''}")
         elif len(a) > 1 and differ - {"id", *want["free"]} != set(want["changed"]):
@@ -62,8 +62,7 @@ def main() -> int:
         f"missed {missed}/{changes} changes, "
         f"{alarms}/{total - changes} false alarms, {wrong_parts} with wrong parts"
     )
-    return int(bool(missed or alarms or wrong_parts))
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

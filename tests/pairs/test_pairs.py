@@ -2,8 +2,6 @@
 
 import json
 import shutil
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -11,8 +9,13 @@ import tensorflow as tf
 
 import tf_fingerprint_ext as tfe
 from tests.native import assert_native_hashes_match
-from tests.pairs.export import export
-from tests.support import ROOT, cli
+from tests.pairs.export import all_pairs, export
+from tests.pairs.score import PARTS
+from tests.support import ROOT, cli, python
+
+pytest.importorskip("keras", minversion="3")
+pytest.importorskip("tf_keras")
+PAIRS = all_pairs()
 
 # What the report must say for each pair that differs.
 NAMED = json.loads((ROOT / "tests/pairs/named_changes.json").read_text())
@@ -24,48 +27,63 @@ NOT_OBSERVED = {
     "sibling_implementation": "Grappler decides whether to swap, by device and version",
 }
 
+# The one pair that is the same model and gets two IDs.
+FALSE_ALARM = "legacy_saveable_converted"
+
+each_pair = pytest.mark.parametrize("name", PAIRS)
+
 
 @pytest.fixture(scope="module")
-def pairs(keras3, keras2, tmp_path_factory):
+def pairs(tmp_path_factory):
     out = tmp_path_factory.mktemp("pairs")
     assert export(out) == 0
     return out
 
 
-def expected(pairs):
-    return json.loads((pairs / "expected.json").read_text()).items()
+@pytest.fixture
+def sides(pairs, name):
+    return pairs / name / "0", pairs / name / "1"
 
 
-def test_full_marks(pairs):
-    done = subprocess.run(
-        [sys.executable, "-m", "tests.pairs.score", pairs], cwd=ROOT, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stdout
+@each_pair
+def test_the_parts_that_differ(name, sides):
+    old, new = map(tfe.compute_fingerprint, sides)
+    differ = {part for part in PARTS if getattr(old, part) != getattr(new, part)}
+    assert differ - set(PAIRS[name].free) == set(PAIRS[name].changed)
+    assert (old.id != new.id) == (bool(PAIRS[name].changed) or name == FALSE_ALARM)
 
 
-def test_five_hashes_equal_tensorflows(pairs):
-    for model in sorted(pairs.glob("*/[01]")):
+def test_the_score_is_the_one_in_the_docs(pairs):
+    printed = python("from tests.pairs.score import main; main()", pairs)
+    assert printed.splitlines() == [
+        f"{FALSE_ALARM}: false alarm ['objects']",
+        "ours: 112/113 right; missed 0/68 changes, 1/45 false alarms, 0 with wrong parts",
+    ]
+
+
+@each_pair
+def test_five_hashes_equal_tensorflows(sides):
+    for model in sides:
         assert_native_hashes_match(model)
 
 
-def test_tensorflow_reads_the_fingerprints_that_we_write(pairs, tmp_path):
-    for name, _ in expected(pairs):
-        model = shutil.copytree(pairs / name / "0", tmp_path / name)
-        written = tfe.write_fingerprint(model)
-        assert tfe.verify(model, strict=True).ok, name
-        theirs = tf.saved_model.experimental.read_fingerprint(str(model))
-        assert theirs.singleprint() == written.singleprint(), name
+@each_pair
+def test_tensorflow_reads_the_fingerprint_that_we_write(sides, tmp_path):
+    model = shutil.copytree(sides[0], tmp_path / "model")
+    written = tfe.write_fingerprint(model)
+    assert tfe.verify(model, strict=True).ok
+    theirs = tf.saved_model.experimental.read_fingerprint(str(model))
+    assert theirs.singleprint() == written.singleprint()
 
 
-def test_diff_names_each_change_on_one_screen(pairs):
-    for name, want in expected(pairs):
-        old, new = pairs / name / "0", pairs / name / "1"
-        run = cli("diff", old, new)
-        same = tfe.compute_fingerprint(old) == tfe.compute_fingerprint(new)
-        assert run.code == (0 if same else 1), name
-        assert len(run.out.splitlines()) <= (1 if same else 20), name
-        if want["changed"]:
-            assert NAMED[name] in run.out, f"{name}:\n{run.out}"
+@each_pair
+def test_diff_names_the_change_on_one_screen(name, sides):
+    run = cli("diff", *sides)
+    same = not PAIRS[name].changed and name != FALSE_ALARM
+    assert run.code == (0 if same else 1)
+    assert len(run.out.splitlines()) <= (1 if same else 20)
+    if PAIRS[name].changed:
+        assert NAMED[name] in run.out
 
 
 def example(spec):
@@ -134,11 +152,7 @@ def observe(path):
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_pairs_behave_as_they_are_labelled(pairs):
-    wrong = {
-        name
-        for name, want in expected(pairs)
-        if name not in NOT_OBSERVED
-        if bool(want["changed"]) == (observe(pairs / name / "0") == observe(pairs / name / "1"))
-    }
-    assert not wrong
+@pytest.mark.parametrize("name", [name for name in PAIRS if name not in NOT_OBSERVED])
+def test_the_sides_behave_as_they_are_labelled(name, sides):
+    old, new = map(observe, sides)
+    assert (old != new) == bool(PAIRS[name].changed)
