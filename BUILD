@@ -2,7 +2,7 @@
 load("@rules_python//python:defs.bzl", "py_binary", "py_library", "py_test")
 
 filegroup(
-    name = "proto_sources",
+    name = "protos",
     srcs = glob(["protos/*.proto"]),
     visibility = ["//visibility:public"],
 )
@@ -16,7 +16,6 @@ py_library(
         ":inventory",
         ":models",
         ":pypi.rich",
-        ":scheme",
         ":support",
         ":verification",
     ],
@@ -29,8 +28,9 @@ py_library(
         ":fingerprint",
         ":formats",
         ":models",
-        ":protos",
+        ":protos_py",
         ":scheme",
+        ":storage",
         ":support",
         ":verification",
     ],
@@ -47,9 +47,10 @@ py_library(
     srcs = glob(["tf_fingerprint_ext/formats/**/*.py"]),
     deps = [
         ":fingerprint",
-        ":protos",
+        ":protos_py",
         ":pypi.cramjam",
         ":pypi.google_crc32c",
+        ":pypi.numpy",
         ":pypi.protobuf",
         ":storage",
         ":support",
@@ -78,7 +79,6 @@ py_library(
         ":fingerprint",
         ":formats",
         ":models",
-        ":scheme",
         ":storage",
         ":support",
         ":verification",
@@ -91,7 +91,7 @@ py_library(
     deps = [
         ":fingerprint",
         ":formats",
-        ":protos",
+        ":protos_py",
         ":scheme",
         ":storage",
         ":support",
@@ -99,7 +99,7 @@ py_library(
 )
 
 py_library(
-    name = "protos",
+    name = "protos_py",
     srcs = glob(["tf_fingerprint_ext/protos/**/*.py"]),
     deps = [":pypi.protobuf"],
 )
@@ -110,7 +110,7 @@ py_library(
     deps = [
         ":fingerprint",
         ":formats",
-        ":protos",
+        ":protos_py",
         ":pypi.blake3",
         ":storage",
         ":support",
@@ -120,7 +120,7 @@ py_library(
 py_library(
     name = "storage",
     srcs = glob(["tf_fingerprint_ext/storage/**/*.py"]),
-    deps = [":formats", ":support"],
+    deps = [":pypi.fsspec", ":support"],
 )
 
 py_library(
@@ -158,7 +158,7 @@ py_library(
         ":fingerprint",
         ":formats",
         ":models",
-        ":protos",
+        ":protos_py",
         ":scheme",
         ":storage",
         ":support",
@@ -170,7 +170,9 @@ py_library(
     "absl_py",
     "blake3",
     "cramjam",
+    "fsspec",
     "google_crc32c",
+    "numpy",
     "protobuf",
     "rich",
     "wrapt",

@@ -18,7 +18,9 @@ HEAVY = {"tensorflow", "keras", "tf_keras"}
 # These hold helpers for every test, so naming TensorFlow there says nothing about one file.
 SHARED = {ROOT / "tests/support.py"}
 MENTIONS = {
-    "tensorflow": re.compile(r"""(import |from |importorskip\(")(tensorflow|(tf_)?keras)|keras[23]\b"""),
+    "tensorflow": re.compile(
+        r"""(import |from |importorskip\(")(tensorflow|(tf_)?keras)|keras[23]\b"""
+    ),
     "keras": re.compile(r"""(import |from |importorskip\(")keras\b|\bkeras3\b"""),
 }
 

@@ -126,7 +126,7 @@ def test_keras3_export_archive(keras3, strict, tmp_path, caplog, track):
     archive.add_endpoint("serve", model.call, [modules.X])
     archive.write_out(str(tmp_path))
     assert tfe.verify(tmp_path, strict=True).ok
-    assert ("track(model)" in caplog.text) != track
+    assert "_all_variables" not in caplog.text
 
 
 def test_keras2_save_covers_its_metadata(keras2, strict, hashings, tmp_path):

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 import tf_fingerprint_ext as tfe
 from tests.integration import archives
-from tests.support import python
+from tests.support import cli, python
 from tf_fingerprint_ext.integration.ordering import fix_order
 
 
@@ -24,6 +24,7 @@ def runs(tmp_path_factory):
 def test_an_export_has_one_id_across_processes(runs, name):
     first, second = (run / name for run in runs)
     assert not tfe.diff(first, second)
+    assert "_all_variables" not in cli("show", first).out
 
 
 def test_an_ordered_export_computes_what_the_model_does(runs):
