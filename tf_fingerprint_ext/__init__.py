@@ -2,6 +2,7 @@
 
 from tf_fingerprint_ext.comparison.changes import Change, Diff
 from tf_fingerprint_ext.comparison.diffing import diff
+from tf_fingerprint_ext.comparison.equivalence import Equivalence, SignatureProof, equivalent
 from tf_fingerprint_ext.errors import FingerprintError, FingerprintMismatchError, Problem
 from tf_fingerprint_ext.fingerprint import Fingerprint, GraphFingerprint
 from tf_fingerprint_ext.integration.flag import mode
@@ -21,6 +22,7 @@ from tf_fingerprint_ext.verification.writing import write_fingerprint
 __all__ = [
     "Change",
     "Diff",
+    "Equivalence",
     "Fingerprint",
     "FingerprintError",
     "FingerprintMismatchError",
@@ -30,8 +32,10 @@ __all__ = [
     "Promotion",
     "Report",
     "ScanResult",
+    "SignatureProof",
     "compute_fingerprint",
     "diff",
+    "equivalent",
     "fingerprint_meta_graph",
     "fingerprint_of",
     "install",

@@ -27,3 +27,5 @@ ZIP_DIRECTORY_BYTES = 2**23
 DATASETS = 200_000  # With the groups.
 DATASET_PATH_BYTES = 2**11
 STATE_BYTES = 2**22
+PROOF_STEPS = 5_000_000  # For one MetaGraph under one loader. Past it, nothing is proved.
+PROOF_REPEATED_BYTES = 2**30  # Of constants that repeat their last value.

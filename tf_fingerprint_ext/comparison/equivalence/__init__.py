@@ -1,1 +1,114 @@
-"""Proves that the signatures of two SavedModels compute the same."""
+"""Proves that the signatures of two SavedModels compute the same.
+
+Each signature is followed through its calls to a graph of terms, once as each loader would run it.
+It is proved if the two models' graphs pair up one to one.
+"""
+
+from collections.abc import Iterable
+
+from tf_fingerprint_ext.comparison.equivalence.proofs import doubts
+from tf_fingerprint_ext.comparison.equivalence.source import Source
+from tf_fingerprint_ext.comparison.equivalence.terms import Operations
+from tf_fingerprint_ext.comparison.equivalence.verdicts import Equivalence, SignatureProof
+from tf_fingerprint_ext.errors import UsageError
+from tf_fingerprint_ext.formats import saved_model
+from tf_fingerprint_ext.models.locating import locate
+from tf_fingerprint_ext.models.model import Model
+from tf_fingerprint_ext.models.reading import read_model
+from tf_fingerprint_ext.models.saved_model import SavedModel
+from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
+from tf_fingerprint_ext.scheme.signatures import callable_signatures
+from tf_fingerprint_ext.storage.paths import PathLike
+from tf_fingerprint_ext.support import collector
+from tf_fingerprint_ext.support.text import printable, quoted, some
+
+__all__ = ["Equivalence", "SignatureProof", "equivalent", "prove"]
+
+_LITE_MODEL = "model.tflite"
+
+
+@collector.paused()
+def equivalent(
+    old: PathLike, new: PathLike, signatures: str | Iterable[str] = (), ignore_debug: bool = False
+) -> Equivalence:
+    """Tries to prove that each signature of `old` computes the same in `new`.
+
+    `signatures` limits it to those keys. With `ignore_debug`, ops that only check or print do not
+    count. "Not proved" does not mean that the models differ.
+
+    Raises:
+        FingerprintMismatchError: a model is incomplete or corrupt.
+        FingerprintError: a path is no SavedModel, or `old` lacks one of `signatures`.
+    """
+    return prove(read_model(locate(old)), read_model(locate(new)), signatures, ignore_debug)
+
+
+@collector.paused()
+def prove(
+    old: Model, new: Model, signatures: str | Iterable[str] = (), ignore_debug: bool = False
+) -> Equivalence:
+    """`equivalent` for models that have been read."""
+    old, new = _saved_model(old), _saved_model(new)
+    olds, news = _by_tags(old), _by_tags(new)
+    wanted = _wanted(signatures, old)
+    is_same = old.fingerprint.pin == new.fingerprint.pin and not old.effects()
+    proofs = []
+    for tags, form in olds.items():
+        keys = [key for key in _keys(form) if not wanted or _text(key) in wanted]
+        if is_same:
+            found = dict.fromkeys(keys, "")
+        elif tags not in news:
+            found = dict.fromkeys(keys, "the new model has no MetaGraph with these tags")
+        elif old.pinned.get(_LITE_MODEL) != new.pinned.get(_LITE_MODEL):
+            found = dict.fromkeys(keys, f"{_LITE_MODEL} differs, and Serving may run it instead")
+        else:
+            operations = Operations()
+            sources = Source(old, form, operations), Source(new, news[tags], operations)
+            found = doubts(*sources, keys, ignore_debug)
+        names = tuple(map(_text, tags))
+        proofs += [SignatureProof(names, _text(k), not doubt, doubt) for k, doubt in found.items()]
+    return Equivalence(tuple(proofs))
+
+
+def _saved_model(model: Model) -> SavedModel:
+    if not isinstance(model, SavedModel):
+        raise UsageError(
+            f"{printable(model.place.path)} is a model of the kind {quoted(model.place.kind)}, "
+            "which has no signatures to prove equivalent. Export both models as SavedModels, or "
+            "compare them with plain `diff`."
+        )
+    return model
+
+
+def _by_tags(model: SavedModel) -> dict[tuple[bytes, ...], CanonicalForm]:
+    """Loaders take the first MetaGraph that has the tags."""
+    forms: dict[tuple[bytes, ...], CanonicalForm] = {}
+    for form in model.forms:
+        forms.setdefault(saved_model.tags(form.meta), form)
+    return forms
+
+
+def _keys(form: CanonicalForm) -> list[bytes]:
+    """The signatures that Serving or Python offers."""
+    objects = form.code.tree.in_file
+    held = objects[0].children.get(b"signatures") if objects else None
+    return sorted({*callable_signatures(form.meta), *(held.children if held else ())})
+
+
+def _wanted(signatures: str | Iterable[str], old: SavedModel) -> list[str]:
+    is_many = isinstance(signatures, Iterable) and not isinstance(signatures, (str, bytes))
+    wanted = list(signatures) if is_many else [signatures]
+    known = sorted({_text(key) for form in _by_tags(old).values() for key in _keys(form)})
+    for key in wanted:
+        if not isinstance(key, str):
+            raise UsageError(f"The key of a signature is text, not {type(key).__name__}.")
+        if key not in known:
+            choice = f"Choose from {some([*map(quoted, known)], 20)}." if known else "It has none."
+            raise UsageError(
+                f"{printable(old.place.path)} has no signature {quoted(key)}. {choice}"
+            )
+    return [key for key in known if key in wanted]
+
+
+def _text(name: bytes) -> str:
+    return name.decode("utf-8", "backslashreplace")

@@ -6,7 +6,7 @@ from tf_fingerprint_ext.formats import saved_model
 from tf_fingerprint_ext.models.effect import FILE_READ, Effect
 from tf_fingerprint_ext.models.reach import op_table
 from tf_fingerprint_ext.models.reach.origins import Origins
-from tf_fingerprint_ext.models.reach.survey import Site, Survey
+from tf_fingerprint_ext.models.reach.survey import Scope, Site, Survey
 from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
 from tf_fingerprint_ext.support.text import printable, quoted
 
@@ -14,7 +14,7 @@ from tf_fingerprint_ext.support.text import printable, quoted
 def find_effects(forms: Iterable[CanonicalForm]) -> list[Effect]:
     """The effects of all of a model's MetaGraphs, sorted."""
     forms = list(forms)
-    effects = set()
+    effects: set[Effect] = set()
     for form in forms:
         tags = quoted(b",".join(saved_model.tags(form.meta)))
         graph = f" of MetaGraph {tags}" if len(forms) > 1 else ""
@@ -24,6 +24,11 @@ def find_effects(forms: Iterable[CanonicalForm]) -> list[Effect]:
             kinds = _kinds(op) or op_table.UNLISTED.kinds
             effects.update(Effect(kind, printable(op[:200]), where) for kind in kinds)
     return sorted(effects)
+
+
+def reaching_nodes(form: CanonicalForm) -> list[tuple[Scope, bytes]]:
+    """The function and the name of each node that has an effect."""
+    return [(site.scope, site.node.name) for site, _ in _reaching(Survey(form))]
 
 
 def _reaching(survey: Survey) -> list[tuple[Site, bytes]]:

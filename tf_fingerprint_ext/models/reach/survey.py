@@ -53,7 +53,7 @@ class Survey:
                 continue
             direct = saved_model.functions_in(self.labeller.entry(raw).value)
             # A function that is handed to another function can be called with anything.
-            if op in self.functions or any(function.attr for function in direct):
+            if op in self.functions or len(named) > len(direct):
                 self._handed_on.update(named)
             callees.update(named)
         for name in sorted(callees):

@@ -1,0 +1,261 @@
+"""Follows a graph through its calls, branches and loops.
+
+Calls nest to any depth, so each method that can meet one is a generator. It yields the work that it
+needs done, and `run` keeps the stack.
+"""
+
+from collections.abc import Generator, Hashable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+from tf_fingerprint_ext.comparison.equivalence import claims, frozen
+from tf_fingerprint_ext.comparison.equivalence.operators import Frame, Operators, Outcome
+from tf_fingerprint_ext.comparison.equivalence.resources import REFERENCE, VARIABLE_OPS
+from tf_fingerprint_ext.comparison.equivalence.steps import CALL, CONTROL_FLOW, Plan, Routine, Step
+from tf_fingerprint_ext.comparison.equivalence.terms import (
+    After,
+    Kind,
+    Operation,
+    Term,
+    Traits,
+    UnprovableError,
+    Value,
+    Where,
+    join,
+)
+from tf_fingerprint_ext.scheme.graph import Node
+from tf_fingerprint_ext.support.text import quoted
+
+T = TypeVar("T")
+Work: TypeAlias = Generator[Any, Any, T]
+Feeds: TypeAlias = Mapping[tuple[Node, int], Value]
+FrozenKinds: TypeAlias = tuple[
+    Operation | None, ...
+]  # For each argument that is frozen, what it is.
+
+_FED_OPS = (b"Const", b"Placeholder", b"PlaceholderV2")  # Nothing of these runs once they are fed.
+_STATELESS = (b"PartitionedCall", b"StatelessIf", b"StatelessCase", b"StatelessWhile")
+
+
+def run(work: Work[T]) -> T:
+    stack: list[Work[Any]] = [work]
+    result: Any = None
+    while stack:
+        try:
+            stack.append(stack[-1].send(result))
+            result = None
+        except StopIteration as stop:
+            stack.pop()
+            result = stop.value
+    return result  # type: ignore[no-any-return]
+
+
+class Body(NamedTuple):
+    """A function that is not inlined, as a term over its arguments."""
+
+    term: Term
+    escaped: frozenset[int]  # The frozen arguments that it does more than read.
+    unchanged: frozenset[int]  # The arguments that it returns in their own places.
+
+
+class Evaluator:
+    """Follows one signature or one step of loading. The functions in `shared` are not inlined."""
+
+    def __init__(self, operators: Operators, shared: frozenset[bytes]) -> None:
+        self._operators, self._terms, self._shared = operators, operators.terms, shared
+        self._routine = operators.source.steps.routine
+        self._bodies: dict[Hashable, Body] = {}
+        self._active: set[bytes] = set()
+        self.frame = Frame(instance=object())
+
+    def graph(
+        self, plan: Plan, known: dict[Node, Outcome], feeds: Feeds, entry: After, frame: Frame
+    ) -> Work[None]:
+        """Adds the outcome of each step to `known`. All of them run after `entry`."""
+        operators = self._operators
+        self._terms.spend(len(plan.steps) + len(known))
+        verbatim = plan.has_v1_flow or self._changes_references(plan)
+        apply = operators.apply_verbatim if verbatim else operators.apply
+        back_edges: dict[Node, Term] = {}
+        for step in plan.steps:
+            operands = []
+            for edge in step.inputs:
+                if feeds and edge in feeds:
+                    operands.append(feeds[edge])
+                elif edge[0] in known:
+                    operands.append(known[edge[0]].output(edge[1]))
+                else:
+                    operands.append(Value(self._back_edge(back_edges, edge[0])))
+            after = None if operands else entry
+            for control in step.node.controls:
+                after = join(after, known[control].done)
+            if feeds and step.node.op in _FED_OPS and (step.node, 0) in feeds:
+                known[step.node] = Outcome(None)
+            elif step.meaning.functions:
+                known[step.node] = yield self._calling(step, operands, after, frame, verbatim)
+            else:
+                known[step.node] = apply(step, operands, after, frame)
+        for node, term in back_edges.items():
+            term.inputs = (known[node].output(0)[:2],)
+
+    def _back_edge(self, back_edges: dict[Node, Term], node: Node) -> Term:
+        if node not in back_edges:
+            operation = self._terms.operation(b"<next iteration>")
+            back_edges[node] = self._terms.unique(Kind.EFFECT, operation)
+        return back_edges[node]
+
+    def _changes_references(self, plan: Plan) -> bool:
+        """What a TF1 reference variable gives depends on just when each node after it runs."""
+        return not self._operators.is_summing_up_load and any(
+            self._operators.resources.handle(step, ()).kind is Kind.STATE
+            for step in plan.steps
+            if VARIABLE_OPS.get(step.node.op) == REFERENCE
+        )
+
+    def call(self, name: bytes, operands: Sequence[Value], frame: Frame) -> Work[Outcome]:
+        """Calls a function as Python does, with no node."""
+        routine = self._routine(name)
+        if not routine.traits:
+            outcome: Outcome = yield self._inline(routine, operands, None, frame)
+            return outcome
+        operation = self._terms.operation(CALL)
+        outcome = yield self._functional(
+            operation, [routine], operands, None, frame, Where(None, name)
+        )
+        return Outcome(outcome.done, [outcome.output(i) for i in range(len(routine.outputs))])
+
+    def _calling(
+        self, step: Step, operands: list[Value], after: After, frame: Frame, verbatim: bool
+    ) -> Work[Outcome]:
+        meaning, operators = step.meaning, self._operators
+        routines = [self._routine(name) for name in meaning.functions]
+        operands = [frozen.dereferenced(value) for value in operands]
+        if meaning.op not in CONTROL_FLOW.values():  # Such as an op of tf.data.
+            bodies = []
+            for routine in self._with_siblings(routines):
+                bodies.append((yield self._body(routine, ())).term)
+            traits = ((b"declared shapes", tuple(tuple(r.claims) for r in routines)),)
+            operation = self._with(meaning.operation, traits)
+            return operators.plain(step, operation, operands, after, frame, tuple(bodies), verbatim)
+        first, callee = len(frame.effects), routines[0]
+        is_kept = (
+            verbatim or meaning.operation.traits or callee.traits or callee.name in self._shared
+        )
+        if meaning.op != CALL or is_kept:
+            outcome: Outcome = yield self._functional(
+                meaning.operation, routines, operands, after, frame, step.where, verbatim
+            )
+            if outcome.term is not None:
+                outcome = outcome._replace(shapes=meaning.shapes)
+        else:
+            outcome = yield self._inline(callee, operands, after, frame)
+            if (
+                step.node.op == callee.name
+            ):  # A control edge from such a call waits for its results.
+                outcome = outcome._replace(done=operators.all_done(outcome.values, outcome.done))
+        if step.node.op in _STATELESS or (step.node.op == callee.name and not callee.is_stateful):
+            # TensorFlow may fold or merge such a node, with the effects that it does not declare.
+            hidden = [term for term in frame.effects[first:] if not term.only_reads]
+            if hidden and not verbatim:
+                operation = self._terms.operation(b"<call that is declared stateless>")
+                operators.make(
+                    operation, [*map(Value, hidden)], None, frame, step.where, is_effect=True
+                )
+        return outcome
+
+    def _inline(
+        self, routine: Routine, operands: Sequence[Value], entry: After, frame: Frame
+    ) -> Work[Outcome]:
+        if routine.name in self._active:
+            raise UnprovableError(f"has the recursive function {quoted(routine.name)}")
+        if len(operands) != len(routine.arguments):
+            raise UnprovableError(f"calls {quoted(routine.name)} with the wrong number of operands")
+        known = {
+            node: self._operators.passed(
+                claims.narrowed(self._terms, value, shapes, routine.name), entry
+            )
+            for node, value, shapes in zip(routine.arguments, operands, routine.claims, strict=True)
+        }
+        self._active.add(routine.name)
+        yield self.graph(routine.plan, known, {}, entry, frame)
+        self._active.remove(routine.name)
+        for node in routine.awaited:
+            entry = join(entry, known[node].done)
+        results = [frozen.dereferenced(known[node].output(port)) for node, port in routine.outputs]
+        return Outcome(entry, results)
+
+    def _functional(
+        self,
+        operation: Operation,
+        routines: list[Routine],
+        operands: Sequence[Value],
+        after: After,
+        frame: Frame,
+        where: Where,
+        is_effect: bool = False,
+    ) -> Work[Outcome]:
+        """A branch, a loop or a call that is kept. A frozen operand passes what it holds."""
+        operators, is_loop = self._operators, operation.op == b"While"
+        passed = operands[1:] if operation.op in (b"If", b"Case") else operands
+        kinds = tuple(v.term.operation if v.term.kind is Kind.FROZEN else None for v in passed)
+        routines = self._with_siblings(routines)
+        bodies: list[Body] = []
+        for routine in routines:
+            if len(routine.arguments) != len(passed):
+                raise UnprovableError(
+                    f"calls {quoted(routine.name)} with the wrong number of operands"
+                )
+            bodies.append((yield self._body(routine, kinds, is_loop and routine is routines[0])))
+        steady = bodies[0].unchanged if is_loop else range(len(passed))
+        for i, value in enumerate(passed):
+            if kinds[i] and (i not in steady or any(i in body.escaped for body in bodies)):
+                operators.escaped.add(value.term)
+        traits = ((b"declared shapes", claims.beyond(routines, passed, steady)),)
+        outcome = operators.make(
+            self._with(operation, traits),
+            [frozen.held(value) for value in operands],
+            after,
+            frame,
+            where,
+            bodies=tuple(body.term for body in bodies),
+            is_effect=is_effect,
+        )
+        if not is_loop:
+            return outcome
+        # What a loop hands on unchanged is the value that it was given, once the loop is over.
+        values = [
+            value._replace(after=outcome.done) if kinds[i] else outcome.output(i)
+            for i, value in enumerate(passed)
+        ]
+        return Outcome(outcome.done, values)
+
+    def _body(self, routine: Routine, kinds: FrozenKinds, loops: bool = False) -> Work[Body]:
+        key = routine.name, kinds if any(kinds) else (), loops
+        if key in self._bodies:
+            return self._bodies[key]
+        terms, operators, arguments = self._terms, self._operators, []
+        for i, shapes in enumerate(routine.claims):
+            term = terms.pure(terms.operation(b"<argument>", ((b"position", i),)))
+            if kind := (kinds[i] if kinds else None):
+                term = terms.unique(Kind.FROZEN, kind, ((term, 0),))
+            arguments.append(Value(term, shape=shapes[0] if shapes else None))
+        frame = Frame(instance=None)
+        outcome: Outcome = yield self._inline(routine, arguments, None, frame)
+        pairs = zip(arguments, outcome.values, strict=False) if loops else ()
+        unchanged = frozenset(i for i, (a, result) in enumerate(pairs) if result.term is a.term)
+        for i, result in enumerate(outcome.values):
+            if result.term.kind is Kind.FROZEN and i not in unchanged:
+                operators.escaped.add(result.term)
+        escaped = frozenset(
+            i for i, value in enumerate(arguments) if value.term in operators.escaped
+        )
+        operation = terms.operation(b"<function>", routine.traits)
+        results = [frozen.held(value) for value in outcome.values]
+        closed = terms.close(operation, results, outcome.done, frame.effects)
+        self._bodies[key] = Body(closed, escaped, unchanged)
+        return self._bodies[key]
+
+    def _with_siblings(self, routines: list[Routine]) -> list[Routine]:
+        return routines + [self._routine(name) for routine in routines for name in routine.siblings]
+
+    def _with(self, operation: Operation, traits: Traits) -> Operation:
+        return self._terms.operation(operation.op, operation.traits + traits)

@@ -1,0 +1,116 @@
+"""Follows the names by which nodes share variables, tables and other state."""
+
+import enum
+from collections.abc import Hashable, Sequence
+
+from tf_fingerprint_ext.comparison.equivalence.steps import Step
+from tf_fingerprint_ext.comparison.equivalence.terms import (
+    Edge,
+    Kind,
+    Operation,
+    Shape,
+    Term,
+    Terms,
+    UnprovableError,
+    Where,
+)
+from tf_fingerprint_ext.formats import saved_model
+from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
+from tf_fingerprint_ext.scheme import rules
+
+VARIABLE, REFERENCE = b"<variable>", b"<reference variable>"
+VARIABLE_OPS = {b"VarHandleOp": VARIABLE, b"Variable": REFERENCE, b"VariableV2": REFERENCE}
+TABLE_OPS = frozenset(
+    b"""HashTable HashTableV2 MutableDenseHashTable MutableDenseHashTableV2 MutableHashTable
+    MutableHashTableOfTensors MutableHashTableOfTensorsV2 MutableHashTableV2""".split()
+)
+# Seeds aside, the kernels of these ops remember something from one run to the next.
+_REMEMBERING = (b"Sampler", b"Shuffle", b"CacheDataset", b"RandomDataset", b"SamplingDataset")
+_ABSENT = view.AttrValue()
+
+
+class Loader(enum.Enum):
+    SERVING = "TensorFlow Serving"
+    PYTHON = "tf.saved_model.load"
+
+
+class Resources:
+    """The state of one model, as one loader sets it up."""
+
+    def __init__(self, terms: Terms, loader: Loader) -> None:
+        self._terms, self._loader = terms, loader
+        self._states: dict[Hashable, Term] = {}
+        self.frozen: dict[Term, Term] = {}  # What stands for each state that nothing writes.
+
+    def state(
+        self, key: Hashable, operation: Operation, where: Where, inputs: tuple[Edge, ...] = ()
+    ) -> Term:
+        if inputs:
+            operation = self._terms.operation(operation.op, (*operation.traits, _keys(inputs)))
+        if key not in self._states:
+            self._states[key] = self._terms.unique(Kind.STATE, operation, where=where)
+        state = self._states[key]
+        if state.operation is not operation:
+            raise UnprovableError(f"gives two unlike resources one name, at {where}")
+        return self.frozen.get(state, state)
+
+    def variable(self, key: Hashable, op: bytes, dtype: int, shape: Shape, where: Where) -> Term:
+        operation = self._terms.operation(op, ((b"dtype", dtype), (b"shape", shape)))
+        return self.state(key, operation, where)
+
+    def files(self) -> Term:
+        return self.state(b"files", self._terms.operation(b"<the file system>"), Where())
+
+    def handle(self, step: Step, inputs: tuple[Edge, ...]) -> Term:
+        """The variable or table that a node names."""
+        op, attributes = step.node.op, step.meaning.attributes
+        key = attributes.get(b"container", _ABSENT).s, self._name(step)
+        if op in TABLE_OPS:
+            return self.state((b"table", key), step.meaning.operation, step.where, inputs)
+        shape = saved_model.dims(attributes.get(b"shape", _ABSENT).shape)
+        dtype = attributes.get(b"dtype", _ABSENT).type
+        found = self.variable((VARIABLE_OPS[op], key), VARIABLE_OPS[op], dtype, shape, step.where)
+        # Python puts a variable of its own in the place of each node of a TF1 graph.
+        if self._loader is Loader.PYTHON and found.where != step.where:
+            raise UnprovableError(f"has a second node for one variable, {step.where}")
+        return found
+
+    def _name(self, step: Step) -> Hashable:
+        node, attributes = step.node, step.meaning.attributes
+        name = attributes.get(b"shared_name", _ABSENT).s
+        by_node_name = attributes.get(b"use_node_name_sharing", _ABSENT).b
+        if self._loader is Loader.PYTHON:
+            return node if node.op == b"HashTableV2" and not by_node_name else name or node.name
+        if name:
+            return name
+        if step.where.function is not None or node.op == b"VarHandleOp":
+            raise UnprovableError(f"leaves the name of the resource {step.where} to TensorFlow")
+        return node.name if by_node_name or node.op in VARIABLE_OPS else node
+
+    def hidden(self, step: Step, instance: Hashable) -> list[Term]:
+        """The state that a node uses although no input leads to it.
+
+        Where calls are inlined, only those in one `instance` can share the kernel of a node.
+        """
+        node, meaning, found = step.node, step.meaning, []
+        has_own = meaning.is_seeded or any(part in node.op for part in _REMEMBERING)
+        if node.op in rules.NODE_NAME_DEFAULTS and not is_anonymous(step):
+            name = meaning.attributes.get(b"shared_name", _ABSENT).s
+            key = b"named", meaning.attributes.get(b"container", _ABSENT).s, name or node.name
+            found.append(self.state(key, self._terms.operation(b"<resource>"), step.where))
+            has_own = has_own or not name
+        if has_own:
+            operation = self._terms.operation(b"<state of the kernel>")
+            found.append(self.state((node, instance), operation, step.where))
+        return found
+
+
+def is_anonymous(step: Step) -> bool:
+    return step.meaning.attributes.get(b"shared_name", _ABSENT).s == rules.ANONYMOUS_RESOURCE
+
+
+def _keys(inputs: Sequence[Edge]) -> tuple[bytes, Hashable]:
+    """The keys that a dense table reserves."""
+    if any(term.inputs or not term.is_pure or term.operation.op != b"Const" for term, _ in inputs):
+        raise UnprovableError("computes the keys that a table reserves")
+    return b"reserved keys", tuple(term.operation for term, _ in inputs)

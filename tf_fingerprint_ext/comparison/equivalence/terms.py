@@ -1,0 +1,208 @@
+"""The graph that a signature stands for once its calls are inlined and its plumbing is gone.
+
+Equal pure terms are one object. A term with an effect, or one that names state, is an object of its
+own however much it looks like another, so that two random draws never pass for one.
+"""
+
+import enum
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+from tf_fingerprint_ext.support import limits
+from tf_fingerprint_ext.support.text import printable, quoted
+
+Shape: TypeAlias = tuple[int, ...] | None
+Traits: TypeAlias = tuple[tuple[bytes, Hashable], ...]
+Edge: TypeAlias = tuple["Term", int]
+# The terms that must have run. Pairs nest, so that joining two sets costs nothing.
+After: TypeAlias = "Term | tuple[After, After] | None"
+
+# These only look at state, so it makes no difference whether one runs when nothing uses its result.
+READS = frozenset(
+    b"""LookupTableExport LookupTableExportV2 LookupTableFind LookupTableFindV2 LookupTableSize
+    LookupTableSizeV2 ReadFile ReadVariableOp ResourceGather ResourceGatherNd VarIsInitializedOp
+    VariableShape""".split()
+)
+UNAWAITED = b"<ops that nothing waits for>"
+_MERGES = (b"Merge", b"RefMerge")
+
+
+class UnprovableError(Exception):
+    """A proof cannot follow the graph. The message says why, as a clause about the model."""
+
+
+class Kind(enum.Enum):
+    PURE = enum.auto()
+    EFFECT = enum.auto()
+    STATE = enum.auto()  # A resource. Its input, if any, is what loading puts into it.
+    FROZEN = enum.auto()  # A resource that nothing writes. Its input is what it holds.
+
+
+class Where(NamedTuple):
+    function: bytes | None = None
+    node: bytes = b""
+
+    def __str__(self) -> str:
+        inside = "" if self.function is None else f" in function {quoted(self.function)}"
+        return quoted(self.node) + inside
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Operation:
+    """What a term does, apart from its edges. Equal ones are one object, across both models."""
+
+    op: bytes
+    traits: Traits
+    number: int
+
+
+class Operations:
+    def __init__(self) -> None:
+        self._known: dict[tuple[bytes, Traits], Operation] = {}
+
+    def get(self, op: bytes, traits: Traits = ()) -> Operation:
+        found = self._known.get((op, traits))
+        if found is None:
+            found = self._known[op, traits] = Operation(op, traits, len(self._known))
+        return found
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Term:
+    operation: Operation
+    kind: Kind
+    inputs: tuple[Edge, ...]
+    after: tuple["Term", ...]  # A set.
+    bodies: tuple["Term", ...]  # The functions that it runs.
+    where: Where
+    outline: int  # A hash that ignores identity. It only chooses which members of sets to pair.
+    number: int
+    is_pure: bool  # Whether it and all that it depends on are pure.
+    doubt: str = ""  # Why it equals nothing, not even its like.
+
+    @property
+    def only_reads(self) -> bool:
+        return self.operation.op in READS and not self.doubt
+
+    def __str__(self) -> str:
+        op = printable(self.operation.op[:200]).strip("<>")
+        return f"{op} {self.where}" if self.where.node else op
+
+
+class Value(NamedTuple):
+    term: Term
+    port: int = 0
+    after: After = None
+    shape: Shape = None  # As the graph declares it.
+
+
+def join(a: After, b: After) -> After:
+    if a is None or a is b:
+        return b
+    return a if b is None else (a, b)
+
+
+def edges(values: Iterable[Value]) -> tuple[Edge, ...]:
+    return tuple([(value.term, value.port) for value in values])
+
+
+class Terms:
+    """Makes the terms of one model as one loader sees it."""
+
+    def __init__(self, operations: Operations) -> None:
+        self.operation = operations.get
+        self._pure: dict[Hashable, Term] = {}
+        self._count = self._steps = 0
+
+    def spend(self, steps: int) -> None:
+        self._steps += steps
+        if self._steps > limits.PROOF_STEPS:
+            raise UnprovableError(f"takes more than {limits.PROOF_STEPS:,} steps to follow")
+
+    def pure(
+        self,
+        operation: Operation,
+        inputs: tuple[Edge, ...] = (),
+        where: Where = Where(),  # noqa: B008
+        bodies: tuple[Term, ...] = (),
+        after: tuple[Term, ...] = (),
+    ) -> Term:
+        key = operation, inputs, bodies, after
+        term = self._pure.get(key)
+        if term is None:
+            term = self._pure[key] = self.unique(Kind.PURE, operation, inputs, where, bodies, after)
+        return term
+
+    def unique(
+        self,
+        kind: Kind,
+        operation: Operation,
+        inputs: tuple[Edge, ...] = (),
+        where: Where = Where(),  # noqa: B008
+        bodies: tuple[Term, ...] = (),
+        after: tuple[Term, ...] = (),
+    ) -> Term:
+        is_pure = kind is Kind.PURE
+        outline = operation.number
+        for source, port in inputs:
+            is_pure = is_pure and source.is_pure
+            outline = hash((outline, source.outline, port))
+        if bodies or after:
+            others = [*bodies, *after]
+            is_pure = is_pure and all(term.is_pure for term in others)
+            outline = hash((outline, sum(term.outline for term in others)))
+        self._count += 1
+        return Term(operation, kind, inputs, after, bodies, where, outline, self._count, is_pure)
+
+    def flatten(self, after: After, implied: Iterable[Edge] = ()) -> tuple[Term, ...]:
+        """The members of a set, without those whose results are read anyway."""
+        if after is None:
+            return ()
+        found: set[Term] = set()
+        seen: set[int] = set()
+        pending: list[After] = [after]
+        while pending:
+            item = pending.pop()
+            if isinstance(item, Term):
+                found.add(item)
+            elif item is not None and id(item) not in seen:
+                seen.add(id(item))
+                pending += item
+        self.spend(len(seen) // 8)
+        found.difference_update([term for term, _ in implied])
+        return tuple(sorted(found, key=lambda term: term.number))
+
+    def close(
+        self, operation: Operation, results: Sequence[Value], done: After, effects: Sequence[Term]
+    ) -> Term:
+        """One term for a whole function: its results, all else that runs, and all that may run."""
+        for value in results:
+            done = join(done, value.after)
+        inputs = edges(results)
+        awaited = self.flatten(done, inputs)
+        if awaited or effects:
+            tops = [*(term for term, _ in inputs), *awaited]
+            implied = self._ancestors(tops)
+            awaited = tuple(term for term in awaited if term not in implied)
+            implied.update(tops)
+            loose = [term for term in effects if term not in implied and not term.only_reads]
+            if loose:
+                unawaited = self.operation(UNAWAITED)
+                awaited += (self.unique(Kind.EFFECT, unawaited, after=tuple(loose)),)
+        return self.pure(operation, inputs, after=awaited)
+
+    def _ancestors(self, terms: Iterable[Term]) -> set[Term]:
+        """All that has surely run before one of these terms."""
+        found: set[Term] = set()
+        pending = list(terms)
+        while pending:
+            term = pending.pop()
+            if term.operation.op in _MERGES:  # It waits for any one input.
+                continue
+            for source in (*(source for source, _ in term.inputs), *term.after):
+                if source not in found:
+                    found.add(source)
+                    pending.append(source)
+        self.spend(len(found) // 8)
+        return found
