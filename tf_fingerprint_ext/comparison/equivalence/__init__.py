@@ -6,9 +6,6 @@ It is proved if the two models' graphs pair up one to one.
 
 from collections.abc import Iterable
 
-from tf_fingerprint_ext.comparison.equivalence.proofs import doubts
-from tf_fingerprint_ext.comparison.equivalence.source import Source
-from tf_fingerprint_ext.comparison.equivalence.terms import Operations
 from tf_fingerprint_ext.comparison.equivalence.verdicts import Equivalence, SignatureProof
 from tf_fingerprint_ext.errors import UsageError
 from tf_fingerprint_ext.formats import saved_model
@@ -48,6 +45,9 @@ def prove(
     old: Model, new: Model, signatures: str | Iterable[str] = (), ignore_debug: bool = False
 ) -> Equivalence:
     """`equivalent` for models that have been read."""
+    # Imported here, so that the commands which prove nothing start sooner.
+    from tf_fingerprint_ext.comparison.equivalence.proofs import doubts
+
     old, new = _saved_model(old), _saved_model(new)
     olds, news = _by_tags(old), _by_tags(new)
     wanted = _wanted(signatures, old)
@@ -62,9 +62,7 @@ def prove(
         elif old.pinned.get(_LITE_MODEL) != new.pinned.get(_LITE_MODEL):
             found = dict.fromkeys(keys, f"{_LITE_MODEL} differs, and Serving may run it instead")
         else:
-            operations = Operations()
-            sources = Source(old, form, operations), Source(new, news[tags], operations)
-            found = doubts(*sources, keys, ignore_debug)
+            found = doubts((old, form), (new, news[tags]), keys, ignore_debug)
         names = tuple(map(_text, tags))
         proofs += [SignatureProof(names, _text(k), not doubt, doubt) for k, doubt in found.items()]
     return Equivalence(tuple(proofs))

@@ -6,14 +6,21 @@ from tf_fingerprint_ext.comparison.equivalence.behaviour import Behaviour, behav
 from tf_fingerprint_ext.comparison.equivalence.isomorphism import difference
 from tf_fingerprint_ext.comparison.equivalence.resources import Loader
 from tf_fingerprint_ext.comparison.equivalence.source import Source
-from tf_fingerprint_ext.comparison.equivalence.terms import UnprovableError
+from tf_fingerprint_ext.comparison.equivalence.terms import Operations, UnprovableError
 from tf_fingerprint_ext.errors import MalformedError
+from tf_fingerprint_ext.models.saved_model import SavedModel
+from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
 from tf_fingerprint_ext.support.text import quoted
 
+MetaGraph = tuple[SavedModel, CanonicalForm]
 
-def doubts(old: Source, new: Source, keys: Iterable[bytes], ignore_debug: bool) -> dict[bytes, str]:
+
+def doubts(
+    old: MetaGraph, new: MetaGraph, keys: Iterable[bytes], ignore_debug: bool
+) -> dict[bytes, str]:
     """For each key, why it is not proved; empty if it is. Both loaders must bear the proof out."""
-    found = dict.fromkeys(keys, "")
+    found, operations = dict.fromkeys(keys, ""), Operations()
+    sources = {"old": Source(*old, operations), "new": Source(*new, operations)}
     for loader in Loader:
         open_keys = [key for key, doubt in found.items() if not doubt]
         if not open_keys:
@@ -21,7 +28,7 @@ def doubts(old: Source, new: Source, keys: Iterable[bytes], ignore_debug: bool) 
         # What Serving's graph shows is usually true of both, so only the second loader is named.
         prefix = f"under {loader.value}, " if loader is Loader.PYTHON else ""
         sides = []
-        for side, source in (("old", old), ("new", new)):
+        for side, source in sources.items():
             try:
                 sides.append(behaviour(source, loader, ignore_debug))
             except UnprovableError as error:
