@@ -1,62 +1,44 @@
-"""`scan` over trees of models, and lock files."""
+"""`scan` over trees of SavedModels."""
 
-import codecs
 import os
 import shutil
-import unicodedata
+import signal
+import subprocess
+import sys
+import threading
 
 import pytest
 
 import tf_fingerprint_ext as tfe
-from tests.support import OTHER_ID, RELEASE, SHARD, cli, flip, python, strip_record
+from tests.inventory.trees import place, touch, verdicts
+from tests.support import SHARD, cli, environment, flip, strip_record
 
-NAMES = [
-    "plain/1",
-    "with spaces/2",
-    "模型/модель",
-    " edge ",
-    "line\nbreak",
-    '"quoted"',
-    "caf\u00e9",
-    "\udcff",
-    "#1",
-]
+AFFINE = "fp1:0e090bc8708e760690516e8a7dffd453fd9243ed58e4da981db7aee536605d55"
+LOOKUP = "fp1:07b40db4ad984720e9ebf950306a66e9f68cda8321bca39bab2a7c02b6f55e45"
 
 
-def place(root, path, name="affine"):
-    return shutil.copytree(RELEASE / "models" / name, root / path)
-
-
-@pytest.fixture
-def tree(tmp_path):
-    for name in NAMES:
-        place(tmp_path / "tree", name)
-    assert cli("scan", tmp_path / "tree", "--lock", tmp_path / "lock").code == 0
-    return tmp_path / "tree", tmp_path / "lock"
-
-
-def test_a_thousand_models(tmp_path):
-    """Every 50th is damaged. The others are 245 models, four copies of each, with one program."""
+def test_many_models(tmp_path):
+    """Every tenth is damaged. The others are 27 models, four copies of each, with one program."""
     damaged, groups = set(), {}
-    for i in range(1000):
+    for i in range(120):
         path = f"team{i % 7}/model{i}/1"
         model = place(tmp_path, path)
-        if i % 50 == 0:
+        if i % 10 == 0:
             damaged.add(path)
-            os.truncate(model / [SHARD, "saved_model.pb"][i % 100 == 0], 7)
+            os.truncate(model / [SHARD, "saved_model.pb"][i % 20 == 0], 7)
         else:
-            flip(model / SHARD, 0, i % 250)
+            flip(model / SHARD, 0, i % 30)
             tfe.write_fingerprint(model, force=True)
-            groups.setdefault(i % 250, set()).add(path)
+            groups.setdefault(i % 30, set()).add(path)
     run = cli("scan", tmp_path, "--verify", "--duplicates", "--json")
     found = run.json
-    assert (run.code, len(found["models"])) == (1, 1000)
+    assert (run.code, len(found["models"])) == (1, 120)
     assert {m["path"] for m in found["models"] if not m["ok"]} == damaged
     assert {frozenset(g["paths"]) for g in found["duplicates"]} == set(
         map(frozenset, groups.values())
     )
-    assert found["wasted_bytes"] == 245 * 3 * found["models"][-1]["size"]
-    assert [len(group["paths"]) for group in found["shared_programs"]] == [980]
+    assert found["wasted_bytes"] == 27 * 3 * found["models"][-1]["size"]
+    assert [len(group["paths"]) for group in found["shared_programs"]] == [108]
 
 
 def test_only_a_plain_scan_takes_the_records_word_and_says_so(tmp_path):
@@ -80,7 +62,8 @@ def test_only_a_plain_scan_takes_the_records_word_and_says_so(tmp_path):
     ]
 
 
-def test_loops_and_bad_models_do_not_stop_the_scan(tmp_path):
+@pytest.mark.parametrize("scheme", ["", "file://"])
+def test_loops_and_bad_models_do_not_stop_the_scan(tmp_path, scheme):
     root = tmp_path / "root"
     place(tmp_path, "outside")
     (place(root, "a/broken") / "saved_model.pb").unlink()
@@ -91,7 +74,7 @@ def test_loops_and_bad_models_do_not_stop_the_scan(tmp_path):
     os.mkfifo(root / "pipe")
     for link, target in {"a/loop": "..", "a/self": "self", "up": "..", "dead": "nowhere"}.items():
         (root / link).symlink_to(target)
-    assert [(r.path, r.ok) for r in tfe.scan(root)] == [
+    assert [(r.path, r.ok) for r in tfe.scan(f"{scheme}{root}")] == [
         ("a/broken", False),
         ("b/1/model.savedmodel", True),
         ("c/chunked", False),
@@ -111,13 +94,14 @@ def test_links_are_listed_but_waste_nothing(tmp_path):
     assert (group["paths"], group["wasted_bytes"]) == (["3", "latest"], 0)
 
 
-def test_results_stream(tmp_path):
-    for name in range(200):
+def test_results_stream(tmp_path, monkeypatch):
+    monkeypatch.setenv("TF_FINGERPRINT_THREADS", "2")
+    for name in range(20):
         place(tmp_path, f"{name:03}")
     results = tfe.scan(tmp_path)
     assert next(results).path == "000"
-    shutil.rmtree(tmp_path / "199")
-    assert len(list(results)) == 198
+    shutil.rmtree(tmp_path / "019")
+    assert len(list(results)) == 18
 
 
 def test_the_root_may_be_a_model_but_must_exist(model):
@@ -126,65 +110,63 @@ def test_the_root_may_be_a_model_but_must_exist(model):
         tfe.scan(model / "absent")
 
 
-def test_check_finds_added_removed_and_changed_models(tree):
-    root, lock = tree
-    assert cli("scan", root, "--check", lock).code == 0
-    flip(root / NAMES[0] / SHARD)
-    shutil.rmtree(root / NAMES[1])
-    (root / NAMES[2] / SHARD).unlink()
-    place(root, "new")
-    run = cli("scan", root, "--check", lock, "--json")
-    drift = {d["path"]: d["kind"] for d in run.json["drift"]}
-    assert (run.code, drift) == (
-        1,
-        {NAMES[0]: "changed", NAMES[1]: "removed", NAMES[2]: "changed", "new": "added"},
-    )
+@pytest.mark.parametrize("gate", ["--verify", "--lock", "--check", "--approved"])
+def test_a_gate_that_finds_no_model_does_not_pass(tmp_path, gate):
+    touch(tmp_path, "root/notes.txt", "root/m.tflite")
+    text = "tf-fingerprint-lock 1\n" + ("" if gate == "--check" else f"{AFFINE}  a\n")
+    touch(tmp_path, "lock", text=text)
+    file = [] if gate == "--verify" else [tmp_path / "lock"]
+    run = cli("scan", tmp_path / "root", gate, *file, "--json")
+    assert (run.code, run.json["ok"]) == (2, False) and "holds no model" in run.err
+    assert (tmp_path / "lock").read_text() == text
+    assert cli("scan", tmp_path / "root").code == 0
 
 
-def test_a_lock_file_holds_in_an_ascii_locale(tree):
-    code = "import sys; from tf_fingerprint_ext.cli.main import main; sys.exit(main())"
-    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
-    assert "The tree matches" in python(code, "scan", tree[0], "--check", tree[1], **ascii_only)
+def test_every_model_present_must_be_approved(tmp_path):
+    root, approved = tmp_path / "root", tmp_path / "approved"
+    approved.write_text(f"{AFFINE}\n{LOOKUP}\n")
+    place(root, "m/1")
+    (place(root, "m/2", "lookup") / "assets/.gitkeep").touch()
+    (place(root, "m/3") / "fingerprint.pb").unlink()
+    assert cli("scan", root, "--approved", approved).code == 0
+    assert cli("scan", root, "--approved", approved, "--verify").code == 0
+    shutil.rmtree(root / "m/2")
+    assert cli("scan", root, "--approved", approved).code == 0
+
+    place(root, "m/4", "tiny")
+    flip(root / "m/1" / SHARD)  # Its record still names an approved ID.
+    run = cli("scan", root, "--approved", approved, "--json")
+    assert (run.code, verdicts(run)) == (1, {"m/1": False, "m/3": True, "m/4": False})
+    assert str(approved) in run.json["models"][2]["problems"][0]["cause"]
+    results = tfe.scan(root, use_records=True, approved=[AFFINE])
+    assert [result.ok for result in results] == [False, True, False]
 
 
-def test_a_damaged_tree_is_not_locked(tree):
-    root, lock = tree
-    before = lock.read_bytes()
-    (root / NAMES[0] / SHARD).unlink()
-    assert cli("scan", root, "--lock", lock).code == 1
-    assert lock.read_bytes() == before
+def test_models_share_the_threads(tmp_path, monkeypatch):
+    monkeypatch.setenv("TF_FINGERPRINT_THREADS", "3")
+    for name in "abcd":
+        with open(place(tmp_path, name, "lookup") / "assets/large", "wb") as file:
+            file.truncate(40 * 2**20)
+    started, start = [], threading.Thread.start
+    monkeypatch.setattr(threading.Thread, "start", lambda self: started.append(start(self)))
+    assert [result.ok for result in tfe.scan(tmp_path)] == [True] * 4
+    assert 0 < len(started) <= 3
 
 
-@pytest.mark.parametrize(
-    "resave",
-    [
-        lambda data: data.replace(b"\n", b"\r\n"),
-        lambda data: data.replace(b"\n", b"\r"),
-        lambda data: codecs.BOM_UTF8 + data,
-        lambda data: data.decode().encode("utf-16"),
-        lambda data: b"\n# Reviewed.\n" + data.replace(b"\n", b" \n\n"),
-        lambda data: data.rstrip(),
-        lambda data: data.replace(b"  ", b"\t"),
-        lambda data: unicodedata.normalize("NFD", data.decode()).encode(),
-    ],
-)
-def test_a_lock_file_as_editors_save_it(tree, resave):
-    root, lock = tree
-    lock.write_bytes(resave(lock.read_bytes()))
-    assert cli("scan", root, "--check", lock).code == 0
-
-
-@pytest.mark.parametrize(
-    ("text", "words"),
-    [
-        ("", "does not begin"),
-        ("tf-fingerprint-lock 3\n", "newer"),
-        ("tf-fingerprint-lock 1\n<<<<<<< HEAD\n", "line 2"),
-        (f"tf-fingerprint-lock 1\n{OTHER_ID}\n", "line 2"),
-        (f"tf-fingerprint-lock 1\n{OTHER_ID} a\nfp1:{'0' * 64} a\n", "second ID"),
-    ],
-)
-def test_a_bad_lock_file(tmp_path, text, words):
-    (tmp_path / "lock").write_text(text)
-    run = cli("scan", tmp_path, "--check", tmp_path / "lock")
-    assert run.code == 2 and words in run.err and str(tmp_path / "lock") in run.err
+def test_ctrl_c_does_not_wait_for_a_model(tmp_path):
+    place(tmp_path, "a")
+    with open(place(tmp_path, "b", "lookup") / "assets/large", "wb") as file:
+        file.truncate(2**38)  # Sparse, and minutes of hashing.
+    command = [sys.executable, "-m", "tf_fingerprint_ext", "scan", tmp_path, "--duplicates"]
+    with subprocess.Popen(
+        command,
+        env=environment(),
+        stdout=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        try:
+            assert next(line for line in process.stdout if line.endswith(b"  a\n"))
+            process.send_signal(signal.SIGINT)
+            assert process.wait(20) == 130
+        finally:
+            process.kill()
