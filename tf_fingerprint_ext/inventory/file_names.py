@@ -7,52 +7,48 @@ from typing import Literal, NamedTuple
 from tf_fingerprint_ext.formats import layout
 from tf_fingerprint_ext.storage.archives import has_archive_name
 
+# An "unknown" is a model only if its first bytes say so.
+OpenedAs = Literal["saved_model", "checkpoint", "model", "unknown", "archive"]
+
 
 class Guess(NamedTuple):
+    name: str  # Of a file, or of a checkpoint's prefix.
     what: str  # For the user.
-    opened_as: Literal["model", "archive"] | None = None  # None if we cannot read it.
+    opened_as: OpenedAs | None  # None if we cannot read it.
 
 
-ARCHIVE = Guess("an archive", "archive")
-UNZIPPED = Guess("an unzipped Keras model", "model")
-_CHECKPOINT = Guess("a checkpoint", "model")
-_BY_ENDING = (
-    (r"\.keras", Guess("a Keras file", "model")),
-    (r"\.(h5|hdf5?|hd5)", Guess("an HDF5 file", "model")),
-    (r"\.weights\.json", Guess("sharded Keras weights", "model")),
-    (r"\.(tflite|lite)", Guess("a TFLite model")),
-    (r"\.onnx", Guess("an ONNX model")),
-    (r"\.pb", Guess("a frozen graph or another protobuf file")),
-    (r"\.(7z|rar|tzst|tar\.(zst|lz4))", Guess("a kind of archive")),
+_BY_ENDING: tuple[tuple[str, str, OpenedAs | None], ...] = (
+    (r"\.keras", "a Keras file", "model"),
+    (r"\.(h5|hdf5?|hd5)", "an HDF5 file", "model"),
+    (r"\.weights\.json", "sharded Keras weights", "model"),
+    (r"\.index", "an index, perhaps of a checkpoint", "model"),
+    (r"\.(tflite|lite)", "a TFLite model", None),
+    (r"\.onnx", "an ONNX model", None),
+    (r"\.pb", "a frozen graph or another protobuf file", None),
+    (r"\.(7z|rar|tzst|tar\.(zst|lz4))", "a kind of archive", None),
+    (r"^[^.]+|\.(model|mdl|weights|ckpt)", "a file of any format", "unknown"),
 )
-_ENDINGS = [(re.compile(f"(?:{end})$", re.IGNORECASE), guess) for end, guess in _BY_ENDING]
-_DATA = re.compile(r"(.*)\.data-[0-9]+-of-[0-9]+", re.DOTALL)
+_ENDINGS = [(re.compile(f"(?:{end})$", re.IGNORECASE), what, how) for end, what, how in _BY_ENDING]
+_DATA = re.compile(r"(.+)\.data-[0-9]{5,10}-of-[0-9]{5,10}", re.DOTALL)
 _WEIGHTS_SHARD = re.compile(r"(.*)_[0-9]{5}\.weights\.h5", re.DOTALL)
-UNZIPPED_WEIGHTS = frozenset({"model.weights.h5", "model.weights.npz"})
 
 
-def is_unzipped_keras(names: Collection[str]) -> bool:
-    return "config.json" in names and not UNZIPPED_WEIGHTS.isdisjoint(names)
-
-
-def guesses(files: Collection[str]) -> dict[str, Guess]:
-    """For the files of one folder. A checkpoint goes by its prefix, and shards by their index."""
+def guesses(files: Collection[str], folders: Collection[str] = ()) -> dict[str, Guess]:
+    """For one folder, by the name to show. A checkpoint goes by its prefix if that is free."""
     names = {name for name in files if not layout.is_clutter(name)}
-    found = {match[1]: _CHECKPOINT for name in names if (match := _DATA.fullmatch(name))}
-    for name in names:
+    prefixes = {match[1] for name in names if (match := _DATA.fullmatch(name))}
+    found = {}
+    for name in names.difference(f"{prefix}.index" for prefix in prefixes):
         shard = _WEIGHTS_SHARD.fullmatch(name)
-        if shard and f"{shard[1]}.weights.json" in names:
-            continue
-        if name.endswith(".index"):
-            found[name.removesuffix(".index")] = _CHECKPOINT
-        elif has_archive_name(name):
-            found[name] = ARCHIVE
-        elif guess := next((guess for end, guess in _ENDINGS if end.search(name)), None):
+        if not (shard and f"{shard[1]}.weights.json" in names) and (guess := _guess(name)):
             found[name] = guess
+    for prefix in prefixes:
+        shown = f"{prefix}.index" if prefix in names or prefix in folders else prefix
+        found[shown] = Guess(prefix, "a checkpoint", "checkpoint")
     return found
 
 
-def may_belong_to_a_model(path: str) -> bool:
-    name = path.rpartition("/")[2]
-    readable = any(guess.opened_as == "model" for guess in guesses([name]).values())
-    return readable or (layout.is_fixed_name(name.lower()) and name not in layout.FOLDERS)
+def _guess(name: str) -> Guess | None:
+    if has_archive_name(name):
+        return Guess(name, "an archive", "archive")
+    return next((Guess(name, what, how) for end, what, how in _ENDINGS if end.search(name)), None)

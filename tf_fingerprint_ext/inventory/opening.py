@@ -6,15 +6,17 @@ from functools import partial
 from typing import TypeVar
 
 from tf_fingerprint_ext.errors import FingerprintError, ProblemError, problems_raised
-from tf_fingerprint_ext.fingerprint import SAVED_MODEL
+from tf_fingerprint_ext.fingerprint import CHECKPOINT, SAVED_MODEL
+from tf_fingerprint_ext.formats import hdf5, keras_zip, layout
 from tf_fingerprint_ext.inventory import file_names
+from tf_fingerprint_ext.inventory.file_names import OpenedAs
 from tf_fingerprint_ext.inventory.results import Finding, Note, Skipped, failure
 from tf_fingerprint_ext.inventory.walking import Lead, walk
-from tf_fingerprint_ext.models import locating
+from tf_fingerprint_ext.models import locating, sniffing
 from tf_fingerprint_ext.models.model import Place
 from tf_fingerprint_ext.storage import archives, paths
 from tf_fingerprint_ext.storage.archives import ArchiveTree
-from tf_fingerprint_ext.storage.members import read_members
+from tf_fingerprint_ext.storage.members import Member, read_members
 from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.storage.tree import Entry, Tree, changed_meanwhile
@@ -43,15 +45,15 @@ def leads_from(root: Tree, all_kinds: bool) -> Iterator[Lead | Finding]:
     """
     try:
         tree, entry = archives.enter(root)
+        if entry and entry.kind == "file" and not locating.find(tree, entry, {}):
+            tree = archives.unpack_by_content(tree, entry) or tree
+            entry = tree.entry("")
         if entry is None or entry.kind != "folder":
             place = locating.place_at(tree)
-            if isinstance(place.tree, ArchiveTree) and not isinstance(tree, ArchiveTree):
-                # Only its content told that it is an archive.
-                tree = replace(place.tree, path=tree.path, address=place.tree.top)
-            elif place.kind == SAVED_MODEL:
-                tree = place.tree
-            else:
-                return iter([Lead(".", "model", place.tree, place.name)])
+            if place.kind != SAVED_MODEL:
+                opened_as: OpenedAs = "checkpoint" if place.kind == CHECKPOINT else "model"
+                return iter([Lead(".", opened_as, place.tree, place.name)])
+            tree = place.tree
     except ProblemError as error:
         return iter([failure(".", error)])
     return walk(tree, all_kinds, open_archives=not isinstance(tree, ArchiveTree))
@@ -71,13 +73,23 @@ def follow(lead: Lead | Finding, read: Reader[T]) -> list[T | Finding]:
         with problems_raised(lead.path, lead.name or "."):
             if lead.opened_as == "archive":
                 return _search_archive(lead, read)
-            if lead.opened_as == SAVED_MODEL:
-                return [read(lead, Place(SAVED_MODEL, lead.tree))]
-            return [read(lead, locating.place_at(lead.tree.at(lead.name)))]
+            place = _place(lead)
+            return [read(lead, place)] if place else []
     except Exception as error:
-        if lead.opened_as == "model" and type(error) is FingerprintError:  # Sound, but no model.
+        is_file = lead.opened_as in ("model", "unknown")
+        if is_file and type(error) is FingerprintError:  # It is sound, but no model.
             return [Skipped(lead.path, reason_for(lead.tree.at(lead.name), error))]
         return [failure(lead.path, error)]
+
+
+def _place(lead: Lead) -> Place | None:
+    if lead.opened_as in (SAVED_MODEL, CHECKPOINT):
+        return Place(lead.opened_as, lead.tree, lead.name)
+    tree = lead.tree.at(lead.name)
+    if lead.opened_as == "model":
+        return locating.place_at(tree)
+    entry = tree.entry("")
+    return sniffing.find_hdf5(tree, entry, {}) or sniffing.find_keras(tree, entry, {})
 
 
 def reason_for(tree: Tree, refusal: FingerprintError) -> str:
@@ -112,4 +124,12 @@ def _may_hold_a_model(archive: Lead, entry: Entry) -> bool:
         return True
     most = limits.ARCHIVE_ALLOWANCE_BYTES + limits.ARCHIVE_RATIO * entry.size
     with read_members(Snapshot(archive.tree, {archive.name: entry}), archive.name, most) as members:
-        return any(file_names.may_belong_to_a_model(member.name) for member in members)
+        return any(map(_may_belong_to_a_model, members))
+
+
+def _may_belong_to_a_model(member: Member) -> bool:
+    name = member.name.rpartition("/")[2]
+    ways = {guess.opened_as for guess in file_names.guesses([name]).values()}
+    if ways == {"unknown"}:
+        return next(iter(member.blocks), b"").startswith((hdf5.SIGNATURE, keras_zip.SIGNATURE))
+    return not ways.isdisjoint(["model", "checkpoint"]) or layout.is_fixed_name(name.lower())

@@ -5,10 +5,12 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tf_fingerprint_ext.fingerprint import Fingerprint
+from tf_fingerprint_ext.fingerprint import CHECKPOINT, HDF5, Fingerprint
 from tf_fingerprint_ext.inventory.results import ScanResult
+from tf_fingerprint_ext.scheme.other_ids import Layout, keras_fingerprint
 
-DEEPEST_BRANCH = 12
+_DEEPEST_BRANCH = 12
+_NO_KERAS_PROGRAM = keras_fingerprint(HDF5, None, Layout([], [], [], [], []), {}, {}).program
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,9 @@ def shared_programs(results: list[ScanResult]) -> list[SharedProgram]:
 
 
 def _program(fingerprint: Fingerprint) -> str | None:
-    return None if fingerprint.kind == "checkpoint" else fingerprint.program
+    """Checkpoints and files of weights alone have no program to share."""
+    is_empty = fingerprint.kind == CHECKPOINT or fingerprint.program == _NO_KERAS_PROGRAM
+    return None if is_empty else fingerprint.program
 
 
 def family(results: list[ScanResult]) -> list[Relative]:
@@ -114,6 +118,6 @@ def descent(relatives: list[Relative]) -> Iterator[Descendant]:
             if relative.id not in seen:
                 seen.add(relative.id)
                 pending += [
-                    (child, depth + 1, (*lasts, i == 0)[:DEEPEST_BRANCH])
+                    (child, depth + 1, (*lasts, i == 0)[:_DEEPEST_BRANCH])
                     for i, child in enumerate(reversed(children[relative.id]))
                 ]

@@ -29,7 +29,7 @@ def is_remnant(children: Listing) -> bool:
     folders = {name for name, entry in children.items() if entry.kind == "folder"}
     if folders:
         return TRITON_FOLDER not in folders and not folders.isdisjoint(layout.FOLDERS)
-    return not any(guess.opened_as for guess in guesses(children).values())
+    return all(guess.opened_as in (None, "unknown") for guess in guesses(children).values())
 
 
 def no_model_note(path: str) -> Note:

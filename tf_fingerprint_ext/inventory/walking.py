@@ -1,20 +1,22 @@
-"""Walks a tree in order of path, and says where models may be. It opens no file."""
+"""Walks a tree in order of path, and says where models may be."""
 
 import contextlib
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from tf_fingerprint_ext.errors import FingerprintError, ProblemError
-from tf_fingerprint_ext.formats import layout
+from tf_fingerprint_ext.errors import FingerprintError, Problem, ProblemError
+from tf_fingerprint_ext.formats import keras_zip, layout
 from tf_fingerprint_ext.inventory import file_names, versions
-from tf_fingerprint_ext.inventory.file_names import Guess
+from tf_fingerprint_ext.inventory.file_names import Guess, OpenedAs
 from tf_fingerprint_ext.inventory.listing import Lister
 from tf_fingerprint_ext.inventory.results import Finding, ScanResult, Skipped, failure
+from tf_fingerprint_ext.models import sniffing
 from tf_fingerprint_ext.models.saved_folder import holds_model
-from tf_fingerprint_ext.storage.tree import TEMPORARY_MARK, Entry, Listing, Tree, join
+from tf_fingerprint_ext.storage.tree import TEMPORARY_MARK, Entry, Listing, Tree, join, not_a_file
 
 _NEVER_SEARCHED = frozenset({".git", "__MACOSX"})
+_UNZIPPED = Guess("", "an unzipped Keras model", "model")
 _GRAPHS = (layout.GRAPH, layout.TEXT_GRAPH, f"{versions.TRITON_FOLDER}/{layout.GRAPH}")
 
 
@@ -23,7 +25,7 @@ class Lead:
     """A place that is worth opening."""
 
     path: str
-    opened_as: Literal["saved_model", "model", "archive"]
+    opened_as: OpenedAs
     tree: Tree
     name: str = ""  # Of a file or a checkpoint in the tree; "" if the tree is the model.
     listed: Listing | None = None  # A SavedModel's files, where a bulk listing gave them.
@@ -81,7 +83,7 @@ class _Walker:
         path = join(parent.path, name)
         try:
             if guess:
-                return _Step([self._other_kind(path, guess, parent.path, name)])
+                return _Step(self._other_kind(path, guess, parent.path, parent.children.get(name)))
             if not name:
                 return _Step([Skipped(f"{path}//", "a folder with an empty name")])
             if TEMPORARY_MARK in name:
@@ -98,7 +100,6 @@ class _Walker:
             return _Step([])
         path = join(parent.path, name)
         tree, children = self._root.at(path), self._lister.children(path)
-        files = {child for child, e in children.items() if e.kind != "folder"}
         found: list[Lead | Finding] = []
         own = set(_NEVER_SEARCHED)
         if holds_model(tree, children):
@@ -106,9 +107,9 @@ class _Walker:
             found.append(Lead(path or ".", "saved_model", tree, listed=listed))
             own.update(filter(layout.is_fixed_name, children))
             parent.models += [] if entry.is_link else [name]
-        elif file_names.is_unzipped_keras(files):
-            found.append(self._other_kind(path or ".", file_names.UNZIPPED, path, ""))
-            own |= {"assets", *file_names.UNZIPPED_WEIGHTS}
+        elif sniffing.find_keras(tree, entry, children):
+            found += self._other_kind(path or ".", _UNZIPPED, path, entry)
+            own |= {"assets", keras_zip.WEIGHTS}
         else:
             found += self._version_without_model(parent, name, children)
 
@@ -118,23 +119,24 @@ class _Walker:
             return _Step(found)
         identities = set() if entry.identity is None else {entry.identity}
         self._visited |= identities
-        pending: list[tuple[str, Guess | None]] = [*file_names.guesses(files - own).items()]
-        pending += [
-            (child, None)
-            for child, e in children.items()
-            if e.kind in ("folder", "broken") and child not in own
-        ]
-        pending.sort(key=lambda item: item[0], reverse=True)
+        pending = _to_visit({child: e for child, e in children.items() if child not in own})
         return _Step(found, _Folder(path, children, parent.above | identities, links, pending))
 
-    def _other_kind(self, path: str, guess: Guess, folder: str, name: str) -> Lead | Skipped:
+    def _other_kind(
+        self, path: str, guess: Guess, folder: str, entry: Entry | None
+    ) -> "list[Lead | Finding]":
         if guess.opened_as is None:
-            return Skipped(path, f"{guess.what}, which gets no ID")
+            return [Skipped(path, f"{guess.what}, which gets no ID")]
+        if guess.opened_as == "unknown" and not (self._all_kinds and entry and entry.size):
+            return []
         if not self._all_kinds:
-            return Skipped(path, f"{guess.what}, which --all includes")
+            return [Skipped(path, f"{guess.what}, which --all includes")]
         if guess.opened_as == "archive" and not self._open_archives:
-            return Skipped(path, "an archive within an archive")
-        return Lead(path, guess.opened_as, self._root.at(folder), name)
+            return [Skipped(path, "an archive within an archive")]
+        if entry and entry.kind in ("broken", "special"):
+            problem = _dead_link(guess.name) if entry.kind == "broken" else not_a_file(guess.name)
+            return [ScanResult(path, problems=(problem,))]
+        return [Lead(path, guess.opened_as, self._root.at(folder), guess.name)]
 
     def _version_without_model(
         self, parent: _Folder, name: str, children: Listing
@@ -160,6 +162,19 @@ class _Walker:
                 for graph in _GRAPHS
             )
         return base.has_versions
+
+
+def _to_visit(children: Listing) -> list[tuple[str, Guess | None]]:
+    """The folders, dead links and files that may be models, the last name first."""
+    folders = {name for name, entry in children.items() if entry.kind == "folder"}
+    broken = (name for name, entry in children.items() if entry.kind == "broken")
+    found: dict[str, Guess | None] = {**file_names.guesses(children.keys() - folders, folders)}
+    found |= dict.fromkeys([*folders, *filter(versions.is_version, broken)])
+    return [(name, found[name]) for name in sorted(found, reverse=True)]
+
+
+def _dead_link(name: str) -> Problem:
+    return Problem(name, "missing", "is a link that leads nowhere")
 
 
 def _identities_above(tree: Tree, entry: Entry) -> frozenset[Hashable]:

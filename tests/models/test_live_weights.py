@@ -1,0 +1,55 @@
+"""Which tensors of a SavedModel count as what it computes with."""
+
+import pytest
+
+from tests.support import RELEASE
+from tf_fingerprint_ext.models.locating import locate
+from tf_fingerprint_ext.models.reading import read_model
+
+tf = pytest.importorskip("tensorflow")
+
+
+def live(path):
+    keys = read_model(locate(path)).computes_with()
+    return sorted(key.decode().removesuffix("/.ATTRIBUTES/VARIABLE_VALUE") for key in keys)
+
+
+def test_a_table_counts_and_an_unused_variable_does_not():
+    tables = ["table/.ATTRIBUTES/table-keys", "table/.ATTRIBUTES/table-values"]
+    assert live(RELEASE / "models/busy") == ["calls", "parts/0", *tables]
+
+
+def test_a_module_without_functions_has_all_of_its_variables(tmp_path):
+    module = tf.Module()
+    module.w = tf.Variable(1.0)
+    tf.saved_model.save(module, str(tmp_path))
+    assert live(tmp_path) == ["w"]
+
+
+def test_a_saved_training_step_adds_no_weights(tmp_path):
+    module = tf.Module()
+    module.w = tf.Variable([1.0])
+    module.noise = tf.random.Generator.from_seed(1)
+    module.optimizer = tf.compat.v1.train.AdamOptimizer()
+
+    @tf.function(input_signature=[])
+    def train():
+        module.optimizer.apply_gradients([(module.noise.normal([1]), module.w)])
+
+    module.train = train
+    train()
+    tf.saved_model.save(module, str(tmp_path))
+    assert live(tmp_path) == ["w"]
+
+
+@pytest.mark.parametrize("resource", [False, True])
+def test_a_tf1_graph_has_what_its_signatures_reach(tmp_path, resource):
+    v1 = tf.compat.v1
+    with tf.Graph().as_default(), v1.Session() as session:
+        x = v1.placeholder(tf.float32, [4])
+        parts = v1.fixed_size_partitioner(2)
+        y = x * v1.get_variable("w", [4], partitioner=parts, use_resource=resource)
+        v1.train.AdamOptimizer().minimize(tf.reduce_sum(y), v1.train.create_global_step())
+        session.run(v1.global_variables_initializer())
+        v1.saved_model.simple_save(session, str(tmp_path / "m"), {"x": x}, {"y": y})
+    assert live(tmp_path / "m") == ["w"]
