@@ -1,5 +1,6 @@
-"""Fuzzes one reader with atheris. Usage: python -m fuzz.run graph|index|record SECONDS
+"""Fuzzes one reader with atheris. Usage: python -m fuzz.run TARGET SECONDS
 
+The targets are graph, index, record, config, zip, comment, shard_map and state.
 An input that crashes, hangs or passes 1 GiB is written to the current folder.
 """
 

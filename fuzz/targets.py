@@ -4,51 +4,22 @@ Checksums would stop nearly every mutation at the door, so each input is also tr
 container whose checksums are right.
 """
 
-import contextlib
 import functools
-import io
 
 import tf_fingerprint_ext as tfe
+from fuzz import other_kinds
+from fuzz.memory import MemoryFolder
 from tests.support import INDEX, OTHER_ID, RELEASE, SHARD, table_block, table_file
 from tf_fingerprint_ext.comparison.diffing import graph_changes
 from tf_fingerprint_ext.formats import table
 from tf_fingerprint_ext.models.model import Place
 from tf_fingerprint_ext.models.reading import read_model
 from tf_fingerprint_ext.protos import record_pb2
-from tf_fingerprint_ext.storage.tree import Entry, walk_by_folder
 from tf_fingerprint_ext.verification import record
 from tf_fingerprint_ext.verification import writing as recording
 from tf_fingerprint_ext.verification.checking import check, examine
 
 MODELS = sorted((RELEASE / "models").iterdir())
-
-
-class MemoryFolder:
-    path = address = local_path = "memory"
-    stream_bytes = 2**24
-
-    def __init__(self, files):
-        self.files = files
-
-    def entry(self, name):
-        if name in self.files:
-            return Entry("file", len(self.files[name]))
-        return Entry("folder") if self.children(name) else None
-
-    def children(self, name):
-        prefix = name and f"{name}/"
-        names = {n[len(prefix) :].split("/")[0] for n in self.files if n.startswith(prefix)}
-        return {child: self.entry(prefix + child) for child in sorted(names)}
-
-    def walk(self, name):
-        return walk_by_folder(self, name)
-
-    @contextlib.contextmanager
-    def stream(self, name, entry, offset, size):
-        yield io.BytesIO(self.files[name][offset : offset + size]).readinto
-
-    def write(self, name, blocks):
-        self.files[name] = b"".join(blocks)
 
 
 def in_memory(files):
@@ -125,4 +96,5 @@ TARGETS = {
     "graph": (fuzz_graph, graph_seeds),
     "index": (fuzz_index, index_seeds),
     "record": (fuzz_record, record_seeds),
+    **other_kinds.TARGETS,
 }

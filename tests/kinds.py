@@ -7,8 +7,12 @@ import shutil
 import zipfile
 
 import h5py
+import pytest
 
+import tf_fingerprint_ext as tfe
 from tests.support import REAL, ROOT
+from tf_fingerprint_ext.models.locating import locate
+from tf_fingerprint_ext.models.reading import read_model
 
 KINDS = ROOT / "tests/releases/1.1/kinds"
 PUBLIC = REAL.parent / "files"
@@ -18,6 +22,18 @@ WEIGHTS = "model.weights.h5"
 def copied(name, folder):
     copy = shutil.copytree if (KINDS / name).is_dir() else shutil.copyfile
     return copy(KINDS / name, folder / name)
+
+
+def model_at(path):
+    return read_model(locate(path))
+
+
+def problem_of(path):
+    """The one problem that keeps the model from having an ID."""
+    with pytest.raises(tfe.FingerprintMismatchError) as caught:
+        tfe.compute_fingerprint(path)
+    (problem,) = caught.value.problems
+    return problem
 
 
 def members(path):

@@ -36,7 +36,7 @@ class Window:
         return Window(source, self.size + other.size)
 
     def stream(self) -> io.BufferedReader:
-        return io.BufferedReader(_Stream(self), 2**12)
+        return io.BufferedReader(_Stream(self), 2**14)
 
 
 class _Stream(io.RawIOBase):

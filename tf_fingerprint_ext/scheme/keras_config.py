@@ -40,10 +40,11 @@ def canonical(model: dict[str, Any], training: Any) -> Config:
     found = list(objects_in([model, training]))
     keep_all = any(obj["class_name"] in classes.MATCH_PATHS for obj in found)
     shared = _shared_ids(found)
-    # Which names must stay is known only once every string has been seen, so walk twice.
-    survey = _Walk(shared, frozenset(), keep_all)
-    survey.run(model, training)
-    form, compiled = _Walk(shared, frozenset(survey.strings), keep_all).run(model, training)
+    walk = _Walk(shared, frozenset(), keep_all)
+    form, compiled = walk.run(model, training)
+    # Which names must stay is known only once every string has been seen.
+    if not walk.names.isdisjoint(walk.strings):
+        form, compiled = _Walk(shared, frozenset(walk.strings), keep_all).run(model, training)
     return Config(form, compiled, _interface(form))
 
 
@@ -100,8 +101,10 @@ class _Walk:
         self._numbers: dict[Any, int] = {}
         self._mentions, self._keep_all = mentions, keep_all
         self.strings: set[str] = set()  # Those that might refer to a layer.
+        self.names: set[str] = set()  # Those that would stay if they were mentioned.
 
     def _mentioned(self, name: str) -> bool:
+        self.names.add(name)
         return self._keep_all or name in self._mentions
 
     def run(self, model: dict[str, Any], training: Any) -> tuple[Any, Any]:

@@ -135,7 +135,7 @@ def examine(
             if place.kind == SAVED_MODEL:
                 findings = audit.inspect(place, snapshot, trust, for_load)
             else:
-                findings = other_kinds.inspect(place, snapshot)
+                findings = other_kinds.inspect(place, snapshot, trust)
             return _judge(place, snapshot, findings, expected, strict, deny)
     except FingerprintMismatchError as error:
         report, nothing = Report(place.path, error.problems), Findings(None, None, {})

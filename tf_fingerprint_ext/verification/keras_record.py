@@ -6,7 +6,7 @@ A fourth member would make Keras unpack the whole archive at each load.
 import json
 import os
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from tf_fingerprint_ext.errors import MalformedError, ProblemError
 from tf_fingerprint_ext.fingerprint import KERAS, PARTS, SCHEME, Fingerprint, is_id
@@ -14,7 +14,10 @@ from tf_fingerprint_ext.formats import keras_json, keras_zip
 from tf_fingerprint_ext.formats.keras_zip import METADATA, Ending
 from tf_fingerprint_ext.models.datasets import window_on
 from tf_fingerprint_ext.models.model import Place
+from tf_fingerprint_ext.scheme import content
+from tf_fingerprint_ext.scheme.content import Span
 from tf_fingerprint_ext.scheme.encoding import digest
+from tf_fingerprint_ext.scheme.identity import model_id
 from tf_fingerprint_ext.storage import paths, tree
 from tf_fingerprint_ext.storage.archives import ArchiveTree
 from tf_fingerprint_ext.storage.snapshot import Snapshot
@@ -25,6 +28,11 @@ _MARK = b"\n" + _KEY.encode() + b" "
 _CHECKSUM = '"checksum":'
 
 
+class Stated(NamedTuple):
+    fingerprint: Fingerprint
+    content: str | None  # The digest of the archive up to its comment. A folder has none.
+
+
 def _line(value: Any) -> bytes:
     return json.dumps(value, sort_keys=True, separators=(",", ":")).encode()
 
@@ -33,12 +41,22 @@ def _sealed(fields: dict[str, Any]) -> dict[str, Any]:
     return {**fields, "checksum": digest("keras record", _line(fields)).hex()}
 
 
-def _encode(fingerprint: Fingerprint) -> dict[str, Any]:
-    names = ("id", "kind", "parents", *PARTS)
-    return _sealed({"scheme": SCHEME, **{name: getattr(fingerprint, name) for name in names}})
+def _encode(fingerprint: Fingerprint, **more: str) -> dict[str, Any]:
+    fields = {name: getattr(fingerprint, name) for name in ("id", "kind", "parents", *PARTS)}
+    return _sealed({"scheme": SCHEME, **fields, **more})
 
 
-def _decode(value: Any) -> Fingerprint:
+def _content_digest(snapshot: Snapshot, name: str, ending: Ending) -> str:
+    return content.digest_spans(snapshot, [Span(name, 0, ending.length_offset)])[0].hex()
+
+
+def is_as_recorded(snapshot: Snapshot, name: str, stated: Stated) -> bool:
+    """Whether the archive has the very bytes that were recorded. Nothing in it is parsed."""
+    ending = keras_zip.find_ending(window_on(snapshot, name))
+    return ending is not None and _content_digest(snapshot, name, ending) == stated.content
+
+
+def _decode(value: Any) -> Stated:
     fields = {k: v for k, v in value.items() if k != "checksum"} if type(value) is dict else {}
     if _sealed(fields) != value:
         raise MalformedError("the checksum of its record does not match")
@@ -49,10 +67,13 @@ def _decode(value: Any) -> Fingerprint:
     if type(parents) is not list or not all(type(i) is str and is_id(i) for i in ids + parents):
         raise MalformedError("an ID or a part in its record is malformed")
     named: dict[str, Any] = dict(zip(PARTS, parts, strict=True))
-    return Fingerprint(fields["id"], parents=tuple(parents), kind=KERAS, **named)
+    if fields["id"] != model_id(named, KERAS):
+        raise MalformedError("the ID in its record does not follow from its parts")
+    fingerprint = Fingerprint(fields["id"], parents=tuple(parents), kind=KERAS, **named)
+    return Stated(fingerprint, fields.get("content"))
 
 
-def read_record(place: Place, snapshot: Snapshot) -> Fingerprint | None:
+def read_record(place: Place, snapshot: Snapshot) -> Stated | None:
     """Raises MalformedError for a damaged record, and NewerSchemeError for a later release's."""
     if not place.name:
         metadata = _metadata(snapshot)
@@ -81,17 +102,17 @@ def _metadata(snapshot: Snapshot) -> dict[str, Any]:
 
 def write_record(place: Place, listed: Snapshot, copy: Snapshot, fingerprint: Fingerprint) -> None:
     """`listed` is the model where it lies, and `copy` is the same bytes on a disk."""
-    record = _encode(fingerprint)
     if not place.name:
         try:
             metadata = _metadata(copy)
         except MalformedError:
             metadata = {}
-        place.tree.write(METADATA, [json.dumps({**metadata, _KEY: record}).encode()])
+        place.tree.write(METADATA, [json.dumps({**metadata, _KEY: _encode(fingerprint)}).encode()])
         return
     window = window_on(copy, place.name)
     ending = keras_zip.find_ending(window)
     assert ending is not None, "the archive has been read"
+    record = _encode(fingerprint, content=_content_digest(copy, place.name, ending))
     before, _, old = ending.comment.partition(_MARK)
     kept = b"" if _CHECKSUM.encode() in before else before
     comment = kept + _MARK + _line(record) + b"".join(old.partition(b"\n")[1:])

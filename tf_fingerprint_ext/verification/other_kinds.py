@@ -16,6 +16,7 @@ from tf_fingerprint_ext.formats.keras_zip import METADATA
 from tf_fingerprint_ext.models import damage, prefixes, reading, wrong_content
 from tf_fingerprint_ext.models.model import Model, Place
 from tf_fingerprint_ext.models.sniffing import misnamed
+from tf_fingerprint_ext.scheme.digests import FileDigest
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.support.text import printable
 from tf_fingerprint_ext.verification import keras_record
@@ -44,13 +45,14 @@ def _stated(place: Place, snapshot: Snapshot) -> Fingerprint | None:
     """Raises ProblemError for a record that cannot be used."""
     file = place.name or METADATA
     try:
-        return keras_record.read_record(place, snapshot) if place.kind == KERAS else None
+        stated = keras_record.read_record(place, snapshot) if place.kind == KERAS else None
     except MalformedError as error:
         raise ProblemError(replace(error.problem(file), remedy=_REWRITE)) from None
     except NewerSchemeError as error:
         cause = f"has {error}, which this release does not know"
         problem = Problem(file, "newer-scheme", cause, "Upgrade tf_fingerprint_ext.")
         raise ProblemError(problem) from None
+    return stated.fingerprint if stated else None
 
 
 def stated_record(place: Place) -> Record:
@@ -64,7 +66,26 @@ def stated_record(place: Place) -> Record:
     return Record(stated)
 
 
-def inspect(place: Place, snapshot: Snapshot) -> Findings:
+def _trusted(place: Place, snapshot: Snapshot) -> Findings | None:
+    """What the record of a .keras file says, if the file is just as it was recorded."""
+    entry = snapshot.listing.get(place.name)
+    if place.kind != KERAS or entry is None or entry.kind != "file" or misnamed(place):
+        return None
+    try:
+        stated = keras_record.read_record(place, snapshot)
+    except (MalformedError, NewerSchemeError):
+        return None
+    if stated is None or not keras_record.is_as_recorded(snapshot, place.name, stated):
+        return None
+    # With no digest to compare, even a chmod counts as a change from here on.
+    files = {place.name: FileDigest(entry.size, b"")}
+    reading.require_unchanged(place, snapshot.listing, files)
+    return Findings(stated.fingerprint, None, files)
+
+
+def inspect(place: Place, snapshot: Snapshot, trust_record: bool = False) -> Findings:
+    if trust_record and (trusted := _trusted(place, snapshot)):
+        return trusted
     model = reading.read_model(place, snapshot)
     found = Findings(model.fingerprint, model, model.files)
     try:
