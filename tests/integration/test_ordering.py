@@ -61,10 +61,9 @@ def test_the_order_is_trainability_then_endpoint_then_capture(line, tmp_path):
 
 
 def test_an_id_that_was_stable_does_not_move(tmp_path):
-    holder = tf.Module()
-    holder.weights = [tf.Variable(float(i)) for i in range(8)]
-    tracked = archives.untracked(keras, serve=lambda x: sum(holder.weights, x))
-    getattr(tracked, "_tf_trackable", tracked).holder = holder
+    weights = [tf.Variable(float(i)) for i in range(8)]
+    tracked = archives.untracked(keras, serve=lambda x: sum(weights, x))
+    getattr(tracked, "_tf_trackable", tracked).held = weights
     one_each = archives.untracked(keras, z=adding(a=False, b=True), a=adding(c=True, d=False))
     for name, archive in (("tracked", tracked), ("one_each", one_each)):
         saved = written(archive, tmp_path / name)

@@ -38,6 +38,18 @@ _RESOURCE_OPS = """
 """
 RESOURCE_OPS = _RESOURCE_OPS.split()
 
+_KERNEL_STATE_OPS = """
+    FractionalAvgPool FractionalMaxPool LearnedUnigramCandidateSampler RecordInput Skipgram
+    ThreadUnsafeUnigramCandidateSampler
+"""
+KERNEL_STATE_OPS = _KERNEL_STATE_OPS.split()
+
+_STRING_HANDLE_OPS = """
+    IteratorFromStringHandle IteratorFromStringHandleV2 IteratorToStringHandle
+    MultiDeviceIteratorFromStringHandle MultiDeviceIteratorToStringHandle
+"""
+STRING_HANDLE_OPS = _STRING_HANDLE_OPS.split()
+
 # Number: name, and bytes for each element where that is fixed.
 DTYPES = {
     1: ("float32", 4),

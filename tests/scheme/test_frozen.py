@@ -13,7 +13,7 @@ from tests.scheme import building, golden_models, tables
 from tests.support import REAL, RELEASE
 from tf_fingerprint_ext.formats import dtypes, layout, saved_model
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
-from tf_fingerprint_ext.scheme import rules
+from tf_fingerprint_ext.scheme import pin, rules
 
 CASES = golden_models.cases()
 
@@ -90,6 +90,31 @@ def test_the_rules_are_these_and_no_others():
         "VARIABLE_COLLECTIONS": encoded(tables.VARIABLE_COLLECTIONS),
     }
     assert sorted(saved_model.CALL_OPS) == encoded(tables.CALL_OPS)
+
+
+def test_the_rules_of_the_pin_are_these_and_no_others():
+    found = {name: rule for name, rule in vars(pin).items() if re.fullmatch("[A-Z][A-Z_]+", name)}
+    assert found == {
+        "PINNED_FILES": (
+            "keras_metadata.pb",
+            "tfhub_module.pb",
+            "model.tflite",
+            "batching_params.pbtxt",
+        ),
+        "PINNED_FOLDERS": ("variables/", "assets.extra/"),
+        "LAST_LENIENT_PRODUCER": 21,
+        "KERNEL_STATE_OPS": tuple(encoded(tables.KERNEL_STATE_OPS)),
+        "STRING_HANDLE_OPS": tuple(encoded(tables.STRING_HANDLE_OPS)),
+        "NOT_A_FILE": (0, b""),
+    }
+
+
+@pytest.mark.parametrize("op", ["Neg", *tables.KERNEL_STATE_OPS, *tables.STRING_HANDLE_OPS])
+def test_each_listed_op_puts_the_graph_in_the_pin(op, tmp_path):
+    meta = building.graph(building.node("y", op, "x"))
+    meta.graph_def.versions.producer = 22
+    found = tfe.compute_fingerprint(building.write(building.model(meta), tmp_path))
+    assert (found.pin == found.id) == (op == "Neg")
 
 
 def test_the_dtypes_are_these_and_no_others():
