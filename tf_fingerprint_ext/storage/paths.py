@@ -6,6 +6,7 @@ import re
 import sys
 
 from tf_fingerprint_ext.errors import StorageError, UsageError
+from tf_fingerprint_ext.storage import mlflow_uris
 from tf_fingerprint_ext.storage.buckets import GcsTree, S3Tree
 from tf_fingerprint_ext.storage.gfile import GfileTree
 from tf_fingerprint_ext.storage.local import LocalTree, resolve
@@ -47,6 +48,8 @@ def scheme_of(text: str) -> str:
 def tree_at(path: PathLike) -> Tree:
     """Resolves a path as TensorFlow does, which folds `link/..` as text and follows no link."""
     text = path_text(path)
+    if mlflow_uris.is_uri(text):
+        return mlflow_uris.download(text)
     if scheme_of(text) in ("", "file"):
         return LocalTree(text, resolve(os.path.abspath(_on_disk(text))))
     return _remote(text)
@@ -58,6 +61,8 @@ def file_at(path: PathLike, through_link: bool = False) -> tuple[Tree, str]:
     With `through_link`, a link to a file gives the file itself, which is what a writer wants.
     """
     text = path_text(path)
+    if mlflow_uris.is_uri(text):
+        return mlflow_uris.download(text).split()
     if scheme_of(text) in ("", "file"):
         find = os.path.realpath if through_link else resolve
         return LocalTree(text, find(_on_disk(text))).split()
