@@ -8,7 +8,7 @@ from tf_fingerprint_ext.fingerprint import Fingerprint, GraphFingerprint
 from tf_fingerprint_ext.integration.flag import mode
 from tf_fingerprint_ext.integration.hooks import install, uninstall
 from tf_fingerprint_ext.integration.tracking import fingerprint_of
-from tf_fingerprint_ext.integration.wrappers import load, save
+from tf_fingerprint_ext.integration.wrappers import load, load_model, save, save_model
 from tf_fingerprint_ext.inventory.origins import Origin, origin
 from tf_fingerprint_ext.inventory.scanning import ScanResult, scan
 from tf_fingerprint_ext.models.reading import compute_fingerprint
@@ -40,12 +40,14 @@ __all__ = [
     "fingerprint_of",
     "install",
     "load",
+    "load_model",
     "mode",
     "normalize",
     "origin",
     "promote",
     "read_fingerprint",
     "save",
+    "save_model",
     "scan",
     "uninstall",
     "verify",

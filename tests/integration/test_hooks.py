@@ -184,3 +184,59 @@ def test_fine_tuning_only_the_head(keras3, strict, tmp_path):
     assert tfe.read_fingerprint(tmp_path / "after").parents == (
         tfe.read_fingerprint(tmp_path / "backbone").id,
     )
+
+
+@pytest.mark.parametrize("answer", ["n", "y"])
+def test_keras2_asks_before_it_overwrites(keras2, strict, tmp_path, monkeypatch, answer):
+    dense(keras2).save(tmp_path, save_format="tf")
+    flip(tmp_path / SHARD)
+    monkeypatch.setattr("builtins.input", lambda _: answer)
+    dense(keras2).save(tmp_path, overwrite=False, save_format="tf")
+    assert tfe.verify(tmp_path, strict=True).ok == (answer == "y")
+
+
+@pytest.mark.parametrize("listed", [False, True])
+def test_the_quantizer_with_assets_and_aliases(strict, tmp_path, listed):
+    module = modules.lookup(tmp_path)
+    module.w = tf.Variable(tf.ones([1, 2048]))
+    inner = tf.function(lambda x: x @ module.w)
+    words = tf.TensorSpec([2], tf.string, name="words")
+    module.g = tf.function(lambda x: {"y": inner(module.f(x)[:, None])}, input_signature=[words])
+    aliases = tf.saved_model.SaveOptions(function_aliases={"inner": inner})
+    source = tfe.save(module, tmp_path / "source", module.g, aliases)
+    api = tf.quantization.experimental
+    options = api.QuantizationOptions(tags=["serve"], signature_keys=["serving_default"])
+    samples = [{"words": tf.constant(["cat", "dog"])}]
+    with tfe.install(approved=source) if listed else tfe.install():
+        root = api.quantize_saved_model(
+            str(tmp_path / "source"), str(tmp_path / "out"), options, samples
+        )
+    report = tfe.verify(tmp_path / "out", strict=True)
+    assert report.ok and not report.notes and (tmp_path / "out/assets/vocab.txt").exists()
+    assert tfe.fingerprint_of(root) == report.fingerprint
+    with tfe.install(approved=report.fingerprint), pytest.raises(tfe.FingerprintMismatchError):
+        api.quantize_saved_model(str(tmp_path / "source"), str(tmp_path / "no"), options, samples)
+
+
+def test_an_estimators_extra_assets_are_recorded(strict, tmp_path):
+    pytest.importorskip("tensorflow_estimator")
+    v1 = tf.compat.v1
+
+    def model(features, mode):
+        y = features["x"] * v1.get_variable("w", initializer=2.0)
+        step = v1.train.get_global_step().assign_add(1)
+        return tf.estimator.EstimatorSpec(mode, {"y": y}, tf.reduce_sum(y), step)
+
+    estimator = tf.estimator.Estimator(model, str(tmp_path / "training"))
+    estimator.train(lambda: {"x": tf.ones([1])}, steps=1)
+
+    def inputs():
+        features = {"x": v1.placeholder(tf.float32, [None])}
+        return tf.estimator.export.ServingInputReceiver(features, features)
+
+    (tmp_path / "warmup").write_bytes(b"requests")
+    extra = {"tf_serving_warmup_requests": str(tmp_path / "warmup")}
+    path = estimator.export_saved_model(str(tmp_path / "export"), inputs, assets_extra=extra)
+    report = tfe.verify(path, strict=True)
+    assert report.ok and not report.notes
+    assert tfe.read_fingerprint(path).pin == report.fingerprint.pin != report.fingerprint.id

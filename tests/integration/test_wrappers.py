@@ -15,7 +15,7 @@ from absl.testing import flagsaver
 import tf_fingerprint_ext as tfe
 from tests import modules
 from tests.support import SHARD, flip, strip_record
-from tf_fingerprint_ext.integration import gate
+from tf_fingerprint_ext.integration import loading
 
 MODES = ["off", "warn", "strict"]
 
@@ -112,7 +112,7 @@ def test_warn_loads_a_changed_model_and_describes_it(model, caplog):
 
 
 def test_warn_checks_a_large_model_beside_the_load(model, caplog, monkeypatch):
-    monkeypatch.setattr(gate, "_OVERLAP_BYTES", 0)
+    monkeypatch.setattr(loading, "_OVERLAP_BYTES", 0)
     assert tfe.load(model).fingerprint == tfe.read_fingerprint(model)
     flip(model / SHARD)
     with pytest.raises((IndexError, tf.errors.OpError)):

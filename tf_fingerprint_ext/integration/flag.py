@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from typing import Literal
@@ -15,9 +15,10 @@ from tf_fingerprint_ext.support.text import quoted
 Mode = Literal["off", "warn", "strict"]
 
 _VARIABLE, _FLAG = "TF_FINGERPRINT", "tf_fingerprint"
+_YES, _NO = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
 _SPELLINGS: dict[Mode, tuple[str, ...]] = {
-    "off": ("off", "0", "false", "no"),
-    "warn": ("warn", "1", "true", "yes", "on", ""),
+    "off": _NO,
+    "warn": ("warn", *_YES, ""),
     "strict": ("strict",),
 }
 _override: ContextVar[Mode | None] = ContextVar("tf_fingerprint_mode", default=None)
@@ -28,10 +29,23 @@ if _FLAG not in flags.FLAGS:  # A reload of this module must not define it twice
     )
 
 
+def _word(value: object) -> str:
+    return str(value).strip().strip("'\"").strip().lower()
+
+
+def is_on(variable: str, environment: Mapping[str, str] = os.environ) -> bool:
+    """Reads a variable that is a plain switch, and off unless it is set."""
+    value = environment.get(variable, "")
+    if _word(value) not in ("", *_YES, *_NO):
+        raise UsageError(
+            f"{variable} is {quoted(value)}. Use 1 (true, yes, on) or 0 (false, no, off)."
+        )
+    return _word(value) in _YES
+
+
 def _parse(value: object, source: str) -> Mode:
-    word = str(value).strip().strip("'\"").strip().lower()
     for meaning, spellings in _SPELLINGS.items():
-        if word in spellings:
+        if _word(value) in spellings:
             return meaning
     raise UsageError(
         f"{source} is {quoted(str(value))}. "

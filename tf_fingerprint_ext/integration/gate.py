@@ -1,79 +1,102 @@
-"""The check around one load: before TensorFlow reads the model, or beside it, and after."""
+"""Decides whether one load may go ahead, and whether what was loaded is what was checked."""
 
-from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
-from typing import Any
+import sys
+from dataclasses import dataclass, replace
 
 from absl import logging
 
-from tf_fingerprint_ext.errors import (
-    FingerprintMismatchError,
-    Problem,
-)
-from tf_fingerprint_ext.fingerprint import Fingerprint
+from tf_fingerprint_ext.errors import FingerprintMismatchError, Problem, UsageError
+from tf_fingerprint_ext.fingerprint import SAVED_MODEL, Fingerprint
+from tf_fingerprint_ext.formats import layout
 from tf_fingerprint_ext.integration.flag import Mode
 from tf_fingerprint_ext.integration.runtime import log
-from tf_fingerprint_ext.models.locating import locate
-from tf_fingerprint_ext.models.reading import take_snapshot
-from tf_fingerprint_ext.storage.snapshot import Snapshot
-from tf_fingerprint_ext.storage.tree import Listing
+from tf_fingerprint_ext.integration.sources import Source
+from tf_fingerprint_ext.models.effect import PYTHON
 from tf_fingerprint_ext.support.text import printable
 from tf_fingerprint_ext.verification.checking import Examination, examine
-from tf_fingerprint_ext.verification.pins import Expected
+from tf_fingerprint_ext.verification.pins import Expected, bare_id_warning
 
-# From this size on, a check that cannot stop the load runs beside it. TensorFlow loads a smaller
-# model mostly in Python, where a second thread costs more than it saves.
-_OVERLAP_BYTES = 2**29
+# What the Python loaders read of the files that only a pin covers.
+_READ_BY_TENSORFLOW = (layout.VARIABLES, layout.GRAPH, layout.TEXT_GRAPH)
 
 
-class Gate:
-    def __init__(self, mode: Mode, pin: Expected | None) -> None:
-        self._mode, self._pin = mode, pin
-        self.tolerant = mode == "warn" and not pin
-        self._running: Future[Examination] | None = None
-        self._examined: Examination | None = None
+@dataclass(frozen=True)
+class Terms:
+    """What a model must meet. Only `mode` is the flag's business."""
 
-    def open(self, path: Any, since: Listing | None) -> None:
-        place = locate(path)
-        listing = take_snapshot(place).listing if since is None else since
-        run = partial(
-            examine,
-            place,
-            self._pin,
-            self._mode == "strict",
-            trust_record=self.tolerant,
-            for_load=True,
-            snapshot=Snapshot(place.tree, listing),
+    mode: Mode
+    expected: tuple[Expected, ...] = ()  # Each must hold: `expect=`, and every approved list.
+    deny: frozenset[str] = frozenset()
+
+    @property
+    def binding(self) -> bool:
+        return bool(self.expected or self.deny)
+
+    @property
+    def tolerant(self) -> bool:
+        return self.mode != "strict" and not self.binding
+
+
+def inspect(source: Source, terms: Terms) -> Examination:
+    examined = examine(
+        source.place,
+        terms.expected[0] if terms.expected else None,
+        terms.mode == "strict",
+        terms.deny,
+        trust_record=terms.tolerant,
+        for_load=True,
+        snapshot=source.snapshot,
+    )
+    for further in terms.expected[1:]:
+        examined = _held_against(examined, further)
+    return examined
+
+
+def _held_against(examined: Examination, expected: Expected) -> Examination:
+    report, model = examined.report, examined.model
+    if not examined.admitted or report.fingerprint is None or model is None:
+        return examined
+    candidates = [report.fingerprint, model.fingerprint, *model.alternatives()]
+    match = next(filter(expected.admits, candidates), None)
+    if match is None:
+        problems = (*report.problems, expected.refusal(report.fingerprint, model.pinned))
+        return replace(examined, report=replace(report, problems=problems), admitted=False)
+    return replace(examined, unpinned=()) if match.pin in expected.pins else examined
+
+
+def judge(examined: Examination, terms: Terms, by_keras: bool) -> None:
+    """Raises FingerprintMismatchError if the load must not go ahead, and logs all else."""
+    report = examined.report
+    failure = FingerprintMismatchError(report.path, report.problems)
+    if not examined.admitted or (terms.mode == "strict" and not report.ok):
+        raise failure
+    if by_keras and PYTHON in terms.deny and examined.place.kind == SAVED_MODEL:
+        raise UsageError(
+            f"Keras 2 rebuilds the layers of {printable(report.path)} from metadata that can hold "
+            "Python code, which `deny` cannot rule out. Load it with tfe.load, which ignores that."
         )
-        if self.tolerant and sum(entry.size for entry in listing.values()) >= _OVERLAP_BYTES:
-            pool = ThreadPoolExecutor(1)
-            self._running = pool.submit(run)
-            pool.shutdown(wait=False)
-        else:
-            self._judge(run())
+    if terms.mode != "off" and not report.ok:
+        log(logging.WARNING, f"Loading all the same. {failure}")
+    for note in report.notes:
+        log(logging.INFO, f"{printable(report.path)}: {note}")
+    unpinned = [name for name in examined.unpinned if _loader_reads(name, by_keras)]
+    if unpinned and report.fingerprint:
+        warning = bare_id_warning(report.fingerprint, unpinned)
+        log(logging.WARNING, f"{printable(report.path)}: {warning}")
 
-    def wait(self) -> None:
-        if self._running:
-            self._judge(self._running.result())
 
-    def _judge(self, examined: Examination) -> None:
-        report = examined.report
-        failure = FingerprintMismatchError(report.path, report.problems)
-        if not examined.admitted or (self._mode == "strict" and not report.ok):
-            raise failure
-        if self._mode != "off" and not report.ok:
-            log(logging.WARNING, f"Loading all the same. {failure}")
-        for note in report.notes:
-            log(logging.INFO, f"{printable(report.path)}: {note}")
-        self._examined = examined
+def _loader_reads(name: str, by_keras: bool) -> bool:
+    if name == layout.HUB_MODULE:
+        return "tensorflow_hub" in sys.modules
+    return name.startswith(_READ_BY_TENSORFLOW) or (by_keras and name == layout.KERAS_METADATA)
 
-    def close(self) -> Fingerprint | None:
-        """The fingerprint of what was checked, provided that it is also what was loaded."""
-        if self._examined is None:
-            return None
-        cause = "was replaced between the check and the end of the load"
-        remedy = "Load it again. To deploy, fill a new folder and then switch to it."
-        problems = [Problem(n, "unstable", cause, remedy) for n in self._examined.changed_files()]
-        if problems:
-            raise FingerprintMismatchError(self._examined.report.path, problems)
-        return self._examined.report.fingerprint
+
+def confirm(examined: Examination) -> Fingerprint | None:
+    """The fingerprint of what was checked, provided that it is also what was loaded."""
+    if examined.report.fingerprint is None:
+        return None
+    cause = "was replaced between the check and the end of the load"
+    remedy = "Load it again. To deploy, fill a new folder and then switch to it."
+    if problems := [Problem(name, "unstable", cause, remedy) for name in examined.changed_files()]:
+        raise FingerprintMismatchError(examined.report.path, problems)
+    return examined.report.fingerprint

@@ -6,11 +6,14 @@ from collections.abc import Collection, Iterator
 from typing import Any, Generic, TypeVar
 
 from tf_fingerprint_ext.fingerprint import Fingerprint
+from tf_fingerprint_ext.integration.runtime import tolerated
 
 V = TypeVar("V")
 
 # Where Keras's TFSMLayer and TensorFlow Hub's KerasLayer keep the object that they loaded.
 _WRAPPED_ATTRIBUTES = ("_reloaded_obj", "_func")
+# Where the wrappers inside an MLflow pyfunc model keep it.
+_PYFUNC_ATTRIBUTES = ("model", "keras_model")
 
 
 class IdentityMap(Generic[V]):
@@ -32,7 +35,7 @@ class IdentityMap(Generic[V]):
         return [value for _, value in self._items.copy().values()]
 
 
-_roots: IdentityMap[Fingerprint] = IdentityMap()
+_roots: IdentityMap[Fingerprint | None] = IdentityMap()
 _origins: IdentityMap[str] = IdentityMap()
 _functions: IdentityMap[tuple[bytes, str]] = IdentityMap()
 
@@ -41,28 +44,42 @@ def fingerprint_of(loaded: object) -> Fingerprint | None:
     """The fingerprint of the model that `loaded` was loaded from, or None if we made none.
 
     It works when the model has an attribute `fingerprint` of its own, and for a `TFSMLayer`, a Hub
-    `KerasLayer` or a TF1 session that was loaded under `install()`.
+    `KerasLayer`, an MLflow pyfunc model or a TF1 session that was loaded under `install()`.
     """
-    inner = (getattr(loaded, name, None) for name in _WRAPPED_ATTRIBUTES)
+    inner = [getattr(loaded, name, None) for name in _WRAPPED_ATTRIBUTES]
+    if pyfunc := getattr(loaded, "_model_impl", None):
+        inner += [getattr(pyfunc, name, None) for name in _PYFUNC_ATTRIBUTES]
     return _roots.get(loaded) or next(filter(None, map(_roots.get, inner)), None)
 
 
 def remember(holder: object, fingerprint: Fingerprint | None) -> None:
-    if fingerprint is not None:
-        _roots.put(holder, fingerprint)
+    _roots.put(holder, fingerprint)
 
 
-def attach(root: object, fingerprint: Fingerprint | None) -> None:
+def mark_loaded(root: object, fingerprint: Fingerprint | None, *others: object) -> None:
+    """Attaches the fingerprint to `root`, if any, and notes where all the objects came from."""
+    if root is not None:
+        _attach(root, fingerprint)
+    if fingerprint is not None and fingerprint.id is not None:
+        with tolerated(True, "The loaded model will not be recorded as a parent."):
+            for loaded in (root, *others):
+                if loaded is not None:
+                    _note_origin(loaded, fingerprint.id)
+
+
+def _attach(root: object, fingerprint: Fingerprint | None) -> None:
+    # Loading weights into a model replaces what an earlier load attached.
+    is_ours = getattr(root, "fingerprint", None) is _roots.get(root)
     remember(root, fingerprint)
-    if not hasattr(root, "fingerprint"):
+    if is_ours:
         # Past TensorFlow's `__setattr__`, which would track the value and save it again.
         with contextlib.suppress(AttributeError, TypeError):
             object.__setattr__(root, "fingerprint", fingerprint)
 
 
-def note_origin(loaded: object, model_id: str) -> None:
+def _note_origin(loaded: object, model_id: str) -> None:
     """Marks every part, since a later model may keep one variable or function and drop the rest."""
-    for part in _parts(loaded):
+    for part in _keras3_parts(loaded) or _parts(loaded):
         _origins.put(part, model_id)
         # Reading `__dict__` cannot trace anything. A restored function lists its traces there.
         for function in getattr(part, "__dict__", {}).get("concrete_functions", [part]):
@@ -73,8 +90,16 @@ def note_origin(loaded: object, model_id: str) -> None:
 def parents_of(obj: object, function_names: Collection[bytes]) -> set[str]:
     """The IDs of the loaded models that `obj` holds a part of, or whose functions it calls."""
     called = {model_id for name, model_id in _functions.values() if name in function_names}
-    held = map(_origins.get, _parts(obj)) if _origins.values() else ()
+    held = map(_origins.get, [*_keras3_parts(obj), *_parts(obj)]) if _origins.values() else ()
     return called.union(filter(None, held))
+
+
+def _keras3_parts(root: Any) -> list[Any]:
+    """A Keras 3 layer on any backend, its variables, and their values, which an export holds."""
+    if not hasattr(type(root), "stateless_call"):
+        return []
+    variables = root.weights
+    return [root, *variables, *(vars(variable).get("_value", variable) for variable in variables)]
 
 
 def _parts(root: object) -> Iterator[Any]:

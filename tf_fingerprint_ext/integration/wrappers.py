@@ -1,12 +1,25 @@
-"""Drop-in replacements for `tf.saved_model.save` and `tf.saved_model.load`."""
+"""Drop-in replacements for TensorFlow's and Keras's functions that save and load."""
 
+import importlib
+import os
+from collections.abc import Iterable
+from types import EllipsisType
 from typing import Any
 
-from tf_fingerprint_ext.fingerprint import Fingerprint, Parents
-from tf_fingerprint_ext.integration import guards
+from tf_fingerprint_ext.errors import MissingTensorFlowError, UsageError
+from tf_fingerprint_ext.fingerprint import KERAS, SAVED_MODEL, Fingerprint, Parents, parse_parents
+from tf_fingerprint_ext.integration import tracking
+from tf_fingerprint_ext.integration.flag import current_mode
+from tf_fingerprint_ext.integration.loading import Loader, guard_load
+from tf_fingerprint_ext.integration.saving import Save, guard_save
+from tf_fingerprint_ext.integration.tensorflow_targets import skips_weights
+from tf_fingerprint_ext.models.effect import denied_kinds
 from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.support.optional import tensorflow
 from tf_fingerprint_ext.verification.pins import Expect, parse_expected
+
+# Only the default means "deny nothing": a None from an unset variable must not.
+Deny = str | Iterable[str] | EllipsisType
 
 
 def save(
@@ -16,34 +29,114 @@ def save(
     options: Any = None,
     *,
     parents: Parents = (),
+    reproducible: bool | None = None,
 ) -> Fingerprint | None:
     """Saves as `tf.saved_model.save` does, then records the fingerprint and returns it.
 
-    The IDs of loaded models that `obj` contains become its parents, along with `parents`.
+    The IDs of loaded models that `obj` contains become its parents, along with `parents`. With
+    `reproducible`, equal builds give equal bytes; by default TF_FINGERPRINT_REPRODUCIBLE decides.
     Returns None if the flag is off, or if it is "warn" and recording failed. The model is saved
-    in every case.
+    in every case; if its upload fails, the error says where.
     """
-    native_save = tensorflow("tfe.save").saved_model.save
-    return guards.guard_save(
-        lambda: native_save(obj, export_dir, signatures, options), obj, export_dir, parents
-    )[1]
+    native = tensorflow("tfe.save").saved_model.save
+    request = Save(obj, False, _parents(parents, reproducible), reproducible)
+    return guard_save(lambda path: native(obj, path, signatures, options), export_dir, request)
 
 
 def load(
-    export_dir: PathLike, tags: Any = None, options: Any = None, *, expect: Expect = ...
+    export_dir: PathLike,
+    tags: Any = None,
+    options: Any = None,
+    *,
+    expect: Expect = ...,
+    deny: Deny = ...,
 ) -> Any:
     """Checks the model, loads it as `tf.saved_model.load` does, and sets `.fingerprint` on it.
 
-    `expect` pins an ID. It is enforced in every mode, from the content, before TensorFlow reads
-    the model.
+    `expect` is an ID, a pin, or a list of them of which any one may match. `deny` names the kinds
+    of effect that the model must not have, or is "all". Both are enforced in every mode, from the
+    content, before TensorFlow reads the model.
 
     Raises:
-        FingerprintMismatchError: the pin does not hold, or the flag is "strict" and a check failed.
+        FingerprintMismatchError: one of them does not hold, or the flag is "strict" and a check
+            failed.
     """
-    pin = parse_expected(expect)
-    native_load = tensorflow("tfe.load").compat.v2.saved_model.load
-    loaded, fingerprint = guards.guard_load(
-        lambda: native_load(export_dir, tags, options), export_dir, options, pin
+    native = tensorflow("tfe.load").compat.v2.saved_model.load
+    loader = Loader(SAVED_MODEL)
+    return _load(
+        lambda path: native(path, tags, options), export_dir, loader, options, expect, deny
     )
-    guards.mark_loaded(loaded, fingerprint)
+
+
+def save_model(
+    model: Any,
+    filepath: PathLike,
+    overwrite: bool = True,
+    *arguments: Any,
+    parents: Parents = (),
+    reproducible: bool | None = None,
+    **options: Any,
+) -> Fingerprint | None:
+    """Saves as `keras.saving.save_model` does, and otherwise behaves as `save`.
+
+    An HDF5 file has no room for a record, so its fingerprint is only returned. The result is also
+    None if `overwrite` is false and the user keeps the existing file.
+    """
+    packages = (cls.__module__.partition(".")[0] for cls in type(model).__mro__)
+    package = "tf_keras" if "tf_keras" in packages else "keras"
+    native = _keras(package, "tfe.save_model").models.save_model
+    request = Save(model, True, _parents(parents, reproducible), reproducible, overwrite)
+    return guard_save(
+        lambda path: native(model, path, overwrite, *arguments, **options), filepath, request
+    )
+
+
+def load_model(
+    filepath: PathLike, *arguments: Any, expect: Expect = ..., deny: Deny = ..., **options: Any
+) -> Any:
+    """Loads as `keras.saving.load_model` does, and otherwise behaves as `load`.
+
+    As with `tf.keras`, TF_USE_LEGACY_KERAS=1 selects Keras 2.
+    """
+    legacy = os.environ.get("TF_USE_LEGACY_KERAS") in ("true", "True", "1")
+    keras = _keras("tf_keras" if legacy else "keras", "tfe.load_model")
+    folder_kind = SAVED_MODEL if keras.__version__.startswith("2.") else KERAS
+    return _load(
+        lambda path: keras.models.load_model(path, *arguments, **options),
+        filepath,
+        Loader(folder_kind, or_by_name=True, by_keras=True, reads_later=True),
+        options.get("options"),
+        expect,
+        deny,
+    )
+
+
+def _parents(parents: Parents, reproducible: bool | None) -> tuple[str, ...]:
+    """With the flag off, an earlier `save` returned None, and that may well be the parent."""
+    return () if current_mode() == "off" and not reproducible else parse_parents(parents)
+
+
+def _load(
+    native: Any, path: PathLike, loader: Loader, options: Any, expect: Expect, deny: Deny
+) -> Any:
+    expected = parse_expected(expect)
+    denied = frozenset() if deny is ... else denied_kinds(deny)
+    if expected and skips_weights(options):
+        raise UsageError(
+            "`expect` pins the weights too, but `experimental_skip_checkpoint` would not "
+            "load them. Drop one of the two."
+        )
+    loaded, fingerprint = guard_load(native, path, loader, expected, denied)
+    tracking.mark_loaded(loaded, None if skips_weights(options) else fingerprint)
     return loaded
+
+
+def _keras(package: str, purpose: str) -> Any:
+    try:
+        return importlib.import_module(package)
+    except ImportError as error:
+        if error.name != package:  # It is there but broken, and its own error says more.
+            raise
+        raise MissingTensorFlowError(
+            f"{purpose} needs {package}, which is not installed. Run `pip install {package}`."
+        ) from error

@@ -1,0 +1,191 @@
+"""The functions through which Keras 2 and 3 save and load, and what we do around each.
+
+The public functions are imported under many names. These are the ones that they all lead to, each
+of which reads one kind of file.
+"""
+
+import os
+import re
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from tf_fingerprint_ext.errors import FingerprintError
+from tf_fingerprint_ext.fingerprint import CHECKPOINT, HDF5, KERAS, SAVED_MODEL
+from tf_fingerprint_ext.integration import loading, sources, tracking
+from tf_fingerprint_ext.integration.loading import Loader, guard_load
+from tf_fingerprint_ext.integration.patching import Call, Coverage, Target
+from tf_fingerprint_ext.integration.saving import Save
+from tf_fingerprint_ext.integration.tensorflow_targets import (
+    guard_restore,
+    hooked_save,
+    skips_weights,
+)
+from tf_fingerprint_ext.support.optional import tensorflow
+from tf_fingerprint_ext.support.text import printable
+
+_FILE, _GROUP = ("filepath",), ("group", "f")
+_file_target = partial(Target, coverage=Coverage.KERAS_FILES)
+
+
+def _save_saved_model(call: Call) -> Any:
+    return hooked_save(call, Save(call.get("model"), overwrite=call.get("overwrite", True)))
+
+
+def _save_keras_file(call: Call) -> Any:
+    return hooked_save(call, Save(call.get("model"), by_keras=True))
+
+
+def _load_model(kind: str, call: Call) -> Any:
+    if loading.is_nested(kind, call.path) or _downloads_first(call):
+        return call.run()
+    model, fingerprint = None, None
+    if loading.is_idle():
+        model = call.run()
+    else:
+        loader = Loader(kind, by_keras=True, reads_later=True)
+        model, fingerprint = guard_load(call.run_on, call.path, loader)
+    tracking.mark_loaded(model, None if skips_weights(call.get("options")) else fingerprint)
+    return model
+
+
+def _downloads_first(call: Call) -> bool:
+    """Keras 3 downloads from Hugging Face itself, and then comes to our hook on folders."""
+    knows_how = "_load_model_from_dir" in getattr(call.function, "__globals__", ())
+    return knows_how and call.path_name == "filepath" and str(call.path).startswith("hf://")
+
+
+def _unpickle(call: Call) -> Any:
+    if loading.is_nested(KERAS, call.path):
+        return call.run()
+
+    def load(path: str) -> Any:
+        with open(path, "rb") as file:
+            return call.run_on(file)
+
+    model, fingerprint = guard_load(load, call.path, Loader(KERAS, by_keras=True))
+    tracking.mark_loaded(model, fingerprint)
+    return model
+
+
+def _load_weights(kind_of: Callable[[str], str | None], call: Call) -> Any:
+    kind = kind_of(sources.name_of(call.path))
+    if kind is None or loading.is_nested(kind, call.path):
+        return call.run()
+    loader = Loader(kind, reads_later=True)
+    if loading.is_idle():
+        result, fingerprint = call.run(), None
+    elif kind == CHECKPOINT:
+        result, fingerprint = guard_restore(call.run_on, call.path, loader)
+    else:
+        result, fingerprint = guard_load(call.run_on, call.path, loader)
+    tracking.mark_loaded(call.get("model"), fingerprint)
+    return result
+
+
+def _keras3_weights(path: str) -> str | None:
+    """Keras refuses any other name, unless it is an Orbax checkpoint, which has its own hook."""
+    if path.endswith(".keras"):
+        return KERAS
+    return HDF5 if path.endswith((".h5", ".hdf5", ".weights.json")) else None
+
+
+def _stored_weights(path: str) -> str:
+    return KERAS if path.endswith(".keras") else HDF5
+
+
+def _keras2_weights(path: str) -> str:
+    """If Keras decides otherwise, the hooks further down check what it does read."""
+    gfile = tensorflow("Keras 2").io.gfile
+    if path.endswith((".h5", ".hdf5", ".keras")) or sources.needs_copy(path):
+        return HDF5
+    if gfile.exists(f"{path}.index"):
+        return CHECKPOINT
+    return SAVED_MODEL if gfile.isdir(path) else HDF5
+
+
+def _refuse_orbax(call: Call) -> bool:
+    if call.run():
+        raise FingerprintError(
+            f"{printable(os.fspath(call.path))} is an Orbax checkpoint, which has no ID and so "
+            "cannot be on an approved list. Save the model as a .keras file."
+        )
+    return False
+
+
+def _saved_model_targets(package: str) -> list[Target]:
+    """Keras 2 writes and reads keras_metadata.pb outside TensorFlow's own save and load."""
+    return [
+        Target(f"{package}.save", "save", _save_saved_model, _FILE),
+        Target(f"{package}.load", "load", partial(_load_model, SAVED_MODEL), ("path",)),
+    ]
+
+
+def _hdf5_targets(module: str) -> list[Target]:
+    weights = partial(_load_weights, lambda _: HDF5)
+    return [
+        _file_target(module, "load_model_from_hdf5", partial(_load_model, HDF5), _FILE),
+        _file_target(module, "load_weights_from_hdf5_group", weights, _GROUP),
+        _file_target(module, "load_weights_from_hdf5_group_by_name", weights, _GROUP),
+    ]
+
+
+def _keras_file_targets(module: str) -> list[Target]:
+    return [
+        _file_target(module, "save_model", _save_keras_file, _FILE),
+        _file_target(module, "load_model", partial(_load_model, KERAS), _FILE),
+        _file_target(module, "load_weights_only", partial(_load_weights, _stored_weights), _FILE),
+    ]
+
+
+def _keras2(package: str) -> list[Target]:
+    saving, weights = f"{package}.src.saving", partial(_load_weights, _keras2_weights)
+    return [
+        *_saved_model_targets(f"{saving}.legacy.saved_model"),
+        *_keras_file_targets(f"{saving}.saving_lib"),
+        *_hdf5_targets(f"{saving}.legacy.hdf5_format"),
+        _file_target(f"{saving}.legacy.save", "load_weights", weights, _FILE),
+    ]
+
+
+def _keras(package: str) -> list[Target]:
+    text = getattr(sys.modules.get(package), "__version__", "")
+    version = tuple(map(int, re.findall(r"[0-9]+", text)[:2]))
+    if version[:1] == (2,):
+        return _keras2(package)
+    api, library = "keras.src.saving.saving_api", "keras.src.saving.saving_lib"
+    weights, folder = partial(_load_weights, _keras3_weights), partial(_load_model, KERAS)
+    # A pickle or a deep copy has no record, so it is held only against an approved list.
+    listed = partial(Target, coverage=Coverage.APPROVED_ONLY)
+    return [
+        *_keras_file_targets(library),
+        *_hdf5_targets("keras.src.legacy.saving.legacy_h5_format"),
+        _file_target(api, "load_weights", weights, _FILE, aliases=("load_weights",)),
+        _file_target(
+            library, "_load_model_from_dir", folder, ("dirpath",), required=version >= (3, 8)
+        ),
+        listed(
+            library, "_load_model_from_fileobj", _unpickle, ("fileobj",), required=version >= (3, 8)
+        ),
+        listed(api, "is_orbax_checkpoint", _refuse_orbax, _FILE, required=version >= (3, 16)),
+    ]
+
+
+# TensorFlow's private copy of Keras 2 is imported module by module, and only by those who ask.
+_PRIVATE = "tensorflow.python.keras.saving"
+_PRIVATE_TARGETS = [
+    *_saved_model_targets(f"{_PRIVATE}.saved_model"),
+    *_hdf5_targets(f"{_PRIVATE}.hdf5_format"),
+]
+
+
+def _private_keras(module: str) -> list[Target]:
+    return [target for target in _PRIVATE_TARGETS if target.module == module]
+
+
+BY_MODULE: dict[str, Callable[[str], list[Target]]] = {
+    "keras": _keras,
+    "tf_keras": _keras2,
+    **{target.module: _private_keras for target in _PRIVATE_TARGETS},
+}

@@ -1,0 +1,192 @@
+"""What happens around one save, whichever library's call it is."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+from absl import logging
+
+from tf_fingerprint_ext.errors import FingerprintError, StorageError
+from tf_fingerprint_ext.fingerprint import HDF5, SAVED_MODEL, Fingerprint
+from tf_fingerprint_ext.formats import layout
+from tf_fingerprint_ext.integration import sources, tracking
+from tf_fingerprint_ext.integration.flag import current_mode, is_on
+from tf_fingerprint_ext.integration.ordering import fix_order
+from tf_fingerprint_ext.integration.runtime import log, tolerated
+from tf_fingerprint_ext.models.locating import locate
+from tf_fingerprint_ext.models.model import Model, Place
+from tf_fingerprint_ext.models.reading import read_model
+from tf_fingerprint_ext.models.saved_model import SavedModel
+from tf_fingerprint_ext.publishing.reproducible import NotReproducibleError, record_reproducibly
+from tf_fingerprint_ext.publishing.uploading import upload_model
+from tf_fingerprint_ext.storage import mlflow_uris, paths
+from tf_fingerprint_ext.storage.tree import Entry, Listing
+from tf_fingerprint_ext.support.text import printable
+from tf_fingerprint_ext.verification.writing import Recorded, record
+
+_REPRODUCIBLE = "TF_FINGERPRINT_REPRODUCIBLE"
+
+# The paths being saved to in this thread. Hooks nest, and the outermost does the work.
+_in_progress: ContextVar[frozenset[str]] = ContextVar("saves_in_progress", default=frozenset())
+
+
+@dataclass(frozen=True)
+class Save:
+    """One save, as its caller asked for it."""
+
+    obj: object
+    by_keras: bool = False  # Whether Keras picks the kind. Otherwise it is a SavedModel.
+    parents: tuple[str, ...] = ()
+    reproducible: bool | None = None  # None leaves it to the environment.
+    overwrite: bool = True  # If False, Keras asks the user, and may save nothing.
+
+    def wants_equal_bytes(self) -> bool:
+        if self.reproducible is None:
+            return current_mode() != "off" and is_on(_REPRODUCIBLE)
+        return bool(self.reproducible)
+
+
+def is_nested(given: Any) -> bool:
+    return sources.name_of(given) in _in_progress.get()
+
+
+def guard_save(write: Callable[[Any], object], given: Any, save: Save) -> Fingerprint | None:
+    """Calls `write` on the path `given`, or on a folder to upload from, and records the model."""
+    is_recorded = save.wants_equal_bytes() or current_mode() != "off"
+    if is_recorded:
+        fix_order(save.obj)
+    text = sources.name_of(given)
+    if mlflow_uris.is_uri(text):
+        raise mlflow_uris.read_only(text)
+    if not isinstance(given, (str, bytes, os.PathLike)) or text.startswith("hf://"):
+        _run(write, given)  # A stream, an upload by Keras, or something that it will refuse.
+        return None
+    if _goes_through_a_copy(text, save):
+        return _save_and_upload(write, text, save, is_recorded)
+    if not is_recorded:
+        _run(write, given)
+        return None
+    before = _state(text, save)
+    _run(write, given)
+    after = _state(text, save)
+    if not save.overwrite and before and after == before:
+        return None  # Nothing was saved, and to record what is there would bless any damage.
+    return record_saved(text, save, before.get(layout.RECORD) != after.get(layout.RECORD))
+
+
+def _run(write: Callable[[Any], object], path: Any) -> None:
+    token = _in_progress.set(_in_progress.get() | {sources.name_of(path)})
+    try:
+        write(path)
+    finally:
+        _in_progress.reset(token)
+
+
+def _goes_through_a_copy(text: str, save: Save) -> bool:
+    if paths.scheme_of(text) in ("", "file"):
+        return False
+    return save.by_keras or save.wants_equal_bytes() or not paths.tensorflow_opens(text)
+
+
+def _state(text: str, save: Save) -> Listing:
+    """The entries of the files that any save to this path writes, as far as they can be read."""
+    entries: dict[str, Entry | None] = {}
+    try:
+        tree = paths.tree_at(text)
+        entries[layout.RECORD] = tree.entry(layout.RECORD)
+        if not save.overwrite:
+            folder, name = paths.file_at(text)
+            entries[layout.GRAPH] = tree.entry(layout.GRAPH)
+            entries["config.json"] = folder.at(name).entry("config.json")
+            entries[""] = folder.entry(name)
+    except FingerprintError:  # The library has its own error for such a path.
+        pass
+    return {name: entry for name, entry in entries.items() if entry}
+
+
+def record_saved(text: str, save: Save, native_is_fresh: bool = False) -> Fingerprint | None:
+    """Records a model that has just been saved. The model stays as it is if that fails."""
+    tolerate = current_mode() != "strict" and not save.reproducible
+    with tolerated(tolerate, "The model is saved, but has no fingerprint."):
+        place = _saved_place(text, save)
+        fingerprint, model, notes = _record(place, save, native_is_fresh)
+        for note in (*model.notes(), *notes):
+            log(logging.WARNING, f"{printable(place.path)}: {note}")
+        return fingerprint
+    return None
+
+
+def _saved_place(text: str, save: Save) -> Place:
+    return locate(text) if save.by_keras else Place(SAVED_MODEL, paths.tree_at(text))
+
+
+def _record(place: Place, save: Save, native_is_fresh: bool) -> Recorded:
+    def parents_of(model: Model) -> Iterable[str]:
+        forms = model.forms if isinstance(model, SavedModel) else []
+        functions = {name for form in forms for name in form.code.library.described}
+        return tracking.parents_of(save.obj, functions).union(save.parents)
+
+    if save.wants_equal_bytes():
+        try:
+            if place.tree.local_path is None:  # TensorFlow 1's builder cannot be sent elsewhere.
+                raise NotReproducibleError("Only a save to a disk gets reproducible bytes here.")
+            return record_reproducibly(place, parents_of)
+        except NotReproducibleError as error:
+            if save.reproducible:
+                raise
+            log(logging.WARNING, str(error))
+            if error.result:
+                return error.result
+    if place.kind == HDF5:  # It has no room for a record.
+        model = read_model(place)
+        return Recorded(model.fingerprint, model, [])
+    return record(place, True, parents_of, native_is_fresh)
+
+
+def _save_and_upload(
+    write: Callable[[Any], object], url: str, save: Save, is_recorded: bool
+) -> Fingerprint | None:
+    target = paths.tree_at(url)  # An unknown scheme or a missing client shows before the work.
+    if not save.overwrite and target.entry("") and not _may_overwrite(url):
+        return None
+    # Not a private tree: this folder must outlive the process if the upload fails.
+    folder = tempfile.mkdtemp(prefix="tf-fingerprint-save-")
+    local = os.path.join(folder, target.split()[1] if save.by_keras else "model")
+    try:
+        _run(write, local)
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+    fingerprint, failure = None, None
+    with _kept_on_failure(local, url):
+        try:
+            fingerprint = record_saved(local, save, native_is_fresh=True) if is_recorded else None
+        except Exception as error:  # As on a disk, the model is saved all the same.
+            failure = error
+        upload_model(_saved_place(local, save), url)
+    shutil.rmtree(folder, ignore_errors=True)
+    if failure:
+        raise failure
+    return fingerprint
+
+
+def _may_overwrite(url: str) -> bool:
+    """Keras asks this itself, but sees only the empty local folder."""
+    return input(f"{printable(url)} already exists - overwrite? [y/n]").strip().lower() == "y"
+
+
+@contextlib.contextmanager
+def _kept_on_failure(local: str, url: str) -> Iterator[None]:
+    where = printable(f"The model has not reached {url}, but is saved at {local}")
+    try:
+        yield
+    except Exception as error:
+        raise StorageError(f"{error} {where}") from error
+    except BaseException:
+        log(logging.ERROR, where)
+        raise

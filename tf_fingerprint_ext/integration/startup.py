@@ -1,0 +1,74 @@
+"""Calls back after a library is imported, which is how the hooks start with the interpreter.
+
+`tf_fingerprint_ext.pth` runs this file by its path while `sys.path` is still incomplete, so it may
+import only the standard library. The package is imported when TensorFlow or Keras is, and whatever
+goes wrong then fails that import, so that no model can load unchecked.
+"""
+
+import os
+import sys
+from collections.abc import Callable, Collection
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+APPROVED = "TF_FINGERPRINT_APPROVED"
+INSTALL = "TF_FINGERPRINT_INSTALL"
+INHERITED = "TF_FINGERPRINT_INHERITED"  # How `install(approved=)` reaches child processes.
+LIBRARIES = ("tensorflow", "keras", "tf_keras", "tensorflow_estimator")
+
+
+def after_import(names: Collection[str], callback: Callable[[str], None]) -> None:
+    """Calls back at the end of each import of these modules. An exception fails that import.
+
+    wrapt's import hooks fire only once, so a program that tried again would get no hooks.
+    """
+    sys.meta_path.insert(0, _Finder(names, callback))
+
+
+class _Finder:
+    def __init__(self, names: Collection[str], callback: Callable[[str], None]) -> None:
+        self._names, self._callback = names, callback
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if name not in self._names:
+            return None
+        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+            spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
+            if spec is not None:
+                if spec.loader is not None:  # A bare folder of that name is not the library.
+                    spec.loader = _Loader(spec.loader, self._callback)  # type: ignore[assignment]
+                return spec
+        return None
+
+
+class _Loader:
+    def __init__(self, loader: Any, callback: Callable[[str], None]) -> None:
+        self._loader, self._callback = loader, callback
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+    def exec_module(self, module: ModuleType) -> None:
+        spec: Any = module.__spec__
+        module.__loader__ = spec.loader = self._loader
+        self._loader.exec_module(module)
+        self._callback(spec.name)
+
+
+def start() -> None:
+    """Settles now what the environment asks for. A later `chdir` or `unsetenv` changes nothing."""
+    settings = {n: os.environ[n] for n in (APPROVED, INSTALL, INHERITED) if n in os.environ}
+    if settings.keys() <= {INSTALL} and settings.get(INSTALL, "") in ("", "0"):
+        return
+    folder = os.getcwd() if APPROVED in settings else ""
+
+    def hook(library: str) -> None:
+        from tf_fingerprint_ext.integration import hooks
+
+        hooks.start(library, settings, folder)
+
+    after_import(LIBRARIES, hook)
+    for library in LIBRARIES:
+        if sys.modules.get(library):  # Another .pth file imported it.
+            hook(library)
