@@ -7,6 +7,7 @@ import shutil
 
 import pytest
 
+from tests import servers
 from tests.support import REAL, RELEASE
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
@@ -59,3 +60,38 @@ def keras2():
     import keras
 
     return keras if keras.__version__.startswith("2.") else pytest.importorskip("tf_keras")
+
+
+@pytest.fixture(scope="session")
+def s3_server():
+    pytest.importorskip("s3fs")
+    if importlib.util.find_spec("moto") is None:
+        pytest.skip("moto is not installed")
+    with servers.store("s3") as store:
+        yield store
+
+
+@pytest.fixture(scope="session")
+def gcs_server():
+    if None in map(importlib.util.find_spec, ("gcsfs", "gcp_storage_emulator")):
+        pytest.skip("gcsfs or the GCS emulator is not installed")
+    with servers.store("gs") as store:
+        yield store
+
+
+@pytest.fixture
+def s3(s3_server):
+    """An empty bucket on a real server; see `servers.Store`."""
+    s3_server.begin()
+    return s3_server
+
+
+@pytest.fixture
+def gcs(gcs_server):
+    gcs_server.begin()
+    return gcs_server
+
+
+@pytest.fixture(params=["s3", "gcs"])
+def bucket(request):
+    return request.getfixturevalue(request.param)

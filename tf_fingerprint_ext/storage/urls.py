@@ -219,7 +219,7 @@ def entry_of(info: dict[str, Any]) -> Entry:
     if info["size"] is None:
         raise ValueError("the server does not say how large the file is")
     version = next((str(info[key]) for key in _VERSION_KEYS if info.get(key)), None)
-    return Entry("file", int(info["size"]), None, version)
+    return Entry("file", int(info["size"]), None, version, info.get("crc32c"))
 
 
 def named_below(folder: str, infos: list[dict[str, Any]]) -> Listing:
