@@ -28,6 +28,7 @@ _FIELDS = {
 }
 _FORMATS = {1: "B", 2: "H", 4: "I", 8: "Q"}
 _BLOCK_ELEMENTS = 2**16
+_STRING_COST = 1024  # Repeating a string takes about as long as hashing so many bytes.
 
 
 class Constants:
@@ -53,13 +54,26 @@ class Constants:
             )
         return TensorDigest(tensor.dtype, shape, digest("tensor", tensor.dtype, shape, 0, values))
 
+    def strings(self, tensor: view.TensorProto, count: int) -> list[bytes] | None:
+        listed = tensor.string_val[:]
+        last, missing = listed[-1] if listed else b"", count - len(listed)
+        if tensor.tensor_content or not self._may_repeat(missing * (len(last) + _STRING_COST)):
+            return None
+        return listed + [last] * missing
+
+    def _may_repeat(self, size: int) -> bool:
+        if not 0 <= size <= self._repeats_left:
+            return False
+        self._repeats_left -= size
+        return True
+
     def _values(self, tensor: view.TensorProto, count: int) -> bytes | None:
         raw, size = tensor.tensor_content, dtypes.item_size(tensor.dtype)
         if raw:
             return content.digest_data(raw) if size and len(raw) == count * size else None
         if tensor.dtype == dtypes.STRING:
-            strings = tensor.string_val[:]
-            return content.digest_stream(_stored(strings)) if len(strings) == count else None
+            strings = self.strings(tensor, count)
+            return None if strings is None else content.digest_stream(_stored(strings))
         if size is None or dtypes.name(tensor.dtype) not in _FIELDS:
             return None
         field, parts = _FIELDS[dtypes.name(tensor.dtype)]
@@ -68,9 +82,8 @@ class Constants:
             f"<{len(numbers)}{_FORMATS[size // parts]}", *[n & mask for n in numbers]
         )
         missing = count * size - len(listed)
-        if missing < 0 or missing % size or missing > self._repeats_left:
+        if missing % size or not self._may_repeat(missing):
             return None
-        self._repeats_left -= missing
         return content.digest_stream(_padded(listed, size, missing // size))
 
 

@@ -1,12 +1,15 @@
 """Reads of resources that nothing writes, which are pure functions of what the resources hold."""
 
-from tf_fingerprint_ext.comparison.equivalence.resources import REFERENCE, TABLE_OPS, VARIABLE
+from tf_fingerprint_ext.comparison.equivalence.resources import (
+    REFERENCE,
+    TABLE_OPS,
+    VARIABLE,
+    declared_shape,
+)
 from tf_fingerprint_ext.comparison.equivalence.source import Source, tensor_of
 from tf_fingerprint_ext.comparison.equivalence.steps import Meaning
 from tf_fingerprint_ext.comparison.equivalence.terms import READS, Kind, Operation, Terms, Value
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
-
-_INT32 = 3
 
 
 def held(handle: Value) -> Value:
@@ -15,7 +18,9 @@ def held(handle: Value) -> Value:
         return handle
     term, port = handle.term.inputs[0]
     tensor = tensor_of(term)
-    return Value(term, port, handle.after, None if tensor is None else tensor.shape)
+    return Value(
+        term, port, handle.after, declared_shape(handle.term) if tensor is None else tensor.shape
+    )
 
 
 def dereferenced(value: Value) -> Value:
@@ -51,7 +56,7 @@ def read(
         types = (b"Tindices", traits[b"Tindices"]), (b"Tparams", traits[b"dtype"])
         if op == b"ResourceGatherNd":
             return terms.operation(b"GatherNd", types), operands
-        axis_type = b"Taxis", view.AttrValue(type=_INT32).SerializeToString()
-        axis = source.literal(terms, view.TensorProto(dtype=_INT32, int_val=[0]))
+        axis_type = b"Taxis", traits[b"Tindices"]
+        axis = source.literal(terms, view.TensorProto(dtype=meaning.attributes[b"Tindices"].type))
         return terms.operation(b"GatherV2", (axis_type, *types)), [*operands, axis]
     return meaning.operation, operands

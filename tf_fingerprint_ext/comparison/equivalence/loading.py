@@ -3,7 +3,12 @@
 from collections.abc import Sequence
 
 from tf_fingerprint_ext.comparison.equivalence.claims import implies
-from tf_fingerprint_ext.comparison.equivalence.resources import REFERENCE, TABLE_OPS, VARIABLE
+from tf_fingerprint_ext.comparison.equivalence.resources import (
+    REFERENCE,
+    TABLE_OPS,
+    VARIABLE,
+    declared_shape,
+)
 from tf_fingerprint_ext.comparison.equivalence.source import tensor_of
 from tf_fingerprint_ext.comparison.equivalence.terms import UNAWAITED, Edge, Kind, Term, Terms
 
@@ -72,11 +77,9 @@ def _written_table(
 
 def _fits(variable: Term, value: Term) -> bool:
     tensor = tensor_of(value)
-    (_, dtype), (_, shape) = variable.operation.traits
-    if tensor is None:
-        return True
-    return tensor.dtype == dtype and implies(
-        tensor.shape, shape if isinstance(shape, tuple) else None
+    return tensor is None or (
+        (b"dtype", tensor.dtype) in variable.operation.traits
+        and implies(tensor.shape, declared_shape(variable))
     )
 
 

@@ -113,7 +113,7 @@ class ObjectGraph:
         needed = []
         for key, part in zip(saved[::3], saved[1::3], strict=False):
             suffix = [b""] if key.term is prefix.term else self._suffix(key.term, prefix.term)
-            if name not in keys or not suffix or self._source.strings(part.term) not in ([], [b""]):
+            if name not in keys or not suffix or self._source.strings(part.term) != [b""]:
                 raise refusal
             needed.append(keys[name] + suffix[0])
         return needed

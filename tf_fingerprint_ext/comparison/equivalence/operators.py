@@ -9,6 +9,7 @@ from tf_fingerprint_ext.comparison.equivalence.resources import (
     TABLE_OPS,
     VARIABLE_OPS,
     Resources,
+    declared_shape,
     is_anonymous,
 )
 from tf_fingerprint_ext.comparison.equivalence.source import CONSTANT, Source, tensor_of
@@ -154,9 +155,10 @@ class Operators:
             if self._uses_files(step):
                 hidden.append(self.resources.files())
             operands = [*operands, *map(Value, hidden)]
-        outcome = self.make(
-            operation, operands, after, frame, step.where, meaning.shapes, bodies, is_effect
-        )
+        shapes = meaning.shapes
+        if meaning.op == b"ReadVariableOp" and operands and not shapes:
+            shapes = (declared_shape(operands[0].term),)
+        outcome = self.make(operation, operands, after, frame, step.where, shapes, bodies, is_effect)
         if doubt and outcome.term is not None:
             outcome.term.doubt = doubt
         return outcome

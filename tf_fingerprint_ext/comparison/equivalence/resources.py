@@ -71,7 +71,8 @@ class Resources:
         dtype = attributes.get(b"dtype", _ABSENT).type
         found = self.variable((VARIABLE_OPS[op], key), VARIABLE_OPS[op], dtype, shape, step.where)
         # Python puts a variable of its own in the place of each node of a TF1 graph.
-        if self._loader is Loader.PYTHON and found.where != step.where:
+        is_replaced = self._loader is Loader.PYTHON and op == b"VarHandleOp"
+        if is_replaced and step.where.function is None and found.where != step.where:
             raise UnprovableError(f"has a second node for one variable, {step.where}")
         return found
 
@@ -103,6 +104,11 @@ class Resources:
             operation = self._terms.operation(b"<state of the kernel>")
             found.append(self.state((node, instance), operation, step.where))
         return found
+
+
+def declared_shape(variable: Term) -> Shape:
+    shape = dict(variable.operation.traits).get(b"shape")
+    return shape if isinstance(shape, tuple) else None
 
 
 def is_anonymous(step: Step) -> bool:

@@ -48,7 +48,7 @@ class Source:
             if tensor.dtype in (dtypes.RESOURCE, dtypes.VARIANT):
                 raise UnprovableError(f"has a constant that may name any resource, {where}")
             found = self._digests[node.attrs] = self._constants.digest(tensor)
-            if tensor.dtype == dtypes.STRING and not tensor.tensor_content:
+            if tensor.dtype == dtypes.STRING:
                 self._strings[found.digest] = tensor
         return _value(terms, self._digests[node.attrs], where)
 
@@ -56,10 +56,11 @@ class Source:
         return _value(terms, self._constants.digest(tensor), Where())
 
     def strings(self, term: Term) -> list[bytes] | None:
-        """The strings that a constant of the graph lists."""
+        """The strings in a scalar or vector constant of the graph."""
         found = tensor_of(term)
-        tensor = None if found is None else self._strings.get(found.digest)
-        return None if tensor is None else tensor.string_val[:]
+        if found is None or found.digest not in self._strings or len(found.shape) > 1:
+            return None
+        return self._constants.strings(self._strings[found.digest], sum(found.shape or (1,)))
 
     def stored(self, terms: Terms, key: bytes) -> Value:
         if key not in self._tensors:
