@@ -15,7 +15,7 @@ def _words(text: str) -> frozenset[str]:
 
 
 # These hold bytecode or a pickle, or call whatever function or method their settings name.
-_RUN_CODE = _words("""
+RUN_CODE = _words("""
     Lambda __lambda__ TorchModuleWrapper JaxLayer FlaxLayer TFSMLayer TensorFlowOpLayer TFOpLambda
     SlicingOpLambda InstanceMethod ClassMethod InstanceProperty
 """)
@@ -50,11 +50,15 @@ def effects(config: Config) -> list[Effect]:
     for where, obj in _objects(config):
         if _is_custom(obj):
             found.add(Effect(PYTHON, _title(obj), where))
-        elif obj["class_name"] in _RUN_CODE and not _is_pure_call(obj):
+        elif runs_code(obj):
             found.add(Effect(PYTHON, obj["class_name"].replace("__lambda__", "Lambda"), where))
         if _outside_file(obj) is not None:
             found.add(Effect(FILE_READ, obj["class_name"], where))
     return sorted(found)
+
+
+def runs_code(obj: dict[str, Any]) -> bool:
+    return obj["class_name"] in RUN_CODE and not _is_pure_call(obj)
 
 
 def notes(config: Config) -> list[str]:
@@ -110,7 +114,7 @@ def _is_custom(obj: dict[str, Any]) -> bool:
     if name == "__typespec__":
         return top != "tensorflow"
     if classes.is_value(obj):
-        return name not in _VALUES and name not in _RUN_CODE
+        return name not in _VALUES and name not in RUN_CODE
     if not classes.is_own(obj):
         return True
     return not (name in _KNOWN or package == "ops" or "module" not in obj)

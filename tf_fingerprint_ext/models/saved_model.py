@@ -24,6 +24,7 @@ from tf_fingerprint_ext.models.model import Model, Place
 from tf_fingerprint_ext.models.named_assets import is_named, with_named_assets
 from tf_fingerprint_ext.models.notes import stability_notes
 from tf_fingerprint_ext.models.reach import find_effects
+from tf_fingerprint_ext.models.reach.keras_metadata import metadata_effects
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.scheme import identity, meta_graph, pin, weights
 from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
@@ -47,7 +48,8 @@ class SavedModel(Model):
 
     def effects(self) -> list[Effect]:
         with problems_raised(self.place.path, self.contents.graph_name):
-            return find_effects(self.forms)
+            layers = metadata_effects(self.forms, self.snapshot, self.files)
+            return sorted([*find_effects(self.forms), *layers])
 
     def notes(self) -> list[str]:
         return list(stability_notes(self))
