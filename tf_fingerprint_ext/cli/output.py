@@ -22,7 +22,7 @@ def _is_open(stream: TextIO | None) -> bool:
     return stream is not None and not stream.closed
 
 
-def _is_terminal(stream: TextIO) -> bool:
+def is_terminal(stream: TextIO) -> bool:
     return _is_open(stream) and stream.isatty() and os.environ.get("TERM") != "dumb"
 
 
@@ -54,7 +54,7 @@ class Output:
     def __init__(self, as_json: bool) -> None:
         self.as_json = as_json
         self._console: Any = None
-        if not as_json and _is_terminal(sys.stdout) and not os.environ.get("NO_COLOR"):
+        if not as_json and is_terminal(sys.stdout) and not os.environ.get("NO_COLOR"):
             from rich.console import Console  # Late, since start-up time counts in scripts.
 
             self._console = Console(
@@ -97,7 +97,7 @@ def progress(title: str) -> Iterator[None]:
             bar.update(bar.task_ids[0], completed=done, total=total)
 
     with contextlib.ExitStack() as stack:
-        stack.callback(listener.reset, listener.set(advance if _is_terminal(sys.stderr) else None))
+        stack.callback(listener.reset, listener.set(advance if is_terminal(sys.stderr) else None))
         yield
 
 

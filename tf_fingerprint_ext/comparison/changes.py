@@ -1,14 +1,16 @@
 """The result of `diff`."""
 
 import dataclasses
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from tf_fingerprint_ext.comparison import screen
+from tf_fingerprint_ext.comparison.measures import Gate, LineChanges, Movement
 from tf_fingerprint_ext.fingerprint import Fingerprint
+from tf_fingerprint_ext.models.effect import Effect
 from tf_fingerprint_ext.support.text import printable
 
-_MOST_LINES = 20
+UNEXPLAINED = "differs in a detail that has no name here, such as an order or an unknown field"
 
 
 @dataclass(frozen=True)
@@ -36,9 +38,22 @@ class Diff:
     changed: tuple[str, ...]  # The parts whose digests differ.
     changes: tuple[Change, ...]
     summaries: dict[str, str] = dataclasses.field(hash=False)  # A short verdict on some parts.
+    movements: tuple[Movement, ...] = ()  # New non-finite values first, then the largest movers.
+    unmoved: tuple[str, ...] = ()  # The layers that stayed as they were while weights changed.
+    lines: tuple[LineChanges, ...] = ()
+    pinned: tuple[Change, ...] = ()  # Changes to files that only the pin covers.
+    new_effects: tuple[Effect, ...] = ()
+    equivalent: bool = False  # Whether the IDs differ, yet all signatures are proved equivalent.
+    notes: tuple[str, ...] = ()
+    gates: tuple[Gate, ...] = ()
 
     def __bool__(self) -> bool:
         return bool(self.changed)
+
+    @property
+    def passed(self) -> bool:
+        """Whether every gate that was asked for passed. One that is undecided has not."""
+        return all(self.gates)
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -47,29 +62,16 @@ class Diff:
             "changed": list(self.changed),
             "summaries": dict(self.summaries),
             "changes": [dataclasses.asdict(change) for change in self.changes],
+            "movements": [movement.to_dict() for movement in self.movements],
+            "unmoved": list(self.unmoved),
+            "lines": [lines.to_dict() for lines in self.lines],
+            "pinned": [dataclasses.asdict(change) for change in self.pinned],
+            "new_effects": [effect.to_dict() for effect in self.new_effects],
+            "equivalent": self.equivalent,
+            "notes": list(self.notes),
+            "gates": [gate.to_dict() for gate in self.gates],
         }
 
     def __str__(self) -> str:
-        """The causes on one screen. `changes` has everything."""
-        return "\n".join(self._lines())
-
-    def _lines(self) -> Iterator[str]:
-        if not self.changed:
-            yield f"Same model: {self.new.id}"
-            return
-        yield f"Changed: {', '.join(self.changed)}"
-        causes = {
-            part: [c for c in self.changes if c.part == part and not c.incidental]
-            for part in self.changed
-        }
-        spare = _MOST_LINES - 2 - len(causes)  # One line is left for the caller's verdict.
-        room = {}
-        for done, part in enumerate(sorted(causes, key=lambda part: len(causes[part]))):
-            room[part] = min(len(causes[part]), spare // (len(causes) - done))
-            spare -= room[part]
-        for part, found in causes.items():
-            yield f"{part}: {self.summaries.get(part, '')}".rstrip()
-            shown = found if len(found) <= room[part] else found[: room[part] - 1]
-            yield from (f"  {change}" for change in shown)
-            if len(shown) < len(found):
-                yield f"  ... and {len(found) - len(shown):,} more"
+        """The causes on one screen. The fields have everything."""
+        return "\n".join(row.text for row in screen.rows(self))

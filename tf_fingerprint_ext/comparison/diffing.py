@@ -1,87 +1,87 @@
 """`diff`: reads both sides, takes the verdict from their digests, and gathers the causes."""
 
 import dataclasses
-from collections.abc import Iterator
-from dataclasses import dataclass
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import partial
 
-from tf_fingerprint_ext.comparison import findings, objects, signatures, stored
-from tf_fingerprint_ext.comparison.changes import Change, Diff
-from tf_fingerprint_ext.comparison.program import ProgramDiff
-from tf_fingerprint_ext.errors import FingerprintMismatchError
+from tf_fingerprint_ext.comparison import gates, sides, stored
+from tf_fingerprint_ext.comparison.changes import UNEXPLAINED, Change, Diff
+from tf_fingerprint_ext.comparison.configs import compare_models
+from tf_fingerprint_ext.comparison.equivalence import prove
+from tf_fingerprint_ext.comparison.measures import LineChanges, Movement
+from tf_fingerprint_ext.comparison.meta_graphs import graph_changes
+from tf_fingerprint_ext.comparison.sides import Side
+from tf_fingerprint_ext.comparison.stored import WeightChange
+from tf_fingerprint_ext.comparison.weight_pairs import distinct_weights, pair_weights
 from tf_fingerprint_ext.fingerprint import PARTS, Fingerprint
-from tf_fingerprint_ext.formats import layout, saved_model
-from tf_fingerprint_ext.models.locating import locate
-from tf_fingerprint_ext.models.reading import read_model
+from tf_fingerprint_ext.formats import layout
+from tf_fingerprint_ext.models.effect import Effect
+from tf_fingerprint_ext.models.model import Model
 from tf_fingerprint_ext.models.saved_model import SavedModel
-from tf_fingerprint_ext.scheme import identity, weights
-from tf_fingerprint_ext.scheme.digests import FileDigest, TensorDigest
-from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
 from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.support import collector
-from tf_fingerprint_ext.verification import stated as recorded
 
-_UNEXPLAINED = "differs in a detail that has no name here, such as an order or an unknown field"
-
-
-@dataclass(frozen=True)
-class _Side:
-    fingerprint: Fingerprint
-    tensors: dict[bytes, TensorDigest]
-    assets: dict[str, FileDigest]
-    forms: list[CanonicalForm]  # Empty for a lone record.
-
-    def variable_names(self) -> dict[bytes, bytes]:
-        return {
-            attribute.checkpoint_key: obj.proto.variable.name
-            for form in self.forms
-            for obj, binding in form.checkpoint.bindings.items()
-            for attribute in binding.attributes
-        }
-
-
-def _read_side(path: PathLike) -> _Side:
-    lone = recorded.record_file(path)
-    if lone is None:
-        place = locate(path)
-        folder = place.tree
-        if [name for name in folder.children("") if not layout.is_clutter(name)] != [layout.RECORD]:
-            model = read_model(place)
-            tensors = weights.weights(model.tensors)
-            forms = model.forms if isinstance(model, SavedModel) else []
-            return _Side(model.full_fingerprint(), tensors, dict(model.assets), forms)
-        lone = folder, layout.RECORD
-    record = recorded.require_record(*lone)
-    if record.fingerprint.id is None:
-        problem = dataclasses.replace(recorded.ONLY_NATIVE, file=lone[1])
-        raise FingerprintMismatchError(lone[0].path, [problem])
-    return _Side(
-        record.fingerprint, weights.weights(record.tensors), identity.assets(record.files), []
-    )
+_COUNTER = re.compile(r"_[0-9]+\b")
 
 
 @collector.paused()
-def diff(old: PathLike, new: PathLike) -> Diff:
-    """Says which parts differ between two models, and why.
+def diff(
+    old: PathLike,
+    new: PathLike,
+    *,
+    fail_on: str | Iterable[str] = (),
+    max_change: float | None = None,
+) -> Diff:
+    """Says which parts differ between two models, why, and how far the weights moved.
 
-    A folder is read from its content. Either side may be a lone `fingerprint.pb` instead, which
-    can name changed tensors and assets but not changes to the graph.
+    A model is read from its content. Either side may be a lone `fingerprint.pb` instead, which
+    can name changed tensors and assets, but cannot measure them or explain the graph.
+
+    `fail_on` takes "nonfinite", "breaking", "effects" and "pin", and `max_change` the largest
+    relative change of a weight to allow. A gate does not raise: read `passed` on the result.
 
     Raises:
         FingerprintMismatchError: a side is incomplete or corrupt.
-        FingerprintError: a side is neither a SavedModel nor a record.
+        FingerprintError: a side is neither a model nor a record, or an argument means nothing.
     """
-    a, b = _read_side(old), _read_side(new)
-    changed = tuple(p for p in PARTS if getattr(a.fingerprint, p) != getattr(b.fingerprint, p))
+    rules = gates.parse_rules(fail_on, max_change)
+    return compare(sides.read_side(old), sides.read_side(new), rules)
+
+
+def compare(old: Side, new: Side, rules: gates.Rules) -> Diff:
+    if old.fingerprint.kind == new.fingerprint.kind:
+        found, weights = _one_kind(old, new, "effects" in rules.fail_on)
+    else:
+        found, weights = _two_kinds(old, new)
+    evidence = gates.Evidence(old, new, found, weights)
+    return dataclasses.replace(found, gates=gates.decide(evidence, rules))
+
+
+def changed_parts(old: Fingerprint, new: Fingerprint) -> tuple[str, ...]:
+    """Another kind of model counts as another program, even where neither has one."""
+    forced = "program" if old.kind != new.kind else None
+    return tuple(p for p in PARTS if p == forced or getattr(old, p) != getattr(new, p))
+
+
+def _one_kind(old: Side, new: Side, needs_effects: bool) -> tuple[Diff, list[WeightChange]]:
+    a, b = old.full_fingerprint(), new.full_fingerprint()
+    changed = changed_parts(a, b)
     changes: list[Change] = []
-    summaries = {}
+    summaries: dict[str, str] = {}
+    weights: list[WeightChange] = []
+    unmoved: tuple[str, ...] = ()
     for part in changed:
         if part == "weights":
-            names = a.variable_names(), b.variable_names()
-            found, summaries[part] = stored.weight_changes(a.tensors, b.tensors, *names)
+            olds, news = pair_weights(old, new)
+            weights, summaries[part] = stored.weight_changes(olds, news)
+            unmoved = stored.unmoved_layers(news, weights)
+            found = [entry.change for entry in weights] or [stored.ONLY_ORDER]
         elif part == "assets":
-            found = list(stored.asset_changes(a.assets, b.assets))
-        elif a.forms and b.forms:
-            found = list(graph_changes(part, a.forms, b.forms))
+            found = list(stored.file_changes(part, old.assets, new.assets))
+        elif old.model and new.model:
+            found = _structure_changes(part, old.model, new.model)
         else:
             summaries[part] = "a lone fingerprint.pb cannot say how"
             continue
@@ -90,37 +90,101 @@ def diff(old: PathLike, new: PathLike) -> Diff:
         if part == "signatures" and found:
             verdict = "would break" if any(c.breaking for c in found) else "keep working"
             summaries[part] = f"existing callers {verdict}"
-        changes += found or [Change(part, "changed", "model", _UNEXPLAINED)]
-    return Diff(a.fingerprint, b.fingerprint, changed, tuple(changes), summaries)
+        changes += found or [Change(part, "changed", "model", UNEXPLAINED)]
+    has_other_code = "program" in changed or "objects" in changed
+    result = Diff(
+        a,
+        b,
+        changed,
+        tuple(changes),
+        summaries,
+        movements=_movements(old, new, weights),
+        unmoved=unmoved,
+        lines=tuple(_line_changes(old, new)),
+        pinned=_pin_changes(old, new),
+        new_effects=tuple(_new_effects(old, new)) if has_other_code or needs_effects else (),
+        equivalent=_is_equivalent(old, new, changed, changes, weights),
+    )
+    return result, weights
 
 
-def graph_changes(
-    part: str, olds: list[CanonicalForm], news: list[CanonicalForm]
-) -> Iterator[Change]:
-    by_tags = {saved_model.tags(form.meta): form for form in reversed(news)}
-    pairs = {a: by_tags.pop(tags) for a in olds if (tags := saved_model.tags(a.meta)) in by_tags}
-    gone = [form for form in olds if form not in pairs]
-    fresh = [form for form in news if form not in pairs.values()]
-    if len(gone) == len(fresh):  # Tags were renamed.
-        pairs.update(zip(gone, fresh, strict=True))
-    else:
-        for kind, forms in (("removed", gone), ("added", fresh)):
-            for form in forms:
-                breaking = part == "signatures" and kind == "removed"
-                yield Change(
-                    part,
-                    kind,
-                    f"[{signatures.tags_text(form.meta)}]",
-                    f"{kind} MetaGraph",
-                    breaking,
-                )
-    for a, b in pairs.items():
-        if getattr(a, part) == getattr(b, part):
-            continue
-        prefix = f"[{signatures.tags_text(b.meta)}] " if len(olds) + len(news) > 2 else ""
-        if part == "program":
-            yield from findings.to_changes(ProgramDiff(a.code, b.code).findings, prefix)
-        elif part == "signatures":
-            yield from signatures.signature_changes(a.meta, b.meta, prefix)
-        else:
-            yield from objects.object_changes(a, b, prefix)
+def _two_kinds(old: Side, new: Side) -> tuple[Diff, list[WeightChange]]:
+    a, b = old.full_fingerprint(), new.full_fingerprint()
+    weights, tally = stored.content_changes(distinct_weights(old), distinct_weights(new))
+    note = (
+        f"The models are of two kinds, {a.kind} and {b.kind}. "
+        "Their weights were compared by content, and nothing else was compared."
+    )
+    changes = tuple(entry.change for entry in weights)
+    moved = _movements(old, new, weights)
+    return Diff(
+        a, b, changed_parts(a, b), changes, {"weights": tally}, moved, notes=(note,)
+    ), weights
+
+
+def _structure_changes(part: str, old: Model, new: Model) -> list[Change]:
+    if isinstance(old, SavedModel) and isinstance(new, SavedModel):
+        return list(graph_changes(part, old.forms, new.forms))
+    return [change for change in compare_models(old, new) if change.part == part]
+
+
+def _movements(old: Side, new: Side, weights: list[WeightChange]) -> tuple[Movement, ...]:
+    if not (weights and old.model and new.model):
+        return ()
+    from tf_fingerprint_ext.comparison import movements  # Late, as it imports numpy.
+
+    return movements.measure(weights)
+
+
+def _line_changes(old: Side, new: Side) -> Iterator[LineChanges]:
+    if old.model is None or new.model is None:
+        return
+    for name in sorted(old.assets.keys() & new.assets.keys()):
+        if old.assets[name] != new.assets[name]:
+            from tf_fingerprint_ext.comparison import lines  # Late, as it imports numpy.
+
+            readers = (partial(sides.asset_blocks, m, name) for m in (old.model, new.model))
+            if found := lines.line_changes(name, *readers):
+                yield found
+
+
+def _pin_changes(old: Side, new: Side) -> tuple[Change, ...]:
+    olds, news = dict(old.pinned), dict(new.pinned)
+    for graph in {layout.GRAPH, layout.TEXT_GRAPH} & (olds.keys() ^ news.keys()):
+        # The file is there on both sides. A record may be too old to say that the pin covers it.
+        for side, pinned in ((old, olds), (new, news)):
+            if graph in side.files:
+                pinned[graph] = side.files[graph]
+    return tuple(stored.file_changes("pin", olds, news))
+
+
+def _new_effects(old: Side, new: Side) -> Iterator[Effect]:
+    """An effect is the same if only the counters in the names of its place differ."""
+
+    def likeness(effect: Effect) -> tuple[str, str, str]:
+        return effect.kind, effect.op, _COUNTER.sub("", effect.where)
+
+    if old.model and new.model and (effects := new.model.effects()):
+        before = set(old.model.effects())
+        known = Counter(map(likeness, before.difference(effects)))
+        for effect in (effect for effect in effects if effect not in before):
+            known[likeness(effect)] -= 1
+            if known[likeness(effect)] < 0:
+                yield effect
+
+
+def _is_equivalent(
+    old: Side,
+    new: Side,
+    changed: tuple[str, ...],
+    changes: list[Change],
+    weights: list[WeightChange],
+) -> bool:
+    """A proof costs about as much as the rest, so it is not tried where it is bound to fail."""
+    if not (changed and old.model and new.model and old.forms):
+        return False
+    retrained = [w.key for change, w, _ in weights if w and change.kind == "changed"]
+    is_retrained = "program" not in changed and not old.served_keys().isdisjoint(retrained)
+    if is_retrained or any(change.breaking for change in changes):
+        return False
+    return bool(prove(old.model, new.model))

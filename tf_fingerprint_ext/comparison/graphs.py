@@ -15,7 +15,7 @@ from tf_fingerprint_ext.scheme.labels import Label
 from tf_fingerprint_ext.support.text import printable, some
 
 # Ops that only feed or relay. They are named only when nothing else came or went with them.
-_HELPERS = frozenset({b"Const", b"Identity", b"NoOp", b"ReadVariableOp", ARGUMENT})
+HELPERS = frozenset({b"Const", b"Identity", b"NoOp", b"ReadVariableOp", ARGUMENT})
 # TensorFlow picks between these by whether the callee has state.
 _STATE_TWINS = (
     CALL_OPS,
@@ -24,6 +24,10 @@ _STATE_TWINS = (
     {b"StatelessCase", b"Case"},
 )
 _NAME_LIKE = frozenset({*rules.NUMBERED_ATTRIBUTES, rules.GRADIENT_ATTRIBUTE})
+_JAX_CHANGE = (
+    "changed: the code that jax2tf compiled, or only the script's path and line numbers in it "
+    "(JAX_TRACEBACK_IN_LOCATIONS_LIMIT=0 leaves those out)"
+)
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,7 @@ class Body:
     title: str
     layer: str  # The Keras 2 layer or model whose function this is, if any.
     rank: Callable[[Node], int]
+    callee_rank: Callable[[Node], int]  # Of what differs in a function that the node runs.
 
     def place(self, name: bytes) -> str:
         text = printable(name)
@@ -55,6 +60,8 @@ def attribute_changes(old: Label, new: Label) -> Iterator[tuple[str, int]]:
             continue  # Blanked on one side, because its readers changed.
         name = "constant" if key == b"value" and new.op == b"Const" else printable(key)
         change = value_change(a.value if a else None, b.value if b else None)
+        if key == b"module" and new.op == b"XlaCallModule":
+            change = _JAX_CHANGE
         rank = PLUMBING if key in DERIVED_ATTRIBUTES else ECHO if key in _NAME_LIKE else CAUSE
         if key == b"_output_shapes" and new.op == ARGUMENT:
             name, rank = "shape", ECHO
@@ -84,14 +91,26 @@ class BodyDiff:
             "added", self._new, [n for n in self._new.nodes if n not in self._origin]
         )
 
+    def leftovers(self) -> tuple[list[Node], list[Node]]:
+        """The nodes of each side that have no counterpart with the same op."""
+        kept = {a: b for a, b in self.match.items() if a.op == b.op or {a.op, b.op} == CALL_OPS}
+        gone = [node for node in self._old.nodes if node not in kept]
+        return gone, [node for node in self._new.nodes if self._origin.get(node) not in kept]
+
     def _paired_findings(self) -> Iterator[Finding]:
         # Numbering begins at the outputs; people begin at the inputs.
         for b in reversed(self._new.nodes):
-            if a := self._origin.get(b):
+            if (a := self._origin.get(b)) and not self._is_untouched(a, b):
                 for kind, what, rank in self._node_changes(a, b):
                     formerly = self._old.scope(a) if b"/" in a.name else ""
                     rank = max(rank, self._new.rank(b))
                     yield Finding(kind, self._new.scope(b), what, rank, formerly)
+
+    def _is_untouched(self, a: Node, b: Node) -> bool:
+        """A quick answer for the most common pair."""
+        if a.label.digest != b.label.digest or a.controls or b.controls or a.op == ARGUMENT:
+            return False
+        return [(self.match.get(source), port) for source, port in a.inputs] == b.inputs
 
     def _node_changes(self, a: Node, b: Node) -> Iterator[tuple[str, str, int]]:
         op = _op_text(b)
@@ -142,6 +161,8 @@ class BodyDiff:
         same_op = old[0].op == new[0].op
         if same_op and new[0].op == ARGUMENT and old[0].number == new[0].number:
             return False  # Only the pairing of the arguments moved.
+        if same_op and (b":" in old[1]) != (b":" in new[1]):  # Only a function names its ports.
+            return self.match[old[0]] is not new[0]
         moved = old[1] != new[1] if same_op else _index(old[1]) != _index(new[1])
         return self.match[old[0]] is not new[0] or moved
 
@@ -198,14 +219,14 @@ def _grouped(kind: str, body: Body, nodes: list[Node]) -> Iterator[Finding]:
     served: dict[Node, Node] = {}
     for node in nodes:  # Canonical order puts a reader before what it reads.
         for source, _ in node.inputs:
-            if source in members and source.op in _HELPERS:
+            if source in members and source.op in HELPERS:
                 served.setdefault(source, served.get(node, node))
     groups: dict[str, list[Node]] = defaultdict(list)
     for node in reversed(nodes):
         head = served.get(node, node)
         groups[body.scope(served.get(head, head))].append(node)
     for where, group in groups.items():
-        main = [node for node in group if node.op not in _HELPERS]
+        main = [node for node in group if node.op not in HELPERS]
         # In Keras 2, the model's function calls each layer that its serving function inlines.
         repeats = body.layer and all(node.op in CALL_OPS for node in main)
         rank = max(min(map(body.rank, main or group)), CAUSE if main and not repeats else ECHO)

@@ -1,6 +1,6 @@
 """Pairs the nodes of two graphs. It is all heuristic: it shapes the report, never the verdict."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
 
 from tf_fingerprint_ext.formats import saved_model
@@ -23,12 +23,28 @@ def is_call(attribute: Attribute) -> bool:
 
 def best_match(old: list[Node], new: list[Node], seeds: list[Pair]) -> dict[Node, Node]:
     """Names settle which of several look-alike layers is new, but mislead when they shift."""
+    if in_step := _match_in_step(old, new, seeds):
+        return in_step
     by_name = _Matcher(old, new, seeds).run(use_names=True)
     cost = _cost(old, new, by_name)
     if cost <= 1:
         return by_name
     by_structure = _Matcher(old, new, seeds).run(use_names=False)
     return by_name if cost <= _cost(old, new, by_structure) else by_structure
+
+
+def _match_in_step(old: list[Node], new: list[Node], seeds: list[Pair]) -> dict[Node, Node] | None:
+    """Canonical order pairs the nodes by itself if the wiring is equal and one label differs."""
+    if len(old) != len(new):
+        return None
+    match, changed = dict(zip(old, new, strict=True)), 0
+    for a, b in match.items():
+        changed += a.label.digest != b.label.digest
+        if changed > 1 or [(match[source], port) for source, port in a.inputs] != b.inputs:
+            return None
+        if (a.controls or b.controls) and {match[c] for c in a.controls} != set(b.controls):
+            return None
+    return match if all(match[a] is b for a, b in seeds) else None
 
 
 def _cost(old: list[Node], new: list[Node], match: dict[Node, Node]) -> int:
@@ -71,8 +87,8 @@ class _Matcher:
         self._old, self._new = old, new
         self._match: dict[Node, Node] = {}
         self._taken: set[Node] = set()
-        self._pairs: list[Pair] = []
-        self._done = [0] * len(_LIKENESSES)
+        # For each likeness, the pairs whose neighbours it has yet to try.
+        self._waiting: list[deque[Pair]] = [deque() for _ in _LIKENESSES]
         self._readers: dict[Node, list[Node]] = defaultdict(list)
         for node in (*old, *new):
             for source, _ in node.inputs:
@@ -81,7 +97,9 @@ class _Matcher:
             self._pair(a, b)
 
     def run(self, use_names: bool) -> dict[Node, Node]:
-        arguments = {n: i for i, pair in enumerate(self._pairs) for n in pair if n.op == ARGUMENT}
+        arguments = {
+            n: i for i, pair in enumerate(self._match.items()) for n in pair if n.op == ARGUMENT
+        }
         if use_names:
             self._pair_alike(self._old, self._new, _layer_name)
         expressions = _expressions([*self._old, *self._new], arguments)
@@ -96,7 +114,7 @@ class _Matcher:
         if a not in self._match and b not in self._taken:
             self._match[a] = b
             self._taken.add(b)
-            self._pairs.append((a, b))
+            self._waiting[0].append((a, b))
 
     def _pair_alike(
         self, old: Iterable[Node], new: Iterable[Node], key: Key, in_order: bool = False
@@ -118,13 +136,19 @@ class _Matcher:
         """Pairs the neighbours of pairs, by a looser likeness only once the stricter are spent."""
         level = 0
         while level < len(_LIKENESSES):
-            if self._done[level] == len(self._pairs):
+            if not self._waiting[level]:
                 level += 1
                 continue
-            a, b = self._pairs[self._done[level]]
-            self._done[level] += 1
-            self._pair_neighbours(a, b, _LIKENESSES[level])
-            level = 0
+            a, b = self._waiting[level].popleft()
+            if self._has_free_neighbour(a):
+                self._pair_neighbours(a, b, _LIKENESSES[level])
+                if level + 1 < len(_LIKENESSES):
+                    self._waiting[level + 1].append((a, b))
+                level = 0
+
+    def _has_free_neighbour(self, node: Node) -> bool:
+        neighbours = [source for source, _ in node.inputs] + node.controls + self._readers[node]
+        return not all(map(self._match.__contains__, neighbours))
 
     def _pair_neighbours(self, a: Node, b: Node, key: Key) -> None:
         if len(a.inputs) == len(b.inputs):
@@ -132,8 +156,10 @@ class _Matcher:
                 if x not in self._match and y not in self._taken and key(x) == key(y):
                     self._pair(x, y)
         if key is not _arity:
-            self._pair_alike(_sources(a), _sources(b), key)
-            self._pair_alike(a.controls, b.controls, key)
+            if len(a.inputs) > 1 or len(b.inputs) > 1:
+                self._pair_alike(_sources(a), _sources(b), key)
+            if a.controls:
+                self._pair_alike(a.controls, b.controls, key)
             self._pair_alike(self._readers.get(a, ()), self._readers.get(b, ()), key)
 
 
@@ -145,7 +171,7 @@ def _expressions(nodes: list[Node], arguments: dict[Node, int]) -> dict[Node, in
     """Gives equal numbers to nodes that compute the same expression."""
     found: dict[Node, int] = {}
     numbers: dict[Hashable, int] = {}
-    stack = [(node, False) for node in nodes]
+    stack = [(node, False) for node in nodes]  # Sources tend to come last, so they are met first.
     while stack:
         node, ready = stack.pop()
         if ready:

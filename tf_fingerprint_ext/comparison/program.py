@@ -1,29 +1,31 @@
 """Explains a change of `program`: it follows pairs of functions down to those that differ."""
 
+import dataclasses
 import itertools
-import re
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
+from tf_fingerprint_ext.comparison.bodies import (
+    function_body,
+    function_title,
+    inlined_body,
+    main_body,
+)
+from tf_fingerprint_ext.comparison.calls import Leftovers, Opener, have_moved
 from tf_fingerprint_ext.comparison.captures import capture_changes
-from tf_fingerprint_ext.comparison.findings import CAUSE, ECHO, PLUMBING, Finding
+from tf_fingerprint_ext.comparison.findings import CAUSE, ECHO, Finding
 from tf_fingerprint_ext.comparison.graphs import Body, BodyDiff, attribute_changes
+from tf_fingerprint_ext.comparison.inlining import inline
 from tf_fingerprint_ext.scheme import labels
 from tf_fingerprint_ext.scheme.functions import Function
 from tf_fingerprint_ext.scheme.graph import Edge, Node, symbols_of
 from tf_fingerprint_ext.scheme.labels import Symbol
-from tf_fingerprint_ext.scheme.main_graph import MainGraph
 from tf_fingerprint_ext.scheme.object_tree import Object, concrete_functions
 from tf_fingerprint_ext.scheme.program import Code
 from tf_fingerprint_ext.support.text import printable
 
-_FUNCTION_NAME = re.compile(rb"(?:__inference_|__forward_)?(.+?)(?:_[0-9]+)*", re.DOTALL)
-_KERAS2_LAYER = re.compile(r"(.+)_layer_call_(?:fn|and_return_\w+)")
-# In a TF2 model's top-level graph, these only repeat what the object graph says.
-_GENERATED_OPS = frozenset(
-    b"""AssignVariableOp Const HashTableV2 Identity MutableHashTableV2 NoOp PartitionedCall
-    Placeholder ReadVariableOp StatefulPartitionedCall VarHandleOp""".split()
-)
+Outputs = list[tuple[str, Edge, Edge]]
+
 _SHARED_THINGS = {
     b"shared_name": "resource",
     labels.INSTANCE: "random stream or state",
@@ -31,37 +33,19 @@ _SHARED_THINGS = {
 }
 
 
-def _title(function: Function) -> str:
-    match = _FUNCTION_NAME.fullmatch(function.name)
-    return printable(match[1] if match else function.name)
+def program_findings(old: Code, new: Code) -> list[Finding]:
+    """Compares function by function, and again through the calls if ops moved between them."""
+    first = _ProgramDiff(old, new, None)
+    if not have_moved(*first.leftovers):
+        return first.findings
+    return _ProgramDiff(old, new, Opener(old.library, new.library)).findings
 
 
-def _function_body(function: Function, holder: Object | None, rank: int) -> Body:
-    title = _title(function)
-    layer = _KERAS2_LAYER.fullmatch(title)
-    title = str(holder) if holder and not layer else title
-    return Body(function.nodes, title, layer[1] if layer else "", lambda _: rank)
-
-
-def _only_restores(main: MainGraph, node: Node) -> bool:
-    return node in main.restored and node not in main.served and node not in main.started
-
-
-def _main_body(code: Code) -> Body:
-    main = code.main
-
-    def rank(node: Node) -> int:
-        if code.tree.order and node.op == b"VarHandleOp":
-            return ECHO
-        generated = code.tree.order and node.op in _GENERATED_OPS
-        return PLUMBING if generated or _only_restores(main, node) else CAUSE
-
-    return Body(main.order, "graph", "", rank)
-
-
-class ProgramDiff:
-    def __init__(self, old: Code, new: Code) -> None:
-        self._old, self._new = old, new
+class _ProgramDiff:
+    def __init__(self, old: Code, new: Code, opener: Opener | None) -> None:
+        self._old, self._new, self._opener = old, new, opener
+        self.leftovers = Leftovers(old.library), Leftovers(new.library)
+        self._told: set[str] = set()
         self.findings: list[Finding] = []
         self._pending: deque[tuple[Function, Function, int]] = deque()
         self._seen: set[tuple[Function, Function]] = set()
@@ -90,12 +74,10 @@ class ProgramDiff:
             for before, after in pairs
             for a, b in zip(olds[before], news[after], strict=False)
         ]
-        match = self._compare_bodies(
-            _main_body(self._old),
-            _main_body(self._new),
-            outputs,
-            lambda node: PLUMBING if _only_restores(new, node) else CAUSE,
-        )
+        bodies = main_body(self._old), main_body(self._new)
+        match = self._compare_inlined(*bodies, outputs, is_function=False)
+        if match is None:
+            match = self._compare_bodies(*bodies, outputs)
         if new.by_name:  # Then names are part of the program.
             self.findings += [
                 Finding("renamed", printable(a.name), f"renamed to {printable(b.name)}")
@@ -143,39 +125,59 @@ class ProgramDiff:
             self._compare_functions(a, b, rank)
 
     def _compare_functions(self, a: Function, b: Function, rank: int) -> None:
-        old = _function_body(a, self._holders[0].get(a.name), rank)
-        new = _function_body(b, self._holders[1].get(b.name), rank)
+        old = function_body(a, self._holders[0].get(a.name), rank)
+        new = function_body(b, self._holders[1].get(b.name), rank)
         where = new.place(b"")
+        pairs = zip(a.outputs, b.outputs, strict=False)
+        outputs = [(f"output {i}", x, y) for i, (x, y) in enumerate(pairs)]
+        if self._compare_inlined(old, new, outputs, is_function=True) is not None:
+            rank = max(rank, ECHO)  # One of the two may be a mere wrapper.
+        else:
+            self._compare_bodies(old, new, outputs)
         for change, own_rank in attribute_changes(a.header, b.header):
             self.findings.append(Finding("changed", where, change, max(rank, own_rank)))
         if len(a.outputs) != len(b.outputs):
             what = f"returns {len(b.outputs)} values, not {len(a.outputs)}"
             self.findings.append(Finding("changed", where, what, max(rank, ECHO)))
         self._pair_symbols(a.header.symbols, b.header.symbols, where, rank)
-        pairs = zip(a.outputs, b.outputs, strict=False)
-        outputs = [(f"output {i}", x, y) for i, (x, y) in enumerate(pairs)]
-        self._compare_bodies(old, new, outputs, new.rank)
 
-    def _compare_bodies(
-        self,
-        old: Body,
-        new: Body,
-        outputs: list[tuple[str, Edge, Edge]],
-        callee_rank: Callable[[Node], int],
-    ) -> dict[Node, Node]:
+    def _compare_inlined(
+        self, old: Body, new: Body, outputs: Outputs, is_function: bool
+    ) -> dict[Node, Node] | None:
+        """None if these bodies have no call to look through."""
+        opened = self._opener.choose(old.nodes, new.nodes, is_function) if self._opener else None
+        if opened is None or not any(opened):
+            return None
+        a = inline(self._old.library, old.nodes, [edge for _, edge, _ in outputs], opened[0])
+        b = inline(self._new.library, new.nodes, [edge for _, _, edge in outputs], opened[1])
+        if is_function and len(old.nodes) > len(new.nodes):  # A wrapper's name says little.
+            new = dataclasses.replace(new, title=old.title, layer=old.layer)
+        titles = [title for title, _, _ in outputs]
+        ends = list(zip(titles, a.outputs, b.outputs, strict=True))
+        match = self._compare_bodies(inlined_body(old, a), inlined_body(new, b), ends)
+        self.findings.append(Finding("moved", new.title, "ops moved into or out of a call", ECHO))
+        return match
+
+    def _compare_bodies(self, old: Body, new: Body, outputs: Outputs) -> dict[Node, Node]:
         diff = BodyDiff(old, new, outputs)
-        self.findings += diff.findings()
+        found = list(diff.findings())
+        # Once it is inlined, a function is compared in each body that calls it.
+        self.findings += [f for f in found if f.where != new.title or f.what not in self._told]
+        self._told.update(f.what for f in found if self._opener and f.rank == CAUSE)
+        gone, came = diff.leftovers()
+        self.leftovers[0].add(gone, came)
+        self.leftovers[1].add(came, gone)
         for a, b in diff.match.items():
             if a.label.digest == b.label.digest:
                 if symbols := symbols_of(b):
-                    self._pair_symbols(symbols_of(a), symbols, new.scope(b), callee_rank(b))
+                    self._pair_symbols(symbols_of(a), symbols, new.scope(b), new.callee_rank(b))
                 continue
-            for key in a.label.attributes.keys() & b.label.attributes.keys():
+            for key in sorted(a.label.attributes.keys() & b.label.attributes.keys()):
                 x, y = a.label.attributes[key], b.label.attributes[key]
                 if x.encoded == y.encoded:
-                    self._pair_symbols(x.symbols, y.symbols, new.scope(b), callee_rank(b))
+                    self._pair_symbols(x.symbols, y.symbols, new.scope(b), new.callee_rank(b))
             for f, g in zip(_callees(self._old, a), _callees(self._new, b), strict=False):
-                self._follow(f, g, new.scope(b), callee_rank(b))
+                self._follow(f, g, new.scope(b), new.callee_rank(b))
         return diff.match
 
     def _pair_symbols(
@@ -211,7 +213,7 @@ class ProgramDiff:
                             what = "its custom gradient goes to other inputs"
                             self.findings.append(Finding("changed", where, what, rank))
                         pending += zip(f.symbols, g.symbols, strict=True)
-                        self._compare_captures(f, g, _title(g), rank)
+                        self._compare_captures(f, g, function_title(g), rank)
                     else:
                         self._follow(f, g, where, rank)
 
@@ -250,6 +252,6 @@ def _counterparts(
         if function.digest in shared:
             return 0, function.digest
         device = function.header.attributes.get(b"api_preferred_device")
-        return 1, device.encoded if device else b"", _title(function)
+        return 1, device.encoded if device else b"", function_title(function)
 
     return itertools.zip_longest(sorted(olds, key=order), sorted(news, key=order))

@@ -65,7 +65,7 @@ def _signature(where: str, old: view.SignatureDef, new: view.SignatureDef) -> It
             spec = typed_shape(news[key].dtype, saved_model.dims(news[key].tensor_shape))
             required = side == "input" and key not in new_defaults
             yield _change("added", where, f"{side} {printable(key)} added, {spec}", required)
-    for key in wire.as_map(old.inputs).keys() & wire.as_map(new.inputs).keys():
+    for key in sorted(wire.as_map(old.inputs).keys() & wire.as_map(new.inputs).keys()):
         defaults = old_defaults.get(key), new_defaults.get(key)
         if defaults[0] != defaults[1]:
             texts = ("none" if d is None else tensor_text(d) for d in defaults)

@@ -1,73 +1,108 @@
-"""Explains a change of `weights` or `assets`. A record alone can tell all of this."""
+"""Explains a change of weights or files from their digests. A record alone can tell all of this."""
 
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from tf_fingerprint_ext.comparison.changes import Change
 from tf_fingerprint_ext.comparison.renaming import renames
 from tf_fingerprint_ext.comparison.values import typed_shape
-from tf_fingerprint_ext.scheme.digests import FileDigest, TensorDigest
+from tf_fingerprint_ext.comparison.weight_pairs import Weight, Weights
+from tf_fingerprint_ext.scheme.digests import FileDigest
 from tf_fingerprint_ext.support.text import count, printable
 
-Tensors = Mapping[bytes, TensorDigest]
-_VALUE_SUFFIX = b"/.ATTRIBUTES/VARIABLE_VALUE"
+# All that is left when the `weights` part differs, but no weight does.
+ONLY_ORDER = Change("weights", "moved", "_all_variables", "the same values under other keys")
 
 
-def weight_changes(
-    old: Tensors, new: Tensors, old_names: Mapping[bytes, bytes], new_names: Mapping[bytes, bytes]
-) -> tuple[list[Change], str]:
-    """The changes and their tally. The names are the variables' display names, by key."""
-    gone = {key: t for key, t in old.items() if new.get(key) != t}
-    fresh = {key: t for key, t in new.items() if old.get(key) != t}
-    # The sides are tagged so that a key whose value left can also receive another.
+class WeightChange(NamedTuple):
+    """`old` is what `new` is to be measured against. Either is None if there is no such weight."""
+
+    change: Change
+    old: Weight | None
+    new: Weight | None
+
+
+def weight_changes(old: Weights, new: Weights) -> tuple[list[WeightChange], str]:
+    """The changes and their tally."""
+    same = {slot for slot, w in old.items() if slot in new and new[slot].tensor == w.tensor}
+    gone = {slot: weight for slot, weight in old.items() if slot not in same}
+    fresh = {slot: weight for slot, weight in new.items() if slot not in same}
+    # The sides are tagged so that a slot whose value left can also receive another.
     moves = renames(
-        {("old", key): t for key, t in gone.items() if t.digest},
-        {("new", key): t for key, t in fresh.items() if t.digest},
+        {("old", slot): w.tensor for slot, w in gone.items() if w.tensor.digest},
+        {("new", slot): w.tensor for slot, w in fresh.items() if w.tensor.digest},
         lambda tensor: tensor,
     )
     sources = {target: source for (_, source), (_, target) in moves.items()}
     moved_away = set(sources.values())
-    changes = []
-    for key, tensor in fresh.items():
-        if key in sources:
-            kind, what = "moved", f"moved from {_key_text(sources[key], {})}"
-        elif key not in old or key in moved_away:
-            kind, what = "added", f"added, {_spec(tensor)}"
-        elif _spec(old[key]) != _spec(tensor):
-            kind, what = "changed", f"{_spec(old[key])} -> {_spec(tensor)}"
+    found = []
+    for slot, weight in fresh.items():
+        before = old.get(slot)
+        if slot in sources:
+            kind, what = "moved", f"moved from {old[sources[slot]].source}"
+            before = before or old[sources[slot]]
+        elif before is None or slot in moved_away:
+            kind, what = "added", f"added, {spec(weight)}"
+        elif spec(before) != spec(weight):
+            kind, what = "changed", f"{spec(before)} -> {spec(weight)}"
         else:
-            kind, what = "changed", f"values changed, {_spec(tensor)}"
-        changes.append(Change("weights", kind, _key_text(key, new_names), what))
-    changes += [
-        Change("weights", "removed", _key_text(key, old_names), f"removed, {_spec(tensor)}")
-        for key, tensor in gone.items()
-        if key not in moved_away and (key not in new or key in sources)
-    ]
-    kinds = [change.kind for change in changes]
+            kind, what = "changed", f"values changed, {spec(weight)}"
+        found.append(WeightChange(Change("weights", kind, weight.where, what), before, weight))
+    for slot, weight in gone.items():
+        if slot not in moved_away and (slot not in new or slot in sources):
+            change = Change("weights", "removed", weight.where, f"removed, {spec(weight)}")
+            # If its slot received another value, it has been paired with that one above.
+            found.append(WeightChange(change, None if slot in new else weight, None))
+    kinds = [entry.change.kind for entry in found]
     tally = [f"{kinds.count('changed'):,} of {count(len(old), 'tensor')} changed"]
     tally += [f"{kinds.count(k):,} {k}" for k in ("added", "removed", "moved") if k in kinds]
-    return changes, ", ".join(tally)
+    return found, ", ".join(tally)
 
 
-def _spec(tensor: TensorDigest) -> str:
-    return typed_shape(tensor.dtype, tensor.shape)
+def content_changes(old: Weights, new: Weights) -> tuple[list[WeightChange], str]:
+    """For two kinds of model, whose keys have nothing in common. Training state is left out."""
+    olds, news = (
+        {(tag, key): w for key, w in weights.items() if w.counts}
+        for tag, weights in (("old", old), ("new", new))
+    )
+    twins = renames(olds, news, lambda weight: weight.tensor[:3])
+    matched = {*twins, *twins.values()}
+    found = []
+    for slot, weight in {**news, **olds}.items():
+        if slot not in matched:
+            kind, pair = ("added", (None, weight)) if slot in news else ("removed", (weight, None))
+            what = f"only in the {slot[0]} model, {spec(weight)}"
+            found.append(WeightChange(Change("weights", kind, weight.where, what), *pair))
+    tally = f"{len(twins):,} of {count(len(olds), 'tensor')} found in the new model by content"
+    others = len(news) - len(twins)
+    return found, tally + (f", which has {others:,} more" if others else "")
 
 
-def _key_text(key: bytes, names: Mapping[bytes, bytes]) -> str:
-    short, name = key.removesuffix(_VALUE_SUFFIX), names.get(key, b"")
-    telling = name not in (b"", b"Variable", short)
-    return printable(short + b" (" + name + b")" if telling else short)
+def unmoved_layers(new: Weights, found: list[WeightChange]) -> tuple[str, ...]:
+    """The layers of the new model in which no weight changed, came or went."""
+    if not found:
+        return ()
+    moved = {weight.layer for entry in found if (weight := entry.new or entry.old)}
+    weights = (w for w in new.values() if w.counts)
+    return tuple(dict.fromkeys(layer for w in weights if (layer := w.layer) not in moved))
 
 
-def asset_changes(old: Mapping[str, FileDigest], new: Mapping[str, FileDigest]) -> Iterator[Change]:
+def spec(weight: Weight) -> str:
+    return typed_shape(weight.tensor.dtype, weight.tensor.shape)
+
+
+def file_changes(
+    part: str, old: Mapping[str, FileDigest], new: Mapping[str, FileDigest]
+) -> Iterator[Change]:
     renamed = renames(old, new, lambda file: file)
     for name in sorted((old.keys() | new.keys()) - set(renamed.values())):
         where = printable(name)
         if name in renamed:
-            yield Change("assets", "renamed", where, f"renamed to {printable(renamed[name])}")
+            yield Change(part, "renamed", where, f"renamed to {printable(renamed[name])}")
         elif name not in new:
-            yield Change("assets", "removed", where, "removed")
+            yield Change(part, "removed", where, "removed")
         elif name not in old:
-            yield Change("assets", "added", where, f"added, {count(new[name].size, 'byte')}")
+            yield Change(part, "added", where, f"added, {count(new[name].size, 'byte')}")
         elif old[name] != new[name]:
             what = f"content changed, {old[name].size:,} -> {count(new[name].size, 'byte')}"
-            yield Change("assets", "changed", where, what)
+            yield Change(part, "changed", where, what)

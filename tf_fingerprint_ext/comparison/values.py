@@ -7,9 +7,10 @@ from collections.abc import Callable, Sequence
 from tf_fingerprint_ext.formats import dtypes, saved_model
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.support import limits
-from tf_fingerprint_ext.support.text import quoted, shape_text, some
+from tf_fingerprint_ext.support.text import count, quoted, shape_text, some
 
 _MOST_SHOWN = 8
+_MOST_BINARY = 16
 _MOST_COMPARED = 2**20
 # Dtype name: its `struct` code, and the field that lists its values.
 _LAYOUTS = {
@@ -102,7 +103,14 @@ def _element_printer(dtype: int) -> Callable[[bytes], str]:
 
 
 def _text(data: bytes) -> str:
+    if len(data) > _MOST_BINARY and not _is_text(data[:4096]):
+        return f"({count(len(data), 'byte')} of binary data)"
     return quoted(data, 60)
+
+
+def _is_text(data: bytes) -> bool:
+    text = data.decode("utf-8", "replace")[:-1]  # The last character may have been cut.
+    return "\0" not in text and "\N{REPLACEMENT CHARACTER}" not in text
 
 
 def _number(code: str, data: bytes) -> str:

@@ -29,3 +29,6 @@ DATASET_PATH_BYTES = 2**11
 STATE_BYTES = 2**22
 PROOF_STEPS = 5_000_000  # For one MetaGraph under one loader. Past it, nothing is proved.
 PROOF_REPEATED_BYTES = 2**30  # Of constants that repeat their last value.
+# Past these, `diff` says that a text asset changed, but does not count its lines.
+ASSET_LINES = 4_000_000
+ASSET_LINE_BYTES = 2**24

@@ -1,45 +1,112 @@
 """The `diff` command."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable
 
-from tf_fingerprint_ext.cli.outcomes import FAILED, FINE, Outcome
-from tf_fingerprint_ext.cli.output import BAD, GOOD, HEADING, Output, progress
-from tf_fingerprint_ext.comparison.diffing import diff
+from tf_fingerprint_ext.cli import markdown, review
+from tf_fingerprint_ext.cli.outcomes import FAILED, FINE, UNABLE, Outcome
+from tf_fingerprint_ext.cli.output import Output, progress
+from tf_fingerprint_ext.comparison import diffing, gates
+from tf_fingerprint_ext.comparison.equivalence import prove
+from tf_fingerprint_ext.comparison.measures import UNDECIDED, Gate
+from tf_fingerprint_ext.comparison.sides import read_side
 from tf_fingerprint_ext.errors import UsageError
 from tf_fingerprint_ext.fingerprint import PARTS
+from tf_fingerprint_ext.support import collector
 from tf_fingerprint_ext.support.text import quoted
 
-SUMMARY = "Say what changed between two models."
+SUMMARY = "Say what changed between two models, and how far the weights moved."
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    def repeatable(option: str, metavar: str, text: str, kind: type = str) -> None:
+        parser.add_argument(
+            option, metavar=metavar, action="append", default=[], type=kind, help=text
+        )
+
     for side in ("old", "new"):
         parser.add_argument(side, metavar=side.upper(), help="a model, or a fingerprint.pb")
+    repeatable("--allow", "PART,...", "exit 0 if only these changed")
+    repeatable("--fail-on", "GATE,...", f"exit 1 on any of: {', '.join(gates.GATE_NAMES)}")
+    repeatable("--max-change", "R", "exit 1 if a weight moved by more than R times its norm", float)
     parser.add_argument(
-        "--allow",
-        metavar="PART,...",
-        action="append",
-        default=[],
-        help="exit 0 if only these changed",
+        "--format", choices=("text", "markdown"), help="markdown is for a pull request"
+    )
+    parser.add_argument(
+        "--equivalent", action="store_true", help="prove that OLD's signatures compute the same"
+    )
+    repeatable("--signature", "KEY", "prove only this signature; repeatable")
+    parser.add_argument(
+        "--ignore-debug", action="store_true", help="look through Assert, CheckNumerics and Print"
     )
 
 
 def run(args: Namespace, out: Output) -> Outcome:
+    _refuse_conflicts(args)
+    # If a limit is given twice, both must hold.
+    limits = [gates.parse_limit(limit) for limit in args.max_change]
+    rules = gates.parse_rules(args.fail_on, min(limits, default=None))
+    return _prove(args, rules, out) if args.equivalent else _compare(args, rules, out)
+
+
+def _refuse_conflicts(args: Namespace) -> None:
+    if args.json and args.format:
+        raise UsageError("--json and --format each choose the output. Give only one of them.")
+    if args.equivalent and args.allow:
+        raise UsageError("--allow does not apply to --equivalent, which goes by no part. Drop it.")
+    if not args.equivalent and (args.signature or args.ignore_debug):
+        option = "--signature" if args.signature else "--ignore-debug"
+        raise UsageError(f"{option} applies only to a proof. Add --equivalent.")
+
+
+def _compare(args: Namespace, rules: gates.Rules, out: Output) -> Outcome:
     allowed = {part.strip().lower() for given in args.allow for part in given.split(",")} - {""}
     if unknown := allowed.difference(PARTS):
         part = min(unknown)
         raise UsageError(f"--allow has {quoted(part)}, which is no part. Use {', '.join(PARTS)}.")
     with progress("diff"):
-        result = diff(args.old, args.new)
-    for line in str(result).split("\n"):
-        if line.startswith(" "):
-            out.line(line)
-        else:
-            lead, colon, rest = line.partition(":")
-            out.line(rest, lead + colon, HEADING)
-    refused = [part for part in result.changed if part not in allowed]
-    if allowed and refused:
-        out.line(", ".join(refused), "Not allowed: ", BAD)
-    elif result.changed and not refused:
-        out.line("", "Only allowed parts changed.", GOOD)
-    return FAILED if refused else FINE, {"ok": not refused, **result.to_dict()}
+        found = diffing.diff(args.old, args.new, fail_on=rules.fail_on, max_change=rules.max_change)
+    refused = [part for part in found.changed if part not in allowed]
+    code = _exit_code(not refused, found.gates)
+    if args.format == "markdown":
+        _print(markdown.diff_report(found, refused if allowed else None, code == FINE), out)
+    else:
+        review.print_diff(found, refused if allowed else None, out)
+    return code, {"ok": code == FINE, **found.to_dict()}
+
+
+def _prove(args: Namespace, rules: gates.Rules, out: Output) -> Outcome:
+    with progress("diff"), collector.paused():
+        old, new = read_side(args.old), read_side(args.new)
+        if old.model is None or new.model is None:
+            raise UsageError(
+                f"{quoted(args.new if old.model else args.old)} is a lone fingerprint.pb, which "
+                "holds no graph to prove anything of. Give the model itself."
+            )
+        proof = prove(old.model, new.model, args.signature, args.ignore_debug)
+        checks = diffing.compare(old, new, rules).gates if rules else ()
+    code = _exit_code(bool(proof), checks)
+    if args.format == "markdown":
+        ids = old.fingerprint, new.fingerprint
+        _print(markdown.proof_report(*ids, proof, checks, code == FINE), out)
+    else:
+        review.print_proof(proof, checks, out)
+    return code, {
+        "ok": code == FINE,
+        "old": old.fingerprint.id,
+        "new": new.fingerprint.id,
+        "changed": list(diffing.changed_parts(old.fingerprint, new.fingerprint)),
+        **proof.to_dict(),
+        "gates": [gate.to_dict() for gate in checks],
+    }
+
+
+def _exit_code(is_accepted: bool, checks: tuple[Gate, ...]) -> int:
+    if any(gate.verdict == UNDECIDED for gate in checks):
+        return UNABLE
+    return FINE if is_accepted and all(checks) else FAILED
+
+
+def _print(lines: Iterable[str], out: Output) -> None:
+    for line in lines:
+        out.line(line)

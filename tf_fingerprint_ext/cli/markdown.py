@@ -1,0 +1,150 @@
+"""Renders a comparison as Markdown for a pull request. All text from a model is in code spans."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from tf_fingerprint_ext.comparison import screen
+from tf_fingerprint_ext.comparison.changes import Change, Diff
+from tf_fingerprint_ext.comparison.equivalence import Equivalence
+from tf_fingerprint_ext.comparison.measures import (
+    Gate,
+    Movement,
+    nonfinite_text,
+    relative_text,
+    share_text,
+)
+from tf_fingerprint_ext.fingerprint import Fingerprint
+from tf_fingerprint_ext.support.text import count, printable, some
+
+# Together these keep a report within the 65,536 characters of a comment on GitHub.
+_MOST_ROWS, _MOST_CHARACTERS = 15, 160
+_MOST_REASONS = 3
+
+
+def _code(text: str) -> str:
+    """In a code span nothing is a link, a tag or a mention. No name can end the span."""
+    text = printable(text)
+    # Long runs of backticks would need longer fences than every renderer accepts.
+    text = re.sub("`{4,}", lambda run: r"\x60" * len(run[0]), text)
+    text = text[:_MOST_CHARACTERS] + "..." * (len(text) > _MOST_CHARACTERS)
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    padding = " " if not text or text[0] in "` " or text[-1] in "` \\" else ""
+    return fence + padding + text + padding + fence
+
+
+def _cell(markdown: str) -> str:
+    """Renderers disagree on a backslash before an escaped bar, so that bar is spelled out."""
+    return markdown.replace("\\|", r"\\x7c").replace("|", "\\|")
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    if rows:
+        yield ""
+        for cells in (header, ["---"] * len(header), *rows[:_MOST_ROWS]):
+            yield f"| {' | '.join(map(_cell, cells))} |"
+    if len(rows) > _MOST_ROWS:
+        yield from ("", f"... and {len(rows) - _MOST_ROWS:,} more. `--json` lists them all.")
+
+
+def _opening(old: Fingerprint, new: Fingerprint, passed: bool | None) -> Iterator[str]:
+    verdict = {None: "", True: ": passed", False: ": not passed"}[passed]
+    yield f"## Model review{verdict}"
+    yield from ("", f"- Old: `{old.id}`", f"- New: `{new.id}`")
+
+
+def _gates(gates: Sequence[Gate]) -> Iterator[str]:
+    rows = [
+        [
+            gate.name,
+            gate.verdict if gate else f"**{gate.verdict}**",
+            some([_code(reason) for reason in gate.reasons], _MOST_REASONS),
+        ]
+        for gate in gates
+    ]
+    return _table(["Gate", "Verdict", "Why"], rows)
+
+
+def proof_report(
+    old: Fingerprint, new: Fingerprint, proof: Equivalence, gates: Sequence[Gate], passed: bool
+) -> Iterator[str]:
+    yield from _opening(old, new, passed)
+    yield from _gates(gates)
+    if not proof.signatures:
+        yield from ("", "The old model has no signature, so there is nothing to prove.")
+    rows = [
+        [
+            _code(signature.key),
+            _code(",".join(signature.tags)),
+            "proved equivalent" if signature.proved else "**not proved**",
+            _code(signature.reason) if signature.reason else "",
+        ]
+        for signature in sorted(proof.signatures, key=lambda signature: signature.proved)
+    ]
+    yield from _table(["Signature", "Tags", "Verdict", "Why"], rows)
+
+
+def diff_report(diff: Diff, refused: list[str] | None, passed: bool) -> Iterator[str]:
+    """`refused` has the changed parts that are not allowed. It is None without `--allow`."""
+    is_judged = refused is not None or bool(diff.gates)
+    yield from _opening(diff.old, diff.new, passed if is_judged else None)
+    yield from ("", f"Changed: {', '.join(diff.changed)}." if diff.changed else "Same model.")
+    if refused:
+        yield from ("", f"**Not allowed: {', '.join(refused)}.**")
+    yield from _gates(diff.gates)
+    for note in [screen.EQUIVALENT] * diff.equivalent + list(diff.notes):
+        yield from ("", note)
+    for part in diff.changed:
+        causes = screen.causes(diff, part)
+        if causes or part in diff.summaries:
+            yield from ("", f"### {part.capitalize()}")
+        if summary := diff.summaries.get(part):
+            yield from ("", f"{summary[0].upper()}{summary[1:]}.")
+        yield from _weights(diff, causes) if part == "weights" else _changes(diff, causes)
+    if diff.new_effects:
+        yield from ("", "### New effects")
+        rows = [[effect.kind, _code(effect.op), _code(effect.where)] for effect in diff.new_effects]
+        yield from _table(["Kind", "Op", "Where"], rows)
+    if diff.pinned:
+        yield from ("", "### Files that only the pin covers")
+        yield from _changes(diff, diff.pinned)
+
+
+def _changes(diff: Diff, changes: Iterable[Change]) -> Iterator[str]:
+    lines = {found.where: f", {_code(str(found))}" for found in diff.lines}
+    rows = [
+        [
+            _code(change.where),
+            _code(change.what)
+            + lines.get(change.where, "")
+            + " **breaks callers**" * change.breaking,
+        ]
+        for change in changes
+    ]
+    return _table(["Where", "What"], rows)
+
+
+def _weights(diff: Diff, causes: list[Change]) -> Iterator[str]:
+    header = ["Tensor", "Relative change", "Largest change", "Elements changed", "Not finite"]
+    yield from _table(header, [_movement(movement) for movement in diff.movements])
+    measured = {movement.where for movement in diff.movements}
+    told = "values changed"
+    yield from _changes(
+        diff, [c for c in causes if not (c.where in measured and c.what.startswith(told))]
+    )
+    if diff.unmoved:
+        layers = some([_code(layer) for layer in diff.unmoved], _MOST_ROWS)
+        yield from ("", f"{count(len(diff.unmoved), 'layer')} did not move: {layers}.")
+
+
+def _movement(movement: Movement) -> list[str]:
+    relative, largest, share = movement.relative, movement.largest, movement.share
+    has_size = relative is not None and not math.isnan(relative)
+    nonfinite = nonfinite_text(movement.new_nans, movement.new_infinities)
+    return [
+        _code(movement.where),
+        relative_text(relative or 0) if has_size else "",
+        f"{largest:.3g}" if has_size else "",
+        "" if share is None else share_text(share),
+        f"**{nonfinite}**" if nonfinite else "",
+    ]

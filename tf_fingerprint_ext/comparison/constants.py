@@ -1,0 +1,101 @@
+"""Finds the floating-point constants of a program, which are all the weights of a frozen graph."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from tf_fingerprint_ext.comparison import decoding, distance
+from tf_fingerprint_ext.comparison.sides import Side
+from tf_fingerprint_ext.formats import dtypes, saved_model
+from tf_fingerprint_ext.models.keras_model import KerasModel
+from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
+from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
+from tf_fingerprint_ext.support.text import printable
+
+# For each dtype, the field that lists the bits of its values, and how wide each entry is.
+_LISTED = {
+    "float16": ("half_val", "<u2"),
+    "bfloat16": ("half_val", "<u2"),
+    "float32": ("float_val", "<u4"),
+    "float64": ("double_val", "<u8"),
+    "complex64": ("scomplex_val", "<u4"),
+    "complex128": ("dcomplex_val", "<u8"),
+}
+_WRAPPERS = ("config", "value")  # Keras puts these keys around an array.
+
+
+class Constant(NamedTuple):
+    where: str
+    tensor: view.TensorProto
+
+    @property
+    def spec(self) -> tuple[int, tuple[int, ...] | None]:
+        return self.tensor.dtype, saved_model.dims(self.tensor.tensor_shape)
+
+    def is_finite(self) -> bool:
+        tensor = self.tensor
+        data = tensor.tensor_content or _listed_bytes(tensor)
+        whole = memoryview(data)[: len(data) - len(data) % (dtypes.item_size(tensor.dtype) or 1)]
+        blocks = decoding.arrays([whole], tensor.dtype, False, distance.BLOCK_ELEMENTS)
+        return not any(distance.nonfinite(blocks))
+
+
+def _listed_bytes(tensor: view.TensorProto) -> bytes:
+    if dtypes.name(tensor.dtype) not in _LISTED:
+        return tensor.float8_val
+    field, width = _LISTED[dtypes.name(tensor.dtype)]
+    return np.array(getattr(tensor, field)).astype(width).tobytes()
+
+
+def new_nonfinite(old: Side, new: Side) -> list[str]:
+    """The constants and settings that only the new model has, and that are not finite."""
+    found = [c.where for c in _exchanged(old, new)[1] if not c.is_finite()]
+    settings = _nonfinite_settings(new) - _nonfinite_settings(old)
+    return found + [f"a value of the setting {printable(name)}" for name, _ in settings]
+
+
+def _nonfinite_settings(side: Side) -> Counter[tuple[str, str]]:
+    """A layer such as Normalization can keep learned numbers in a Keras config."""
+    config = side.model.config if isinstance(side.model, KerasModel) else None
+    found: Counter[tuple[str, str]] = Counter()
+    pending: list[tuple[str, object]] = [("model", config.model)] if config else []
+    while pending:
+        name, value = pending.pop()
+        if isinstance(value, dict):
+            pending += ((name if k in _WRAPPERS else k, item) for k, item in value.items())
+        elif isinstance(value, list):
+            pending += ((name, item) for item in value)
+        elif isinstance(value, float) and not math.isfinite(value):
+            found[name, str(value)] += 1
+    return found
+
+
+def replaced(old: Side, new: Side) -> list[str]:
+    """The new constants that are of the dtype and shape of one that went."""
+    gone, fresh = _exchanged(old, new)
+    specs = {constant.spec for constant in gone}
+    return [constant.where for constant in fresh if constant.spec in specs]
+
+
+def _exchanged(old: Side, new: Side) -> tuple[list[Constant], list[Constant]]:
+    olds, news = dict(_constants(old.forms)), dict(_constants(new.forms))
+    gone = [constant for raw, constant in olds.items() if raw not in news]
+    return gone, [constant for raw, constant in news.items() if raw not in olds]
+
+
+def _constants(forms: Iterable[CanonicalForm]) -> Iterator[tuple[bytes, Constant]]:
+    for form in forms:
+        library = form.code.library
+        # The top-level graph also holds what only Python's functions capture.
+        for nodes in (
+            form.code.main.nodes.values(),
+            *(f.nodes for f in library.described.values()),
+        ):
+            for node in nodes:
+                for raw in node.attrs if node.op == b"Const" else ():
+                    tensor = library.labeller.entry(raw).value.tensor
+                    if decoding.is_floating(tensor.dtype):
+                        yield raw, Constant(f"the constant {printable(node.name)}", tensor)

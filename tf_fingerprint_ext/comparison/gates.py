@@ -1,0 +1,225 @@
+"""The gates of `diff`. Each one passes only on evidence, and is undecided where that is missing."""
+
+import math
+import numbers
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from tf_fingerprint_ext.comparison.changes import UNEXPLAINED, Diff
+from tf_fingerprint_ext.comparison.measures import (
+    FAILED,
+    PASSED,
+    UNDECIDED,
+    Gate,
+    nonfinite_text,
+    relative_text,
+)
+from tf_fingerprint_ext.comparison.sides import Side
+from tf_fingerprint_ext.comparison.stored import WeightChange
+from tf_fingerprint_ext.errors import UsageError
+from tf_fingerprint_ext.fingerprint import SAVED_MODEL
+from tf_fingerprint_ext.formats import dtypes
+from tf_fingerprint_ext.scheme.signatures import callable_signatures
+from tf_fingerprint_ext.support.text import count, printable, quoted
+
+_LONE = "a lone fingerprint.pb cannot tell. Give the model itself"
+_TWO_KINDS = "the models are of two kinds, so only their weights' content was compared"
+# Settings of a Keras layer that cannot change the shape or dtype of its output.
+_KEEPS_SHAPES = re.compile(
+    r"(\w*activation|\w*dropout|rate|seed|epsilon|momentum|trainable|use_bias|name"
+    r"|\w+_(initializer|regularizer|constraint))\b"
+)
+
+
+@dataclass(frozen=True)
+class Rules:
+    fail_on: tuple[str, ...]
+    max_change: float | None
+
+    def __bool__(self) -> bool:
+        return bool(self.fail_on) or self.max_change is not None
+
+
+@dataclass(frozen=True)
+class Evidence:
+    old: Side
+    new: Side
+    diff: Diff
+    weights: list[WeightChange]
+
+    @property
+    def has_record_only(self) -> bool:
+        return self.old.model is None or self.new.model is None
+
+    @property
+    def has_two_kinds(self) -> bool:
+        return self.diff.old.kind != self.diff.new.kind
+
+    def changed(self, *parts: str) -> bool:
+        return any(part in self.diff.changed for part in parts)
+
+
+# A verdict other than PASSED, and its reason.
+Objection = tuple[str, str]
+
+
+def _nonfinite(evidence: Evidence) -> Iterator[Objection]:
+    yield from _new_nonfinite(evidence)
+    yield from _unread_weights(evidence)
+    for change, _, new in evidence.weights:
+        if new is None or not new.counts or new.tensor.dtype == dtypes.STRING:
+            continue
+        if not dtypes.item_size(new.tensor.dtype):
+            yield UNDECIDED, f"{change}, and numbers in that dtype cannot be read"
+
+
+def _new_nonfinite(evidence: Evidence) -> Iterator[Objection]:
+    for movement in evidence.diff.movements:
+        if text := nonfinite_text(movement.new_nans, movement.new_infinities):
+            yield FAILED, f"{movement.where} has {text}"
+    if evidence.changed("program") and not evidence.has_record_only:
+        from tf_fingerprint_ext.comparison import constants
+
+        for where in constants.new_nonfinite(evidence.old, evidence.new):
+            yield FAILED, f"{where} is new and holds a NaN or an infinity"
+
+
+def _unread_weights(evidence: Evidence) -> Iterator[Objection]:
+    if evidence.has_record_only and evidence.changed("weights", "program"):
+        yield UNDECIDED, _LONE
+    for change in evidence.diff.pinned:
+        if change.where.startswith("variables/"):
+            yield UNDECIDED, f"{change.where} differs, and may hold weights in a format of its own"
+
+
+def _max_change(evidence: Evidence, most: float) -> Iterator[Objection]:
+    yield from _new_nonfinite(evidence)
+    for movement in evidence.diff.movements:
+        where, size = movement.where, movement.relative
+        if movement.new_nans or movement.new_infinities or size is None:
+            continue
+        if movement.nans:
+            yield FAILED, f"{where} still has {count(movement.nans, 'NaN')}"
+        elif math.isnan(size):
+            yield FAILED, f"{where} was not finite, so its change has no size"
+        elif size > most and not movement.training_state:
+            yield FAILED, f"{where} moved {relative_text(size)}, which is more than {most:g}"
+    yield from _unread_weights(evidence)
+    if evidence.has_two_kinds:
+        yield UNDECIDED, _TWO_KINDS
+    elif not evidence.has_record_only:
+        yield from _unmeasured(evidence)
+
+
+def _unmeasured(evidence: Evidence) -> Iterator[Objection]:
+    from tf_fingerprint_ext.comparison import constants, movements
+
+    for change, old, new in evidence.weights:
+        if old and new and (old.tensor == new.tensor or movements.is_comparable(old, new)):
+            continue
+        if any(weight and weight.counts for weight in (old, new)):
+            yield UNDECIDED, f"{change}, which cannot be measured"
+    if evidence.changed("program"):
+        for where in constants.replaced(evidence.old, evidence.new):
+            yield UNDECIDED, f"{where} changed, and constants in a graph are not measured"
+
+
+def _breaking(evidence: Evidence) -> Iterator[Objection]:
+    changes = evidence.diff.changes
+    yield from ((FAILED, printable(f"{c.where}: {c.what}")) for c in changes if c.breaking)
+    if evidence.has_two_kinds:
+        yield UNDECIDED, _TWO_KINDS
+    elif evidence.diff.old.kind != SAVED_MODEL:
+        yield from _unstated_outputs(evidence)
+    elif evidence.has_record_only:
+        if evidence.changed("signatures", "objects"):
+            yield UNDECIDED, _LONE
+    elif any(c.part == "signatures" and c.what == UNEXPLAINED for c in changes):
+        yield UNDECIDED, "the signatures differ in a way that has no name here"
+    elif evidence.changed("program", "objects") and not any(
+        callable_signatures(form.meta) for form in evidence.old.forms
+    ):
+        yield UNDECIDED, "the old model has no signature that says what its callers rely on"
+
+
+def _unstated_outputs(evidence: Evidence) -> Iterator[Objection]:
+    """Only a SavedModel states the shapes of its outputs."""
+    doubts = [
+        c for c in evidence.diff.changes if c.part == "program" and not _KEEPS_SHAPES.match(c.what)
+    ]
+    doubts += [
+        change
+        for change, old, new in evidence.weights
+        if not (old and new and old.tensor[:2] == new.tensor[:2])
+        and any(weight and weight.counts for weight in (old, new))
+    ]
+    for change in doubts:
+        yield UNDECIDED, f"{change}, and this kind of file does not state its outputs' shapes"
+
+
+def _effects(evidence: Evidence) -> Iterator[Objection]:
+    yield from ((FAILED, str(effect)) for effect in evidence.diff.new_effects)
+    if evidence.has_two_kinds:
+        yield UNDECIDED, _TWO_KINDS
+    elif evidence.has_record_only:
+        yield UNDECIDED, _LONE
+
+
+def _pin(evidence: Evidence) -> Iterator[Objection]:
+    yield from ((FAILED, str(change)) for change in evidence.diff.pinned)
+    if evidence.has_two_kinds:
+        yield UNDECIDED, _TWO_KINDS
+    elif evidence.has_record_only:
+        yield UNDECIDED, _LONE
+
+
+_NAMED: dict[str, Callable[[Evidence], Iterator[Objection]]] = {
+    "nonfinite": _nonfinite,
+    "breaking": _breaking,
+    "effects": _effects,
+    "pin": _pin,
+}
+GATE_NAMES = tuple(_NAMED)
+
+
+def parse_rules(fail_on: str | Iterable[str], max_change: object) -> Rules:
+    return Rules(_parse_names(fail_on), None if max_change is None else parse_limit(max_change))
+
+
+def _parse_names(fail_on: str | Iterable[str]) -> tuple[str, ...]:
+    """Reads "a,b" or an iterable of those. An empty name is an error, as it would gate nothing."""
+    several = isinstance(fail_on, Iterable) and not isinstance(fail_on, str)
+    given = list(fail_on) if several else [fail_on]
+    names = [name.strip().lower() for value in given for name in str(value).split(",")]
+    for name in names:
+        if name not in _NAMED:
+            raise UsageError(f"{quoted(name)} is no gate to fail on. Use {', '.join(_NAMED)}.")
+    return tuple(name for name in _NAMED if name in names)
+
+
+def parse_limit(value: object) -> float:
+    if isinstance(value, bool) or not (
+        isinstance(value, numbers.Real) and 0 <= float(value) < math.inf
+    ):
+        raise UsageError(
+            f"The largest change to allow is {quoted(str(value))}. "
+            "Use a finite number of 0 or more, such as 0.1 for a tenth."
+        )
+    return float(value)
+
+
+def decide(evidence: Evidence, rules: Rules) -> tuple[Gate, ...]:
+    gates = [_gate(name, _NAMED[name](evidence)) for name in rules.fail_on]
+    if rules.max_change is not None:
+        gates.append(_gate("max-change", _max_change(evidence, rules.max_change)))
+    return tuple(gates)
+
+
+def _gate(name: str, objections: Iterable[Objection]) -> Gate:
+    """One certain failure settles a gate, whatever else is unknown."""
+    found = dict.fromkeys(objections)
+    for verdict in (FAILED, UNDECIDED):
+        if reasons := tuple(reason for kind, reason in found if kind == verdict):
+            return Gate(name, verdict, reasons)
+    return Gate(name, PASSED)

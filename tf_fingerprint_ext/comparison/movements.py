@@ -1,0 +1,70 @@
+"""Reads the tensors that changed once more, to say how far each one moved."""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+
+from tf_fingerprint_ext.comparison import decoding, distance, sides
+from tf_fingerprint_ext.comparison.decoding import Array
+from tf_fingerprint_ext.comparison.measures import Movement
+from tf_fingerprint_ext.comparison.stored import WeightChange
+from tf_fingerprint_ext.comparison.weight_pairs import Weight
+from tf_fingerprint_ext.formats import dtypes
+from tf_fingerprint_ext.support import progress, workers
+
+
+def measure(changes: list[WeightChange]) -> tuple[Movement, ...]:
+    """Both sides must be models. New non-finite values come first, then the largest movers."""
+    pairs = [
+        (old if old and is_comparable(old, new) else None, new)
+        for _, old, new in changes
+        if new and _is_readable(new) and not (old and old.tensor == new.tensor)
+    ]
+    advance = progress.meter(sum(_size(new) for _, new in pairs))
+    found = workers.in_order(partial(_movement, old, new, advance) for old, new in pairs)
+    return tuple(sorted(filter(None, found), key=_urgency))
+
+
+def is_comparable(old: Weight, new: Weight) -> bool:
+    return _is_readable(old) and _is_readable(new) and old.tensor.shape == new.tensor.shape
+
+
+def _is_readable(weight: Weight) -> bool:
+    """A seed that nothing reads has no digest, as its value does not count."""
+    return decoding.is_numeric(weight.tensor.dtype) and bool(weight.tensor.digest)
+
+
+def _size(weight: Weight) -> int:
+    return math.prod(weight.tensor.shape) * (dtypes.item_size(weight.tensor.dtype) or 0)
+
+
+def _arrays(weight: Weight, advance: progress.Advance | None = None) -> Iterator[Array]:
+    model, dtype = weight.side.model, weight.tensor.dtype
+    assert model is not None
+    blocks = sides.values(model, weight.key)
+    for array in decoding.arrays(blocks, dtype, model.big_endian, distance.BLOCK_ELEMENTS):
+        yield array
+        if advance:
+            advance(array.size * (dtypes.item_size(dtype) or 0))
+
+
+def _movement(old: Weight | None, new: Weight, advance: progress.Advance) -> Movement | None:
+    """A tensor with no old self is worth a line only if it is not finite."""
+    named = partial(Movement, new.where, new.short_key, training_state=new.is_training_state)
+    if old is None:
+        nans, infinities = distance.nonfinite(_arrays(new, advance))
+        return named(None, None, None, nans, infinities, nans) if nans or infinities else None
+    moved = distance.between(_arrays(old), _arrays(new, advance))
+    share = moved.changed / (math.prod(new.tensor.shape) or 1)
+    return named(
+        moved.relative, moved.largest, share, moved.new_nans, moved.new_infinities, moved.nans
+    )
+
+
+def _urgency(movement: Movement) -> tuple[bool, bool, float]:
+    size = movement.relative
+    return (
+        not (movement.new_nans or movement.new_infinities),
+        movement.training_state,
+        -math.inf if size is None or math.isnan(size) else -size,
+    )

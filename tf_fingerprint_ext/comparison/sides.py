@@ -1,0 +1,103 @@
+"""One side of a comparison, which is a model of any kind or a lone record."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from tf_fingerprint_ext.errors import FingerprintMismatchError, problems_raised
+from tf_fingerprint_ext.fingerprint import Fingerprint
+from tf_fingerprint_ext.formats import layout
+from tf_fingerprint_ext.models.checkpoint import Checkpoint
+from tf_fingerprint_ext.models.keras_model import KerasModel
+from tf_fingerprint_ext.models.locating import locate
+from tf_fingerprint_ext.models.model import Model
+from tf_fingerprint_ext.models.reading import read_model
+from tf_fingerprint_ext.models.saved_model import SavedModel
+from tf_fingerprint_ext.scheme import identity, weights
+from tf_fingerprint_ext.scheme.digests import FileDigest, TensorDigest
+from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
+from tf_fingerprint_ext.scheme.object_tree import concrete_functions
+from tf_fingerprint_ext.storage.paths import PathLike
+from tf_fingerprint_ext.storage.tree import Tree
+from tf_fingerprint_ext.verification import stated
+from tf_fingerprint_ext.verification.record import pinned_files
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    fingerprint: Fingerprint
+    tensors: Mapping[bytes, TensorDigest]  # Those that count as weights.
+    assets: Mapping[str, FileDigest]
+    files: Mapping[str, FileDigest]
+    pinned: Mapping[str, FileDigest]
+    model: Model | None  # None for a lone record.
+
+    def full_fingerprint(self) -> Fingerprint:
+        return self.model.full_fingerprint() if self.model else self.fingerprint
+
+    @property
+    def forms(self) -> list[CanonicalForm]:
+        return self.model.forms if isinstance(self.model, SavedModel) else []
+
+    @cached_property
+    def names(self) -> Mapping[bytes, str]:
+        """What the user calls each tensor, where the model says."""
+        if isinstance(self.model, KerasModel | Checkpoint):
+            return self.model.tensor_names()
+        return {
+            attribute.checkpoint_key: obj.proto.variable.name.decode("utf-8", "backslashreplace")
+            for form in self.forms
+            for obj, binding in form.checkpoint.bindings.items()
+            for attribute in binding.attributes
+        }
+
+    @cached_property
+    def computes_with(self) -> frozenset[bytes]:
+        """The keys of the tensors that the model's outputs may depend on."""
+        return frozenset(self.model.computes_with() if self.model else ())
+
+    def served_keys(self) -> frozenset[bytes]:
+        """Of those, what the signatures of a SavedModel read."""
+        tree, bindings = self.forms[0].code.tree, self.forms[0].checkpoint.bindings
+        signatures = tree.order[0].children.get(b"signatures") if tree.order else None
+        if signatures is None:
+            return self.computes_with
+        functions = [f for obj in signatures.children.values() for f in concrete_functions(obj)]
+        captured = [obj for name in functions for obj in tree.captures(name) if obj in bindings]
+        return frozenset(a.checkpoint_key for obj in captured for a in bindings[obj].attributes)
+
+
+def values(model: Model, key: bytes) -> Iterator[bytes]:
+    with problems_raised(model.place.path):
+        yield from model.values(key)
+
+
+def asset_blocks(model: Model, name: str) -> Iterator[bytes]:
+    with problems_raised(model.place.path):
+        if isinstance(model, KerasModel | Checkpoint):
+            yield from model.asset_blocks(name)
+        else:
+            yield from model.snapshot.blocks(name)
+
+
+def read_side(path: PathLike) -> Side:
+    if lone := stated.record_file(path):
+        return _lone_record(*lone)
+    place = locate(path)
+    if not place.name:
+        names = [name for name in place.tree.children("") if not layout.is_clutter(name)]
+        if names == [layout.RECORD]:
+            return _lone_record(place.tree, layout.RECORD)
+    model = read_model(place)
+    tensors = weights.weights(model.tensors)
+    return Side(model.fingerprint, tensors, model.assets, model.files, model.pinned, model)
+
+
+def _lone_record(folder: Tree, name: str) -> Side:
+    record = stated.require_record(folder, name)
+    if record.fingerprint.id is None:
+        problem = dataclasses.replace(stated.ONLY_NATIVE, file=name)
+        raise FingerprintMismatchError(folder.path, [problem])
+    tensors, assets = weights.weights(record.tensors), identity.assets(record.files)
+    return Side(record.fingerprint, tensors, assets, record.files, pinned_files(record), None)

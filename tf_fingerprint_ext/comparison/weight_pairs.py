@@ -1,0 +1,96 @@
+"""Names each weight, and decides which weight of the other model it is to be compared with."""
+
+import re
+from typing import NamedTuple
+
+from tf_fingerprint_ext.comparison import archive_order
+from tf_fingerprint_ext.comparison.sides import Side
+from tf_fingerprint_ext.scheme.digests import TensorDigest
+from tf_fingerprint_ext.support.text import printable
+
+_VALUE_SUFFIX = b"/.ATTRIBUTES/VARIABLE_VALUE"
+# The names that Keras and TensorFlow themselves use. A gate skips these, so the list is narrow.
+_TRAINING_STATE = re.compile(
+    r"(^|/)(optimizer|\.OPTIMIZER_SLOT|_?metrics|_compile_metrics|_loss_tracker|seed_generator)"
+    r"(_[0-9]+)?/"
+    r"|(^|/)(save_counter|global_step|step|epoch|total|count|beta[12]_power)(_[0-9]+)?$"
+    r"|/(Adam|Adadelta|Adagrad|Ftrl|Momentum|RMSProp|adam_[mv])(_[0-9]+)?$"
+)
+
+
+class Weight(NamedTuple):
+    side: Side
+    key: bytes
+    tensor: TensorDigest
+
+    @property
+    def short_key(self) -> str:
+        return printable(self.key.removesuffix(_VALUE_SUFFIX))
+
+    @property
+    def where(self) -> str:
+        """A checkpoint's key is the user's own path, but a key in HDF5 is only a position."""
+        name = printable(self.side.names.get(self.key, ""))
+        if name in ("", "Variable", self.short_key):
+            return self.short_key
+        return f"{self.short_key} ({name})" if self.side.forms else name
+
+    @property
+    def source(self) -> str:
+        """The shorter name by which another weight refers to this one."""
+        return self.short_key if self.side.forms else self.where
+
+    @property
+    def layer(self) -> str:
+        """The scope of the weight. One that has none stands for itself."""
+        for name in (printable(self.side.names.get(self.key, "")), self.short_key):
+            scope, _, last = name.rpartition("/")
+            if scope and not last.isdigit():
+                return scope
+        name = self.where
+        return name if self.side.forms else name.rpartition("/")[0] or name
+
+    @property
+    def is_training_state(self) -> bool:
+        """Its name must say so, and the model must not compute with it."""
+        names = self.short_key, self.side.names.get(self.key, "")
+        return self.key not in self.side.computes_with and any(map(_TRAINING_STATE.search, names))
+
+    @property
+    def counts(self) -> bool:
+        """Whether it is neither training state nor a seed that nothing reads."""
+        return bool(self.tensor.digest) and not self.is_training_state
+
+
+# Weights that are to be compared have the same slot. It is their key, unless that is arbitrary.
+Weights = dict[bytes, Weight]
+
+
+def pair_weights(old: Side, new: Side) -> tuple[Weights, Weights]:
+    has_names = bool(old.forms and new.forms)
+    olds, news = distinct_weights(old, has_names), distinct_weights(new, has_names)
+    if not has_names:
+        return olds, news
+    before = archive_order.members_by_use(olds, old.forms[0])
+    after = archive_order.members_by_use(news, new.forms[0])
+    by_use = len(before) == len(after)
+    return _in_slots(olds, before, by_use), _in_slots(news, after, by_use)
+
+
+def distinct_weights(side: Side, use_names: bool = True) -> Weights:
+    """All but the second copies that Keras stores."""
+    copies = archive_order.second_copies(side.tensors, side.names if use_names else {})
+    return {key: Weight(side, key, t) for key, t in side.tensors.items() if key not in copies}
+
+
+def _in_slots(weights: Weights, members: list[bytes], by_use: bool) -> Weights:
+    """Members go by their use, or by their name if one model has more of them."""
+    slots = dict(weights)
+    seen: dict[str, int] = {}
+    for key in members:
+        name = "" if by_use else weights[key].side.names.get(key, "")
+        seen[name] = seen.get(name, 0) + 1
+        slot = b"\0%a %d" % (name, seen[name])
+        if slot not in weights:
+            slots[slot] = slots.pop(key)
+    return slots
