@@ -9,6 +9,7 @@ from pathlib import Path
 from tf_fingerprint_ext.errors import ProblemError
 from tf_fingerprint_ext.fingerprint import CHECKPOINT, SAVED_MODEL
 from tf_fingerprint_ext.formats import layout
+from tf_fingerprint_ext.formats.checkpoint_state import STATE
 from tf_fingerprint_ext.models import damage
 from tf_fingerprint_ext.models.kinds import kind_of
 from tf_fingerprint_ext.models.model import Place
@@ -19,7 +20,6 @@ from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.storage.tree import TEMPORARY_MARK, Listing, Tree, changed_meanwhile, join
 
 _KERAS_CONFIG = "config.json"
-_CHECKPOINT_STATE = "checkpoint"
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def entry_files(place: Place, names: Collection[str]) -> list[str]:
     if place.kind == SAVED_MODEL:
         wanted = [*GRAPHS, layout.TFLITE]
     elif place.kind == CHECKPOINT:
-        wanted = [f"{place.name}.index", _CHECKPOINT_STATE]
+        wanted = [f"{place.name}.index", STATE]
     else:
         wanted = [place.name or _KERAS_CONFIG]
     return [name for name in wanted if name in names]
@@ -133,7 +133,7 @@ def _write_checkpoint_state(folder: Path, prefix: str) -> None:
 
     path = CEscape(os.fsencode(prefix), False)
     text = f'model_checkpoint_path: "{path}"\nall_model_checkpoint_paths: "{path}"\n'
-    (folder / _CHECKPOINT_STATE).write_bytes(text.encode())
+    (folder / STATE).write_bytes(text.encode())
 
 
 def other_models(listing: Listing, own: str) -> list[str]:

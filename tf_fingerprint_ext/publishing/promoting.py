@@ -22,9 +22,9 @@ from tf_fingerprint_ext.publishing.targets import Target
 from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.storage.tree import Tree
 from tf_fingerprint_ext.support.text import printable, some
-from tf_fingerprint_ext.verification.approved import Approved, read_approved
+from tf_fingerprint_ext.verification.approved import Approved, parse_wanted
 from tf_fingerprint_ext.verification.checking import check
-from tf_fingerprint_ext.verification.pins import Expect, Expected, parse_expected
+from tf_fingerprint_ext.verification.pins import Expect, Expected
 
 _MOST_VERSION_DIGITS = 18  # Serving reads a version as a signed number of 64 bits.
 
@@ -83,10 +83,8 @@ def promote(
         FingerprintError: the target holds something else, the storage failed, or an argument is
             wrong.
     """
-    expected = parse_expected(expect)
-    if expected is None and approved is not ...:
-        expected = read_approved(approved)
-    elif expected is None or approved is not ...:
+    expected = parse_wanted(expect, approved)
+    if expected is None:
         raise UsageError("Say which models may be promoted: give either `expect` or `approved`.")
     place = locate(source)
     with problems_raised(place.path):
@@ -158,9 +156,11 @@ def _check(source: Place, place: Place, expected: Expected) -> _Passed:
 
 
 def _check_copy(source: Place, copy: Copy, expected: Expected) -> _Passed:
+    # The source may have become a model of another kind since we found it.
+    place = copy.place if copy.place.name else place_at(copy.place.tree)
     on_its_disk = staging.is_hidden_folder(copy.workspace)
     with staging.flushing(copy.folder) if on_its_disk else contextlib.nullcontext():
-        passed = _check(source, copy.place, expected)
+        passed = _check(source, place, expected)
     if not copy.left_out:
         return passed
     note = f"Not copied, as another model's files or no regular files: {some(copy.left_out)}."

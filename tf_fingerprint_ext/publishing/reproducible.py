@@ -36,12 +36,14 @@ def record_reproducibly(place: Place, parents_of: Callable[[Model], Iterable[str
     Raises:
         NotReproducibleError: the rewriting failed, and the model is recorded as it is.
     """
-    from tf_fingerprint_ext.publishing.rewriting import saved_files  # Start-up time counts.
+    # Late, since start-up time counts.
+    from tf_fingerprint_ext.publishing.rewriting import keras_files, saved_files
 
     require_rewritable(place)
+    rewrite = keras_files.rewrite if place.kind == KERAS else saved_files.rewrite
     try:
-        saved_files.rewrite(place)
-    except (FingerprintError, OSError, MemoryError) as error:
+        rewrite(place)
+    except Exception as error:  # Whatever it was, the model deserves its record.
         result = record(place, True, parents_of)  # If the model is damaged, this says how.
         reason = error.strerror if isinstance(error, OSError) else str(error) or repr(error)
         message = f"Cannot give {place.path} reproducible bytes: {str(reason).rstrip('.')}."

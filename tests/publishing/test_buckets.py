@@ -1,0 +1,152 @@
+"""Targets that cannot rename, on real servers."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import tf_fingerprint_ext as tfe
+from tests.kinds import KINDS
+from tests.publishing.files import contents, released
+from tests.support import INDEX, OTHER_ID, RELEASE, SHARD, cli, flip
+from tf_fingerprint_ext.models.locating import locate
+from tf_fingerprint_ext.publishing import claiming
+from tf_fingerprint_ext.publishing.uploading import upload_model
+
+DENIED = 403, b"<Error><Code>AccessDenied</Code><Message>No.</Message></Error>"
+
+
+def pin(path):
+    return tfe.compute_fingerprint(path).pin
+
+
+def stored(store, folder):
+    names = (name for name in store.names() if name.startswith(f"{folder}/"))
+    return {name.removeprefix(f"{folder}/"): store.get(name) for name in names}
+
+
+def written(store, folder):
+    puts = (path.partition("?")[0] for method, path, _ in store.requests if method == "PUT")
+    return [path.partition(f"/{folder}/")[2] for path in puts]
+
+
+def deny(store, verb, name):
+    store.spoil = lambda method, path: DENIED if method == verb and name in path else None
+
+
+def test_to_a_bucket_and_back(bucket, model, other, tmp_path):
+    for is_new in (True, False):
+        assert tfe.promote(model, f"{bucket.url}/m/1", expect=pin(model)).copied == is_new
+    assert cli("promote", other, f"{bucket.url}/m/1", "--expect", pin(other)).code == 2
+    assert stored(bucket, "m/1") == contents(model)
+    assert tfe.promote(other, f"{bucket.url}/m", expect=pin(other), next=True).version == 2
+    assert tfe.promote(f"{bucket.url}/m/1", f"{bucket.url}/n", expect=pin(model), next=True).copied
+    tfe.promote(f"{bucket.url}/n/1", tmp_path / "back", expect=pin(model))
+    assert contents(tmp_path / "back") == contents(model)
+
+
+def test_a_file_and_an_archive(bucket, model, tmp_path):
+    source = KINDS / "keras3.keras"
+    for is_new in (True, False):
+        assert tfe.promote(source, bucket.url, expect=pin(source)).copied == is_new
+        tfe.normalize(model, f"{bucket.url}/model.tar.gz")
+    assert bucket.names() == ["keras3.keras", "model.tar.gz"]
+    assert bucket.get("keras3.keras") == source.read_bytes()
+    tfe.promote(f"{bucket.url}/model.tar.gz", tmp_path / "1", expect=pin(model))
+
+
+def test_the_graph_goes_last(s3, model):
+    tfe.promote(model, f"{s3.url}/m/1", expect=pin(model))
+    assert written(s3, "m/1")[-1] == "saved_model.pb"
+
+
+def test_a_refusal_writes_nothing(s3, model):
+    assert cli("promote", model, f"{s3.url}/m", "--next", "--expect", OTHER_ID).code == 1
+    expect = pin(model)
+    flip(model / SHARD)
+    assert cli("promote", model, f"{s3.url}/m/1", "--expect", expect).code == 1
+    assert {method for method, _, _ in s3.requests} <= {"GET", "HEAD"}
+
+
+def test_a_failed_upload_is_taken_back(s3, model):
+    deny(s3, "PUT", INDEX)
+    run = cli("promote", model, f"{s3.url}/m/1", "--expect", pin(model))
+    assert (run.code, s3.names()) == (2, [])
+    assert "access was denied" in run.err
+
+
+def test_a_store_that_garbles_a_file_never_gets_the_graph(s3, model):
+    size = (model / SHARD).stat().st_size
+    s3.spoil = lambda method, path: (
+        (206, bytes(size)) if method == "GET" and SHARD in path else None
+    )
+    with pytest.raises(tfe.FingerprintError, match="does not read back"):
+        tfe.promote(model, f"{s3.url}/m/1", expect=pin(model))
+    assert "saved_model.pb" not in written(s3, "m/1")
+    assert s3.names() == []
+
+
+def interrupt(s3, model):
+    """Leaves all but the graph, as a kill just before the end would."""
+    deny(s3, "PUT", "saved_model.pb")
+    assert cli("promote", model, f"{s3.url}/m/1", "--expect", pin(model)).code == 2
+    deny(s3, "", "")
+    assert SHARD in stored(s3, "m/1")
+
+
+@pytest.mark.parametrize("target", [["m/1"], ["m", "--next"]])
+def test_the_same_model_finishes_an_interrupted_run(s3, model, target):
+    interrupt(s3, model)
+    assert (
+        cli("promote", model, f"{s3.url}/{target[0]}", *target[1:], "--expect", pin(model)).code
+        == 0
+    )
+    assert stored(s3, "m") == {f"1/{name}": data for name, data in contents(model).items()}
+
+
+def test_another_model_keeps_out_of_an_interrupted_run(s3, model, other):
+    interrupt(s3, model)
+    before = stored(s3, "m/1")
+    run = cli("promote", other, f"{s3.url}/m/1", "--expect", pin(other))
+    assert run.code == 2 and "still at work or was killed" in run.err
+    assert tfe.promote(other, f"{s3.url}/m", expect=pin(other), next=True).version == 2
+    assert stored(s3, "m/1") == before
+
+
+def test_rivals_never_mix_their_files(s3, monkeypatch):
+    sources = [RELEASE / "models" / name for name in ("affine", "lookup", "tiny")]
+    together, waited, turn = threading.Barrier(len(sources)), set(), threading.Lock()
+
+    def create(folder, name, blocks, original=claiming._create):
+        if threading.get_ident() not in waited:  # All have seen that version 1 is free.
+            waited.add(threading.get_ident())
+            together.wait(60)
+        with turn:  # S3 tests the condition and writes in one step. This server takes two.
+            return original(folder, name, blocks)
+
+    def promote(source):
+        return tfe.promote(source, f"{s3.url}/m", expect=pin(source), next=True).version
+
+    monkeypatch.setattr(claiming, "_create", create)
+    with ThreadPoolExecutor(len(sources)) as pool:
+        versions = list(pool.map(promote, sources))
+    assert sorted(versions) == [1, 2, 3]
+    for source, version in zip(sources, versions, strict=True):
+        assert stored(s3, f"m/{version}") == contents(source)
+
+
+def test_a_save_replaces_an_older_one_with_the_graph_last(s3, model, other, tmp_path):
+    s3.upload(model, "m")
+    s3.upload(
+        released("keras2_gru", tmp_path / "keras") / "keras_metadata.pb", "m/keras_metadata.pb"
+    )
+    s3.put("m/README.md", b"Mine.")
+    upload_model(locate(other), f"{s3.url}/m")
+    assert stored(s3, "m") == {**contents(other), "README.md": b"Mine."}
+    assert written(s3, "m")[-1] == "saved_model.pb"
+    assert tfe.verify(f"{s3.url}/m", expect=pin(other), strict=True).ok
+
+
+def test_a_saved_file_takes_the_name_in_the_url(s3):
+    upload_model(locate(KINDS / "keras3.keras"), f"{s3.url}/a/prod.keras")
+    assert stored(s3, "a") == {"prod.keras": (KINDS / "keras3.keras").read_bytes()}
