@@ -3,6 +3,7 @@
 from tf_fingerprint_ext.comparison.changes import Change, Diff
 from tf_fingerprint_ext.comparison.diffing import diff
 from tf_fingerprint_ext.comparison.equivalence import Equivalence, SignatureProof, equivalent
+from tf_fingerprint_ext.comparison.measures import Gate, LineChanges, Movement
 from tf_fingerprint_ext.errors import FingerprintError, FingerprintMismatchError, Problem
 from tf_fingerprint_ext.fingerprint import Fingerprint, GraphFingerprint
 from tf_fingerprint_ext.integration.flag import mode
@@ -26,7 +27,10 @@ __all__ = [
     "Fingerprint",
     "FingerprintError",
     "FingerprintMismatchError",
+    "Gate",
     "GraphFingerprint",
+    "LineChanges",
+    "Movement",
     "Origin",
     "Problem",
     "Promotion",

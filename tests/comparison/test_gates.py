@@ -82,6 +82,14 @@ def test_the_constants_of_a_frozen_graph(tmp_path, values, nonfinite, max_change
     assert code(old, new, "--max-change", "100") == max_change
 
 
+def test_compiled_code_may_hold_weights(tmp_path):
+    old, new = (
+        write(tmp_path / name, nodes=[node("y", "XlaCallModule", "x", module=name.encode())])
+        for name in ("old", "new")
+    )
+    assert code(old, new, "--fail-on", "nonfinite") == code(old, new, "--max-change", "9") == 2
+
+
 def test_breaking(tmp_path):
     old, wider, narrower = (write(tmp_path / name) for name in ("old", "wider", "narrower"))
     with edited_graph(wider) as meta:

@@ -3,6 +3,7 @@
 import json
 import math
 import pickle
+import shutil
 
 import numpy as np
 import pytest
@@ -149,6 +150,13 @@ def test_the_report_ranks_the_movers_and_names_the_layers_that_stayed(tmp_path):
     found = tfe.diff(*paths)
     assert str(pickle.loads(pickle.dumps(found))) == str(found)
     assert found == tfe.diff(*paths) and hash(found) == hash(tfe.diff(*paths))
+
+
+def test_models_in_a_bucket_and_in_an_archive(tmp_path, s3):
+    old = write(tmp_path / "old", {"w": [3.0, 4.0]}, files={"assets/v.txt": b"a\n"})
+    new = write(tmp_path / "new", {"w": [3.0, 4.5]}, files={"assets/v.txt": b"a\nb\n"})
+    found = tfe.diff(s3.upload(old, "old"), shutil.make_archive(new, "gztar", new))
+    assert (figures(found.movements[0]), found.lines[0].added) == ((0.1, 0.5, 0.5), 1)
 
 
 def test_exchanged_values_are_measured_in_place(tmp_path):

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,6 @@ from tf_fingerprint_ext.comparison.sides import Side
 from tf_fingerprint_ext.formats import dtypes, saved_model
 from tf_fingerprint_ext.models.keras_model import KerasModel
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
-from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
 from tf_fingerprint_ext.support.text import printable
 
 # For each dtype, the field that lists the bits of its values, and how wide each entry is.
@@ -81,21 +80,31 @@ def replaced(old: Side, new: Side) -> list[str]:
 
 
 def _exchanged(old: Side, new: Side) -> tuple[list[Constant], list[Constant]]:
-    olds, news = dict(_constants(old.forms)), dict(_constants(new.forms))
+    olds, news = dict(_constants(old)), dict(_constants(new))
     gone = [constant for raw, constant in olds.items() if raw not in news]
     return gone, [constant for raw, constant in news.items() if raw not in olds]
 
 
-def _constants(forms: Iterable[CanonicalForm]) -> Iterator[tuple[bytes, Constant]]:
-    for form in forms:
+def has_new_compiled_code(old: Side, new: Side) -> bool:
+    """jax2tf puts the weights that a function closes over into its bytecode."""
+    olds, news = (
+        {raw for _, raw, entry in _attributes(side, b"XlaCallModule") if entry.key == b"module"}
+        for side in (old, new)
+    )
+    return not news <= olds
+
+
+def _constants(side: Side) -> Iterator[tuple[bytes, Constant]]:
+    for name, raw, entry in _attributes(side, b"Const"):
+        if decoding.is_floating(entry.value.tensor.dtype):
+            yield raw, Constant(f"the constant {printable(name)}", entry.value.tensor)
+
+
+def _attributes(side: Side, op: bytes) -> Iterator[tuple[bytes, bytes, view.AttrEntry]]:
+    """For each attribute of such an op, the node's name and the attribute, stored and parsed."""
+    for form in side.forms:
         library = form.code.library
-        # The top-level graph also holds what only Python's functions capture.
-        for nodes in (
-            form.code.main.nodes.values(),
-            *(f.nodes for f in library.described.values()),
-        ):
-            for node in nodes:
-                for raw in node.attrs if node.op == b"Const" else ():
-                    tensor = library.labeller.entry(raw).value.tensor
-                    if decoding.is_floating(tensor.dtype):
-                        yield raw, Constant(f"the constant {printable(node.name)}", tensor)
+        # The top-level graph also holds the constants that only Python's functions capture.
+        bodies = [form.code.main.nodes.values(), *(f.nodes for f in library.described.values())]
+        for node in (node for nodes in bodies for node in nodes if node.op == op):
+            yield from ((node.name, raw, library.labeller.entry(raw)) for raw in node.attrs)

@@ -9,9 +9,9 @@ from functools import partial
 from tf_fingerprint_ext.comparison import gates, sides, stored
 from tf_fingerprint_ext.comparison.changes import UNEXPLAINED, Change, Diff
 from tf_fingerprint_ext.comparison.configs import compare_models
-from tf_fingerprint_ext.comparison.equivalence import prove
 from tf_fingerprint_ext.comparison.measures import LineChanges, Movement
 from tf_fingerprint_ext.comparison.meta_graphs import graph_changes
+from tf_fingerprint_ext.comparison.shortcuts import is_equivalent
 from tf_fingerprint_ext.comparison.sides import Side
 from tf_fingerprint_ext.comparison.stored import WeightChange
 from tf_fingerprint_ext.comparison.weight_pairs import distinct_weights, pair_weights
@@ -103,7 +103,7 @@ def _one_kind(old: Side, new: Side, needs_effects: bool) -> tuple[Diff, list[Wei
         lines=tuple(_line_changes(old, new)),
         pinned=_pin_changes(old, new),
         new_effects=tuple(_new_effects(old, new)) if has_other_code or needs_effects else (),
-        equivalent=_is_equivalent(old, new, changed, changes, weights),
+        equivalent=is_equivalent(old, new, changed, changes, weights),
     )
     return result, weights
 
@@ -171,20 +171,3 @@ def _new_effects(old: Side, new: Side) -> Iterator[Effect]:
             known[likeness(effect)] -= 1
             if known[likeness(effect)] < 0:
                 yield effect
-
-
-def _is_equivalent(
-    old: Side,
-    new: Side,
-    changed: tuple[str, ...],
-    changes: list[Change],
-    weights: list[WeightChange],
-) -> bool:
-    """A proof costs about as much as the rest, so it is not tried where it is bound to fail."""
-    if not (changed and old.model and new.model and old.forms):
-        return False
-    retrained = [w.key for change, w, _ in weights if w and change.kind == "changed"]
-    is_retrained = "program" not in changed and not old.served_keys().isdisjoint(retrained)
-    if is_retrained or any(change.breaking for change in changes):
-        return False
-    return bool(prove(old.model, new.model))

@@ -18,8 +18,8 @@ from tf_fingerprint_ext.comparison.measures import (
 from tf_fingerprint_ext.comparison.sides import Side
 from tf_fingerprint_ext.comparison.stored import WeightChange
 from tf_fingerprint_ext.errors import UsageError
-from tf_fingerprint_ext.fingerprint import SAVED_MODEL
-from tf_fingerprint_ext.formats import dtypes
+from tf_fingerprint_ext.fingerprint import CHECKPOINT, SAVED_MODEL
+from tf_fingerprint_ext.formats import dtypes, layout
 from tf_fingerprint_ext.scheme.signatures import callable_signatures
 from tf_fingerprint_ext.support.text import count, printable, quoted
 
@@ -88,9 +88,16 @@ def _new_nonfinite(evidence: Evidence) -> Iterator[Objection]:
 def _unread_weights(evidence: Evidence) -> Iterator[Objection]:
     if evidence.has_record_only and evidence.changed("weights", "program"):
         yield UNDECIDED, _LONE
-    for change in evidence.diff.pinned:
-        if change.where.startswith("variables/"):
-            yield UNDECIDED, f"{change.where} differs, and may hold weights in a format of its own"
+    of_savers = [c for c in evidence.diff.pinned if c.where.startswith(layout.VARIABLES)]
+    if evidence.diff.new.kind == CHECKPOINT:
+        of_savers += [change for change in evidence.diff.changes if change.part == "assets"]
+    for change in of_savers:
+        yield UNDECIDED, f"{change.where} differs, and may hold weights in a format of its own"
+    if evidence.changed("program") and not evidence.has_record_only:
+        from tf_fingerprint_ext.comparison import constants
+
+        if constants.has_new_compiled_code(evidence.old, evidence.new):
+            yield UNDECIDED, "the code that jax2tf compiled changed, and it may hold weights"
 
 
 def _max_change(evidence: Evidence, most: float) -> Iterator[Objection]:

@@ -27,7 +27,7 @@ def best_match(old: list[Node], new: list[Node], seeds: list[Pair]) -> dict[Node
         return in_step
     by_name = _Matcher(old, new, seeds).run(use_names=True)
     cost = _cost(old, new, by_name)
-    if cost <= 1:
+    if cost <= 1 or not any(b"/" in node.name for node in old):
         return by_name
     by_structure = _Matcher(old, new, seeds).run(use_names=False)
     return by_name if cost <= _cost(old, new, by_structure) else by_structure

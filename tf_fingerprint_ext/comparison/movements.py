@@ -12,6 +12,8 @@ from tf_fingerprint_ext.comparison.weight_pairs import Weight
 from tf_fingerprint_ext.formats import dtypes
 from tf_fingerprint_ext.support import progress, workers
 
+_SMALL_BYTES = 2**18
+
 
 def measure(changes: list[WeightChange]) -> tuple[Movement, ...]:
     """Both sides must be models. New non-finite values come first, then the largest movers."""
@@ -21,8 +23,19 @@ def measure(changes: list[WeightChange]) -> tuple[Movement, ...]:
         if new and _is_readable(new) and not (old and old.tensor == new.tensor)
     ]
     advance = progress.meter(sum(_size(new) for _, new in pairs))
-    found = workers.in_order(partial(_movement, old, new, advance) for old, new in pairs)
-    return tuple(sorted(filter(None, found), key=_urgency))
+    tasks = [partial(_movement, old, new, advance) for old, new in pairs]
+    shared = {i for i, pair in enumerate(pairs) if _is_worth_a_thread(*pair)}
+    results = workers.in_order(tasks[i] for i in sorted(shared))
+    found = dict(zip(sorted(shared), results, strict=True))
+    measured = (found[i] if i in shared else task() for i, task in enumerate(tasks))
+    return tuple(sorted(filter(None, measured), key=_urgency))
+
+
+def _is_worth_a_thread(old: Weight | None, new: Weight) -> bool:
+    """Over small tensors on a disk, threads would only wait for each other."""
+    models = [weight.side.model for weight in (old, new) if weight]
+    is_remote = any(model and model.snapshot.tree.local_path is None for model in models)
+    return is_remote or _size(new) > _SMALL_BYTES
 
 
 def is_comparable(old: Weight, new: Weight) -> bool:

@@ -17,7 +17,6 @@ from tf_fingerprint_ext.models.saved_model import SavedModel
 from tf_fingerprint_ext.scheme import identity, weights
 from tf_fingerprint_ext.scheme.digests import FileDigest, TensorDigest
 from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
-from tf_fingerprint_ext.scheme.object_tree import concrete_functions
 from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.storage.tree import Tree
 from tf_fingerprint_ext.verification import stated
@@ -56,16 +55,6 @@ class Side:
     def computes_with(self) -> frozenset[bytes]:
         """The keys of the tensors that the model's outputs may depend on."""
         return frozenset(self.model.computes_with() if self.model else ())
-
-    def served_keys(self) -> frozenset[bytes]:
-        """Of those, what the signatures of a SavedModel read."""
-        tree, bindings = self.forms[0].code.tree, self.forms[0].checkpoint.bindings
-        signatures = tree.order[0].children.get(b"signatures") if tree.order else None
-        if signatures is None:
-            return self.computes_with
-        functions = [f for obj in signatures.children.values() for f in concrete_functions(obj)]
-        captured = [obj for name in functions for obj in tree.captures(name) if obj in bindings]
-        return frozenset(a.checkpoint_key for obj in captured for a in bindings[obj].attributes)
 
 
 def values(model: Model, key: bytes) -> Iterator[bytes]:
