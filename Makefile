@@ -57,7 +57,8 @@ bench: .venvs/dev/ecosystem
 
 fuzz: .venvs/core/ready
 	$(CORE)/pip install -q atheris
-	for reader in index record graph; do $(CORE)/python -m fuzz.run $$reader $(FUZZ_SECONDS) || exit; done
+	for reader in index record graph config zip comment shard_map state; do \
+		$(CORE)/python -m fuzz.run $$reader $(FUZZ_SECONDS) || exit; done
 
 .venvs/dev/ready: $(SETUP) requirements/test.txt requirements/servers.txt
 	$(PYTHON) -m venv .venvs/dev

@@ -89,6 +89,9 @@ class _MapSorter:
             attributes[:] = replacement
 
     def _attribute(self, raw: bytes) -> tuple[bytes, bytes]:
+        if short := saved_model.short_string(raw):
+            result = self._attributes[raw] = short[0], raw
+            return result
         entry, functions = saved_model.read_attribute(raw)
         for function in saved_model.functions_in(entry.value) if functions else ():
             self._sort_attributes(function.attr)

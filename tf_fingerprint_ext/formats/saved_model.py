@@ -94,6 +94,20 @@ def read_attribute(raw: bytes, depth: int = 0) -> tuple[view.AttrEntry, list[byt
     return entry, names
 
 
+def short_string(raw: bytes) -> tuple[bytes, bytes] | None:
+    """The key and the string of a short attribute that is just those, written as C++ writes it.
+
+    Most distinct attributes are names, and parsing one costs several times as much as this.
+    """
+    if not 6 <= len(raw) < 0x80 or raw[0] != 0x0A:
+        return None
+    at = 2 + raw[1]
+    size = len(raw) - at - 4
+    if size < 0 or raw[at : at + 4] != b"\x12%c\x12%c" % (size + 2, size):
+        return None
+    return raw[2:at], raw[at + 4 :]
+
+
 def functions_in(value: view.AttrValue) -> list[view.NameAttrList]:
     kind = value.WhichOneof("value")
     return [value.func] if kind == "func" else value.list.func[:] if kind == "list" else []

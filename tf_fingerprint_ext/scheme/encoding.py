@@ -28,20 +28,23 @@ def encode_parts(parts: Sequence[bytes | memoryview]) -> list[bytes | memoryview
 
 
 def encode(value: Value) -> bytes:
-    if isinstance(value, bytes):
-        return b"%d:%b" % (len(value), value)
-    if isinstance(value, int):
-        return b"i%de" % value
-    parts = [b"l"]
-    for item in value:  # The common items are handled here, as a call costs more than they do.
-        if type(item) is bytes:
-            parts.append(b"%d:%b" % (len(item), item))
-        elif type(item) is int:
-            parts.append(b"i%de" % item)
-        else:
-            parts.append(encode(item))
-    parts.append(b"e")
+    parts: list[bytes] = []
+    _append([value], parts)
     return b"".join(parts)
+
+
+def _append(values: Sequence[Value], parts: list[bytes]) -> None:
+    for value in values:
+        if isinstance(value, bytes):
+            parts.append(b"%d:%b" % (len(value), value))
+        elif isinstance(value, int):
+            parts.append(b"i%de" % value)
+        elif value:
+            parts.append(b"l")
+            _append(value, parts)
+            parts.append(b"e")
+        else:
+            parts.append(b"le")
 
 
 def digest(label: str, *fields: Value) -> bytes:

@@ -11,7 +11,7 @@ from tf_fingerprint_ext.errors import MalformedError
 from tf_fingerprint_ext.formats import dtypes, wire
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.scheme import rules
-from tf_fingerprint_ext.scheme.encoding import Value, digest_bytes, encode
+from tf_fingerprint_ext.scheme.encoding import Value, digest, digest_bytes, encode
 from tf_fingerprint_ext.scheme.labels import Attribute, Label, Labeller, Symbol
 from tf_fingerprint_ext.support.text import quoted
 
@@ -90,7 +90,7 @@ class Walk:
     def __init__(self) -> None:
         self.order: list[Node] = []
         self._data_done = self._controls_done = 0
-        self._shapes: dict[Node, bytes] = {}
+        self._sort_keys: dict[Node, bytes] = {}
 
     def visit(self, roots: Iterable[Node]) -> None:
         """Numbers ordered roots, then all that they read, breadth first."""
@@ -124,33 +124,32 @@ class Walk:
     def _visit_unordered(self, nodes: Iterable[Node]) -> None:
         fresh = sorted({node for node in nodes if node.number < 0}, key=lambda node: node.position)
         if len(fresh) > 1:
-            fresh.sort(key=self._shape)
+            fresh.sort(key=self._sort_key)
         self.visit(fresh)
 
-    def _shape(self, root: Node) -> bytes:
+    def _sort_key(self, root: Node) -> bytes:
         """A hash of the expression above a node, which ends at nodes that have their numbers."""
-        shapes = self._shapes
+        keys = self._sort_keys
 
-        def seen_as(node: Node) -> bytes:
+        def seen_as(node: Node) -> bytes | int:
             if node.number >= 0:
-                return b"i%de" % node.number
-            return encode(b"" if node.op in rules.BACK_EDGE_OPS else shapes[node])
+                return node.number
+            return b"" if node.op in rules.BACK_EDGE_OPS else keys[node]
 
         stack = [(root, False)]
         while stack:
             node, ready = stack.pop()
             if ready:
-                inputs = [b"l%b%d:%be" % (seen_as(n), len(port), port) for n, port in node.inputs]
-                controls = sorted({seen_as(source) for source in node.controls})
-                fields = node.label.digest, b"".join(inputs), b"".join(controls)
-                shapes[node] = digest_bytes("shape", b"l32:%bl%bel%bee" % fields)
-            elif node not in shapes:
-                shapes[node] = b""  # Ends a cycle that is no TF1 loop.
+                inputs = [(seen_as(source), port) for source, port in node.inputs]
+                controls = sorted({seen_as(source) for source in node.controls}, key=encode)
+                keys[node] = digest("shape", node.label.digest, inputs, controls)
+            elif node not in keys:
+                keys[node] = b""  # Ends a cycle that is no TF1 loop.
                 stack.append((node, True))
                 for source in upstream(node):
                     if source.number < 0 and source.op not in rules.BACK_EDGE_OPS:
                         stack.append((source, False))
-        return shapes[root]
+        return keys[root]
 
 
 class Symbols:
@@ -186,7 +185,10 @@ def edges(pairs: Iterable[Edge]) -> Value:
 
 
 def nodes_digest(order: list[Node], symbols: Symbols) -> bytes:
-    """Hashes `[label, inputs, controls, symbols]` of each node. It is `encode`, unrolled."""
+    """Hashes `[label, inputs, controls, symbols]` of each node.
+
+    It is `encode`, unrolled. `benchmarks/graphs.py` shows what that saves.
+    """
     lines = []
     for node in order:
         label = node.label

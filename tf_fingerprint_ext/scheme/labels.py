@@ -19,7 +19,6 @@ from tf_fingerprint_ext.support.text import quoted
 Symbol = tuple[bytes, bytes]  # Its kind, and its name in the file.
 GRADIENT, RECURSIVE, INSTANCE, GROUP = b"gradient", b"recursive", b"instance", b"api_implements"
 _RULED_ATTRIBUTES = {
-    *rules.DROPPED_ATTRIBUTES,
     *rules.NUMBERED_ATTRIBUTES,
     *rules.PRESENCE_ATTRIBUTES,
     *rules.SEED_ATTRIBUTES,
@@ -97,7 +96,7 @@ class Labeller:
 
     def functions(self, raw: bytes) -> list[bytes]:
         """The functions that an attribute names."""
-        return self._parsed(raw)[1]
+        return [] if saved_model.short_string(raw) else self._parsed(raw)[1]
 
     def _parsed(self, raw: bytes) -> tuple[view.AttrEntry, list[bytes]]:
         """The entry without its large constants, and the functions that it names."""
@@ -141,44 +140,50 @@ class Labeller:
         )
 
     def _attribute(self, raw: bytes) -> Attribute:
-        entry, functions = self._parsed(raw)
-        key = entry.key
+        short = saved_model.short_string(raw)
+        key = short[0] if short else self.key(raw)
         attribute = self._attributes[raw] = Attribute(raw, key)
-        if functions or key in _RULED_ATTRIBUTES:
-            described = self._describe(attribute)
-            attribute.parts = [] if described is None else [encode([key, described])]
+        if key in rules.DROPPED_ATTRIBUTES:
+            return attribute
+        if short:
+            described = self._describe_string(attribute, short[1])
+        elif key in _RULED_ATTRIBUTES or self.functions(raw):
+            described = self._describe(attribute, self.entry(raw).value)
         else:
             attribute.parts = [b"l" + encode(key), *encode_parts(self.serialized_value(raw)), b"e"]
+            return attribute
+        attribute.parts = [] if described is None else [encode([key, described])]
         return attribute
 
-    def _describe(self, attribute: Attribute) -> Value | None:
-        key = attribute.key
-        if key in rules.DROPPED_ATTRIBUTES:
-            return None
-        value = self.entry(attribute.raw).value
-        if key in rules.NUMBERED_ATTRIBUTES and value.HasField("placeholder"):
-            raise MalformedError(f"the caller of a function decides its {quoted(key)}")
-        if key in rules.SEED_ATTRIBUTES:
+    def _describe(self, attribute: Attribute, value: view.AttrValue) -> Value | None:
+        if attribute.key in rules.NUMBERED_ATTRIBUTES and value.HasField("placeholder"):
+            raise MalformedError(f"the caller of a function decides its {quoted(attribute.key)}")
+        if attribute.key in rules.SEED_ATTRIBUTES:
             attribute.has_state = bool(value.i or value.placeholder)
         if value.HasField("s") and not wire.has_unknown(value):
-            if key in rules.NUMBERED_ATTRIBUTES:
-                if not value.s:
-                    return None
-                attribute.symbols.append((key, value.s))
-                attribute.has_state = key == b"shared_name"
-                return [b"anonymous" if value.s == rules.ANONYMOUS_RESOURCE else b"symbol"]
-            if key in rules.PRESENCE_ATTRIBUTES and value.s:
-                return [b"present"]
-            if key == rules.GRADIENT_ATTRIBUTE and value.s in self._gradients:
-                attribute.symbols.append((GRADIENT, self._gradients[value.s]))
-                return [b"symbol"]
-            if key == rules.GRADIENT_ATTRIBUTE and rules.GENERATED_GRADIENT.fullmatch(value.s):
-                return [b"unsaved", value.s.partition(b"-")[0]]
-            if key == rules.DATASET_ATTRIBUTE and (
-                name := rules.GENERATED_DATASET_NAME.fullmatch(value.s)
-            ):
-                return [b"dataset", name[1]]
+            return self._describe_string(attribute, value.s)
         return self._value(value, attribute)
+
+    def _describe_string(self, attribute: Attribute, string: bytes) -> Value | None:
+        key = attribute.key
+        if key in rules.NUMBERED_ATTRIBUTES:
+            if not string:
+                return None
+            attribute.symbols.append((key, string))
+            attribute.has_state = key == b"shared_name"
+            return [b"anonymous" if string == rules.ANONYMOUS_RESOURCE else b"symbol"]
+        if key in rules.PRESENCE_ATTRIBUTES and string:
+            return [b"present"]
+        if key == rules.GRADIENT_ATTRIBUTE and string in self._gradients:
+            attribute.symbols.append((GRADIENT, self._gradients[string]))
+            return [b"symbol"]
+        if key == rules.GRADIENT_ATTRIBUTE and rules.GENERATED_GRADIENT.fullmatch(string):
+            return [b"unsaved", string.partition(b"-")[0]]
+        if key == rules.DATASET_ATTRIBUTE and (
+            name := rules.GENERATED_DATASET_NAME.fullmatch(string)
+        ):
+            return [b"dataset", name[1]]
+        return view.AttrValue(s=string).SerializeToString()
 
     def _value(self, value: view.AttrValue, attribute: Attribute) -> Value:
         functions = saved_model.functions_in(value)

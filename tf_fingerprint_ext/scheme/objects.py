@@ -9,7 +9,6 @@ from tf_fingerprint_ext.scheme.graph import Node
 from tf_fingerprint_ext.scheme.object_tree import Object, concrete_functions
 from tf_fingerprint_ext.scheme.program import Code
 
-_KINDS = tuple(f.name for f in view.SavedObject.DESCRIPTOR.oneofs_by_name["kind"].fields)
 _LINKS = ("children", "slot_variables", "saveable_objects", "dependencies")
 
 
@@ -28,7 +27,7 @@ class ObjectDescriber:
             "kind": obj.kind.encode(),
             "definition": self._definition(obj),
             "traced signatures": [self._code.trace(name) for name in concrete_functions(obj)],
-            "registration": wire.rest(obj.proto, *_KINDS, *_LINKS),
+            "registration": wire.rest(obj.proto, *filter(None, [obj.kind]), *_LINKS),
             "order of keys": [r.local_name for r in obj.proto.children] if is_dict else [],
             "checkpoint keys": [] if binding is None else describe_binding(binding),
         }
