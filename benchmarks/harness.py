@@ -14,6 +14,7 @@ import time
 
 ROUNDS = int(os.environ.get("BENCH_ROUNDS", "11"))
 SCALE = float(os.environ.get("BENCH_SCALE", "1"))
+_QUICK_SECONDS = 5
 MIB, GIB = 2**20, 2**30
 HEADER = "| Work | Ours | Against | Theirs | Ratio | At most |\n|---|---|---|---|---|---|"
 
@@ -33,17 +34,32 @@ def scaled(size, least=1):
 
 
 def medians(*works, between=lambda: None, rounds=ROUNDS):
-    """The median seconds of each work. They run in turns, after one round that is not counted."""
-    times = [[] for _ in works]
-    for turn in range(rounds + 1):
-        for work, taken in list(zip(works, times, strict=True))[:: -1 if turn % 2 else 1]:
-            between()
-            gc.collect()
-            start = time.perf_counter()
-            result = work()
-            taken.append(time.perf_counter() - start)
-            del result
-    return [statistics.median(taken[1:]) for taken in times]
+    """The typical seconds of each work. They take turns, after one round that is not counted.
+
+    Quick works get up to three times the rounds. A shared machine changes its speed from moment to
+    moment, so each time is taken relative to its round: for two works, the ratio of the results
+    is the median of the rounds' ratios.
+    """
+    timed, begun = [], time.perf_counter()
+    while len(timed) <= rounds or (
+        len(timed) <= 3 * rounds and time.perf_counter() - begun < _QUICK_SECONDS
+    ):
+        step = -1 if len(timed) % 2 else 1
+        timed.append([_seconds(work, between) for work in works[::step]][::step])
+    speeds = [statistics.geometric_mean(times) for times in timed[1:]]
+    relative = [[t / speed for t in times] for times, speed in zip(timed[1:], speeds, strict=True)]
+    typical = statistics.median(speeds)
+    return [typical * statistics.median(column) for column in zip(*relative, strict=True)]
+
+
+def _seconds(work, before):
+    before()
+    gc.collect()
+    start = time.perf_counter()
+    result = work()  # Kept, so that freeing it is not timed.
+    seconds = time.perf_counter() - start
+    del result
+    return seconds
 
 
 def python(*arguments, status=0, env=None):

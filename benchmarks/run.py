@@ -4,7 +4,7 @@ Every module in this folder that defines `run(root)` is a group. All of them tog
 10 GB of memory and 20 GB in the temporary folder.
 """
 
-import importlib
+import importlib.util
 import sys
 import tempfile
 from pathlib import Path
@@ -22,6 +22,8 @@ def groups():
 def main(asked):
     if unknown := sorted(set(asked) - set(groups())):
         sys.exit(f"Unknown group '{unknown[0]}'. The groups are: {', '.join(groups())}.")
+    if not importlib.util.find_spec("tf_fingerprint_ext.formats._farmhash_blocks"):
+        print("FarmHash is not compiled. Run `python setup.py build_ext -i`.", file=sys.stderr)
     print(harness.HEADER)
     with tempfile.TemporaryDirectory() as root, tfe.mode("warn"):
         for group in asked or groups():

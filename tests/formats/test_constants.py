@@ -33,6 +33,15 @@ def test_a_large_constant_is_cut_and_a_small_one_stays():
     assert b"".join(clipboard.paste(lean, constants.GRAPH)) == data
 
 
+def test_a_vocabulary_is_cut_as_one_constant():
+    words = [b"w" * (i % 200) for i in range(3000)]
+    data = view.AttrValue(tensor={"dtype": 7, "string_val": words}).SerializeToString()
+    clipboard = constants.Clipboard()
+    lean = clipboard.cut(data, constants.ATTR_VALUE)
+    assert len(view.AttrValue.FromString(lean).tensor.string_val) == 1
+    assert b"".join(clipboard.paste(lean, constants.ATTR_VALUE)) == data
+
+
 def test_the_released_ids_hold_with_every_constant_cut(every_constant_is_large, tmp_path):
     for number, (name, case) in enumerate(golden_models.cases().items()):
         (tmp_path / str(number)).mkdir()
@@ -61,8 +70,9 @@ def test_odd_and_damaged_encodings_are_read_as_without_cutting(every_constant_is
     rng, accepted = random.Random(0), 0
     padded = b"\x12\x86\x00\x12\x83\x00abc"
     in_a_group = b"\x1b" + entry(b"abc") + b"\x1c"
+    strings = b"\x12\x13\x42\x11\x42\x01a\x42\x00\x42\x81\x00b\xc2\x00\x01c\x42\x02de"
     for _ in range(5000):
-        data = bytearray(b"".join(rng.choices([entry(b"abcd"), padded, in_a_group], k=2)))
+        data = bytearray(b"".join(rng.choices([entry(b"abcd"), padded, in_a_group, strings], k=2)))
         data[rng.randrange(len(data))] = rng.randrange(256)
         clipboard = constants.Clipboard()
         lean = rewritten(clipboard.cut(bytes(data), constants.ATTR_ENTRY))

@@ -47,5 +47,5 @@ def _add(counts: Counter[str], what: str, count: int) -> None:
 @functools.cache
 def _tiny_run(number: int) -> re.Pattern[bytes]:
     """Matches a run of tiny fields with this number, many times faster than a loop does."""
-    sized = b"|".join(rb"\x%02x.{%d}" % (size, size) for size in range(_TINY))
-    return re.compile(rb"(?:\x%02x(?:%b)){%d}" % (number << 3 | 2, sized, _RUN), re.DOTALL)
+    field = rb"\x%02x%b" % (number << 3 | 2, wire.body_pattern(_TINY))
+    return re.compile(b"(?:%b){%d}" % (field, _RUN), re.DOTALL)

@@ -109,6 +109,11 @@ def next_delimited(data: bytes, at: int, end: int) -> tuple[int, int, int, int] 
     return None
 
 
+def body_pattern(below: int) -> bytes:
+    """A regular expression for a length below `below`, and that many bytes. It needs DOTALL."""
+    return b"(?:%b)" % b"|".join(rb"\x%02x.{%d}" % (size, size) for size in range(below))
+
+
 def read_varint(data: bytes, at: int) -> tuple[int, int]:
     """The number at offset `at`, and the offset after it."""
     value = shift = 0
