@@ -1,6 +1,7 @@
 """The command line: output, exit codes, near misses, and life without TensorFlow."""
 
 import contextlib
+import json
 import os
 import pty
 import subprocess
@@ -10,6 +11,7 @@ import pytest
 
 import tf_fingerprint_ext as tfe
 from tests.support import OTHER_ID, SHARD, cli, environment, flip, python, strip_record
+from tf_fingerprint_ext.cli.main import main
 
 PARTS = ["id", "program", "signatures", "objects", "weights", "assets"]
 
@@ -132,3 +134,48 @@ except tfe.FingerprintError as error:
     print(error)
 """
     assert "[tensorflow-cpu]" in python(code, model)
+
+
+def test_version(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["--version"])
+    assert capsys.readouterr().out == "tf-fingerprint 1.1.0\n"
+
+
+@pytest.mark.parametrize("redirect", [">&-", "2>&-", ">&- 2>&- <&-", "| true", "--json >&-"])
+def test_a_closed_stream_does_not_change_the_verdict(model, other, redirect):
+    flip(other / "saved_model.pb")
+    for path, code in ((model, 0), (other, 1), (model / "absent", 2)):
+        script = f'set -o pipefail; "$0" -m tf_fingerprint_ext verify "$1" {redirect}'
+        done = subprocess.run(
+            ["bash", "-c", script, sys.executable, path], env=environment(), capture_output=True
+        )
+        assert done.returncode == code and b"Traceback" not in done.stderr
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_output_that_cannot_be_stored_is_an_error(model):
+    with open("/dev/full", "w") as full:
+        command = [sys.executable, "-m", "tf_fingerprint_ext", "show", model]
+        done = subprocess.run(command, env=environment(), stdout=full, stderr=subprocess.PIPE)
+    assert done.returncode == 2 and b"Cannot write the output" in done.stderr
+
+
+def test_json_has_real_characters_under_an_ascii_locale(model):
+    path = model.rename(model.with_name("modèle"))
+    code = "import sys; from tf_fingerprint_ext.cli.main import main; main(sys.argv[1:])"
+    ascii_locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert json.loads(python(code, "verify", path, "--json", **ascii_locale))["path"] == str(path)
+
+
+def test_running_out_of_memory_is_no_verdict_and_no_traceback(model):
+    os.truncate(model / "saved_model.pb", 2**30)
+    code = """
+import contextlib, resource, sys
+from tf_fingerprint_ext.cli.main import main
+resource.setrlimit(resource.RLIMIT_DATA, (2**29, 2**29))
+with contextlib.redirect_stderr(sys.stdout):
+    print(main(["show", sys.argv[1]]))
+"""
+    message, code = python(code, model).splitlines()
+    assert "not enough memory" in message and code == "2"

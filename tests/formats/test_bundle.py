@@ -9,6 +9,7 @@ import tensorflow as tf
 
 import tf_fingerprint_ext as tfe
 from tests import graphs, modules
+from tests.checkpoints import write_model
 from tests.native import assert_tensor_digests_match
 from tests.support import SHARD, flip, kinds, python
 
@@ -123,3 +124,10 @@ def test_a_v1_checkpoint_is_refused_rather_than_left_out(tmp_path):
     )
     with pytest.raises(tfe.FingerprintMismatchError, match="V1 format"):
         tfe.compute_fingerprint(model)
+
+
+def test_tensorflow_reads_the_big_endian_strings_that_we_accept(tmp_path):
+    model = write_model(tmp_path / "m", {"a": [b"one", b"", b"x" * 300]}, ">")
+    reader = tf.train.load_checkpoint(str(model / "variables/variables"))
+    assert reader.get_tensor("a").tolist() == [b"one", b"", b"x" * 300]
+    assert tfe.verify(model, expect=tfe.compute_fingerprint(model)).ok

@@ -150,3 +150,20 @@ def test_200_kills_lose_nothing(model):
     (model / ".fingerprint.pb.tfe-tmp-0123").write_bytes(b"left by a kill")
     tfe.write_fingerprint(model)
     assert names(model) == files
+
+
+def test_write_keeps_the_fields_of_a_later_release(model):
+    def body():
+        file = record_pb2.FingerprintFile.FromString((model / "fingerprint.pb").read_bytes())
+        return record_pb2.Record.FromString(record_pb2.Envelope.FromString(file.envelope).record)
+
+    later, field = body(), b"\xf2\x07\x05later"
+    for message in (later, later.files[0], later.tensors[0]):
+        message.MergeFromString(field)
+    head = (strip_record(model) / "fingerprint.pb").read_bytes()
+    (model / "fingerprint.pb").write_bytes(record._seal(head, later.SerializeToString()))
+    tfe.write_fingerprint(model, parents=OTHER_ID)
+    assert body().SerializeToString().count(field) == 3 and OTHER_ID in body().parents
+    flip(model / SHARD)  # They describe the model that was there.
+    tfe.write_fingerprint(model, force=True)
+    assert not body().SerializeToString().endswith(field)

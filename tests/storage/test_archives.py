@@ -1,0 +1,219 @@
+"""An archive stands for the one model in it, and an unsafe one is refused."""
+
+import gc
+import gzip
+import io
+import os
+import pickle
+import shutil
+import stat
+import subprocess
+import tarfile
+import tempfile
+import zipfile
+
+import pytest
+
+import tf_fingerprint_ext as tfe
+from tests.support import REAL, SHARD, cli, flip, kinds, python
+from tf_fingerprint_ext.models.locating import locate
+from tf_fingerprint_ext.models.reading import read_model
+
+MODES = {".tar": "w", ".tar.gz": "w:gz", ".TGZ": "w:gz", ".tar.xz": "w:xz", ".tar.bz2": "w:bz2"}
+
+
+@pytest.fixture(autouse=True)
+def private(tmp_path, monkeypatch):
+    """Where archives are unpacked. Nothing may be left there."""
+    folder = tmp_path / "private"
+    folder.mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    yield folder
+    gc.collect()
+    assert list(folder.iterdir()) == []
+
+
+def files_of(model):
+    files = filter(lambda path: path.is_file(), sorted(model.rglob("*")))
+    return {path.relative_to(model).as_posix(): path.read_bytes() for path in files}
+
+
+def member(name, kind=tarfile.REGTYPE, target=""):
+    info = tarfile.TarInfo(name)
+    info.type, info.linkname = kind, target
+    return info
+
+
+def tar(path, model, *extra, top="m", mode="w:gz"):
+    with tarfile.open(path, mode) as archive:
+        archive.add(model, top)
+        for info in extra:
+            archive.addfile(info, io.BytesIO())
+    return path
+
+
+def assert_stands_for(archive, model):
+    report = tfe.verify(archive, expect=tfe.read_fingerprint(model).pin, strict=True)
+    assert (report.problems, report.notes, report.path) == ((), (), str(archive))
+
+
+@pytest.mark.parametrize("top", [".", "m", "./export/Servo/1"])
+@pytest.mark.parametrize("suffix", MODES)
+def test_each_tar_format_at_any_depth(model, tmp_path, suffix, top):
+    assert_stands_for(tar(tmp_path / f"a{suffix}", model, top=top, mode=MODES[suffix]), model)
+
+
+def test_the_content_tells_the_format(model, tmp_path):
+    for name, mode in (("a.tar.gz", "w"), ("a.zip", "w:xz"), ("download", "w:gz")):
+        assert_stands_for(tar(tmp_path / name, model, mode=mode), model)
+
+
+def test_a_zip_from_windows(model, tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in {**files_of(model), "assets/Thumbs.db": b"x"}.items():
+            info = zipfile.ZipInfo("m\\" + name.replace("/", "\\"))
+            info.create_system = 0
+            archive.writestr(info, data)
+    assert_stands_for(tmp_path / "a.zip", model)
+
+
+def test_archives_from_macos(model, tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        for name, data in files_of(model).items():
+            archive.writestr(f"m/{name}", data)
+            archive.writestr("__MACOSX/m/{}/._{}".format(*os.path.split(f"./{name}")), b"fork")
+    assert_stands_for(tmp_path / "a.zip", model)
+    forks = map(member, ["._m", "m/._saved_model.pb", "m/assets/._vocab.txt", "m/.DS_Store"])
+    assert_stands_for(tar(tmp_path / "a.tgz", model, *forks), model)
+
+
+@pytest.mark.skipif(not shutil.which("tar"), reason="needs tar")
+def test_links_that_stay_inside(model, tmp_path):
+    copy = shutil.copytree(model, tmp_path / "top/m")
+    (copy / SHARD).rename(tmp_path / "top/blob")
+    (copy / SHARD).symlink_to("../../blob")
+    os.link(copy / "saved_model.pb", tmp_path / "top/a")
+    (tmp_path / "top/latest").symlink_to("m")
+    subprocess.run(["tar", "czf", tmp_path / "a.tgz", "-C", tmp_path / "top", "."], check=True)
+    assert_stands_for(tmp_path / "a.tgz", model)
+
+
+def test_every_command_takes_an_archive_and_write_leaves_it_alone(model, other, tmp_path):
+    archive = tar(tmp_path / "a.tar.gz", model)
+    before = archive.read_bytes()
+    assert cli("show", archive).out == cli("show", model).out
+    assert cli("show", archive, "--recorded").out == cli("show", model, "--recorded").out
+    assert (cli("diff", archive, model).code, cli("diff", archive, other).code) == (0, 1)
+    run = cli("write", archive)
+    assert run.code == 2 and "Unpack it" in run.err and archive.read_bytes() == before
+
+
+def test_several_models_are_listed_and_one_can_be_named(model, other, tmp_path):
+    with tarfile.open(tmp_path / "a.tar", "w") as archive:
+        archive.add(model, "base/1")
+        archive.add(other, "base/2")
+    run = cli("verify", tmp_path / "a.tar")
+    assert run.code == 2 and "base/1, base/2" in run.err and f"{tmp_path}/a.tar/base/2" in run.err
+    assert_stands_for(tmp_path / "a.tar/base/2", other)
+    assert "does not exist" in cli("verify", tmp_path / "a.tar/base/3").err
+
+
+def test_a_model_inside_a_model_makes_two(model, other, tmp_path):
+    shutil.copytree(other, model / "1")
+    assert cli("verify", tar(tmp_path / "a.tgz", model)).code == 2
+
+
+def test_an_archive_with_no_model(model, tmp_path):
+    run = cli("verify", tar(tmp_path / "a.tgz", model / "assets", top="words"))
+    assert run.code == 2 and "holds no model" in run.err
+
+
+def test_damage_inside_is_found(model, tmp_path):
+    flip(model / SHARD)
+    assert kinds(tfe.verify(tar(tmp_path / "a.tgz", model))) == {SHARD: "changed"}
+
+
+@pytest.mark.parametrize("suffix", [*MODES, ".zip"])
+def test_an_archive_cut_anywhere_fails(model, tmp_path, suffix):
+    path = tmp_path / f"a{suffix}"
+    if suffix == ".zip":
+        shutil.make_archive(tmp_path / "a", "zip", model)
+    else:
+        tar(path, model, mode=MODES[suffix])
+    whole = path.read_bytes()
+    size = len(whole.rstrip(b"\0")) if suffix == ".tar" else len(whole)
+    for cut in (0, 1, 512, size // 2, size - 1):
+        path.write_bytes(whole[:cut])
+        run = cli("verify", path)
+        assert run.code == 1 and path.name in run.out, cut
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        [member("../outside")],
+        [member("/tmp/outside")],
+        [member("m/../../outside")],
+        [member("..\\outside")],
+        [member("m/saved_model.pb")],
+        [member("./m//saved_model.pb")],
+        [member("m/saved_model.pb", tarfile.SYMTYPE, "fingerprint.pb")],
+        [member("m/assets/a", tarfile.SYMTYPE, "/etc/hostname")],
+        [member("m/assets/a", tarfile.SYMTYPE, "../../../outside")],
+        [member("m/assets/a", tarfile.LNKTYPE, "../outside")],
+        [member("up", tarfile.SYMTYPE, ".."), member("up/outside")],
+        [member("a", tarfile.SYMTYPE, "."), member("b", tarfile.SYMTYPE, "a/..")],
+        [member("m/pipe", tarfile.FIFOTYPE)],
+    ],
+    ids=lambda extra: extra[-1].name,
+)
+def test_unsafe_members_are_refused(model, tmp_path, extra):
+    archive, before = tar(tmp_path / "a.tgz", model, *extra), set(tmp_path.rglob("*"))
+    assert kinds(tfe.verify(archive))["a.tgz"] in ("unsafe-name", "special")
+    assert set(tmp_path.rglob("*")) == before
+
+
+def test_unsafe_members_of_a_zip_are_refused(tmp_path):
+    link = zipfile.ZipInfo("link")
+    link.external_attr = stat.S_IFLNK << 16
+    for name in ("../outside", "C:\\outside", link):
+        with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+            archive.writestr(name, "../outside")
+        assert kinds(tfe.verify(tmp_path / "a.zip")) == {"a.zip": "unsafe-name"}
+
+
+def test_a_second_archive_after_the_end_is_refused(model, other, tmp_path):
+    both = [tar(tmp_path / "a.tgz", folder).read_bytes() for folder in (model, other)]
+    (tmp_path / "a.tgz").write_bytes(b"".join(both))
+    assert kinds(tfe.verify(tmp_path / "a.tgz")) == {"a.tgz": "corrupt"}
+
+
+CAPPED = """
+import resource, sys, tf_fingerprint_ext as tfe
+resource.setrlimit(resource.RLIMIT_FSIZE, (2**20, 2**20))
+resource.setrlimit(resource.RLIMIT_DATA, (2**28, 2**28))
+print(tfe.verify(sys.argv[1]).problems[0].kind)
+"""
+
+
+@pytest.mark.parametrize("kind", [tarfile.REGTYPE, tarfile.XHDTYPE, tarfile.GNUTYPE_LONGNAME])
+def test_a_bomb_is_refused_under_a_memory_and_a_disk_cap(tmp_path, private, kind):
+    info = member("saved_model.pb", kind)
+    info.size = 2**32
+    zeros = gzip.compress(bytes(2**24))
+    (tmp_path / "a.tgz").write_bytes(gzip.compress(info.tobuf()) + zeros * 256)
+    assert python(CAPPED, tmp_path / "a.tgz", TMPDIR=str(private)).strip() == "limit"
+
+
+def test_a_place_in_an_archive_can_be_pickled(model, tmp_path):
+    place = pickle.loads(pickle.dumps(locate(tar(tmp_path / "a.tgz", model))))
+    assert read_model(place).fingerprint == tfe.read_fingerprint(model)
+
+
+def test_the_public_archives(real, tmp_path):
+    found = [p for p in (REAL.parent / "files").rglob("*") if p.name.endswith((".zip", ".tar.gz"))]
+    for number, archive in enumerate(found):
+        shutil.unpack_archive(archive, tmp_path / str(number))
+        (graph,) = (tmp_path / str(number)).rglob("saved_model.pb")
+        assert tfe.compute_fingerprint(archive) == tfe.compute_fingerprint(graph)
+    assert len(found) == 2
