@@ -8,13 +8,29 @@ filegroup(
 )
 
 py_library(
+    name = "beam",
+    srcs = glob(["tf_fingerprint_ext/beam/**/*.py"]),
+    visibility = ["//visibility:public"],
+    deps = [
+        ":inventory",
+        ":pypi.apache_beam",
+        ":storage",
+        ":support",
+        ":verification",
+    ],
+)
+
+py_library(
     name = "cli",
     srcs = glob(["tf_fingerprint_ext/cli/**/*.py"]),
     deps = [
+        ":beam",
         ":comparison",
         ":fingerprint",
+        ":formats",
         ":inventory",
         ":models",
+        ":publishing",
         ":pypi.rich",
         ":support",
         ":verification",
@@ -29,6 +45,7 @@ py_library(
         ":formats",
         ":models",
         ":protos_py",
+        ":pypi.numpy",
         ":scheme",
         ":storage",
         ":support",
@@ -50,8 +67,10 @@ py_library(
         ":protos_py",
         ":pypi.cramjam",
         ":pypi.google_crc32c",
+        ":pypi.h5py",
         ":pypi.numpy",
         ":pypi.protobuf",
+        ":pypi.zlib_ng",
         ":storage",
         ":support",
     ],
@@ -64,8 +83,9 @@ py_library(
         ":fingerprint",
         ":formats",
         ":models",
+        ":publishing",
         ":pypi.absl_py",
-        ":pypi.wrapt",
+        ":scheme",
         ":storage",
         ":support",
         ":verification",
@@ -79,6 +99,7 @@ py_library(
         ":fingerprint",
         ":formats",
         ":models",
+        ":scheme",
         ":storage",
         ":support",
         ":verification",
@@ -92,6 +113,8 @@ py_library(
         ":fingerprint",
         ":formats",
         ":protos_py",
+        ":pypi.protobuf",
+        ":pypi.zlib_ng",
         ":scheme",
         ":storage",
         ":support",
@@ -102,6 +125,22 @@ py_library(
     name = "protos_py",
     srcs = glob(["tf_fingerprint_ext/protos/**/*.py"]),
     deps = [":pypi.protobuf"],
+)
+
+py_library(
+    name = "publishing",
+    srcs = glob(["tf_fingerprint_ext/publishing/**/*.py"]),
+    deps = [
+        ":fingerprint",
+        ":formats",
+        ":models",
+        ":protos_py",
+        ":pypi.protobuf",
+        ":scheme",
+        ":storage",
+        ":support",
+        ":verification",
+    ],
 )
 
 py_library(
@@ -146,6 +185,7 @@ py_library(
         ":integration",
         ":inventory",
         ":models",
+        ":publishing",
         ":support",
         ":verification",
     ],
@@ -168,21 +208,23 @@ py_library(
 # Stand-ins for the packages that the Python on PATH supplies.
 [py_library(name = "pypi." + name) for name in [
     "absl_py",
+    "apache_beam",
     "blake3",
     "cramjam",
     "fsspec",
     "google_crc32c",
+    "h5py",
     "numpy",
     "protobuf",
     "rich",
-    "wrapt",
+    "zlib_ng",
 ]]
 
 py_test(
     name = "fast_tests",
     timeout = "long",
     srcs = glob(["bazel/*.py", "fuzz/*.py", "scripts/*.py", "tests/**/*.py"]),
-    data = glob(["*.md", "*.toml", "docs/**", "tests/**"], exclude = ["**/*.py", "**/*.pyc"]),
+    data = glob(["*.md", "*.pth", "docs/**", "tests/**"], exclude = ["**/*.py", "**/*.pyc"]),
     main = "bazel/run_pytest.py",
-    deps = [":tf-fingerprint", ":tf_fingerprint_ext"],
+    deps = [":beam", ":tf-fingerprint", ":tf_fingerprint_ext"],
 )

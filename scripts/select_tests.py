@@ -1,8 +1,7 @@
 """Prints the test files of one selection. Usage: python scripts/select_tests.py SELECTION
 
-fast        Those that can be imported without TensorFlow. Their tests that need it skip.
-tensorflow  Those that may depend on the version of TensorFlow or of Keras.
-keras       Those that may depend on the version of Keras 3.
+fast   Those that can be imported without TensorFlow. Their tests that need it skip.
+keras  Those that may depend on the version of Keras 3.
 
 A file is judged together with the modules under tests/ that it imports.
 """
@@ -15,14 +14,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 HEAVY = {"tensorflow", "keras", "tf_keras"}
-# These hold helpers for every test, so naming TensorFlow there says nothing about one file.
+# Every test uses this, so naming Keras there says nothing about one file.
 SHARED = {ROOT / "tests/support.py"}
-MENTIONS = {
-    "tensorflow": re.compile(
-        r"""(import |from |importorskip\(")(tensorflow|(tf_)?keras)|keras[23]\b"""
-    ),
-    "keras": re.compile(r"""(import |from |importorskip\(")keras\b|\bkeras3\b"""),
-}
+USES_KERAS = re.compile(r"""(import |from |importorskip\(")keras\b|\bkeras3\b""")
 
 
 @functools.cache
@@ -51,7 +45,7 @@ def is_selected(test, selection):
     files = with_helpers(test)
     if selection == "fast":
         return not any(HEAVY & imports(file) for file in files)
-    return any(MENTIONS[selection].search(file.read_text(encoding="utf-8")) for file in files)
+    return any(USES_KERAS.search(file.read_text(encoding="utf-8")) for file in files)
 
 
 def select(selection):
@@ -60,6 +54,6 @@ def select(selection):
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 2 or sys.argv[1] not in ("fast", *MENTIONS):
+    if len(sys.argv) != 2 or sys.argv[1] not in ("fast", "keras"):
         sys.exit(__doc__)
     print(*select(sys.argv[1]), sep="\n")

@@ -1,1 +1,1 @@
-"""Readers and writers of bytes: storage, the graph, the checkpoint and our own files."""
+"""From bytes to structures and back: graphs, checkpoints, Keras files and our own files."""

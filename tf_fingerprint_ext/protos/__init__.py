@@ -1,1 +1,1 @@
-"""Code generated from the top-level `protos/` folder by `make protos`."""
+"""Code generated from the top-level `protos/` folder by `make generate`."""
