@@ -36,8 +36,8 @@ def survey_on_beam(root: PathLike, options: Options, flags: str) -> list[Finding
         opening.leads_from(tree, options.all_kinds)  # A wrong root should not start a cluster.
     try:
         # Standard output is for the results alone.
-        with contextlib.redirect_stdout(sys.stderr), _scratch(pipeline_options) as scratch:
-            steps = _run(tree, options, pipeline_options, scratch)
+        with contextlib.redirect_stdout(sys.stderr), _results_file(pipeline_options) as file:
+            steps = _run(tree, options, pipeline_options, file)
     except Exception as error:  # Runners have errors of their own, with no common base.
         reason = (str(error).strip().splitlines() or [type(error).__name__])[-1].rstrip(".")
         raise FingerprintError(
@@ -72,35 +72,31 @@ def _parse(flags: str) -> Any:
 
 
 @contextlib.contextmanager
-def _scratch(pipeline_options: Any) -> Iterator[str]:
-    """A new folder for the workers' results."""
+def _results_file(pipeline_options: Any) -> Iterator[str]:
+    """A new name that the workers can write to."""
+    name = f"tf-fingerprint-{os.urandom(8).hex()}"
     shared = pipeline_options.get_all_options().get("temp_location")
     if not shared:
         with tempfile.TemporaryDirectory(prefix="tf-fingerprint-") as folder:
-            yield folder
+            yield os.path.join(folder, name)
         return
     FileSystems.set_options(pipeline_options)
-    folder = FileSystems.join(shared, f"tf-fingerprint-{os.urandom(8).hex()}", "")
+    file = FileSystems.join(shared, name)
     try:
-        yield folder
+        yield file
     finally:
         with contextlib.suppress(OSError):
-            FileSystems.delete([folder])
+            FileSystems.delete([file])
 
 
-def _run(root: Tree, options: Options, pipeline_options: Any, scratch: str) -> list[Numbered]:
-    prefix = FileSystems.join(scratch, "findings")
+def _run(root: Tree, options: Options, pipeline_options: Any, file: str) -> list[Numbered]:
     with beam.Pipeline(options=pipeline_options) as pipeline:
-        found = pipeline | beam.Create([root]) | Survey(options)
-        (
-            found
-            | beam.Map(_encode)
-            | beam.io.WriteToText(prefix, num_shards=1, shard_name_template="")
-        )
-    if not FileSystems.exists(prefix):
+        lines = pipeline | beam.Create([root]) | Survey(options) | beam.Map(_encode)
+        lines | beam.io.WriteToText(file, num_shards=1, shard_name_template="")
+    if not FileSystems.exists(file):
         return []
-    with FileSystems.open(prefix) as file:
-        return [pickle.loads(base64.b64decode(line)) for line in file.read().splitlines()]
+    with FileSystems.open(file) as results:
+        return [pickle.loads(base64.b64decode(line)) for line in results.read().splitlines()]
 
 
 def _encode(step: Numbered) -> str:
