@@ -113,3 +113,9 @@ def test_a_lost_result_is_an_error(lost):
     steps = [Numbered(number, [], is_last=number == 2) for number in range(3) if number != lost]
     with pytest.raises(tfe.FingerprintError, match="Not all results"):
         in_order(steps)
+
+
+def test_a_bucket(s3, model):
+    url = s3.upload(model, "root/m/1").removesuffix("/m/1")
+    run = cli("scan", url, "--verify", f"--beam={IN_PROCESS}")
+    assert run.code == 0 and "fp1:07b40db4ad98" in run.out

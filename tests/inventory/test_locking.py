@@ -199,3 +199,8 @@ def test_only_lock_file_2_holds_what_the_id_leaves_out(model, tmp_path, file, re
     assert drift["found"].startswith(drift["locked"] + "+")
     run = cli("scan", model, "--check", tmp_path / "1")
     assert run.code == 0 and "A bare ID does not cover" in run.out
+
+
+def test_going_back_to_version_1_is_noted(model, tmp_path):
+    assert "Add --all" not in cli("scan", model, "--all", "--lock", tmp_path / "lock").out
+    assert "Add --all" in cli("scan", model, "--lock", tmp_path / "lock").out

@@ -6,6 +6,7 @@ from tf_fingerprint_ext.inventory import relations
 from tf_fingerprint_ext.inventory.locking import Drift
 from tf_fingerprint_ext.inventory.relations import Duplicates, Relative, SharedProgram
 from tf_fingerprint_ext.inventory.results import ScanResult, Skipped
+from tf_fingerprint_ext.inventory.scanning import Options
 from tf_fingerprint_ext.support.text import count, rough_size, some
 
 _SHORT = 16
@@ -16,11 +17,13 @@ def print_heading(out: Output) -> None:
     out.line("", f"{'STATUS':<10}{'ID':<{_SHORT + 2}}{'SIZE':>10}  PATH", HEADING)
 
 
-def print_row(result: ScanResult, verified: bool, out: Output) -> None:
+def print_row(result: ScanResult, options: Options, out: Output) -> None:
     if not result.ok:
         status, style = "UNREAD" if result.storage_failed else "FAILED", BAD
-    elif verified:
+    elif options.verify:
         status, style = ("partial", CAUTION) if result.partial else ("ok", GOOD)
+    elif options.approved:
+        status, style = "approved", GOOD
     else:
         status, style = "recorded" if result.source == "record" else "computed", PLAIN
     short = str(result.fingerprint or "-")[:_SHORT]
@@ -75,15 +78,14 @@ def print_lineage(family: list[Relative], out: Output) -> None:
         out.line(f"  {trunk}{branch}{relative.id[:_SHORT]}  {where}")
 
 
-def print_drift(drifts: list[Drift], lock: str, complete: bool, out: Output) -> None:
+def print_drift(drifts: list[Drift], lock: str, exact: bool, complete: bool, out: Output) -> None:
     out.line()
     for drift in drifts:
         ids = f": {drift.locked} -> {drift.found or 'damaged'}" if drift.kind == "changed" else ""
         out.line(drift.path + ids, f"{drift.kind:<10}", BAD)
     if drifts:
-        out.line(
-            f"The tree does not match {lock}. If that is intended, run scan with --lock again."
-        )
+        how = "--all --lock" if exact else "--lock"
+        out.line(f"The tree does not match {lock}. If that is intended, run scan with {how} again.")
     elif complete:
         out.line("", f"The tree matches {lock}.", GOOD)
     else:

@@ -70,13 +70,13 @@ def begins_as_pin(text: str) -> bool:
     return any(_START_OF_AN_ID.match(entry) for entry in split_pins(text)[:1])
 
 
-def is_lock(data: bytes) -> bool:
-    """Whether this is a lock file of any version, even one that a merge left in conflict."""
+def stated_version(data: bytes) -> str | None:
+    """None unless this is a lock file, though it may be one that a merge left in conflict."""
     try:
         lines = _lines(data)
     except MalformedError:
-        return False
-    return _header(line for line in lines if not line[1].startswith("<<<<<<<")) is not None
+        return None
+    return _header(line for line in lines if not line[1].startswith("<<<<<<<"))
 
 
 def _lines(data: bytes) -> list[Line]:

@@ -12,9 +12,10 @@ class Lister:
         found = root.bulk()
         self._folders = None if found is None else _by_folder(found)
 
-    def children(self, path: str) -> Listing:
+    def children(self, path: str, folder: Tree) -> Listing:
+        """`folder` is the tree at `path`."""
         if self._folders is None:
-            return self._root.at(path).children("")
+            return folder.children("")
         return dict(sorted(self._folders.get(path, {}).items()))
 
     def has(self, path: str) -> bool:

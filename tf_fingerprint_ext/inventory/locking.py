@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from tf_fingerprint_ext.errors import FingerprintError, MalformedError
 from tf_fingerprint_ext.fingerprint import Fingerprint
 from tf_fingerprint_ext.formats import layout
-from tf_fingerprint_ext.formats.lockfile import Lock, decode_lock, encode_lock, is_lock
+from tf_fingerprint_ext.formats.lockfile import Lock, decode_lock, encode_lock, stated_version
 from tf_fingerprint_ext.inventory.results import ScanResult
 from tf_fingerprint_ext.storage.paths import file_at
 from tf_fingerprint_ext.storage.snapshot import Snapshot
@@ -44,20 +44,22 @@ def read_lock(path: str) -> Lock:
         ) from error
 
 
-def lock_target(path: str) -> tuple[Tree, str]:
-    """Where the lock file goes. Refuses to overwrite any other file, or to add to a model."""
+def version_to_replace(path: str) -> str | None:
+    """Of the lock file at `path`, if any. Refuses to overwrite another file or add to a model."""
     folder, name = file_at(path, through_link=True)
     entry = folder.entry(name)
     if entry is not None and entry.kind != "file":
         raise cannot("write", path, "it is not a regular file", _ANOTHER_NAME)
-    if entry is not None and entry.size:
-        head = Snapshot(folder, {name: entry}).read(name, 0, min(entry.size, _HEAD_BYTES))
-        if not is_lock(head):
-            remedy = f"{_ANOTHER_NAME}, or remove that file first"
-            raise cannot("write", path, "it exists and is not a lock file", remedy)
-    elif _belongs_to_a_model(folder, name):
-        raise cannot("write", path, "it would become part of a model", _ANOTHER_NAME)
-    return folder, name
+    if entry is None or not entry.size:
+        if _belongs_to_a_model(folder, name):
+            raise cannot("write", path, "it would become part of a model", _ANOTHER_NAME)
+        return None
+    head = Snapshot(folder, {name: entry}).read(name, 0, min(entry.size, _HEAD_BYTES))
+    version = stated_version(head)
+    if version is None:
+        remedy = f"{_ANOTHER_NAME}, or remove that file first"
+        raise cannot("write", path, "it exists and is not a lock file", remedy)
+    return version
 
 
 def _belongs_to_a_model(folder: Tree, name: str) -> bool:
@@ -73,7 +75,8 @@ def _belongs_to_a_model(folder: Tree, name: str) -> bool:
 
 def write_lock(path: str, results: list[ScanResult], exact: bool) -> None:
     models = {_key(r): _entry(r.fingerprint, exact) for r in results if r.fingerprint}
-    folder, name = lock_target(path)
+    version_to_replace(path)
+    folder, name = file_at(path, through_link=True)
     folder.write(name, [encode_lock(Lock(models, exact))])
 
 

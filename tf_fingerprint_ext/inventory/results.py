@@ -27,7 +27,7 @@ class ScanResult:
     partial: bool = False  # As in `Report`.
     # The size of each file by its identity on disk, so that links do not count as waste.
     _files: dict[Hashable, int] = field(default_factory=dict, repr=False, compare=False)
-    storage_failed: bool = False  # Then the problems say nothing about the model.
+    storage_failed: bool = False  # Or memory ran out. Then the problems say nothing of the model.
     # What the record of a failed model says, which is how its children know it.
     _recorded: Fingerprint | None = field(default=None, repr=False, compare=False)
     # What the model is without its empty placeholders, such as assets/.gitkeep.
@@ -75,4 +75,5 @@ def failure(path: str, error: Exception) -> ScanResult:
     reason = str(error) if isinstance(error, FingerprintError) else printable(repr(error))
     cause = f"could not be read: {reason.rstrip('.')}"
     problem = Problem(".", "unreadable", cause, "Fix it, and scan again.")
-    return ScanResult(path, problems=(problem,), storage_failed=isinstance(error, StorageError))
+    not_the_models_fault = isinstance(error, (StorageError, MemoryError))
+    return ScanResult(path, problems=(problem,), storage_failed=not_the_models_fault)

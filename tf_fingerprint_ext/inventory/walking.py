@@ -99,7 +99,8 @@ class _Walker:
         if entry.identity in parent.above:
             return _Step([])
         path = join(parent.path, name)
-        tree, children = self._root.at(path), self._lister.children(path)
+        tree = self._root.at(path)
+        children = self._lister.children(path, tree)
         found: list[Lead | Finding] = []
         own = set(_NEVER_SEARCHED)
         if holds_model(tree, children):

@@ -36,8 +36,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace, out: Output) -> Outcome:
     lock = None if args.check is None else locking.read_lock(args.check)
-    if args.lock is not None:
-        locking.lock_target(args.lock)  # A wrong name should not cost a whole scan.
+    # Asked first, since a wrong name should not cost a whole scan.
+    old_version = None if args.lock is None else locking.version_to_replace(args.lock)
     is_gate = args.verify or any(f is not None for f in (args.lock, args.check, args.approved))
     options = parse_options(
         verify=args.verify,
@@ -45,8 +45,10 @@ def run(args: Namespace, out: Output) -> Outcome:
         all_kinds=args.all or (lock is not None and lock.exact),
         approved=... if args.approved is None else args.approved,
     )
-    results, skipped, notes = _listed(_findings(args, options), args.verify, out)
+    results, skipped, notes = _listed(_findings(args, options), options, out)
     notes += _bare_id_notes(args, options, lock, results)
+    if old_version == "2" and not args.all:
+        notes.append(f"{args.lock} held the pins of every kind of model. Add --all to keep that.")
     for note in notes:
         out.line(note, "note: ", CAUTION)
     document = {
@@ -66,7 +68,7 @@ def run(args: Namespace, out: Output) -> Outcome:
         _write_lock(args, results, code, out)
     if lock is not None:
         drifts = locking.drift(lock, results)
-        scan_text.print_drift(drifts, args.check, code != UNABLE, out)
+        scan_text.print_drift(drifts, args.check, lock.exact, code != UNABLE, out)
         document["drift"] = [asdict(drift) for drift in drifts]
         code = max(code, FAILED if drifts else FINE)
     return code, {"ok": code == FINE, **document}
@@ -84,7 +86,7 @@ def _findings(args: Namespace, options: Options) -> Iterable[Finding]:
 
 
 def _listed(
-    findings: Iterable[Finding], verified: bool, out: Output
+    findings: Iterable[Finding], options: Options, out: Output
 ) -> tuple[list[ScanResult], list[Skipped], list[str]]:
     """Prints each model as it comes, and then the rest."""
     results, skipped, notes = [], [], []
@@ -96,7 +98,7 @@ def _listed(
             skipped.append(finding)
         else:
             results.append(finding)
-            scan_text.print_row(finding, verified, out)
+            scan_text.print_row(finding, options, out)
     scan_text.print_skipped(skipped, out)
     scan_text.print_totals(results, skipped, out)
     return results, skipped, notes
