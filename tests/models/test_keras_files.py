@@ -151,6 +151,20 @@ def test_line_ends_converted_in_hdf5(tmp_path):
     assert problem_of(tmp_path / "m.h5").kind == "line-ends"
 
 
+def test_a_heap_in_which_hdf5_would_loop(tmp_path):
+    data = bytearray((KINDS / "keras2.h5").read_bytes())
+    first_object = data.index(b"GCOL") + 16
+    data[first_object : first_object + 16] = bytes(16)
+    (tmp_path / "m.h5").write_bytes(data)
+    assert "a heap of strings in it is garbled" in problem_of(tmp_path / "m.h5").cause
+
+
+def test_a_type_on_which_hdf5_would_crash(tmp_path):
+    data = (KINDS / "keras2.h5").read_bytes().replace(b"backend\0\x19\x01", b"backend\0\x19\x03")
+    (tmp_path / "m.h5").write_bytes(data)
+    assert problem_of(tmp_path / "m.h5").kind == "corrupt"
+
+
 def test_a_zipped_folder_is_not_what_keras_loads(archive):
     zipped(archive, {f"model/{name}": data for name, data in members(archive).items()})
     assert "Zip the folder's contents" in str(problem_of(archive))

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from tf_fingerprint_ext.errors import FingerprintError, LimitError, MalformedError
 from tf_fingerprint_ext.formats import dtypes, pieces, wire
+from tf_fingerprint_ext.formats.heap_guard import GuardedStream
 from tf_fingerprint_ext.formats.refusals import UnsupportedError, check_expansion
 from tf_fingerprint_ext.formats.window import Window
 from tf_fingerprint_ext.support import limits
@@ -63,7 +64,9 @@ def opened(window: Window) -> Iterator[Any]:
     import h5py
 
     try:
-        with h5py.File(window.stream(), "r", rdcc_nbytes=2**25) as file:
+        with h5py.File(GuardedStream(window), "r", rdcc_nbytes=2**25) as file:
+            if file.id.get_create_plist().get_sizes() != (8, 8):
+                raise UnsupportedError("its offsets and lengths are not eight bytes wide")
             yield file
     except FingerprintError:
         raise
@@ -171,7 +174,19 @@ def _dtype(dataset: Any, path: bytes) -> tuple[int, bytes]:
 
 
 def _is_bfloat16(dataset: Any) -> bool:
-    return bool(dataset.attrs["dtype"] == "bfloat16")
+    return bool(text_attribute(dataset, "dtype") == "bfloat16")
+
+
+def text_attribute(holder: Any, name: str) -> Any:
+    """A string or an array of them. HDF5 can crash on a value whose type is garbled."""
+    from h5py import h5t
+
+    attribute = holder.attrs.get_id(name)
+    if attribute.shape == (0,):  # An empty list is stored as numbers.
+        return []
+    if attribute.get_type().get_class() != h5t.STRING:
+        raise MalformedError(f"its attribute {name} is not text")
+    return holder.attrs[name]
 
 
 def blocks(file: Any, dataset: Dataset) -> Iterator[bytes]:

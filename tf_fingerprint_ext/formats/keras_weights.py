@@ -7,7 +7,7 @@ from typing import Any
 
 from tf_fingerprint_ext.errors import LimitError, MalformedError
 from tf_fingerprint_ext.formats import keras_json
-from tf_fingerprint_ext.formats.hdf5 import Listing
+from tf_fingerprint_ext.formats.hdf5 import Listing, text_attribute
 from tf_fingerprint_ext.formats.refusals import UnsupportedError
 from tf_fingerprint_ext.support import limits
 from tf_fingerprint_ext.support.text import quoted
@@ -99,7 +99,9 @@ def _as_bytes(value: Any, attribute: str) -> bytes:
 
 
 def _text(group: Any, attribute: str) -> bytes | None:
-    return _as_bytes(group.attrs[attribute], attribute) if attribute in group.attrs else None
+    if attribute not in group.attrs:
+        return None
+    return _as_bytes(text_attribute(group, attribute), attribute)
 
 
 def _names(group: Any, attribute: str) -> list[bytes]:
@@ -109,7 +111,7 @@ def _names(group: Any, attribute: str) -> list[bytes]:
     chunks = [attribute] if attribute in attributes else numbered
     names: list[bytes] = []
     for chunk in itertools.takewhile(attributes.__contains__, chunks):
-        names += (_as_bytes(name, attribute) for name in attributes[chunk])
+        names += (_as_bytes(name, attribute) for name in text_attribute(group, chunk))
         if len(names) > limits.DATASETS:
             raise LimitError(f"the length of its list {attribute}", limits.DATASETS)
     return names
