@@ -303,9 +303,10 @@ def test_attributes_count_where_a_loader_acts_on_them(tmp_path, attribute, value
     assert (id_of(path) == IDS["keras2_weights.h5"][1]) == same
 
 
-def test_hdf5_of_another_tool_is_no_damage(tmp_path):
+@pytest.mark.parametrize("path", ["rows", "layers/counts"])
+def test_hdf5_of_another_tool_is_no_damage(tmp_path, path):
     with h5py.File(tmp_path / "data.h5", "w") as file:
-        file["rows"] = [1, 2]
+        file[path] = [1, 2]
     run = cli("verify", tmp_path / "data.h5")
     assert run.code == 2 and "Keras did not write it" in run.err
 

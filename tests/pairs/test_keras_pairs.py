@@ -7,9 +7,6 @@ import tensorflow as tf
 import tf_fingerprint_ext as tfe
 from tests.pairs import keras_cases  # noqa: F401 - It fills PAIRS.
 from tests.pairs.keras_kit import PAIRS
-from tf_fingerprint_ext.comparison.configs import compare_models
-from tf_fingerprint_ext.models.locating import locate
-from tf_fingerprint_ext.models.reading import read_model
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -26,7 +23,6 @@ def test_pair(name, line, request, tmp_path):
     old, new = pair.make(keras, tmp_path)
     assert (observed(pair, keras, old) == observed(pair, keras, new)) == pair.same
     assert (tfe.compute_fingerprint(old) == tfe.compute_fingerprint(new)) == pair.same
-    models = [read_model(locate(path)) for path in (old, new)]
-    described = "\n".join(map(str, compare_models(*models)))
-    assert not (pair.same and described)
-    assert pair.says in described or pair.says in ("kernel", "vocabulary.txt"), described
+    difference = tfe.diff(old, new)
+    assert bool(difference) != pair.same
+    assert pair.says in str(difference)

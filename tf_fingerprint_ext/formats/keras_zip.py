@@ -1,24 +1,23 @@
 """Finds the members and the comment of a .keras file, through `zipfile`, as Keras does."""
 
-import bz2
 import contextlib
 import io
-import lzma
 import struct
+import sys
 import unicodedata
-import zipfile
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import IO
-
-from zlib_ng import zlib_ng
+from typing import IO, TYPE_CHECKING
 
 from tf_fingerprint_ext.errors import LimitError, MalformedError
 from tf_fingerprint_ext.formats.refusals import ChecksumError, UnsupportedError, check_expansion
 from tf_fingerprint_ext.formats.window import Window
 from tf_fingerprint_ext.support import limits
 from tf_fingerprint_ext.support.text import quoted
+
+if TYPE_CHECKING:  # The readers are imported when they are needed, as start-up time counts.
+    import zipfile
 
 CONFIG = "config.json"
 WEIGHTS = "model.weights.h5"
@@ -35,7 +34,7 @@ _END64_BYTES = 56
 _LOCAL_HEADER = struct.Struct("<26xHH")
 _UNICODE_PATH = 0x7075
 _BLOCK_BYTES = 2**20
-_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, OSError, ValueError)
+_STORED, _BZIP2, _LZMA = 0, 12, 14
 
 
 @dataclass(frozen=True)
@@ -79,17 +78,28 @@ def is_comment_cut(window: Window, ending: Ending) -> bool:
     return window.read(ending.length_offset, 2) != length_field(ending.comment)
 
 
+def _damage() -> tuple[type[Exception], ...]:
+    """What the readers raise for damaged bytes. Some builds of Python lack `lzma`."""
+    import zipfile
+
+    of_lzma = [sys.modules["lzma"].LZMAError] if "lzma" in sys.modules else []
+    general = (EOFError, MemoryError, OSError, ValueError)
+    return (zipfile.BadZipFile, zlib.error, struct.error, *of_lzma, *general)
+
+
 @contextlib.contextmanager
 def _errors() -> Iterator[None]:
     try:
         yield
     except (RuntimeError, OverflowError) as error:  # A password, or an unknown method.
         raise UnsupportedError(f"Python cannot unzip it: {quoted(str(error))}") from None
-    except _ZIP_ERRORS as error:
+    except _damage() as error:
         raise MalformedError(f"its zip structure is damaged: {quoted(str(error))}") from None
 
 
-def _open(window: Window) -> zipfile.ZipFile:
+def _open(window: Window) -> "zipfile.ZipFile":
+    import zipfile
+
     read = 0
 
     def counted(offset: int, size: int) -> bytes:
@@ -162,10 +172,12 @@ class Archive:
         return self._window.part(info.header_offset + 30 + sum(lengths), info.compress_size)
 
     def is_packed(self, name: str) -> bool:
-        return self.members[name].compress_type != zipfile.ZIP_STORED
+        return self.members[name].compress_type != _STORED
 
     def blocks(self, name: str) -> Iterator[bytes]:
         """The member's bytes, unpacked. It raises at the end if their CRC fails."""
+        from zlib_ng import zlib_ng
+
         info, crc = self.members[name], 0
         left = info.file_size
         try:
@@ -173,7 +185,7 @@ class Archive:
                 while left and (block := member.read(min(left, _BLOCK_BYTES))):
                     left, crc = left - len(block), zlib_ng.crc32(block, crc)
                     yield block
-        except (*_ZIP_ERRORS, lzma.LZMAError, MemoryError):
+        except _damage():
             raise failed_crc(name) from None
         if left or crc != info.CRC:
             raise failed_crc(name)
@@ -185,9 +197,13 @@ class Archive:
     def _unpacked(self, name: str) -> io.BufferedIOBase | IO[bytes]:
         """`zipfile` puts no bound on what bzip2 and LZMA unpack in one step."""
         info, stored = self.members[name], self.stored(name)
-        if info.compress_type == zipfile.ZIP_BZIP2:
+        if info.compress_type == _BZIP2:
+            import bz2
+
             return bz2.BZ2File(stored.stream())
-        if info.compress_type == zipfile.ZIP_LZMA:
+        if info.compress_type == _LZMA:
+            import lzma
+
             # A .lzma file has the same five bytes of settings, then a size that may be unknown.
             head = Window.of(stored.read(4, 5) + b"\xff" * 8)
             data = head.followed_by(stored.part(9, stored.size - 9))
@@ -199,7 +215,7 @@ def failed_crc(name: str) -> ChecksumError:
     return ChecksumError(f"the CRC fails for its member {quoted(name)}")
 
 
-def _check_member(info: zipfile.ZipInfo) -> None:
+def _check_member(info: "zipfile.ZipInfo") -> None:
     name = info.orig_filename
     parts = name.removesuffix("/").split("/")
     # Unpacking drops such parts, so the member could land on top of another.

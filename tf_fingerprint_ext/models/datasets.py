@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from zlib_ng import zlib_ng
-
 from tf_fingerprint_ext.formats import hdf5
 from tf_fingerprint_ext.formats.hdf5 import Dataset, Listing
 from tf_fingerprint_ext.formats.window import Window
@@ -52,6 +50,8 @@ class Hashed:
 
 def hash_store(store: Store, listing: Listing) -> Hashed:
     """Reads each byte once. Only datasets that are not stored as they are go through HDF5."""
+    from zlib_ng import zlib_ng
+
     spans, in_place = _cut(store.span, listing)
     sums: list[tuple[int, int, int]] = []
 

@@ -63,6 +63,8 @@ def read(place: Place, snapshot: Snapshot) -> KerasModel:
                 raise _not_keras(place)
             listing = hdf5.list_file(file, store.span.size, store.span.size)
             legacy = keras_weights.read_legacy(file, listing)
+        if legacy is None and not keras_weights.has_paths(listing):
+            raise _not_keras(place)
         config = _config(legacy)
     return _assemble(place, snapshot, {place.name: listing}, legacy, config)
 
