@@ -1,7 +1,10 @@
 """An op that only moved into a call is not reported as removed."""
 
+import re
+
 import pytest
 import tensorflow as tf
+from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
 import tf_fingerprint_ext as tfe
 from tests import modules, zoo
@@ -45,6 +48,17 @@ def test_a_retrain_that_was_saved_again_removes_nothing(tmp_path):
     modules.save(modules.affine(w=[3.0, 4.0]), tmp_path / "trained")
     found = tfe.diff(tmp_path / "old", zoo.save_again(tmp_path / "trained", tmp_path / "new"))
     assert not found.equivalent and not ops_that_came_or_went(found)
+
+
+def test_freezing_one_of_two_signatures_removes_no_arithmetic(tmp_path):
+    module = modules.affine()
+    tfe.save(module, tmp_path / "old", {"serving_default": module.f, "second": module.f})
+    graph = convert_variables_to_constants_v2(module.f.get_concrete_function())
+    frozen = tf.Module()
+    frozen.f = tf.function(lambda x: graph(x)[0], input_signature=[modules.X], autograph=False)
+    modules.save(frozen, tmp_path / "new")
+    found = tfe.diff(tmp_path / "old", tmp_path / "new")
+    assert not re.search("Mul|AddV2|Relu|Call", str(ops_that_came_or_went(found)))
 
 
 def staged(path, first, second, last=()):

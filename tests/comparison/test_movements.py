@@ -25,7 +25,7 @@ def figures(found):
 
 
 def typed(values, name):
-    if hasattr(np, name) or name == "bool":
+    if name == "bool" or hasattr(np, name):
         return np.array(values).astype(name)
     ml_dtypes = pytest.importorskip("ml_dtypes")
     if not hasattr(ml_dtypes, name):

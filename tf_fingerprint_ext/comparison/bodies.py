@@ -1,12 +1,13 @@
 """Gives each graph and function body the name and the rank that its findings will have."""
 
+import dataclasses
 import re
 
 from tf_fingerprint_ext.comparison.findings import CAUSE, ECHO, PLUMBING
 from tf_fingerprint_ext.comparison.graphs import Body
 from tf_fingerprint_ext.comparison.inlining import Inlined
 from tf_fingerprint_ext.scheme.functions import Function
-from tf_fingerprint_ext.scheme.graph import Node
+from tf_fingerprint_ext.scheme.graph import Edge, Node, upstream
 from tf_fingerprint_ext.scheme.main_graph import MainGraph
 from tf_fingerprint_ext.scheme.object_tree import Object
 from tf_fingerprint_ext.scheme.program import Code
@@ -62,3 +63,14 @@ def inlined_body(body: Body, inlined: Inlined) -> Body:
         return body.callee_rank(inlined.origins[node])
 
     return Body(inlined.nodes, body.title, body.layer, rank, callee_rank)
+
+
+def without_lone_signatures(body: Body, main: MainGraph, paired: list[Edge]) -> Body:
+    """Leaves out what serves only a signature that came or went. Inlined, it repeats the others."""
+    pending = [node for node, _ in paired] + [n for n in body.nodes if n not in main.served]
+    kept = set(pending)
+    while pending:
+        fresh = set(upstream(pending.pop())) - kept
+        kept |= fresh
+        pending += fresh
+    return dataclasses.replace(body, nodes=[node for node in body.nodes if node in kept])

@@ -70,11 +70,12 @@ class Opener:
         return set(olds), set(news)
 
     def _may_share_work(self, old: list[Node], new: list[Node], is_function: bool) -> bool:
-        """The calls of a top-level graph serve separate signatures, so no op moves among them."""
+        """If not, the calls pair up, and their functions can be compared by themselves."""
         sides = list(zip(self._libraries, (old, new), strict=True))
         work = [_own_ops(lib, (n for n in nodes if n.op not in _NO_WORK)) for lib, nodes in sides]
-        calls = [sum(callee(lib, node) is not None for node in nodes) for lib, nodes in sides]
-        return work[0] != work[1] or (is_function and calls not in ([0, 0], [1, 1]))
+        calls = [sorted(node.op for node in nodes if callee(lib, node)) for lib, nodes in sides]
+        # The calls of a top-level graph serve separate signatures, so no op moves among them.
+        return work[0] != work[1] or calls[0] != calls[1] or (is_function and len(calls[0]) > 1)
 
 
 def _without_shared(ours: dict[Function, int], theirs: dict[Function, int]) -> dict[Function, int]:

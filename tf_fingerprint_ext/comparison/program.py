@@ -1,7 +1,6 @@
 """Explains a change of `program`: it follows pairs of functions down to those that differ."""
 
 import dataclasses
-import itertools
 from collections import deque
 from collections.abc import Iterable
 
@@ -10,17 +9,19 @@ from tf_fingerprint_ext.comparison.bodies import (
     function_title,
     inlined_body,
     main_body,
+    without_lone_signatures,
 )
 from tf_fingerprint_ext.comparison.calls import Leftovers, Opener, have_moved
 from tf_fingerprint_ext.comparison.captures import capture_changes
 from tf_fingerprint_ext.comparison.findings import CAUSE, ECHO, Finding
+from tf_fingerprint_ext.comparison.function_pairs import callees, counterparts, held_functions
 from tf_fingerprint_ext.comparison.graphs import Body, BodyDiff, attribute_changes
 from tf_fingerprint_ext.comparison.inlining import inline
 from tf_fingerprint_ext.scheme import labels
 from tf_fingerprint_ext.scheme.functions import Function
 from tf_fingerprint_ext.scheme.graph import Edge, Node, symbols_of
 from tf_fingerprint_ext.scheme.labels import Symbol
-from tf_fingerprint_ext.scheme.object_tree import Object, concrete_functions
+from tf_fingerprint_ext.scheme.object_tree import Object
 from tf_fingerprint_ext.scheme.program import Code
 from tf_fingerprint_ext.support.text import printable
 
@@ -52,7 +53,7 @@ class _ProgramDiff:
         self._symbols: tuple[dict[Symbol, Symbol], dict[Symbol, Symbol]] = {}, {}
         self._told_captures: set[str] = set()
         self._first_users: tuple[dict[Symbol, str], dict[Symbol, str]] = {}, {}
-        self._held = _held_functions(old), _held_functions(new)
+        self._held = held_functions(old), held_functions(new)
         self._holders = [{name: obj for obj, name in held.values()} for held in self._held]
         self._compare_main()
         self._compare_objects()
@@ -75,7 +76,11 @@ class _ProgramDiff:
             for a, b in zip(olds[before], news[after], strict=False)
         ]
         bodies = main_body(self._old), main_body(self._new)
-        match = self._compare_inlined(*bodies, outputs, is_function=False)
+        match = None
+        if self._opener:
+            kept_old = without_lone_signatures(bodies[0], old, [a for _, a, _ in outputs])
+            kept_new = without_lone_signatures(bodies[1], new, [b for _, _, b in outputs])
+            match = self._compare_inlined(kept_old, kept_new, outputs, is_function=False)
         if match is None:
             match = self._compare_bodies(*bodies, outputs)
         if new.by_name:  # Then names are part of the program.
@@ -176,7 +181,7 @@ class _ProgramDiff:
                 x, y = a.label.attributes[key], b.label.attributes[key]
                 if x.encoded == y.encoded:
                     self._pair_symbols(x.symbols, y.symbols, new.scope(b), new.callee_rank(b))
-            for f, g in zip(_callees(self._old, a), _callees(self._new, b), strict=False):
+            for f, g in zip(callees(self._old, a), callees(self._new, b), strict=False):
                 self._follow(f, g, new.scope(b), new.callee_rank(b))
         return diff.match
 
@@ -202,7 +207,7 @@ class _ProgramDiff:
                 )
                 self.findings.append(Finding("rewired", where, what, max(rank, ECHO)))
             elif not known:
-                for f, g in _counterparts(self._old.behind(a), self._new.behind(b)):
+                for f, g in counterparts(self._old.behind(a), self._new.behind(b)):
                     if f is None or g is None:
                         what = "has another number of implementations"
                         self.findings.append(Finding("changed", where, what, rank))
@@ -225,33 +230,3 @@ class _ProgramDiff:
         fresh = [change for change in changes if change not in self._told_captures]
         self._told_captures.update(changes)
         self.findings += [Finding("changed", where, f"captures {c}", rank) for c in fresh]
-
-
-def _held_functions(code: Code) -> dict[tuple[bytes, int], tuple[Object, bytes]]:
-    """Each concrete function, under the first object that holds it."""
-    held: dict[bytes, tuple[Object, int]] = {}
-    for obj in code.tree.order:
-        for i, name in enumerate(() if obj.serves_saver else concrete_functions(obj)):
-            held.setdefault(name, (obj, i))
-    return {(obj.path, i): (obj, name) for name, (obj, i) in held.items()}
-
-
-def _callees(code: Code, node: Node) -> list[Function]:
-    named = (code.library.labeller.functions(a.raw) for a in node.label.attributes.values())
-    names = [node.op, *itertools.chain(*named)]
-    return [code.library.function(name) for name in names if name in code.library]
-
-
-def _counterparts(
-    olds: list[Function], news: list[Function]
-) -> Iterable[tuple[Function | None, Function | None]]:
-    """Pairs the members of a group: equal ones first, then by their attributes and titles."""
-    shared = {f.digest for f in olds} & {f.digest for f in news}
-
-    def order(function: Function) -> tuple[object, ...]:
-        if function.digest in shared:
-            return 0, function.digest
-        device = function.header.attributes.get(b"api_preferred_device")
-        return 1, device.encoded if device else b"", function_title(function)
-
-    return itertools.zip_longest(sorted(olds, key=order), sorted(news, key=order))
