@@ -13,7 +13,9 @@ from tests.support import SHARD, kinds, strip_record
 def test_a_scheme_that_only_gfile_knows(model):
     recorded, url = tfe.read_fingerprint(model), "ram://storage/m"
     for path in filter(lambda path: path.is_file(), strip_record(model).rglob("*")):
-        with tf.io.gfile.GFile(f"{url}/{path.relative_to(model).as_posix()}", "wb") as file:
+        target = f"{url}/{path.relative_to(model).as_posix()}"
+        tf.io.gfile.makedirs(target.rpartition("/")[0])
+        with tf.io.gfile.GFile(target, "wb") as file:
             file.write(path.read_bytes())
     assert tfe.write_fingerprint(url).pin == recorded.pin
     assert tfe.verify(url, expect=recorded.pin, strict=True).ok

@@ -39,7 +39,7 @@ def test_another_loss(keras2, tmp_path):
     assert [model.test_on_batch(x, x * 5) for model in models] == [9, 3]
 
 
-@registration.register_tf_serializable(package="pins")
+@registration.register_serializable(package="pins")
 class Table(tf.Module):
     """Its saver keeps `value` in a file of its own, and nothing in the checkpoint."""
 

@@ -43,7 +43,7 @@ class SlicedTensor:
 
     def windows(self) -> list[tuple[int, int]]:
         """Ranges of whole MiB to `read`. Each costs a read of every column slice, so they widen."""
-        width = min(max(len(self._pieces) // 16, 4), 32) * _MIB
+        width = min(max(len(self._pieces) // 16, 4), 64) * _MIB
         size = math.prod(self._shape) * self._item_size
         return [(at, min(width, size - at)) for at in range(0, size, width)]
 
@@ -52,7 +52,7 @@ class SlicedTensor:
             return (bytes(self.read(*window)) for window in self.windows())
         return self._string_blocks()
 
-    def read(self, offset: int, size: int) -> bytearray:
+    def read(self, offset: int, size: int) -> memoryview:
         """Row-major bytes of a tensor of fixed-size elements."""
         item = self._item_size
 
@@ -60,7 +60,12 @@ class SlicedTensor:
             piece = self._pieces[number]
             return self._files.read(piece.shard, piece.offset + first * item, count * item)
 
-        return self._gather(offset // item, size // item, item, fetch)
+        # Whole rows make one box, and so one read of each slice.
+        row = self._strides[0] * item
+        step = row if row <= size // 8 else item
+        start, end = offset - offset % step, offset + size + -(offset + size) % step
+        gathered = self._gather(start // item, (end - start) // item, item, fetch)
+        return memoryview(gathered)[offset - start :][:size]
 
     def _string_blocks(self) -> Iterator[bytes]:
         """The stored form of a string tensor: the lengths, their CRC, the strings."""
@@ -127,7 +132,9 @@ def _scatter(
     import numpy
 
     axes = [axis for axis, size in enumerate(shape) if size > 1]
+    while axes and strides[axes[-1]] == item:  # A run that is contiguous moves as one element.
+        item *= shape[axes.pop()]
     sizes = [shape[axis] for axis in axes]
-    dtype = f"u{item}" if item <= 8 else f"V{item}"
+    dtype = f"u{item}" if item in (1, 2, 4, 8) else f"V{item}"
     target: Any = numpy.ndarray(sizes, dtype, out, at, [strides[axis] for axis in axes])
     target[...] = numpy.frombuffer(data, dtype).reshape(sizes)

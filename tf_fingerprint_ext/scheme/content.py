@@ -11,6 +11,7 @@ from tf_fingerprint_ext.support import progress, workers
 
 CHUNK_BYTES = 2**20  # Part of the scheme. It also fits a core's cache between read and hash.
 _ONE_THREAD_BYTES = 4 * CHUNK_BYTES
+_WINDOWS_BYTES = 128 * CHUNK_BYTES  # Of a sliced tensor, in memory at once.
 
 
 class Span(NamedTuple):
@@ -24,7 +25,7 @@ Observer = Callable[[Span, int, memoryview], None]
 _Chunk = tuple[Span, int, int]  # Its span, its offset there, and its size.
 
 
-def _chunk_digests(data: bytes | bytearray) -> list[bytes]:
+def _chunk_digests(data: bytes | bytearray | memoryview) -> list[bytes]:
     whole = memoryview(data)
     starts = range(0, len(whole), CHUNK_BYTES)
     return [digest_bytes("chunk", whole[at : at + CHUNK_BYTES]) for at in starts]
@@ -56,9 +57,12 @@ def digest_sliced(tensor: SlicedTensor) -> bytes:
         return _chunk_digests(tensor.read(offset, length))
 
     windows = tensor.windows()
-    results = workers.run_all([partial(task, *window) for window in windows])
-    size = sum(length for _, length in windows)
-    return _combine(size, [chunk for result in results for chunk in result])
+    at_once = _WINDOWS_BYTES // max((length for _, length in windows), default=1)
+    chunks = []
+    for first in range(0, len(windows), at_once):
+        tasks = [partial(task, *window) for window in windows[first : first + at_once]]
+        chunks += [chunk for result in workers.run_all(tasks) for chunk in result]
+    return _combine(sum(length for _, length in windows), chunks)
 
 
 def digest_spans(
