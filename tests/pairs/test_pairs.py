@@ -156,3 +156,23 @@ def observe(path):
 def test_the_sides_behave_as_they_are_labelled(name, sides):
     old, new = map(observe, sides)
     assert (old != new) == bool(PAIRS[name].changed)
+
+
+# Pairs that differ in nothing that a signature's results can show.
+SAME_SIGNATURES = {
+    "custom_gradient_body",
+    "function_without_a_signature",
+    "gradient_captures_another_tensor",
+    "gradient_goes_to_the_other_input",
+    "method_renamed",
+    "optimizer_left_out",
+    "optimizer_slot_value",
+    "variable_frozen",
+}
+
+
+@each_pair
+def test_only_signatures_that_behave_alike_are_proved_equivalent(name, sides):
+    result = tfe.equivalent(*sides)
+    is_alike = not PAIRS[name].changed or name in SAME_SIGNATURES
+    assert bool(result) == (is_alike and bool(result.signatures)), str(result)

@@ -10,7 +10,7 @@ v1 = tf.compat.v1
 MODELS = {}
 
 
-def model(build):
+def exporter(build):
     """`build(x, path)` returns the output tensor."""
 
     def export(path):
@@ -29,7 +29,12 @@ def model(build):
             )
             builder.save()
 
-    MODELS[build.__name__] = export
+    export.__name__ = build.__name__
+    return export
+
+
+def model(build):
+    MODELS[build.__name__] = exporter(build)
     return build
 
 

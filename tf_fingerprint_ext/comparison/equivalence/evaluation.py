@@ -22,6 +22,7 @@ from tf_fingerprint_ext.comparison.equivalence.terms import (
     Where,
     join,
 )
+from tf_fingerprint_ext.models.reach.op_table import OPS, Nature
 from tf_fingerprint_ext.scheme.graph import Node
 from tf_fingerprint_ext.support.text import quoted
 
@@ -47,6 +48,13 @@ def run(work: Work[T]) -> T:
             stack.pop()
             result = stop.value
     return result  # type: ignore[no-any-return]
+
+
+def _has_effect(term: Term) -> bool:
+    """Pure ops that are kept verbatim have none, although their terms are kept apart."""
+    row = OPS.get(term.operation.op)
+    is_stateful = row is not None and row.nature is not Nature.PURE
+    return not term.only_reads and (is_stateful or not all(body.is_pure for body in term.bodies))
 
 
 class Body(NamedTuple):
@@ -154,7 +162,7 @@ class Evaluator:
                 outcome = outcome._replace(done=operators.all_done(outcome.values, outcome.done))
         if step.node.op in _STATELESS or (step.node.op == callee.name and not callee.is_stateful):
             # TensorFlow may fold or merge such a node, with the effects that it does not declare.
-            hidden = [term for term in frame.effects[first:] if not term.only_reads]
+            hidden = [term for term in frame.effects[first:] if _has_effect(term)]
             if hidden and not verbatim:
                 operation = self._terms.operation(b"<call that is declared stateless>")
                 operators.make(

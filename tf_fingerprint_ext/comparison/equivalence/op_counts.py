@@ -4,28 +4,18 @@ from collections import Counter
 from collections.abc import Iterable
 
 from tf_fingerprint_ext.formats import saved_model
-from tf_fingerprint_ext.scheme.functions import ARGUMENT, Library
+from tf_fingerprint_ext.scheme.functions import ARGUMENT
 from tf_fingerprint_ext.scheme.graph import Node
 from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
-from tf_fingerprint_ext.scheme.object_tree import concrete_functions
 
 _PLUMBING = saved_model.CALL_OPS | {ARGUMENT, b"Identity", b"IdentityN", b"NoOp"}
 
 
 def reached_ops(form: CanonicalForm) -> Counter[bytes]:
     """The ops that the signatures reach. A function counts once for each place that calls it."""
-    return _count(form.code.library, form.code.main.served, [])
-
-
-def held_ops(form: CanonicalForm) -> Counter[bytes]:
-    """The same for the signatures and all the functions that Python's objects hold."""
-    held = [name for obj in form.code.tree.order for name in concrete_functions(obj)]
-    return _count(form.code.library, form.code.main.served, held)
-
-
-def _count(library: Library, nodes: Iterable[Node], functions: list[bytes]) -> Counter[bytes]:
+    library = form.code.library
     counts: Counter[bytes] = Counter()
-    calls = Counter(functions)
+    calls: Counter[bytes] = Counter()
 
     def add(body: Iterable[Node], times: int) -> None:
         for node in body:
@@ -37,7 +27,7 @@ def _count(library: Library, nodes: Iterable[Node], functions: list[bytes]) -> C
                 for name in library.labeller.functions(attribute.raw):
                     calls[name] += times
 
-    add(nodes, 1)
+    add(form.code.main.served, 1)
     # Callees were described first, so going backwards meets all callers before their callee.
     for name, function in reversed(library.described.items()):
         if calls[name]:

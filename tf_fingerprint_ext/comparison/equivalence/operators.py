@@ -158,7 +158,9 @@ class Operators:
         shapes = meaning.shapes
         if meaning.op == b"ReadVariableOp" and operands and not shapes:
             shapes = (declared_shape(operands[0].term),)
-        outcome = self.make(operation, operands, after, frame, step.where, shapes, bodies, is_effect)
+        outcome = self.make(
+            operation, operands, after, frame, step.where, shapes, bodies, is_effect
+        )
         if doubt and outcome.term is not None:
             outcome.term.doubt = doubt
         return outcome
