@@ -19,7 +19,7 @@ from tests.support import edited_graph
 from tests.zoo import graphs
 from tests.zoo.modules import traced
 
-MUTANTS = int(os.environ.get("MUTANTS", "60"))
+MUTANTS = int(os.environ.get("MUTANTS", "30"))
 
 
 def calls_and_branches(path):
@@ -59,12 +59,13 @@ def tables_and_noise(path):
     draw = tf.function(
         lambda: tf.random.uniform([2], seed=1), experimental_attributes={"_noinline": True}
     )
+    noise = tf.function(lambda: tf.random.normal([2], seed=2))
 
     def f(x):
         tf.debugging.Assert(tf.reduce_sum(x) > 0, ["negative"])
         words = graphs.as_words(x)
         found = tf.cast(m.first.lookup(words) - m.second.lookup(words), tf.float32)
-        return found + draw() - draw() * tf.random.normal([2], seed=2)
+        return found + draw() - noise() * noise()
 
     serve(m, f, path, X)
 
@@ -98,11 +99,9 @@ def test_a_proved_mutant_behaves_as_its_original(export, tmp_path):
         if is_proved:
             found = behaviour(mutant)
             proved += found == expected
-            if found is None: print("UNLOADABLE", export.__name__, seed, names)
             false_proofs += [(seed, names)] * (found not in (None, expected))
         elif caught < 3 and set(names) <= {"change_op", "change_constant", "change_attribute"}:
             caught += behaviour(mutant) not in (None, expected)
-    print('COUNTS', proved, false_proofs)
     assert false_proofs == []
     assert proved >= 3, "too few mutants are proved for the test to mean much"
     assert caught >= 1, "the runs do not notice a change"

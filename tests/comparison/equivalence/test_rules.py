@@ -116,7 +116,7 @@ def test_each_signature_has_its_own_verdict(compare):
     assert result.signatures[1].reason.startswith("'b/.ATTRIBUTES/VARIABLE_VALUE', an input of Mul")
     assert verdicts(compare(export, signatures=["a"])) == {"a": True}
     assert compare(export, signatures="a")
-    with pytest.raises(tfe.FingerprintError, match="no signature 'c'. Choose from 'a', 'b'"):
+    with pytest.raises(tfe.FingerprintError, match=r"no signature 'c'\. Choose from 'a', 'b'"):
         compare(export, signatures=["a", "c"])
     with pytest.raises(tfe.FingerprintError, match="is text, not bytes"):
         compare(export, signatures=b"a")
@@ -228,6 +228,23 @@ def test_a_shape_that_a_callee_assumes_counts(compare):
         serve(module(), lambda x: inner(x), path)
 
     assert "assumed shape" in reason(compare(export))
+
+
+def test_two_calls_that_may_share_a_random_stream_are_not_proved(compare):
+    """Grappler gives a call its own copy of the function for as little as a control edge."""
+
+    def export(side, path):
+        options = {"experimental_attributes": {"_noinline": True}}
+        draw = tf.function(lambda: tf.random.uniform([2], seed=1), **options)
+
+        def f(x):
+            first = draw()
+            with tf.control_dependencies([tf.constant(1)] * side):
+                return x + first - draw()
+
+        serve(module(), f, path)
+
+    assert reason(compare(export)).endswith("share a random stream with another call")
 
 
 def test_compiling_with_xla_counts(compare):
@@ -363,7 +380,7 @@ def test_names_from_a_model_stay_text():
 def test_another_kind_of_model_is_an_error(model, tmp_path):
     prefix = tf.train.Checkpoint(w=tf.Variable(1.0)).write(str(tmp_path / "weights/ckpt"))
     for sides in ((prefix, prefix), (model, prefix)):
-        with pytest.raises(tfe.FingerprintError, match="kind 'checkpoint'.*Export both"):
+        with pytest.raises(tfe.FingerprintError, match=r"kind 'checkpoint'.*Export both"):
             tfe.equivalent(*sides)
 
 

@@ -56,7 +56,11 @@ def in_a_loop(path):
 
 
 def in_a_dataset_function(path):
-    serve(module(), lambda x: tf.data.Dataset.from_tensors(x).map(reach_all).get_single_element(), path)
+    serve(
+        module(),
+        lambda x: tf.data.Dataset.from_tensors(x).map(reach_all).get_single_element(),
+        path,
+    )
 
 
 def in_a_function_that_only_python_reaches(path):

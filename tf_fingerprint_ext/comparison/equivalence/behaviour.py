@@ -27,7 +27,7 @@ def behaviour(source: Source, loader: Loader, ignore_debug: bool) -> Behaviour:
     """Raises UnprovableError for a graph that a proof cannot follow."""
 
     def start() -> tuple[Operators, Entries]:
-        terms = Terms(source.operations)
+        terms = Terms(source.pool)
         operators = Operators(source, terms, Resources(terms, loader), ignore_debug)
         uses_objects = source.has_objects and loader is Loader.PYTHON
         return operators, ObjectGraph(operators) if uses_objects else TopLevel(operators, loader)
@@ -49,7 +49,7 @@ def _follow(operators: Operators, entry: Entry, title: bytes) -> tuple[Term, lis
     terms = operators.terms
     evaluator = Evaluator(operators, shared_functions(operators.source.steps, entry.plans))
     outcome = entry.follow(evaluator)
-    operators.escaped.update(v.term for v in outcome.values if v.term.kind is Kind.FROZEN)
+    operators.resources.escaped.update(v.term for v in outcome.values if v.term.kind is Kind.FROZEN)
     effects = evaluator.frame.effects
     operation = terms.operation(title, entry.interface)
     return terms.close(operation, outcome.values, outcome.done, effects), effects
@@ -73,8 +73,11 @@ def _signatures(operators: Operators, entries: dict[bytes, Entry]) -> dict[bytes
     """Starts again whenever a resource that was taken for frozen turns out not to be."""
     frozen = operators.resources.frozen
     while True:
+        operators.resources.called_with_kernels.clear()
         found = {key: _follow(operators, e, b"<signature>")[0] for key, e in entries.items()}
-        thawed = [state for state, stand_in in frozen.items() if stand_in in operators.escaped]
+        thawed = [
+            state for state, stand_in in frozen.items() if stand_in in operators.resources.escaped
+        ]
         if not thawed:
             return found
         for state in thawed:

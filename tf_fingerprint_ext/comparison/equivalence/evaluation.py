@@ -1,11 +1,7 @@
-"""Follows a graph through its calls, branches and loops.
+"""Follows a graph through its calls, branches and loops."""
 
-Calls nest to any depth, so each method that can meet one is a generator. It yields the work that it
-needs done, and `run` keeps the stack.
-"""
-
-from collections.abc import Generator, Hashable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from collections.abc import Hashable, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
 
 from tf_fingerprint_ext.comparison.equivalence import claims, frozen
 from tf_fingerprint_ext.comparison.equivalence.operators import Frame, Operators, Outcome
@@ -22,32 +18,16 @@ from tf_fingerprint_ext.comparison.equivalence.terms import (
     Where,
     join,
 )
+from tf_fingerprint_ext.comparison.equivalence.trampoline import Work
 from tf_fingerprint_ext.models.reach.op_table import OPS, Nature
 from tf_fingerprint_ext.scheme.graph import Node
 from tf_fingerprint_ext.support.text import quoted
 
-T = TypeVar("T")
-Work: TypeAlias = Generator[Any, Any, T]
 Feeds: TypeAlias = Mapping[tuple[Node, int], Value]
-FrozenKinds: TypeAlias = tuple[
-    Operation | None, ...
-]  # For each argument that is frozen, what it is.
+FrozenKinds: TypeAlias = tuple[Operation | None, ...]  # What each frozen argument is.
 
 _FED_OPS = (b"Const", b"Placeholder", b"PlaceholderV2")  # Nothing of these runs once they are fed.
 _STATELESS = (b"PartitionedCall", b"StatelessIf", b"StatelessCase", b"StatelessWhile")
-
-
-def run(work: Work[T]) -> T:
-    stack: list[Work[Any]] = [work]
-    result: Any = None
-    while stack:
-        try:
-            stack.append(stack[-1].send(result))
-            result = None
-        except StopIteration as stop:
-            stack.pop()
-            result = stop.value
-    return result  # type: ignore[no-any-return]
 
 
 def _has_effect(term: Term) -> bool:
@@ -57,12 +37,24 @@ def _has_effect(term: Term) -> bool:
     return not term.only_reads and (is_stateful or not all(body.is_pure for body in term.bodies))
 
 
+def _call_key(routine: Routine, shared: frozenset[bytes], operands: Sequence[Value]) -> Hashable:
+    """All that the outcome of a call depends on, if it is pure. None if it waits or has state."""
+    key: list[Hashable] = [routine.name, shared]
+    for value in operands:
+        term = value.term
+        if value.after is not None or not (term.is_pure or term.kind is Kind.FROZEN):
+            return None
+        key.append(value if term.is_pure else (term.operation, term.inputs))
+    return tuple(key)
+
+
 class Body(NamedTuple):
     """A function that is not inlined, as a term over its arguments."""
 
     term: Term
     escaped: frozenset[int]  # The frozen arguments that it does more than read.
     unchanged: frozenset[int]  # The arguments that it returns in their own places.
+    remembers: bool  # Whether one of its kernels keeps something from one run to the next.
 
 
 class Evaluator:
@@ -145,6 +137,7 @@ class Evaluator:
             operation = self._with(meaning.operation, traits)
             return operators.plain(step, operation, operands, after, frame, tuple(bodies), verbatim)
         first, callee = len(frame.effects), routines[0]
+        is_direct = step.node.op == callee.name
         is_kept = (
             verbatim or meaning.operation.traits or callee.traits or callee.name in self._shared
         )
@@ -156,11 +149,9 @@ class Evaluator:
                 outcome = outcome._replace(shapes=meaning.shapes)
         else:
             outcome = yield self._inline(callee, operands, after, frame)
-            if (
-                step.node.op == callee.name
-            ):  # A control edge from such a call waits for its results.
+            if is_direct:  # A control edge from such a call waits for its results.
                 outcome = outcome._replace(done=operators.all_done(outcome.values, outcome.done))
-        if step.node.op in _STATELESS or (step.node.op == callee.name and not callee.is_stateful):
+        if step.node.op in _STATELESS or (is_direct and not callee.is_stateful):
             # TensorFlow may fold or merge such a node, with the effects that it does not declare.
             hidden = [term for term in frame.effects[first:] if _has_effect(term)]
             if hidden and not verbatim:
@@ -177,10 +168,14 @@ class Evaluator:
             raise UnprovableError(f"has the recursive function {quoted(routine.name)}")
         if len(operands) != len(routine.arguments):
             raise UnprovableError(f"calls {quoted(routine.name)} with the wrong number of operands")
+        operators, pure_calls = self._operators, self._operators.source.pure_calls
+        key = None if entry is not None else _call_key(routine, self._shared, operands)
+        if key in pure_calls:
+            self._terms.spend(len(operands))
+            return Outcome(*pure_calls[key])
+        before = len(frame.effects), operators.resources.uses
         known = {
-            node: self._operators.passed(
-                claims.narrowed(self._terms, value, shapes, routine.name), entry
-            )
+            node: operators.passed(claims.narrowed(self._terms, value, shapes, routine.name), entry)
             for node, value, shapes in zip(routine.arguments, operands, routine.claims, strict=True)
         }
         self._active.add(routine.name)
@@ -189,6 +184,9 @@ class Evaluator:
         for node in routine.awaited:
             entry = join(entry, known[node].done)
         results = [frozen.dereferenced(known[node].output(port)) for node, port in routine.outputs]
+        is_pure = before == (len(frame.effects), operators.resources.uses)
+        if key is not None and is_pure and all(value.term.is_pure for value in results):
+            pure_calls[key] = entry, results
         return Outcome(entry, results)
 
     def _functional(
@@ -216,7 +214,7 @@ class Evaluator:
         steady = bodies[0].unchanged if is_loop else range(len(passed))
         for i, value in enumerate(passed):
             if kinds[i] and (i not in steady or any(i in body.escaped for body in bodies)):
-                operators.escaped.add(value.term)
+                operators.resources.escape(value.term)
         traits = ((b"declared shapes", claims.beyond(routines, passed, steady)),)
         outcome = operators.make(
             self._with(operation, traits),
@@ -227,6 +225,11 @@ class Evaluator:
             bodies=tuple(body.term for body in bodies),
             is_effect=is_effect,
         )
+        if operation.op == CALL and routines[0].traits and bodies[0].remembers and outcome.term:
+            # Grappler copies a function for some of its callers, and a copy has its own kernels.
+            if routines[0].name in operators.resources.called_with_kernels:
+                outcome.term.doubt = "may or may not share a random stream with another call"
+            operators.resources.called_with_kernels.add(routines[0].name)
         if not is_loop:
             return outcome
         # What a loop hands on unchanged is the value that it was given, once the loop is over.
@@ -239,8 +242,10 @@ class Evaluator:
     def _body(self, routine: Routine, kinds: FrozenKinds, loops: bool = False) -> Work[Body]:
         key = routine.name, kinds if any(kinds) else (), loops
         if key in self._bodies:
+            self._operators.resources.kernels += self._bodies[key].remembers
             return self._bodies[key]
         terms, operators, arguments = self._terms, self._operators, []
+        kernels = operators.resources.kernels
         for i, shapes in enumerate(routine.claims):
             term = terms.pure(terms.operation(b"<argument>", ((b"position", i),)))
             if kind := (kinds[i] if kinds else None):
@@ -252,14 +257,14 @@ class Evaluator:
         unchanged = frozenset(i for i, (a, result) in enumerate(pairs) if result.term is a.term)
         for i, result in enumerate(outcome.values):
             if result.term.kind is Kind.FROZEN and i not in unchanged:
-                operators.escaped.add(result.term)
+                operators.resources.escape(result.term)
         escaped = frozenset(
-            i for i, value in enumerate(arguments) if value.term in operators.escaped
+            i for i, value in enumerate(arguments) if value.term in operators.resources.escaped
         )
         operation = terms.operation(b"<function>", routine.traits)
         results = [frozen.held(value) for value in outcome.values]
         closed = terms.close(operation, results, outcome.done, frame.effects)
-        self._bodies[key] = Body(closed, escaped, unchanged)
+        self._bodies[key] = Body(closed, escaped, unchanged, operators.resources.kernels > kernels)
         return self._bodies[key]
 
     def _with_siblings(self, routines: list[Routine]) -> list[Routine]:

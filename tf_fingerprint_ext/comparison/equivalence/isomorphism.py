@@ -36,7 +36,7 @@ class _Pairing:
         return self._conflict
 
     def _pair(self, old: Term, new: Term, user: Term | None) -> str:
-        if self._new_of.get(old) is new:
+        if (old is new and old.is_pure) or self._new_of.get(old) is new:
             return ""
         for side, term in (("old", old), ("new", new)):
             if term.doubt:
@@ -64,8 +64,8 @@ class _Pairing:
 
     def _pair_sets(self, old: Term, new: Term) -> str:
         members = set(new.after)
-        both = {term for term in old.after if self._new_of.get(term) in members}
-        members.difference_update(self._new_of[term] for term in both)
+        both = {term for term in old.after if self._new_of.get(term, term) in members}
+        members.difference_update([self._new_of.get(term, term) for term in both])
         olds, news = _ordered(term for term in old.after if term not in both), _ordered(members)
         if len(olds) != len(news):
             side, more, fewer = (

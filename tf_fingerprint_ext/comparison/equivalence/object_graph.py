@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 from functools import partial
 
 from tf_fingerprint_ext.comparison.equivalence.entries import Entry, given, trait
-from tf_fingerprint_ext.comparison.equivalence.evaluation import Evaluator, run
+from tf_fingerprint_ext.comparison.equivalence.evaluation import Evaluator
 from tf_fingerprint_ext.comparison.equivalence.operators import Frame, Operators, Outcome
 from tf_fingerprint_ext.comparison.equivalence.resources import VARIABLE
 from tf_fingerprint_ext.comparison.equivalence.steps import Plan
@@ -18,6 +18,7 @@ from tf_fingerprint_ext.comparison.equivalence.terms import (
     Where,
     join,
 )
+from tf_fingerprint_ext.comparison.equivalence.trampoline import run
 from tf_fingerprint_ext.formats import saved_model, wire
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.scheme.graph import find

@@ -70,7 +70,6 @@ class Operators:
         self, source: Source, terms: Terms, resources: Resources, ignore_debug: bool
     ) -> None:
         self.source, self.terms, self.resources = source, terms, resources
-        self.escaped: set[Term] = set()  # Frozen resources that turn out to be more than read.
         self.is_summing_up_load = False
         self._ignore_debug = ignore_debug
 
@@ -180,7 +179,7 @@ class Operators:
             if earlier is not None:
                 after = join(after, earlier)
             if term.kind is Kind.FROZEN:
-                self.escaped.add(term)
+                self.resources.escape(term)
             is_effect = is_effect or term.kind is Kind.STATE
         inputs = edges(operands)
         if is_effect or (bodies and not all(body.is_pure for body in bodies)):

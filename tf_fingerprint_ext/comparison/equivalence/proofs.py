@@ -6,7 +6,7 @@ from tf_fingerprint_ext.comparison.equivalence.behaviour import Behaviour, behav
 from tf_fingerprint_ext.comparison.equivalence.isomorphism import difference
 from tf_fingerprint_ext.comparison.equivalence.resources import Loader
 from tf_fingerprint_ext.comparison.equivalence.source import Source
-from tf_fingerprint_ext.comparison.equivalence.terms import Operations, UnprovableError
+from tf_fingerprint_ext.comparison.equivalence.terms import Pool, UnprovableError
 from tf_fingerprint_ext.errors import MalformedError
 from tf_fingerprint_ext.models.saved_model import SavedModel
 from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
@@ -19,8 +19,8 @@ def doubts(
     old: MetaGraph, new: MetaGraph, keys: Iterable[bytes], ignore_debug: bool
 ) -> dict[bytes, str]:
     """For each key, why it is not proved; empty if it is. Both loaders must bear the proof out."""
-    found, operations = dict.fromkeys(keys, ""), Operations()
-    sources = {"old": Source(*old, operations), "new": Source(*new, operations)}
+    found, pool = dict.fromkeys(keys, ""), Pool()
+    sources = {"old": Source(*old, pool), "new": Source(*new, pool)}
     for loader in Loader:
         open_keys = [key for key, doubt in found.items() if not doubt]
         if not open_keys:

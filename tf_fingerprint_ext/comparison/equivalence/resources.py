@@ -41,10 +41,19 @@ class Resources:
         self._terms, self._loader = terms, loader
         self._states: dict[Hashable, Term] = {}
         self.frozen: dict[Term, Term] = {}  # What stands for each state that nothing writes.
+        self.escaped: set[Term] = set()  # The frozen ones that turn out to be more than read.
+        self.uses = 0  # How often one was named or escaped.
+        self.kernels = 0  # How often a kernel with state of its own was met.
+        self.called_with_kernels: set[bytes] = set()
+
+    def escape(self, stand_in: Term) -> None:
+        self.uses += 1
+        self.escaped.add(stand_in)
 
     def state(
         self, key: Hashable, operation: Operation, where: Where, inputs: tuple[Edge, ...] = ()
     ) -> Term:
+        self.uses += 1
         if inputs:
             operation = self._terms.operation(operation.op, (*operation.traits, _keys(inputs)))
         if key not in self._states:
@@ -101,6 +110,7 @@ class Resources:
             found.append(self.state(key, self._terms.operation(b"<resource>"), step.where))
             has_own = has_own or not name
         if has_own:
+            self.kernels += 1
             operation = self._terms.operation(b"<state of the kernel>")
             found.append(self.state((node, instance), operation, step.where))
         return found

@@ -1,12 +1,14 @@
 """One MetaGraph of one model, with the tensors and assets that a loader gives it."""
 
 import posixpath
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 
 from tf_fingerprint_ext.comparison.equivalence.constants import Constants
 from tf_fingerprint_ext.comparison.equivalence.steps import Steps
 from tf_fingerprint_ext.comparison.equivalence.terms import (
-    Operations,
+    After,
+    Pool,
     Term,
     Terms,
     UnprovableError,
@@ -26,13 +28,15 @@ CONSTANT = b"Const"
 
 
 class Source:
-    def __init__(self, model: SavedModel, form: CanonicalForm, operations: Operations) -> None:
-        self.form, self.operations = form, operations
-        self.steps = Steps(form, operations)
+    def __init__(self, model: SavedModel, form: CanonicalForm, pool: Pool) -> None:
+        self.form, self.pool = form, pool
+        self.steps = Steps(form, pool)
         # Otherwise Python loads the top-level graph, as Serving always does.
         self.has_objects = len(model.forms) == 1 and form.meta.HasField("object_graph_def")
         self._tensors, self._files = model.tensors, model.files
         self._constants = Constants()
+        # Both loaders and all signatures tend to make the same calls.
+        self.pure_calls: dict[Hashable, tuple[After, Sequence[Value]]] = {}
         self._digests: dict[tuple[bytes, ...], TensorDigest] = {}
         self._strings: dict[bytes, view.TensorProto] = {}
 

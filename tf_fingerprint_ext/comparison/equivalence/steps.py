@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tf_fingerprint_ext.comparison.equivalence import op_defs
 from tf_fingerprint_ext.comparison.equivalence.terms import (
     Operation,
-    Operations,
+    Pool,
     Shape,
     Traits,
     UnprovableError,
@@ -90,8 +90,8 @@ class Routine:
 
 
 class Steps:
-    def __init__(self, form: CanonicalForm, operations: Operations) -> None:
-        self.library, self._operations = form.code.library, operations
+    def __init__(self, form: CanonicalForm, pool: Pool) -> None:
+        self.library, self._pool = form.code.library, pool
         self._protos = {f.signature.name: f for f in form.meta.graph_def.library.function}
         self._meanings: dict[int, Meaning] = {}
         self._routines: dict[bytes, Routine] = {}
@@ -133,7 +133,7 @@ class Steps:
             raise UnprovableError(f"names no one function in the call {quoted(node.name)}")
         return Meaning(
             op,
-            self._operations.get(op, tuple(traits)),
+            self._pool.operation(op, tuple(traits)),
             nature,
             attributes,
             tuple(functions),

@@ -5,6 +5,7 @@ own however much it looks like another, so that two random draws never pass for 
 """
 
 import enum
+import itertools
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
@@ -48,6 +49,9 @@ class Where(NamedTuple):
         return quoted(self.node) + inside
 
 
+NOWHERE = Where()
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Operation:
     """What a term does, apart from its edges. Equal ones are one object, across both models."""
@@ -57,14 +61,18 @@ class Operation:
     number: int
 
 
-class Operations:
-    def __init__(self) -> None:
-        self._known: dict[tuple[bytes, Traits], Operation] = {}
+class Pool:
+    """The operations and the pure terms of both models."""
 
-    def get(self, op: bytes, traits: Traits = ()) -> Operation:
-        found = self._known.get((op, traits))
+    def __init__(self) -> None:
+        self._operations: dict[tuple[bytes, Traits], Operation] = {}
+        self.pure: dict[Hashable, Term] = {}
+        self.numbers = itertools.count()
+
+    def operation(self, op: bytes, traits: Traits = ()) -> Operation:
+        found = self._operations.get((op, traits))
         if found is None:
-            found = self._known[op, traits] = Operation(op, traits, len(self._known))
+            found = self._operations[op, traits] = Operation(op, traits, len(self._operations))
         return found
 
 
@@ -110,10 +118,9 @@ def edges(values: Iterable[Value]) -> tuple[Edge, ...]:
 class Terms:
     """Makes the terms of one model as one loader sees it."""
 
-    def __init__(self, operations: Operations) -> None:
-        self.operation = operations.get
-        self._pure: dict[Hashable, Term] = {}
-        self._count = self._steps = 0
+    def __init__(self, pool: Pool) -> None:
+        self.operation, self._pure, self._numbers = pool.operation, pool.pure, pool.numbers
+        self._steps = 0
 
     def spend(self, steps: int) -> None:
         self._steps += steps
@@ -124,7 +131,7 @@ class Terms:
         self,
         operation: Operation,
         inputs: tuple[Edge, ...] = (),
-        where: Where = Where(),  # noqa: B008
+        where: Where = NOWHERE,
         bodies: tuple[Term, ...] = (),
         after: tuple[Term, ...] = (),
     ) -> Term:
@@ -139,7 +146,7 @@ class Terms:
         kind: Kind,
         operation: Operation,
         inputs: tuple[Edge, ...] = (),
-        where: Where = Where(),  # noqa: B008
+        where: Where = NOWHERE,
         bodies: tuple[Term, ...] = (),
         after: tuple[Term, ...] = (),
     ) -> Term:
@@ -152,8 +159,8 @@ class Terms:
             others = [*bodies, *after]
             is_pure = is_pure and all(term.is_pure for term in others)
             outline = hash((outline, sum(term.outline for term in others)))
-        self._count += 1
-        return Term(operation, kind, inputs, after, bodies, where, outline, self._count, is_pure)
+        number = next(self._numbers)
+        return Term(operation, kind, inputs, after, bodies, where, outline, number, is_pure)
 
     def flatten(self, after: After, implied: Iterable[Edge] = ()) -> tuple[Term, ...]:
         """The members of a set, without those whose results are read anyway."""

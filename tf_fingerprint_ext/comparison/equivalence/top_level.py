@@ -5,7 +5,7 @@ from functools import partial
 
 from tf_fingerprint_ext.comparison.equivalence import frozen
 from tf_fingerprint_ext.comparison.equivalence.entries import Entry, given, trait
-from tf_fingerprint_ext.comparison.equivalence.evaluation import Evaluator, Feeds, run
+from tf_fingerprint_ext.comparison.equivalence.evaluation import Evaluator, Feeds
 from tf_fingerprint_ext.comparison.equivalence.operators import CHECKPOINT, Operators, Outcome
 from tf_fingerprint_ext.comparison.equivalence.resources import Loader
 from tf_fingerprint_ext.comparison.equivalence.steps import CALL, Plan
@@ -18,6 +18,7 @@ from tf_fingerprint_ext.comparison.equivalence.terms import (
     edges,
     join,
 )
+from tf_fingerprint_ext.comparison.equivalence.trampoline import run
 from tf_fingerprint_ext.formats import saved_model, wire
 from tf_fingerprint_ext.formats.saved_model import INIT_SIGNATURE
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
