@@ -46,12 +46,12 @@ def read_lock(path: str) -> Lock:
 
 def version_to_replace(path: str) -> str | None:
     """Of the lock file at `path`, if any. Refuses to overwrite another file or add to a model."""
-    folder, name = file_at(path, through_link=True)
+    folder, name = file_at(path)
     entry = folder.entry(name)
-    if entry is not None and entry.kind != "file":
+    if entry is not None and entry.kind in ("folder", "special"):
         raise cannot("write", path, "it is not a regular file", _ANOTHER_NAME)
     if entry is None or not entry.size:
-        if _belongs_to_a_model(folder, name):
+        if _belongs_to_a_model(*file_at(path, through_link=True)):
             raise cannot("write", path, "it would become part of a model", _ANOTHER_NAME)
         return None
     head = Snapshot(folder, {name: entry}).read(name, 0, min(entry.size, _HEAD_BYTES))
