@@ -42,6 +42,15 @@ def test_a_saved_training_step_adds_no_weights(tmp_path):
     assert live(tmp_path) == ["w"]
 
 
+@pytest.mark.parametrize("line", ["keras2", "keras3"])
+def test_the_state_of_a_recurrent_layer_is_no_weight(request, tmp_path, line):
+    keras = request.getfixturevalue(line)
+    layer = keras.layers.SimpleRNN(2, stateful=True, unroll=True)
+    model = keras.Sequential([keras.Input(batch_shape=(1, 2, 3)), layer])
+    (model.save if line == "keras2" else model.export)(str(tmp_path))
+    assert len(live(tmp_path)) == 3
+
+
 @pytest.mark.parametrize("resource", [False, True])
 def test_a_tf1_graph_has_what_its_signatures_reach(tmp_path, resource):
     v1 = tf.compat.v1

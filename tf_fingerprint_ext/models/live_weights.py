@@ -11,6 +11,8 @@ from tf_fingerprint_ext.scheme.object_tree import Object, concrete_functions
 from tf_fingerprint_ext.scheme.roles import is_seed
 
 _METRIC = b"_tf_keras_metric"
+_RNN_STATE = b"rnn_state"
+_KERAS_2_RNN_STATE = b"/keras_api/states/"
 _GENERATOR_STATE = b"_state_var"
 # A saved training step captures these. Keras 3 also reaches the weights through its optimizer.
 _OF_AN_OPTIMIZER = re.compile(
@@ -49,11 +51,12 @@ def _captured_keys(form: CanonicalForm) -> set[bytes]:
         if obj in bindings and obj not in idle
         for attribute in bindings[obj].attributes
         if not _OF_AN_OPTIMIZER.search(attribute.checkpoint_key)
+        and _KERAS_2_RNN_STATE not in attribute.checkpoint_key
     }
 
 
 def _bookkeeping(obj: Object) -> Iterator[Object]:
-    if is_seed(obj):
+    if is_seed(obj) or obj.proto.variable.name.rpartition(b"/")[2] == _RNN_STATE:
         yield obj
     if _GENERATOR_STATE in obj.children:
         yield obj.children[_GENERATOR_STATE]
