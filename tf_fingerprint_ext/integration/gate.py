@@ -49,7 +49,8 @@ def inspect(source: Source, terms: Terms) -> Examination:
     )
     for further in terms.expected[1:]:
         examined = _held_against(examined, further)
-    return examined
+    # The parsed graph can be large, and the load need not share memory with it.
+    return replace(examined, findings=replace(examined.findings, model=None))
 
 
 def _held_against(examined: Examination, expected: Expected) -> Examination:

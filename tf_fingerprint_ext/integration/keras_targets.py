@@ -40,9 +40,8 @@ def _save_keras_file(call: Call) -> Any:
 def _load_model(kind: str, call: Call) -> Any:
     if loading.is_nested(kind, call.path) or _downloads_first(call):
         return call.run()
-    model, fingerprint = None, None
     if loading.is_idle():
-        model = call.run()
+        model, fingerprint = call.run(), None
     else:
         loader = Loader(kind, by_keras=True, reads_later=True)
         model, fingerprint = guard_load(call.run_on, call.path, loader)

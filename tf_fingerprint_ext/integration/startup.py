@@ -21,7 +21,7 @@ LIBRARIES = ("tensorflow", "keras", "tf_keras", "tensorflow_estimator")
 def after_import(names: Collection[str], callback: Callable[[str], None]) -> None:
     """Calls back at the end of each import of these modules. An exception fails that import.
 
-    wrapt's import hooks fire only once, so a program that tried again would get no hooks.
+    It calls back again if the program retries, which would otherwise succeed without our hooks.
     """
     sys.meta_path.insert(0, _Finder(names, callback))
 

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from tf_fingerprint_ext.errors import FingerprintError
 from tf_fingerprint_ext.fingerprint import CHECKPOINT, SAVED_MODEL, Fingerprint
 from tf_fingerprint_ext.formats import layout
 from tf_fingerprint_ext.integration import approvals, gate, loading, saving, sources, tracking
@@ -67,14 +66,14 @@ def _tf2_save(call: Call) -> Any:
 
 
 def _tf1_save(call: Call) -> Any:
-    path, save = sources.name_of(call.path._export_dir), Save(None)
+    path = sources.name_of(call.path._export_dir)
     if drafts := _drafts.get():
         drafts.paths.append(path)
         return call.run()
-    if current_mode() == "off":
-        return call.run()
+    is_recorded = current_mode() != "off"
     result = call.run()
-    saving.record_saved(path, save)
+    if is_recorded:
+        saving.record_saved(path, Save(None))
     return result
 
 
@@ -107,9 +106,8 @@ def skips_weights(options: Any) -> bool:
 def _tf2_load(call: Call) -> Any:
     if loading.is_nested(SAVED_MODEL, call.path):
         return call.run()
-    nodes, fingerprint = None, None
     if _is_exempt(SAVED_MODEL, call.path):
-        nodes = call.run()
+        nodes, fingerprint = call.run(), None
     else:
         loader = Loader(SAVED_MODEL, reads_later=bool(call.get("filters")))
         nodes, fingerprint = guard_load(call.run_on, call.path, loader)
@@ -131,7 +129,7 @@ def _tf1_load(call: Call) -> Any:
 def _tf1_open(call: Call) -> Any:
     """A `SavedModelLoader` parses the graph now, so its `load` must check the files as of now."""
     if not _is_exempt(SAVED_MODEL, call.path):
-        with contextlib.suppress(FingerprintError):  # TensorFlow or `load` will say what is wrong.
+        with contextlib.suppress(Exception):  # TensorFlow or `load` will say what is wrong.
             source = sources.find(call.path, SAVED_MODEL)
             _opened.put(call.get("self"), source)
             return call.run_on(source.argument)
