@@ -117,3 +117,18 @@ def test_reproducible_saves(tmp_path, monkeypatch):
     monkeypatch.setenv("TF_FINGERPRINT_REPRODUCIBLE", "ture")
     with pytest.raises(tfe.FingerprintError, match="'ture'"):
         tfe.save(modules.affine(), tmp_path / "never")
+
+
+def test_a_link_is_switched_during_the_save(tmp_path, other, monkeypatch):
+    link, save = tmp_path / "current", tf.saved_model.save
+    (tmp_path / "new").mkdir()
+    link.symlink_to("new")
+
+    def save_then_switch(*arguments):
+        save(*arguments)
+        link.unlink()
+        link.symlink_to(other)
+
+    monkeypatch.setattr(tf.saved_model, "save", save_then_switch)
+    saved = tfe.save(modules.affine(w=[7.0, 8.0]), link)
+    assert saved == tfe.read_fingerprint(tmp_path / "new") != tfe.read_fingerprint(other)

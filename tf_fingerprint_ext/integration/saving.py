@@ -71,6 +71,8 @@ def guard_save(write: Callable[[Any], object], given: Any, save: Save) -> Finger
     if not is_recorded:
         _run(write, given)
         return None
+    if not save.by_keras and (folder := sources.behind_link(text)):
+        given = text = folder  # A link that is switched must not make us record another model.
     before = _state(text, save)
     _run(write, given)
     after = _state(text, save)

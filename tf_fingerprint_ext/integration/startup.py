@@ -61,7 +61,10 @@ def start() -> None:
     settings = {n: os.environ[n] for n in (APPROVED, INSTALL, INHERITED) if n in os.environ}
     if settings.keys() <= {INSTALL} and settings.get(INSTALL, "") in ("", "0"):
         return
-    folder = os.getcwd() if APPROVED in settings else ""
+    try:
+        folder = os.getcwd()
+    except OSError:  # It was removed, which matters only to a relative path.
+        folder = ""
 
     def hook(library: str) -> None:
         from tf_fingerprint_ext.integration import hooks
