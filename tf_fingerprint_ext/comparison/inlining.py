@@ -14,6 +14,7 @@ from tf_fingerprint_ext.scheme.graph import Edge, Node
 # TensorFlow adds these around each call.
 RELAYS = frozenset({b"Identity", b"NoOp"})
 _LONGEST_SCOPE = 200
+_MOST_RUNS = 2**62  # Calls within calls multiply, and the exact number would fill the memory.
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def call_counts(library: Library, nodes: Iterable[Node]) -> dict[Function, int] 
     ready = [function for function in calls if not callers[function]]
     for function in ready:  # The list grows.
         for called, times in calls[function].items():
-            runs[called] += runs[function] * times
+            runs[called] = min(runs[called] + runs[function] * times, _MOST_RUNS)
             callers[called] -= 1
             if not callers[called]:
                 ready.append(called)
@@ -97,14 +98,14 @@ def _copies(nodes: list[Node], scope: bytes) -> dict[Node, Node]:
 
 def _resolved(edge: Edge, forwards: dict[Node, list[Edge]]) -> Edge:
     """Follows an edge through the nodes that go. It shortens the way for the next edge."""
-    passed: dict[Node, int] = {}
+    passed: set[tuple[Node, int]] = set()
     while edge[0] in forwards:
         node, index = edge[0], _output_index(edge[1])
-        if index >= len(forwards[node]) or passed.get(node) == index:
+        if index >= len(forwards[node]) or (node, index) in passed:
             break
-        passed[node] = index
+        passed.add((node, index))
         edge = forwards[node][index]
-    for node, index in passed.items():
+    for node, index in passed:
         forwards[node][index] = edge
     return edge
 

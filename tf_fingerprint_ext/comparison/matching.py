@@ -40,11 +40,11 @@ def _match_in_step(old: list[Node], new: list[Node], seeds: list[Pair]) -> dict[
     match, changed = dict(zip(old, new, strict=True)), 0
     for a, b in match.items():
         changed += a.label.digest != b.label.digest
-        if changed > 1 or [(match[source], port) for source, port in a.inputs] != b.inputs:
+        if changed > 1 or [(match.get(source), port) for source, port in a.inputs] != b.inputs:
             return None
         if (a.controls or b.controls) and {match[c] for c in a.controls} != set(b.controls):
             return None
-    return match if all(match[a] is b for a, b in seeds) else None
+    return match if all(match.get(a) is b for a, b in seeds) else None
 
 
 def _cost(old: list[Node], new: list[Node], match: dict[Node, Node]) -> int:
