@@ -1,6 +1,10 @@
-"""Trains a small model, saves it, loads it pinned, and sets our ID beside TensorFlow's."""
+"""Follows docs/walkthrough.md from training to serving, then sets our ID beside TensorFlow's."""
 
+import contextlib
+import io
 import os
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -12,42 +16,96 @@ import tensorflow as tf
 
 import tf_fingerprint_ext as tfe
 
+SERVER = """
+import tensorflow as tf
+model = tf.saved_model.load("serving/1")
+print(f"f(1, 2) = {model.serve(tf.constant([[1.0, 2.0]]))[0, 0]:.2f}")
+try:
+    tf.saved_model.load("diverged")
+except Exception as error:
+    print("The diverged model was not loaded:", type(error).__name__)
+"""
+
 
 def build(activation, weights=None):
     x = keras.Input((2,), name="x")
-    hidden = keras.layers.Dense(8, activation)(x)
+    hidden = keras.layers.Dense(8, activation, name="hidden")(x)
     model = keras.Model(x, keras.layers.Dense(1, name="y")(hidden))
     if weights is not None:
         model.set_weights(weights)
     return model
 
 
-def train():
+def train(model, epochs, rate=0.03):
     points = np.random.default_rng(0).normal(size=(256, 2))
-    model = build("relu")
-    model.compile(keras.optimizers.Adam(0.03), "mse")
-    loss = model.fit(points, points[:, 0] * points[:, 1], epochs=20, verbose=0).history["loss"]
+    model.compile(keras.optimizers.SGD(rate), "mse")
+    loss = model.fit(points, points[:, 0] * points[:, 1], epochs=epochs, verbose=0).history["loss"]
     print(f"Trained: loss {loss[0]:.2f} -> {loss[-1]:.2f}")
-    return model.get_weights()
 
 
-def main(folder):
-    weights = train()
+def step(title):
+    print(f"\n== {title}")
+
+
+def run(command):
+    print(f"$ tf-fingerprint {command}", flush=True)
+    done = subprocess.run([sys.executable, "-m", "tf_fingerprint_ext", *command.split()])
+    print(f"(exit code {done.returncode})")
+
+
+def export(model, path):
+    with tfe.install(), contextlib.redirect_stdout(io.StringIO()):  # Keras describes each export.
+        model.export(path)
+    return tfe.read_fingerprint(path)
+
+
+def from_training_to_serving():
+    step("Train")
+    keras.utils.set_random_seed(0)
+    model = build("relu")
+    train(model, 20)
+    trained = tfe.save_model(model, "v1.keras")
+    print(f"Saved v1.keras, with the ID {trained}")
+
+    step("Export and approve")
+    model = tfe.load_model("v1.keras", expect=trained.pin)
+    Path("approved.txt").write_text(export(model, "v1").pin + "\n")
+    run("verify v1 --approved approved.txt")
+
+    step("Review a retrain, and one that diverged")
+    train(model, 3)
+    retrained = export(model, "v2")
+    run("diff v1 v2 --allow weights --fail-on nonfinite")
+    train(model, 3, rate=1000.0)
+    export(model, "diverged")
+    run("diff v1 diverged --allow weights --fail-on nonfinite")
+    with open("approved.txt", "a") as approved:
+        print(retrained.pin, file=approved)
+
+    step("Promote")
+    run("promote v2 serving --next --approved approved.txt")
+    run("promote diverged serving --next --approved approved.txt")
+
+    step("Serve behind the gate, with a server that knows nothing of it")
+    sys.stdout.flush()
+    gated = {**os.environ, "TF_FINGERPRINT_APPROVED": os.path.abspath("approved.txt")}
+    done = subprocess.run([sys.executable, "-c", SERVER], env=gated, stderr=subprocess.STDOUT)
+    print(f"(exit code {done.returncode})")
+
+
+def beside_tensorflow():
+    step("Our ID beside TensorFlow's fingerprint")
     keras.backend.clear_session()
-    original = tfe.save(build("relu", weights), folder / "original")
-    loaded = tfe.load(folder / "original", expect=original.id)
-    print(f"Saved and loaded, pinned to {loaded.fingerprint}")
-    (result,) = loaded.signatures["serving_default"](tf.constant([[1.0, 2.0]])).values()
-    print(f"f(1, 2) = {result[0, 0]:.2f}\n")
-
-    theirs = tf.saved_model.experimental.read_fingerprint(str(folder / "original"))
+    model = build("relu")
+    original, weights = tfe.save(model, "original"), model.get_weights()
+    theirs = tf.saved_model.experimental.read_fingerprint("original")
     row = "{:<18}{:<12}{:<12}{:<27}{}".format
     print(row("", "Truth", "Our ID", "TensorFlow's program hash", "and singleprint"))
     for name, activation in (("Built again", "relu"), ("ReLU to tanh", "tanh")):
         if activation == "tanh":  # As if the script were edited and run afresh.
             keras.backend.clear_session()
-        ours = tfe.save(build(activation, weights), folder / activation)
-        native = tf.saved_model.experimental.read_fingerprint(str(folder / activation))
+        ours = tfe.save(build(activation, weights), activation)
+        native = tf.saved_model.experimental.read_fingerprint(activation)
         verdicts = (
             activation == "relu",
             ours == original,
@@ -55,9 +113,11 @@ def main(folder):
             native.singleprint() == theirs.singleprint(),
         )
         print(row(name, *("same" if same else "different" for same in verdicts)))
-    print(f"\n{tfe.diff(folder / 'original', folder / 'tanh')}")
+    print(f"\n{tfe.diff('original', 'tanh')}")
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as temporary, tfe.mode("strict"):
-        main(Path(temporary))
+    with tempfile.TemporaryDirectory() as folder, tfe.mode("strict"):
+        os.chdir(folder)
+        from_training_to_serving()
+        beside_tensorflow()

@@ -19,12 +19,12 @@ BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
 def sections():
-    """The README is one story; in the docs, each section stands alone."""
+    """The README and the walk-through are stories; elsewhere, each section stands alone."""
     for page in PAGES:
         text = page.read_text(encoding="utf-8")
-        for section in [text] if page.name == "README.md" else text.split("\n## "):
+        for section in [text] if page.stem in ("README", "walkthrough") else text.split("\n## "):
             if blocks := BLOCK.findall(section):
-                heavy = re.search("mlflow|model_signing", str(blocks))
+                heavy = re.search("mlflow|model_signing|beam", str(blocks))
                 title = f"{page.stem}: {section.splitlines()[0]}"
                 yield pytest.param(blocks, id=title, marks=[pytest.mark.ecosystem] if heavy else [])
 
@@ -36,7 +36,7 @@ def models(tmp_path):
 
 
 @pytest.mark.parametrize("blocks", list(sections()))
-def test_examples_run(blocks, models):
+def test_examples_run(blocks, models, keras3):
     folder, model_id = models
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     env = environment(MODEL_ID=model_id, PATH=path, MLFLOW_DISABLE_TELEMETRY="true")
@@ -46,12 +46,17 @@ def test_examples_run(blocks, models):
         assert done.returncode == 0, code + done.stdout + done.stderr
 
 
+def anchors(page):
+    headings = re.findall("^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 def test_links_lead_somewhere():
     for page in PAGES:
-        for link in re.findall(
-            r"\]\(((?:\.\./|docs/|[a-z]+\.md)[^)#]*)", page.read_text(encoding="utf-8")
-        ):
-            assert (page.parent / link).exists(), (page.name, link)
+        for link in re.findall(r"\]\((?!https:)([^) ]+)\)", page.read_text(encoding="utf-8")):
+            name, _, anchor = link.partition("#")
+            target = page.parent / name if name else page
+            assert target.exists() and (not anchor or anchor in anchors(target)), (page.name, link)
 
 
 def test_the_server_returns_its_id_and_refuses_another_model(models):
@@ -86,3 +91,5 @@ def test_the_demo(keras3):
     )
     assert re.search(r"Built again +same +same", printed)
     assert re.search(r"ReLU to tanh +different +different", printed)
+    assert re.findall(r"^\(exit code (\d)\)", printed, re.MULTILINE) == list("001010")
+    assert "f(1, 2) =" in printed and "Refused" in printed

@@ -12,38 +12,59 @@ from tf_fingerprint_ext.cli.main import main
 
 FUNCTIONS = {
     "compute_fingerprint": "(export_dir)",
-    "diff": "(old, new)",
+    "diff": "(old, new, *, fail_on=(), max_change=None)",
+    "equivalent": "(old, new, signatures=(), ignore_debug=False)",
     "fingerprint_meta_graph": "(proto)",
     "fingerprint_of": "(loaded)",
-    "install": "()",
-    "load": "(export_dir, tags=None, options=None, *, expect=Ellipsis)",
+    "install": "(*, keras_files=False, approved=Ellipsis)",
+    "load": "(export_dir, tags=None, options=None, *, expect=Ellipsis, deny=Ellipsis)",
+    "load_model": "(filepath, *arguments, expect=Ellipsis, deny=Ellipsis, **options)",
     "mode": "(value)",
+    "normalize": "(source, target)",
+    "origin": "(model, *candidates)",
+    "promote": "(source, target, *, expect=Ellipsis, approved=Ellipsis, next=False)",
     "read_fingerprint": "(export_dir)",
-    "save": "(obj, export_dir, signatures=None, options=None, *, parents=())",
-    "scan": "(root, *, verify=False, use_records=False)",
+    "save": "(obj, export_dir, signatures=None, options=None, *, parents=(), reproducible=None)",
+    "save_model": (
+        "(model, filepath, overwrite=True, *arguments, parents=(), reproducible=None, **options)"
+    ),
+    "scan": "(root, *, verify=False, use_records=False, all_kinds=False, approved=Ellipsis)",
     "uninstall": "()",
-    "verify": "(export_dir, *, expect=Ellipsis, strict=False)",
+    "verify": "(export_dir, *, expect=Ellipsis, approved=Ellipsis, strict=False, deny=Ellipsis)",
     "write_fingerprint": "(export_dir, *, force=False, parents=())",
 }
 VALUES = (
-    "id program signatures objects weights assets parents saved_model_checksum "
+    "id pin kind program signatures objects weights assets parents saved_model_checksum "
     "graph_def_program_hash signature_def_hash saved_object_graph_hash checkpoint_hash"
 )
+DIFF = "old new changed changes summaries movements unmoved lines pinned new_effects equivalent"
 CLASSES = {
     "Change": "part kind where what breaking incidental",
-    "Diff": "old new changed changes summaries to_dict",
+    "Diff": f"{DIFF} notes gates passed to_dict",
+    "Equivalence": "signatures to_dict",
     "Fingerprint": f"{VALUES} version singleprint to_dict",
+    "Gate": "name verdict reasons to_dict",
     "GraphFingerprint": "program signatures objects",
+    "LineChanges": "where added removed moved first_added first_removed to_dict",
+    "Movement": (
+        "where key relative largest share new_nans new_infinities nans training_state to_dict"
+    ),
+    "Origin": "path fingerprint weights candidates skipped best ok to_dict",
     "Problem": "file kind cause remedy to_dict",
+    "Promotion": "path fingerprint copied version notes to_dict",
     "Report": "path problems notes fingerprint partial ok to_dict",
-    "ScanResult": "path fingerprint source size problems partial ok to_dict",
+    "ScanResult": "path fingerprint source size problems partial storage_failed ok to_dict",
+    "SignatureProof": "tags key proved reason to_dict",
 }
 OPTIONS = {
     "show": "--recorded",
     "write": "--force --parent",
-    "verify": "--expect --strict",
-    "diff": "--allow",
-    "scan": "--verify --duplicates --lineage --lock --check",
+    "verify": "--expect --approved --strict --deny",
+    "diff": "--allow --fail-on --max-change --format --equivalent --signature --ignore-debug",
+    "scan": "--verify --duplicates --lineage --lock --check --approved --all --beam",
+    "origin": "",
+    "promote": "--expect --approved --next",
+    "normalize": "",
 }
 
 
@@ -77,7 +98,7 @@ def test_classes(name):
 def test_options(command, capsys):
     with pytest.raises(SystemExit):
         main([command, "--help"])
-    assert set(re.findall(r"--\w+", capsys.readouterr().out)) == {
+    assert set(re.findall(r"^  (?:-h, )?(--[\w-]+)", capsys.readouterr().out, re.MULTILINE)) == {
         "--help",
         "--json",
         *OPTIONS[command].split(),
@@ -89,17 +110,15 @@ def test_json_keys(model, other, tmp_path):
         assert set(document) == set(keys.split())
         return document
 
-    assert_keys(cli("show", model, "--json").json, f"path notes {VALUES}")
-    assert_keys(cli("write", model, "--json").json, f"path ok models {VALUES}")
+    assert_keys(cli("show", model, "--json").json, f"path effects notes {VALUES}")
+    assert_keys(cli("write", model, "--json").json, f"path ok notes models {VALUES}")
     assert_keys(cli("show", model / "absent", "--json").json, "ok error problems")
     report = assert_keys(
         cli("verify", model, "--expect", OTHER_ID, "--json").json,
-        "path ok partial id problems notes models",
+        "path ok partial id pin kind problems notes models",
     )
     assert_keys(report["problems"][0], "file kind cause remedy")
-    found = assert_keys(
-        cli("diff", model, other, "--json").json, "ok old new changed summaries changes"
-    )
+    found = assert_keys(cli("diff", model, other, "--json").json, f"ok {DIFF} notes gates")
     assert_keys(found["changes"][0], CLASSES["Change"])
     (tmp_path / "link").symlink_to(model)
     scanned = assert_keys(
@@ -112,9 +131,24 @@ def test_json_keys(model, other, tmp_path):
             RELEASE / "models.lock",
             "--json",
         ).json,
-        "ok root models duplicates wasted_bytes shared_programs lineage drift",
+        "ok root models skipped notes duplicates wasted_bytes shared_programs lineage drift",
     )
-    assert_keys(scanned["models"][0], f"path ok partial source size problems {VALUES}")
-    assert_keys(scanned["duplicates"][0], "id paths wasted_bytes")
-    assert_keys(scanned["lineage"][0], "id paths parents")
+    assert_keys(
+        scanned["models"][0], f"path ok partial source size problems storage_failed {VALUES}"
+    )
+    assert_keys(scanned["duplicates"][0], "id paths wasted_bytes pins")
+    assert_keys(scanned["lineage"][0], "id paths parents failed")
     assert_keys(scanned["drift"][0], "path kind locked found")
+    proof = assert_keys(
+        cli("diff", model, other, "--equivalent", "--json").json,
+        "ok old new changed equivalent signatures gates",
+    )
+    assert_keys(proof["signatures"][0], "tags key proved reason")
+    ranked = assert_keys(
+        cli("origin", model, model, "--json").json, "ok path id weights best candidates skipped"
+    )
+    assert_keys(ranked["candidates"][0], "path id kind held others problems storage_failed")
+    pin = tfe.read_fingerprint(model).pin
+    promoted = cli("promote", model, tmp_path / "live", "--expect", pin, "--json")
+    assert_keys(promoted.json, "path ok id pin kind copied version notes")
+    assert_keys(cli("normalize", model, tmp_path / "normal", "--json").json, f"path ok {VALUES}")

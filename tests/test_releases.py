@@ -28,6 +28,13 @@ def test_a_released_model_verifies_and_keeps_every_digest(model, tmp_path):
     assert (copy / "fingerprint.pb").read_bytes() == (model / "fingerprint.pb").read_bytes()
 
 
+@pytest.mark.parametrize("line", (RELEASE.parent / "1.1/pins.tsv").read_text().splitlines())
+def test_a_released_pin_holds(line):
+    path, pin = line.split("\t")
+    report = tfe.verify(RELEASE.parent / path, expect=pin, strict=True)
+    assert report.ok and not report.notes and report.fingerprint.pin == pin
+
+
 @pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
 def test_a_released_lock_file_holds(release, tmp_path):
     assert cli("scan", release / "models", "--check", release / "models.lock").code == 0

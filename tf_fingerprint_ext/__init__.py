@@ -1,24 +1,30 @@
-"""Tells you which TensorFlow SavedModel you have. Importing it does not import TensorFlow."""
+"""Tells you which TensorFlow or Keras model you have. Importing it imports neither."""
 
-from tf_fingerprint_ext.comparison.changes import Change, Diff
-from tf_fingerprint_ext.comparison.diffing import diff
-from tf_fingerprint_ext.comparison.equivalence import Equivalence, SignatureProof, equivalent
-from tf_fingerprint_ext.comparison.measures import Gate, LineChanges, Movement
+import concurrent.futures.thread  # noqa: F401  (Python refuses this import once it is exiting.)
+import importlib
+from typing import TYPE_CHECKING
+
 from tf_fingerprint_ext.errors import FingerprintError, FingerprintMismatchError, Problem
 from tf_fingerprint_ext.fingerprint import Fingerprint, GraphFingerprint
 from tf_fingerprint_ext.integration.flag import mode
-from tf_fingerprint_ext.integration.hooks import install, uninstall
-from tf_fingerprint_ext.integration.tracking import fingerprint_of
-from tf_fingerprint_ext.integration.wrappers import load, load_model, save, save_model
-from tf_fingerprint_ext.inventory.origins import Origin, origin
-from tf_fingerprint_ext.inventory.scanning import ScanResult, scan
-from tf_fingerprint_ext.models.reading import compute_fingerprint
-from tf_fingerprint_ext.models.saved_model import fingerprint_meta_graph
-from tf_fingerprint_ext.publishing.normalizing import normalize
-from tf_fingerprint_ext.publishing.promoting import Promotion, promote
-from tf_fingerprint_ext.verification.checking import Report, verify
-from tf_fingerprint_ext.verification.stated import read_fingerprint
-from tf_fingerprint_ext.verification.writing import write_fingerprint
+
+if TYPE_CHECKING:
+    from tf_fingerprint_ext.comparison.changes import Change, Diff
+    from tf_fingerprint_ext.comparison.diffing import diff
+    from tf_fingerprint_ext.comparison.equivalence import Equivalence, SignatureProof, equivalent
+    from tf_fingerprint_ext.comparison.measures import Gate, LineChanges, Movement
+    from tf_fingerprint_ext.integration.hooks import install, uninstall
+    from tf_fingerprint_ext.integration.tracking import fingerprint_of
+    from tf_fingerprint_ext.integration.wrappers import load, load_model, save, save_model
+    from tf_fingerprint_ext.inventory.origins import Origin, origin
+    from tf_fingerprint_ext.inventory.scanning import ScanResult, scan
+    from tf_fingerprint_ext.models.reading import compute_fingerprint
+    from tf_fingerprint_ext.models.saved_model import fingerprint_meta_graph
+    from tf_fingerprint_ext.publishing.normalizing import normalize
+    from tf_fingerprint_ext.publishing.promoting import Promotion, promote
+    from tf_fingerprint_ext.verification.checking import Report, verify
+    from tf_fingerprint_ext.verification.stated import read_fingerprint
+    from tf_fingerprint_ext.verification.writing import write_fingerprint
 
 __all__ = [
     "Change",
@@ -57,3 +63,36 @@ __all__ = [
     "verify",
     "write_fingerprint",
 ]
+
+# These are imported at their first use, so that a command pays only for what it runs.
+_HOMES = {
+    "comparison.changes": ("Change", "Diff"),
+    "comparison.diffing": ("diff",),
+    "comparison.equivalence": ("Equivalence", "SignatureProof", "equivalent"),
+    "comparison.measures": ("Gate", "LineChanges", "Movement"),
+    "integration.hooks": ("install", "uninstall"),
+    "integration.tracking": ("fingerprint_of",),
+    "integration.wrappers": ("load", "load_model", "save", "save_model"),
+    "inventory.origins": ("Origin", "origin"),
+    "inventory.scanning": ("ScanResult", "scan"),
+    "models.reading": ("compute_fingerprint",),
+    "models.saved_model": ("fingerprint_meta_graph",),
+    "publishing.normalizing": ("normalize",),
+    "publishing.promoting": ("Promotion", "promote"),
+    "verification.checking": ("Report", "verify"),
+    "verification.stated": ("read_fingerprint",),
+    "verification.writing": ("write_fingerprint",),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for module, names in _HOMES.items():
+            if name in names:
+                globals()[name] = getattr(importlib.import_module(f"{__name__}.{module}"), name)
+                return globals()[name]
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
