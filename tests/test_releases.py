@@ -72,7 +72,7 @@ def assert_holds(value, released):
         assert value == released
 
 
-@pytest.mark.parametrize("file", PICKLES, ids=lambda file: file.stem)
+@pytest.mark.parametrize("file", PICKLES, ids=lambda file: f"{file.parents[1].name} {file.stem}")
 def test_a_released_pickle_loads_whole(file):
     released = json.loads((file.parents[1] / "pickles.json").read_text())[file.stem]
     value = pickle.loads(file.read_bytes())

@@ -1,0 +1,1 @@
+tfhub_module.pb
