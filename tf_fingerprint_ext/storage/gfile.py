@@ -7,23 +7,13 @@ from typing import Any
 
 from tf_fingerprint_ext.errors import ProblemError
 from tf_fingerprint_ext.storage import failures, tree
-from tf_fingerprint_ext.storage.tree import Blocks, Entry, Listing, ReadInto
+from tf_fingerprint_ext.storage.tree import Blocks, Entry, Listing, ReadInto, RemoteTree
 from tf_fingerprint_ext.support.optional import tensorflow
 from tf_fingerprint_ext.support.text import printable
 
 
 @dataclass(frozen=True)
-class GfileTree:
-    path: str
-
-    @property
-    def address(self) -> str:
-        return self.path
-
-    @property
-    def local_path(self) -> None:
-        return None
-
+class GfileTree(RemoteTree):
     @property
     def stream_bytes(self) -> int:
         return 2**30  # TensorFlow's GCS client fetches 64 MiB at a time, wanted or not.
@@ -70,9 +60,6 @@ class GfileTree:
         names = sorted({child.partition("/")[0] for child in listed} - {""})
         entries = ((child, self.entry(tree.join(name, child))) for child in names)
         return {child: entry for child, entry in entries if entry is not None}
-
-    def bulk(self) -> Listing | None:
-        return None
 
     def walk(self, name: str) -> Listing:
         return tree.walk_by_folder(self, name)

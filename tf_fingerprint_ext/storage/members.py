@@ -52,6 +52,8 @@ def read_members(files: Snapshot, name: str, most_bytes: int) -> Iterator[Iterat
     import tarfile
     import zipfile
 
+    from zlib_ng import zlib_ng
+
     is_zip = files.read(name, 0, min(len(_ZIP), files.listing[name].size)) == _ZIP
     members = (_zip_members if is_zip else _tar_members)(files, name, most_bytes)
     damage = (
@@ -61,6 +63,7 @@ def read_members(files: Snapshot, name: str, most_bytes: int) -> Iterator[Iterat
         zipfile.BadZipFile,
         lzma.LZMAError,
         zlib.error,
+        zlib_ng.error,
     )
     try:
         with contextlib.closing(members):
@@ -102,7 +105,7 @@ class _Bounded:
         if not 0 <= size <= limits.ARCHIVE_HEADER_BYTES:  # Contents are read in smaller blocks.
             error = LimitError("the size of a header", limits.ARCHIVE_HEADER_BYTES)
             raise ProblemError(error.problem(self._archive))
-        self.last = self._file.read(size)
+        self.last = bytes(self._file.read(size))
         self._at += len(self.last)
         if self._at > self._most_bytes:
             raise too_large(self._archive, self._most_bytes)
@@ -123,12 +126,13 @@ class _Bounded:
 
 def _expanded(blocks: Iterator[bytes]) -> Any:
     import bz2
-    import gzip
     import lzma
+
+    from zlib_ng import gzip_ng
 
     head = next(blocks, b"")
     file = io.BufferedReader(_Joined(itertools.chain([head], blocks)), BLOCK_BYTES)
-    for magic, module in ((_GZIP, gzip), (_BZIP2, bz2), (_XZ, lzma)):
+    for magic, module in ((_GZIP, gzip_ng), (_BZIP2, bz2), (_XZ, lzma)):
         if head.startswith(magic) and head[257:262] != b"ustar":
             return module.open(file)
     return file

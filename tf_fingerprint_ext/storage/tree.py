@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Hashable, Iterable
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
 
 from tf_fingerprint_ext.errors import (
@@ -92,6 +93,24 @@ class Tree(Protocol):
 
     def remove(self, name: str) -> None:
         """Removes a file, if it is there."""
+
+
+@dataclass(frozen=True)
+class RemoteTree:
+    """What all trees at a URL have in common."""
+
+    path: str
+
+    @property
+    def address(self) -> str:
+        return self.path
+
+    @property
+    def local_path(self) -> None:
+        return None
+
+    def bulk(self) -> Listing | None:
+        return None
 
 
 def join(folder: str, name: str) -> str:

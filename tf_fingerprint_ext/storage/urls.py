@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from tf_fingerprint_ext.errors import FingerprintError, ProblemError
 from tf_fingerprint_ext.storage import failures, private, tree
-from tf_fingerprint_ext.storage.tree import Blocks, Entry, Listing, ReadInto
+from tf_fingerprint_ext.storage.tree import Blocks, Entry, Listing, ReadInto, RemoteTree
 from tf_fingerprint_ext.support import progress
 
 Self = TypeVar("Self", bound="UrlTree")
@@ -22,17 +22,7 @@ _ATTEMPTS = 4
 
 
 @dataclass(frozen=True)
-class UrlTree:
-    path: str
-
-    @property
-    def address(self) -> str:
-        return self.path
-
-    @property
-    def local_path(self) -> None:
-        return None
-
+class UrlTree(RemoteTree):
     @property
     def stream_bytes(self) -> int:
         return 2**27
@@ -95,9 +85,6 @@ class UrlTree:
                 if failures.hides_a_failure(error):
                     raise
                 raise ProblemError(tree.changed_meanwhile(name or ".")) from None
-
-    def bulk(self) -> Listing | None:
-        return None
 
     def walk(self, name: str) -> Listing:
         return tree.walk_by_folder(self, name)  # fsspec's own walk passes over errors.
