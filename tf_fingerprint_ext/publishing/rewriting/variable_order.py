@@ -4,13 +4,17 @@ A variable that has no other place in the model is stored under its position in 
 position is then part of the ID, and stays. The others are sorted into the positions that are left.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
-from tf_fingerprint_ext.formats import wire
+from tf_fingerprint_ext.formats import saved_model, wire
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.publishing.rewriting.constants import set_string, string_of
 from tf_fingerprint_ext.scheme.checkpoint_map import map_checkpoint
 from tf_fingerprint_ext.scheme.object_tree import Object, ObjectTree
+
+# For each position that gets another member, the position that this member had.
+_Move = dict[bytes, bytes]
 
 
 class StoredGraphs(NamedTuple):
@@ -27,26 +31,39 @@ def order_variables(meta: view.MetaGraphDef, stored: bytes) -> StoredGraphs | No
     moves = {obj: move for obj, move in moves.items() if move}
     if not moves:
         return None
-    final, interim = (wire.parse(view.TrackableObjectGraph, stored) for _ in range(2))
-    in_final, in_interim = (map_checkpoint(tree, graph).bindings for graph in (final, interim))
-    if final.SerializeToString() != stored:
-        return None  # TensorFlow did not write this, and another form might not fit its place.
-    for obj in moves:
-        if obj not in in_final or _names(in_final[obj]) != _names(obj.proto):
-            return None  # The two graphs disagree, so the ID holds both as they are.
+    final = _edited(tree, moves, stored, _apply)
+    interim = _edited(tree, moves, stored, _drop)
+    if final is None or interim is None:
+        return None
+    # The save op gets a copy from a constant. Variables of one name have other names there.
+    embedded = saved_model.embedded_checkpoint_graph(meta)
+    if embedded and (moved := _edited(tree, moves, embedded, _apply)):
+        for node in meta.graph_def.node:
+            if any(raw.endswith(embedded) for raw in node.attr) and string_of(node) == embedded:
+                set_string(node, moved)
     for obj, move in moves.items():
         _apply(obj.proto, move)
-        _apply(in_final[obj], move)
-        kept = [wire.copy(r) for r in in_interim[obj].children if r.local_name not in move]
-        del in_interim[obj].children[:]
-        in_interim[obj].children.extend(kept)
-    graphs = StoredGraphs(final.SerializeToString(), interim.SerializeToString())
-    _replace_embedded(meta, stored, graphs.final)
-    return graphs
+    return StoredGraphs(final, interim)
 
 
-def _moves(members: Object) -> dict[bytes, bytes]:
-    """For each position that gets another member, the position that this member had."""
+def _edited(
+    tree: ObjectTree,
+    moves: dict[Object, _Move],
+    serialized: bytes,
+    edit: Callable[[view.TrackableObject, _Move], None],
+) -> bytes | None:
+    graph = wire.parse(view.TrackableObjectGraph, serialized)
+    if graph.SerializeToString() != serialized:
+        return None  # TensorFlow did not write this, and another form might not fit its place.
+    nodes = map_checkpoint(tree, graph).bindings
+    for obj, move in moves.items():
+        if obj not in nodes or _names(nodes[obj]) != _names(obj.proto):
+            return None  # The two graphs disagree, so the ID holds both as they are.
+        edit(nodes[obj], move)
+    return graph.SerializeToString()
+
+
+def _moves(members: Object) -> _Move:
     free = [
         reference
         for reference in members.proto.children
@@ -60,15 +77,14 @@ def _names(node: view.SavedObject | view.TrackableObject) -> list[bytes]:
     return [reference.local_name for reference in node.children]
 
 
-def _apply(node: view.SavedObject | view.TrackableObject, move: dict[bytes, bytes]) -> None:
+def _apply(node: view.SavedObject | view.TrackableObject, move: _Move) -> None:
     before = {reference.local_name: reference.node_id for reference in node.children}
     for reference in node.children:
         if reference.local_name in move:
             reference.node_id = before[move[reference.local_name]]
 
 
-def _replace_embedded(meta: view.MetaGraphDef, old: bytes, new: bytes) -> None:
-    """The save op gets a copy of the checkpoint's object graph from a constant."""
-    for node in meta.graph_def.node:
-        if any(raw.endswith(old) for raw in node.attr) and string_of(node) == old:
-            set_string(node, new)
+def _drop(node: view.TrackableObject, move: _Move) -> None:
+    kept = [wire.copy(child) for child in node.children if child.local_name not in move]
+    del node.children[:]
+    node.children.extend(kept)
