@@ -4,10 +4,12 @@ The model loads, and has its ID, before and after each step. So a kill costs onl
 """
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 from tf_fingerprint_ext.errors import FingerprintError
 from tf_fingerprint_ext.fingerprint import KERAS, SAVED_MODEL
 from tf_fingerprint_ext.models.model import Model, Place
+from tf_fingerprint_ext.models.saved_model import SavedModel
 from tf_fingerprint_ext.support import collector
 from tf_fingerprint_ext.support.text import printable
 from tf_fingerprint_ext.verification.writing import Recorded, record
@@ -40,13 +42,20 @@ def record_reproducibly(place: Place, parents_of: Callable[[Model], Iterable[str
     from tf_fingerprint_ext.publishing.rewriting import keras_files, saved_files
 
     require_rewritable(place)
-    rewrite = keras_files.rewrite if place.kind == KERAS else saved_files.rewrite
     try:
-        rewrite(place)
+        if place.kind == KERAS:
+            keras_files.rewrite(place)
+        else:
+            old_forms = saved_files.rewrite(place)
     except Exception as error:  # Whatever it was, the model deserves its record.
         result = record(place, True, parents_of)  # If the model is damaged, this says how.
         reason = error.strerror if isinstance(error, OSError) else str(error) or repr(error)
         message = f"Cannot give {place.path} reproducible bytes: {str(reason).rstrip('.')}."
         remedy = "The model is whole, and can be used as it is."
         raise NotReproducibleError(printable(f"{message} {remedy}"), result) from error
-    return record(place, True, parents_of)
+
+    def as_saved(model: Model) -> Model:
+        """A parent can be known only by the old name of a function that came from it."""
+        return replace(model, forms=old_forms) if isinstance(model, SavedModel) else model
+
+    return record(place, True, lambda model: parents_of(as_saved(model)))

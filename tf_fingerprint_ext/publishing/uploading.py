@@ -1,6 +1,8 @@
 """Sends a model that was just saved on a disk to the URL that the user gave."""
 
-from tf_fingerprint_ext.errors import problems_raised
+import contextlib
+
+from tf_fingerprint_ext.errors import ProblemError, StorageError, problems_raised
 from tf_fingerprint_ext.fingerprint import CHECKPOINT
 from tf_fingerprint_ext.formats import layout
 from tf_fingerprint_ext.models.kinds import kind_of
@@ -31,11 +33,13 @@ def upload_model(place: Place, url: PathLike) -> None:
             new = new_name + name.removeprefix(place.name) if is_named_for_it else name
             folder.write(new, files.blocks(name))
 
-        rest = [name for name in files.listing if name not in last]
-        for name in rest:
-            put(name)
-        if rest and not place.name:
-            _remove_stale(Place(place.kind, folder), files.listing)
+        for name in files.listing:
+            if name not in last:
+                put(name)
+        if not place.name:
+            # A writer need not have the right to list or delete. `verify` then names what stayed.
+            with contextlib.suppress(StorageError, ProblemError):
+                _remove_stale(Place(place.kind, folder), files.listing)
         for name in last:
             put(name)
 

@@ -15,14 +15,15 @@ from tf_fingerprint_ext.publishing.rewriting.keras_metadata import stable_keras_
 from tf_fingerprint_ext.publishing.rewriting.stable_graph import IdMovedError, stable_graph
 from tf_fingerprint_ext.publishing.rewriting.variable_order import StoredGraphs
 from tf_fingerprint_ext.scheme.content import Span, digest_spans
+from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.support import limits
 
 _DEBUG_INFO = "debug/saved_model_debug_info.pb"
 
 
-def rewrite(place: Place) -> None:
-    """Leaves the model without `fingerprint.pb`, whose hashes are of the old bytes."""
+def rewrite(place: Place) -> list[CanonicalForm]:
+    """Removes `fingerprint.pb`, whose hashes are of the old bytes, and returns the old graphs."""
     files, folder = take_snapshot(place), place.tree
     as_text = layout.GRAPH not in files.listing and layout.TEXT_GRAPH in files.listing
     graph_name = layout.TEXT_GRAPH if as_text else layout.GRAPH
@@ -49,6 +50,7 @@ def rewrite(place: Place) -> None:
     for name, content in others.items():
         if content is not None and content != files.read(name):
             folder.write(name, [content])
+    return stable.old_forms
 
 
 def _read(files: Snapshot, name: str) -> bytes:

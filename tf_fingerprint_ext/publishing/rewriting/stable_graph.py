@@ -14,7 +14,7 @@ from tf_fingerprint_ext.publishing.rewriting.generated import Numbers
 from tf_fingerprint_ext.publishing.rewriting.meta_graph import rewrite_names
 from tf_fingerprint_ext.publishing.rewriting.variable_order import StoredGraphs, order_variables
 from tf_fingerprint_ext.scheme.digests import Role
-from tf_fingerprint_ext.scheme.meta_graph import canonical_forms, graph_parts
+from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm, canonical_forms, graph_parts
 from tf_fingerprint_ext.scheme.roles import tensor_roles
 
 # Each costs a pass over the graph. A model with more edits that move its ID keeps them all undone.
@@ -30,6 +30,7 @@ class StableGraph:
     graph: bytes
     stored: StoredGraphs | None  # None if the checkpoint stays as it is.
     debug_info: bytes | None
+    old_forms: list[CanonicalForm]
 
 
 def stable_graph(
@@ -44,7 +45,9 @@ def stable_graph(
     model = read_saved_model(graph)
     if len(model.meta_graphs) > 1 or not model.meta_graphs[0].object_graph_def.nodes:
         stored = None  # Loaders restore by name.
-    before = _identity(model, stored)
+    old_forms = _forms(model, stored)
+    before = _identity_of(old_forms, model, stored)
+    model = read_saved_model(graph)  # The old forms keep the first reading.
     sort_maps(model)
     _edit_constants(model, stored, before)
     moved = None if stored is None else order_variables(model.meta_graphs[0], stored)
@@ -63,17 +66,26 @@ def stable_graph(
             debug_info = stable_debug_info(traces, renamed[0]).SerializeToString()
         except MalformedError:
             pass  # It is no part of the model, so it is no reason to refuse.
-    return StableGraph(result, moved, debug_info)
+    return StableGraph(result, moved, debug_info, old_forms)
 
 
 # All that the graph adds to the ID: three parts, and which tensors count as weights.
 _Identity = tuple[GraphFingerprint, dict[bytes, Role]]
 
 
-def _identity(model: view.SavedModel, stored: bytes | None) -> _Identity:
+def _forms(model: view.SavedModel, stored: bytes | None) -> list[CanonicalForm]:
     checkpoint = None if stored is None else wire.parse(view.TrackableObjectGraph, stored)
-    forms = canonical_forms(model.meta_graphs, checkpoint)
-    roles = {} if checkpoint is None else tensor_roles(forms[0].code, forms[0].checkpoint)
+    return canonical_forms(model.meta_graphs, checkpoint)
+
+
+def _identity(model: view.SavedModel, stored: bytes | None) -> _Identity:
+    return _identity_of(_forms(model, stored), model, stored)
+
+
+def _identity_of(
+    forms: list[CanonicalForm], model: view.SavedModel, stored: bytes | None
+) -> _Identity:
+    roles = {} if stored is None else tensor_roles(forms[0].code, forms[0].checkpoint)
     return graph_parts(forms, wire.unknown(model)), roles
 
 
