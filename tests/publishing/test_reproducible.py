@@ -1,0 +1,150 @@
+"""The rewriting in place, which works on the only copy of a model that was just saved."""
+
+import errno
+import itertools
+import os
+import shutil
+
+import pytest
+import tensorflow as tf
+from tensorflow.core.protobuf import saved_model_pb2
+
+import tf_fingerprint_ext as tfe
+from tests.pairs import kit
+from tests.publishing import outputs
+from tests.publishing.files import contents
+from tests.support import INDEX, OTHER_ID, SHARD, edited_graph
+from tests.zoo.modules import traced
+from tf_fingerprint_ext.models.locating import locate
+from tf_fingerprint_ext.publishing.reproducible import NotReproducibleError, record_reproducibly
+from tf_fingerprint_ext.publishing.rewriting import stable_graph
+
+
+def save_archive(path, order):
+    """As Keras 3 saves one: each variable has its own place, and one more in a shuffled list."""
+    m = tf.Module()
+    m.weights = [tf.Variable([value]) for value in (2.0, 3.0, 5.0)]
+    m._all_variables, m._misc_assets = [m.weights[i] for i in order], []
+    m.f = traced(lambda x: x * m.weights[0] + m.weights[1] ** m.weights[2])
+    tf.saved_model.save(m, str(path), signatures=m.f)
+    return path
+
+
+@pytest.fixture(scope="module")
+def shuffled(tmp_path_factory):
+    return save_archive(tmp_path_factory.mktemp("shuffled") / "model", (2, 0, 1))
+
+
+@pytest.fixture
+def saved(shuffled, tmp_path):
+    return shutil.copytree(shuffled, tmp_path / "saved")
+
+
+def rewrite(path, parents=()):
+    return record_reproducibly(locate(path), lambda _: parents).fingerprint
+
+
+def assert_same_model(path, original):
+    assert tfe.compute_fingerprint(path).id == tfe.compute_fingerprint(original).id
+    assert outputs.compare(original, path) == {"python": 2, "c++": 1}
+
+
+def test_the_order_of_the_list_does_not_show(saved, shuffled, tmp_path):
+    other = save_archive(tmp_path / "other", (1, 2, 0))
+    assert contents(saved)[SHARD] != contents(other)[SHARD]
+    for path in (saved, other):
+        assert rewrite(path, [OTHER_ID]).parents == (OTHER_ID,)
+    assert contents(saved) == contents(other)
+    assert tfe.verify(saved, strict=True).ok
+    assert_same_model(saved, shuffled)
+
+
+def test_the_checkpoint_is_the_one_that_tensorflow_would_write(saved, tmp_path):
+    rewrite(saved)
+    ordered = contents(save_archive(tmp_path / "ordered", (0, 1, 2)))
+    assert [contents(saved)[name] for name in (SHARD, INDEX)] == [ordered[SHARD], ordered[INDEX]]
+
+
+def test_the_model_loads_at_every_moment(saved, shuffled, tmp_path, monkeypatch):
+    """Each copy is what a kill just before or just after one rename would leave."""
+    moments = []
+
+    def replace(old, new, original=os.replace):
+        moments.append(shutil.copytree(saved, tmp_path / f"moment{len(moments)}"))
+        original(old, new)
+        moments.append(shutil.copytree(saved, tmp_path / f"moment{len(moments)}"))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "replace", replace)
+        rewrite(saved)
+    assert len(moments) == 8
+    for moment in moments:
+        assert_same_model(moment, shuffled)
+        assert tfe.verify(moment, expect=tfe.read_fingerprint(saved).id).ok
+
+
+@pytest.mark.parametrize("step", range(3))
+def test_a_failure_leaves_the_model_whole_and_recorded(saved, shuffled, monkeypatch, step):
+    calls = itertools.count()
+
+    def fsync(descriptor):
+        if next(calls) == step:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    with pytest.raises(NotReproducibleError, match="No space left on device") as raised:
+        rewrite(saved)
+    assert tfe.verify(saved, expect=raised.value.result.fingerprint, strict=True).ok
+    assert_same_model(saved, shuffled)
+
+
+def test_a_rewriting_that_would_move_the_id_is_refused(saved, tmp_path, monkeypatch):
+    def faulty(meta, numbers, original=stable_graph.rewrite_names):
+        meta.signature_def[-1].value.method_name = b"another"
+        return original(meta, numbers)
+
+    monkeypatch.setattr(stable_graph, "rewrite_names", faulty)
+    before = contents(saved)
+    with pytest.raises(NotReproducibleError, match="its ID would change"):
+        rewrite(saved)
+    assert {**contents(saved), "fingerprint.pb": b""} == {**before, "fingerprint.pb": b""}
+    with pytest.raises(tfe.FingerprintError, match="its ID would change"):
+        tfe.normalize(saved, tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_the_exporting_host_does_not_show(tmp_path):
+    def export(path, threads):
+        save_archive(path, (0, 1, 2))
+        config = tf.compat.v1.ConfigProto(intra_op_parallelism_threads=threads)
+        config.device_count["GPU"] = threads
+        with edited_graph(path, saved_model_pb2.SavedModel) as meta:
+            for node in meta.graph_def.node:
+                if "config_proto" in node.attr:
+                    node.attr["config_proto"].s = config.SerializeToString()
+        rewrite(path)
+        return contents(path)
+
+    assert export(tmp_path / "laptop", 1) == export(tmp_path / "server", 8)
+
+
+def test_two_rewritten_models_share_no_table(tmp_path):
+    def lookup_in(table):
+        return lambda words: table.lookup(words)
+
+    loaded = []
+    for name, words in (("one", ["a", "b"]), ("two", ["b", "a"])):
+        m = kit.module()
+        m.table = kit.file_table(tmp_path / f"{name}.source/words.txt", words)
+        kit.serve(m, lookup_in(m.table), str(tmp_path / name), kit.WORDS)
+        rewrite(tmp_path / name)
+        loaded.append(tf.saved_model.load(str(tmp_path / name)))
+    assert [int(m.f(tf.constant(["a"]))[0]) for m in loaded] == [0, 1]
+
+
+def test_a_parent_that_is_only_called_is_still_recorded(tmp_path):
+    kit.serve(kit.module(), lambda x: x + 1, str(tmp_path / "parent"))
+    parent = tfe.write_fingerprint(tmp_path / "parent")
+    loaded, child = tfe.load(tmp_path / "parent"), tf.Module()
+    child.g = traced(lambda x: loaded.f(x) * 2)
+    assert tfe.save(child, tmp_path / "child", reproducible=True).parents == (parent.id,)
