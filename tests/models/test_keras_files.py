@@ -219,6 +219,11 @@ def test_members_that_could_land_on_another(archive, name):
     assert problem_of(archive).kind == "unsupported"
 
 
+def test_a_member_whose_name_python_cuts_short(archive):
+    archive.write_bytes(archive.read_bytes().replace(b"metadata.json", b"\0etadata.json"))
+    assert "is not a plain path" in problem_of(archive).cause
+
+
 def test_a_repeated_key(archive):
     contents = members(archive)
     config = contents["config.json"].replace(b'"relu"', b'"relu", "activation": "tanh"')

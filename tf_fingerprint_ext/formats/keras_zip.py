@@ -152,7 +152,6 @@ class Archive:
         if self.count > limits.MEMBERS:
             raise LimitError("the number of its members", limits.MEMBERS)
         check_expansion(sum(info.file_size for info in listed), window.size)
-        self.members = {info.filename: info for info in listed if not info.is_dir()}
         seen = set()
         for info in listed:
             _check_member(info)
@@ -160,6 +159,7 @@ class Archive:
             if folded in seen:
                 raise UnsupportedError(f"two of its members are named {quoted(info.filename)}")
             seen.add(folded)
+        self.members = {info.filename: info for info in listed if not info.is_dir()}
 
     def stored(self, name: str) -> Window:
         """The member's bytes as they lie in the file."""

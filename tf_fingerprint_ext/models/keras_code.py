@@ -32,7 +32,7 @@ _QUANTIZATION = _words("""
     Int4DTypePolicy Int4QuantizationConfig Int8QuantizationConfig QuantizationConfig
     TernaryQuantizationConfig
 """)
-_KNOWN = classes.LISTED | classes.MATCH_PATHS | _QUANTIZATION
+_KNOWN = classes.LISTED | classes.MATCH_PATHS | _QUANTIZATION | {"TFDConcat", "TFDIdentity"}
 _VALUES = _words("__bytes__ __ellipsis__ __keras_tensor__ __numpy__ __slice__ __tensor__ __tuple__")
 _BUILTIN_FUNCTIONS = _words("""
     accuracy binary_accuracy binary_crossentropy binary_focal_crossentropy categorical_accuracy
