@@ -252,3 +252,17 @@ def test_what_a_killed_run_left_is_swept_but_not_a_live_one(model, base):
     with staging.hidden_folder(base) as live:
         tfe.promote(model, base / "1", expect=pin(model))
         assert names(base) == [live.parent.name, "1"]
+
+
+def test_a_base_folder_without_next_gets_the_hint(model, base):
+    released("affine", base / "1")
+    run = cli("promote", model, base, "--expect", pin(model))
+    assert (run.code, names(base)) == (2, ["1"])
+    assert "Use `--next`" in run.err
+
+
+@pytest.mark.parametrize("target", ["models:/scorer/1", "runs:/abc/model"])
+def test_an_mlflow_uri_is_no_target(model, target):
+    for options in (["normalize"], ["promote", "--next", "--expect", pin(model)]):
+        run = cli(*options, model, target)
+        assert run.code == 2 and f"Cannot write {target}" in run.err

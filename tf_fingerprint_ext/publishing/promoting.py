@@ -6,6 +6,7 @@ from types import EllipsisType
 from typing import Any
 
 from tf_fingerprint_ext.errors import (
+    AlreadyExistsError,
     FingerprintError,
     FingerprintMismatchError,
     StorageError,
@@ -106,11 +107,15 @@ def _to_target(source: Place, target: Target, expected: Expected) -> Promotion:
     else:
         passed = _check(source, source, expected)
     if not _holds(target, passed.alone):
+        if target.owns_folder and _version_names(target.folder):
+            cause = f"{target.folder.path} exists already and holds numbered versions"
+            raise AlreadyExistsError(printable(f"{cause}. Use `--next` to add one."))
         raise target.taken("something other than this model")
     return passed.at(target, copied=False)
 
 
 def _to_next_version(source: Place, base: Tree, expected: Expected) -> Promotion:
+    _require_base_folder(base)
     seen, latest = _latest_version(base, source)
     if latest and (present := _holds(latest, expected)):
         passed = _check(source, source, expected)
@@ -135,17 +140,22 @@ def _to_next_version(source: Place, base: Tree, expected: Expected) -> Promotion
 
 
 def _latest_version(base: Tree, source: Place) -> tuple[int, Target | None]:
+    latest = max(_version_names(base), key=int, default=None)
+    return (0, None) if latest is None else (int(latest), Target(base.at(latest), source.name))
+
+
+def _version_names(base: Tree) -> list[str]:
     entry = base.entry("")
     children = base.children("") if entry and entry.kind == "folder" else {}
-    if (entry and entry.kind != "folder") or not children.keys().isdisjoint(GRAPHS):
-        cause = f"{base.path} is {'a model' if children else 'no folder'}"
+    names = [name for name in children if name.isascii() and name.isdigit()]
+    return [name for name in names if len(name.lstrip("0")) <= _MOST_VERSION_DIGITS]
+
+
+def _require_base_folder(base: Tree) -> None:
+    entry = base.entry("")
+    if entry and (entry.kind != "folder" or any(map(base.entry, GRAPHS))):
+        cause = f"{base.path} is {'a model' if entry.kind == 'folder' else 'no folder'}"
         raise UsageError(printable(f"{cause}. Give the folder that holds the numbered versions."))
-    names = [n for n in children if n.isascii() and n.isdigit()]
-    names = [n for n in names if len(n.lstrip("0")) <= _MOST_VERSION_DIGITS]
-    if not names:
-        return 0, None
-    latest = max(names, key=int)
-    return int(latest), Target(base.at(latest), source.name)
 
 
 def _check(source: Place, place: Place, expected: Expected) -> _Passed:

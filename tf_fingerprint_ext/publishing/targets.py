@@ -13,7 +13,7 @@ from tf_fingerprint_ext.models.model import Place
 from tf_fingerprint_ext.models.reading import take_snapshot
 from tf_fingerprint_ext.publishing import claiming, staging
 from tf_fingerprint_ext.publishing.copying import Copy
-from tf_fingerprint_ext.storage import paths, private
+from tf_fingerprint_ext.storage import mlflow_uris, paths, private
 from tf_fingerprint_ext.storage.archives import has_archive_name
 from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.storage.tree import Tree, cannot
@@ -67,7 +67,9 @@ def target_for(source: Place, path: PathLike) -> Target:
 
 
 def folder_outside(source: Place, path: PathLike) -> Tree:
-    """Refuses a path in the source, which must not change, or in an archive, which cannot."""
+    """Refuses a path in the source, which must not change, and one that can only be read."""
+    if mlflow_uris.is_uri(text := paths.path_text(path)):
+        raise mlflow_uris.read_only(text)
     tree = paths.tree_at(path)
     inside = tree.address.replace(os.sep, "/").rstrip("/")
     if not source.name and inside.startswith(
