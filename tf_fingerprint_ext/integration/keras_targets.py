@@ -162,12 +162,12 @@ def _keras(package: str) -> list[Target]:
         *_hdf5_targets("keras.src.legacy.saving.legacy_h5_format"),
         _file_target(api, "load_weights", weights, _FILE, aliases=("load_weights",)),
         _file_target(
-            library, "_load_model_from_dir", folder, ("dirpath",), required=version >= (3, 8)
+            library, "_load_model_from_dir", folder, ("dirpath",), required=version >= (3, 5)
         ),
         listed(
-            library, "_load_model_from_fileobj", _unpickle, ("fileobj",), required=version >= (3, 8)
+            library, "_load_model_from_fileobj", _unpickle, ("fileobj",), required=version >= (3, 3)
         ),
-        listed(api, "is_orbax_checkpoint", _refuse_orbax, _FILE, required=version >= (3, 16)),
+        listed(api, "is_orbax_checkpoint", _refuse_orbax, _FILE, required=version >= (3, 14)),
     ]
 
 

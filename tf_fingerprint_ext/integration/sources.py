@@ -9,7 +9,6 @@ import os
 import re
 import shutil
 import sys
-import zipfile
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Any
@@ -89,6 +88,8 @@ def find(given: Any, kind: str, or_by_name: bool = False) -> Source:
 
 def _kind_by_name(path: str) -> str:
     """What `load_model` takes a file for. One file can be both a zip archive and HDF5."""
+    import zipfile
+
     return KERAS if path.endswith(".keras") and zipfile.is_zipfile(path) else HDF5
 
 
