@@ -88,13 +88,20 @@ def test_model_checkpoint_and_load_weights(keras, tmp_path):
         assert loaded.fingerprint == tfe.read_fingerprint(first) != tfe.read_fingerprint(second)
         loaded.load_weights(second)
         assert loaded.fingerprint == tfe.read_fingerprint(second)
-        assert kernel(copy.deepcopy(loaded)) == kernel(model)
+        assert kernel(loaded) == kernel(model)
         model.save_weights(str(tmp_path / "m.weights.h5"))
         with pytest.raises(tfe.FingerprintMismatchError):
             loaded.load_weights(str(tmp_path / "m.weights.h5"))
         with tfe.mode("off"):
             loaded.load_weights(str(tmp_path / "m.weights.h5"))
         assert loaded.fingerprint is None
+
+
+def test_a_deep_copy_needs_no_record(keras):
+    if "__reduce__" not in {name for cls in keras.Model.__mro__[:-1] for name in vars(cls)}:
+        pytest.skip("this Keras cannot copy a model")
+    with tfe.install(keras_files=True), tfe.mode("strict"):
+        assert kernel(copy.deepcopy(dense(keras, 4.0))) == 4
 
 
 @pytest.mark.parametrize("name", ["m.keras", "m.h5"])
