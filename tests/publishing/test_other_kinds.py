@@ -1,6 +1,7 @@
 """Keras files, HDF5 files and checkpoints. None of this needs TensorFlow."""
 
 import json
+import shutil
 import zipfile
 
 import pytest
@@ -140,3 +141,37 @@ def test_public_keras_files_keep_their_ids(tmp_path, source):
     assert tfe.normalize(source, tmp_path / "a.keras").id == pin(source)
     tfe.normalize(tmp_path / "a.keras", tmp_path / "b.keras")
     assert (tmp_path / "a.keras").read_bytes() == (tmp_path / "b.keras").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("source", "name"),
+    [
+        ("keras3.keras", "o.h5"),
+        ("keras2.h5", "o.keras"),
+        ("keras2.h5", "o.weights.h5"),
+        ("keras3.weights.h5", "o.h5"),
+    ],
+)
+def test_a_name_that_keras_could_not_open_is_refused(tmp_path, source, name):
+    with pytest.raises(ValueError, match="Keras could not open"):
+        tfe.promote(KINDS / source, tmp_path / name, expect=pin(KINDS / source))
+    assert names(tmp_path) == []
+
+
+def test_keras_models_do_not_come_along_with_a_saved_model(model, tmp_path):
+    copied("keras2.h5", model)
+    expect = tfe.write_fingerprint(model).pin
+    wanted = contents(model).keys() | {"config.json", "metadata.json"}
+    shutil.copytree(KINDS / "unzipped", model, dirs_exist_ok=True)
+    copied("keras3.keras", model)
+    done = tfe.promote(model, tmp_path / "out", expect=expect)
+    assert contents(tmp_path / "out").keys() == wanted
+    assert "keras3.keras" in done.notes[-1] and "model.weights.h5" in done.notes[-1]
+
+
+def test_only_the_named_model_of_an_archive_comes_along(tmp_path):
+    two = {name: (KINDS / name).read_bytes() for name in ("keras3.keras", "keras2.h5")}
+    source = zipped(tmp_path / "two.zip", two) / "keras3.keras"
+    for is_new in (True, False):
+        assert tfe.promote(source, tmp_path / "out.zip", expect=pin(source)).copied == is_new
+    assert list(members(tmp_path / "out.zip")) == ["keras3.keras"]

@@ -1,7 +1,6 @@
 """Copies a model from any storage into a folder of ours, where nobody else can change it."""
 
 import os
-import posixpath
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,7 +16,7 @@ from tf_fingerprint_ext.models.saved_folder import GRAPHS
 from tf_fingerprint_ext.storage.archives import ArchiveTree
 from tf_fingerprint_ext.storage.local import LocalTree
 from tf_fingerprint_ext.storage.snapshot import Snapshot
-from tf_fingerprint_ext.storage.tree import TEMPORARY_MARK, Listing, Tree, changed_meanwhile, join
+from tf_fingerprint_ext.storage.tree import TEMPORARY_MARK, Listing, Tree, changed_meanwhile
 
 _KERAS_CONFIG = "config.json"
 
@@ -134,17 +133,3 @@ def _write_checkpoint_state(folder: Path, prefix: str) -> None:
     path = CEscape(os.fsencode(prefix), False)
     text = f'model_checkpoint_path: "{path}"\nall_model_checkpoint_paths: "{path}"\n'
     (folder / STATE).write_bytes(text.encode())
-
-
-def other_models(listing: Listing, own: str) -> list[str]:
-    """The files of any further SavedModel in or beside the one in the folder `own`."""
-    parts = tuple(join(own, f"{folder}/") for folder in layout.FOLDERS)
-    graphs = (name for name in listing if posixpath.basename(name) in GRAPHS)
-    folders = {posixpath.dirname(name) for name in graphs if not name.startswith(parts)} - {own}
-
-    def nearest_model(name: str) -> str:
-        while name and name != own and name not in folders:
-            name = posixpath.dirname(name)
-        return name
-
-    return [name for name in listing if nearest_model(name) in folders]

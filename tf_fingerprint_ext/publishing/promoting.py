@@ -2,6 +2,7 @@
 
 import contextlib
 from dataclasses import dataclass
+from functools import partial
 from types import EllipsisType
 from typing import Any
 
@@ -19,6 +20,7 @@ from tf_fingerprint_ext.models.model import Place
 from tf_fingerprint_ext.models.saved_folder import GRAPHS
 from tf_fingerprint_ext.publishing import claiming, copying, staging, targets
 from tf_fingerprint_ext.publishing.copying import Copy
+from tf_fingerprint_ext.publishing.stowaways import other_models
 from tf_fingerprint_ext.publishing.targets import Target
 from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.storage.tree import Tree
@@ -99,7 +101,7 @@ def _to_target(source: Place, target: Target, expected: Expected) -> Promotion:
         with targets.workspace(target) as workspace:
             name = source.name if target.is_archive else target.name
             copy = copying.copy_model(
-                source, workspace, name, target.is_archive, copying.other_models
+                source, workspace, name, target.is_archive, partial(other_models, source)
             )
             passed = _check_copy(source, copy, expected)
             if targets.deliver(copy.packed(target.name) if target.is_archive else copy, target):
@@ -123,7 +125,9 @@ def _to_next_version(source: Place, base: Tree, expected: Expected) -> Promotion
             return passed.at(latest, False, seen)
     # The workspace goes into the base folder, whatever number we end up with.
     with targets.workspace(Target(base, str(seen + 1), owns_folder=False)) as workspace:
-        copy = copying.copy_model(source, workspace, source.name, False, copying.other_models)
+        copy = copying.copy_model(
+            source, workspace, source.name, False, partial(other_models, source)
+        )
         passed = _check_copy(source, copy, expected)
         tried = 0
         while True:

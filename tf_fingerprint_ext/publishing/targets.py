@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tf_fingerprint_ext.errors import AlreadyExistsError, UsageError
-from tf_fingerprint_ext.fingerprint import CHECKPOINT
+from tf_fingerprint_ext.fingerprint import CHECKPOINT, KERAS
 from tf_fingerprint_ext.models.model import Place
 from tf_fingerprint_ext.models.reading import take_snapshot
 from tf_fingerprint_ext.publishing import claiming, staging
@@ -20,6 +20,7 @@ from tf_fingerprint_ext.storage.tree import Tree, cannot
 from tf_fingerprint_ext.support.text import printable
 
 _FILE_SUFFIXES = (".keras", ".h5", ".hdf5")
+_WEIGHTS = ".weights.h5"
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,21 @@ def target_for(source: Place, path: PathLike) -> Target:
     if not is_one_file:
         cause = f"{source.path} has several files, which name each other"
         raise UsageError(printable(f"{cause}. Give a folder as the target, not {tree.path}."))
+    _require_fitting_name(source, name)
     return Target(folder, name, owns_folder=False)
+
+
+def _require_fitting_name(source: Place, name: str) -> None:
+    """Keras picks its reader by the end of the name."""
+    if source.kind == KERAS:
+        fitting: tuple[str, ...] = (".keras",)
+    else:
+        fitting = (_WEIGHTS,) if source.name.endswith(_WEIGHTS) else (".h5", ".hdf5")
+    was_fit = source.name.endswith(fitting)
+    is_fit = name.endswith(fitting) and name.endswith(_WEIGHTS) == source.name.endswith(_WEIGHTS)
+    if was_fit and not is_fit:
+        cause = f"Keras could not open {source.path} under the name {name}"
+        raise UsageError(printable(f"{cause}. Choose a name that ends in just {fitting[0]}."))
 
 
 def folder_outside(source: Place, path: PathLike) -> Tree:
