@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import tf_fingerprint_ext as tfe
-from tests.kinds import copied, model_at, problem_of
+from tests.kinds import KINDS, copied, model_at, problem_of
 from tests.support import cli, flip
 from tests.test_release_kinds import IDS
 
@@ -34,7 +34,7 @@ def test_the_prefix_does_not_count(run):
 
 
 @pytest.mark.parametrize(
-    "path", ["/gone/run/ckpt-1", r"C:\\\\runs\\\\ckpt-1", "gs://gone/ckpt-1", "../run/ckpt-1"]
+    "path", ["/gone/run/ckpt-1", r"C:\\\\runs\\\\ckpt-1", "gs://gone/ckpt-1", "../gone/ckpt-1"]
 )
 def test_a_stale_path_means_the_checkpoint_beside_the_state_file(run, path):
     name_in_state(run, path)
@@ -51,6 +51,30 @@ def test_a_path_into_the_folder_is_followed(run, start):
     assert tfe.compute_fingerprint(run).id == FIRST
     name_in_state(run, start.format(run=run) + "ckpt-2")
     assert model_at(run).notes() == []
+
+
+def test_a_relative_path_to_another_folder_is_followed(run):
+    other = shutil.copytree(run, run.parent / "other")
+    for path in other.glob("ckpt-1.*"):
+        path.replace(other / path.name.replace("ckpt-1", "ckpt-2"))
+    name_in_state(run, "../other/ckpt-2")
+    assert tfe.compute_fingerprint(run).id == FIRST
+
+
+def test_an_empty_prefix(run):
+    for path in run.glob("ckpt-1.*"):
+        path.rename(run / path.name.removeprefix("ckpt-1"))
+    assert "would read `.index`" in problem_of(run).cause
+    name_in_state(run, ".")
+    assert {tfe.compute_fingerprint(f"{run}/{end}").id for end in ("", ".index")} == {FIRST}
+
+
+@pytest.mark.parametrize("name", ["w", "w.H5"])
+def test_it_wins_over_a_file_of_its_name_as_in_keras_2(run, name):
+    shutil.copy(KINDS / "keras2_weights.h5", run / name)
+    for path in run.glob("ckpt-1.*"):
+        path.rename(run / path.name.replace("ckpt-1", name))
+    assert tfe.compute_fingerprint(run / name).id == FIRST
 
 
 def test_a_folder_without_a_state_file(run):

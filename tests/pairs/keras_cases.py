@@ -596,3 +596,25 @@ def checkpoint_with_an_optimizer_rebuilt(keras, folder):
         model.optimizer.build(model.trainable_variables)
         tf.train.Checkpoint(model=model).write(str(folder / name))
     return folder / "a", folder / "b"
+
+
+@pair(SAME)
+def rebuilt_with_metrics_named_after_outputs(keras, folder):
+    def build(keras):
+        source = keras.Input((4,))
+        model = keras.Model(source, [keras.layers.Dense(1, "sigmoid")(source) for _ in range(2)])
+        metrics = [[keras.metrics.MeanAbsoluteError()], [keras.metrics.Precision()]]
+        filled(model).compile("sgd", ["mean_squared_error"] * 2, metrics=metrics)
+        model.test_on_batch(ROWS, [np.ones((2, 1))] * 2)
+        return model
+
+    return twice(keras, folder, build=build)
+
+
+@pair(SAME, lines=(3,))
+def rebuilt_from_a_part_of_another_model(keras, folder):
+    def build(keras):
+        hidden = keras.layers.Dense(4)(keras.Input((2,)))
+        return filled(keras.Model(hidden, keras.layers.Dense(2)(hidden)))
+
+    return twice(keras, folder, build=build)

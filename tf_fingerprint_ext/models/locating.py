@@ -108,7 +108,7 @@ def _models_below(top: Tree) -> Iterator[Place]:
         for name, child in reversed(children.items()):
             if child.is_link or name in ("__MACOSX", ".git") or layout.is_clutter(name):
                 continue
-            if place and place.kind == CHECKPOINT and prefixes.prefix_of(name):
+            if place and place.kind == CHECKPOINT and prefixes.prefix_of(name) is not None:
                 continue  # The state file has picked one.
             if not whole or (child.kind == "folder" and name not in layout.FOLDERS):
                 pending.append((tree.at(name), child))

@@ -4,19 +4,20 @@ import contextlib
 import os
 import re
 
-from tf_fingerprint_ext.errors import LimitError, ProblemError
+from tf_fingerprint_ext.errors import LimitError, Problem, ProblemError
 from tf_fingerprint_ext.fingerprint import CHECKPOINT
 from tf_fingerprint_ext.formats import checkpoint_state, foreign, layout
 from tf_fingerprint_ext.formats.checkpoint_state import STATE
 from tf_fingerprint_ext.models.model import Place
 from tf_fingerprint_ext.models.sniffing import window_in
 from tf_fingerprint_ext.models.wrong_content import blamed_on, require
+from tf_fingerprint_ext.storage.private import PrivateTree
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.storage.tree import Entry, Listing, Tree, stays_inside
 from tf_fingerprint_ext.support import limits
 from tf_fingerprint_ext.support.text import quoted
 
-_FILE = re.compile(r"(.+)\.(index|meta|data-[0-9]{5,10}-of-[0-9]{5,10})", re.DOTALL)
+_FILE = re.compile(r"(.*)\.(index|meta|data-[0-9]{5,10}-of-[0-9]{5,10})", re.DOTALL)
 
 
 def prefix_of(name: str) -> str | None:
@@ -28,7 +29,7 @@ def prefix_of(name: str) -> str | None:
 def prefixes_in(children: Listing) -> list[str]:
     """Of the checkpoints that have a shard among these names."""
     shards = (name for name in children if not name.endswith((".index", ".meta")))
-    return sorted(set(filter(None, map(prefix_of, shards))))
+    return sorted({prefix for prefix in map(prefix_of, shards) if prefix is not None})
 
 
 def is_v1_shard(name: str, prefix: str) -> bool:
@@ -37,12 +38,16 @@ def is_v1_shard(name: str, prefix: str) -> bool:
 
 def find(tree: Tree, entry: Entry | None, children: Listing) -> Place | None:
     if entry is not None and entry.kind == "folder":
-        return _latest(tree, children)
+        return _in_folder(tree, children)
     folder, name = tree.split()
     if name == STATE and entry is not None:
-        return _latest(folder, folder.children(""))
+        return _in_folder(folder, folder.children(""))
     for prefix in (name, prefix_of(name)):
-        if prefix and _is_checkpoint(folder, prefix, search=entry is None or prefix != name):
+        if (
+            name
+            and prefix is not None
+            and _is_checkpoint(folder, prefix, search=entry is None or prefix != name)
+        ):
             return Place(CHECKPOINT, folder, prefix)
     return None
 
@@ -57,6 +62,16 @@ def _is_checkpoint(folder: Tree, prefix: str, search: bool) -> bool:
     return bool(around and around.kind == "folder" and prefix in prefixes_in(folder.children("")))
 
 
+def _in_folder(folder: Tree, children: Listing) -> Place | None:
+    latest = _latest(folder, children)
+    if ".index" not in children or not _is_checkpoint(folder, "", search=True):
+        return latest
+    if latest is None:  # `save_weights("folder/")` writes a checkpoint with an empty prefix.
+        return Place(CHECKPOINT, folder)
+    cause = "names one checkpoint, but `load_weights` on the folder would read `.index`"
+    raise ProblemError(Problem(STATE, "unsupported", cause, "Give the prefix that you mean."))
+
+
 def _latest(folder: Tree, children: Listing) -> Place | None:
     entry = children.get(STATE)
     if entry is None or entry.kind == "folder":
@@ -68,6 +83,8 @@ def _latest(folder: Tree, children: Listing) -> Place | None:
             raise
         return None  # Other tools name files `checkpoint` too.
     inner = _inside(folder, path)
+    if path.startswith("../") and folder.local_path and not isinstance(folder, PrivateTree):
+        inner = path  # It is relative, so a copy has not made it stale.
     if inner and "/" in inner and folder.entry(f"{inner}.index") is not None:
         return Place(CHECKPOINT, *folder.at(inner).split())
     name = _last_step(path).partition("-?????-of-")[0]
@@ -102,7 +119,7 @@ def state_notes(place: Place) -> list[str]:
     entry = place.tree.entry(STATE)
     with contextlib.suppress(ProblemError):
         path = _stated_path(place.tree, entry) if entry else ""
-        if _last_step(path) == place.name and _inside(place.tree, path) != place.name:
+        if path and _last_step(path) == place.name and _inside(place.tree, path) != place.name:
             return [
                 f"The state file names {quoted(path)}, and `tf.train.latest_checkpoint` will look "
                 "there. This is the checkpoint of that name beside it, so restore it by its prefix."

@@ -38,7 +38,7 @@ def _find_file(kind: str, tree: Tree, entry: Entry | None) -> Place | None:
     if _kind_of_file(window_in(folder, name, entry), name) != kind:
         return None
     # Under such a name, TensorFlow and Keras 2 would load the checkpoint and not this file.
-    if _kind_by_name(name) is None and folder.entry(f"{name}.index") is not None:
+    if not name.endswith(tuple(_SUFFIXES)) and folder.entry(f"{name}.index") is not None:
         return None
     return Place(kind, folder, name)
 

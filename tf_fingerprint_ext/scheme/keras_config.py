@@ -12,13 +12,13 @@ from typing import Any
 from tf_fingerprint_ext.scheme import keras_classes as classes
 from tf_fingerprint_ext.scheme import keras_names as names
 from tf_fingerprint_ext.scheme.encoding import Value
+from tf_fingerprint_ext.scheme.keras_interface import interface_of
 from tf_fingerprint_ext.scheme.keras_names import Name
 
 SHARED = "shared_object_id"
 _PLAIN_KEYS = ("class_name", "module", "registered_name")
 _STATELESS = re.compile(r"(tf_)?keras\.(initializers|regularizers|constraints)")
 _POLICIES = ("DTypePolicy", "FloatDTypePolicy", "Policy")
-_INPUT_SETTINGS = ("batch_shape", "batch_input_shape")
 
 Scope = Mapping[str, Name]
 
@@ -45,7 +45,7 @@ def canonical(model: dict[str, Any], training: Any) -> Config:
     # Which names must stay is known only once every string has been seen.
     if not walk.names.isdisjoint(walk.strings):
         form, compiled = _Walk(shared, frozenset(walk.strings), keep_all).run(model, training)
-    return Config(form, compiled, _interface(form))
+    return Config(form, compiled, interface_of(form))
 
 
 def objects_in(value: Any) -> Iterator[dict[str, Any]]:
@@ -83,12 +83,15 @@ def _shared_ids(found: list[dict[str, Any]]) -> dict[Any, bool]:
     for obj in found:
         if type(obj.get(SHARED)) in (int, float, bool, str):
             holders.setdefault(obj[SHARED], []).append(obj)
-    return {key: len(objs) > 1 and not _interchangeable(objs) for key, objs in holders.items()}
+    dtypes = {id(names.settings_of(obj).get("dtype")) for obj in found}
+    return {key: len(objs) > 1 and not _is_idle(objs, dtypes) for key, objs in holders.items()}
 
 
-def _interchangeable(objs: list[dict[str, Any]]) -> bool:
+def _is_idle(objs: list[dict[str, Any]], dtypes: set[int]) -> bool:
+    """In HDF5 only its place tells a policy from a custom layer of that name."""
     first = objs[0]
-    stateless = first["class_name"] in _POLICIES or _STATELESS.fullmatch(str(first.get("module")))
+    is_policy = first["class_name"] in _POLICIES and dtypes.issuperset(map(id, objs))
+    stateless = is_policy or _STATELESS.fullmatch(str(first.get("module")))
     if not (stateless and classes.is_own(first)):
         return False
     value = as_value(first)
@@ -99,6 +102,7 @@ class _Walk:
     def __init__(self, shared: dict[Any, bool], mentions: frozenset[str], keep_all: bool) -> None:
         self._shared = shared
         self._numbers: dict[Any, int] = {}
+        self._prefixes: Scope = {}  # Keras 2 puts an output's name in front of its metrics' names.
         self._mentions, self._keep_all = mentions, keep_all
         self.strings: set[str] = set()  # Those that might refer to a layer.
         self.names: set[str] = set()  # Those that would stay if they were mentioned.
@@ -111,7 +115,10 @@ class _Walk:
         name = names.settings_of(model).get("name")
         unnamed = type(name) is str and classes.is_own(model) and not self._mentioned(name)
         scope = {name: Name(shown=name)} if type(name) is str and unnamed else {}
-        return self._object(model, False, scope), self._fields(training or None, False)
+        form = self._object(model, False, scope)
+        kept = (names.settings_of(layer).get("name") for layer in names.layers_of(form) or ())
+        self._prefixes = {n.shown: n for n in kept if type(n) is Name and n.text}
+        return form, self._fields(training or None, False)
 
     def _note(self, text: str) -> None:
         self.strings.add(text)
@@ -129,6 +136,7 @@ class _Walk:
         if not classes.is_object(value):
             for key in value:
                 self._note(key)
+                self._note(names.split_counter(key)[0])  # `X_1` names the second output of `X`.
             return {key: self._value(item, custom, note, tensors) for key, item in value.items()}
         if classes.is_value(value):
             return self._wrapped(value, custom, note, tensors)
@@ -189,7 +197,11 @@ class _Walk:
         for key in sorted(settings) if classes.is_own(obj) else settings:
             value = settings[key]
             if key == "name" and type(value) is str:
-                form[key] = scope.get(value) or names.name_alone(value, obj, self._mentioned)
+                form[key] = (
+                    scope.get(value)
+                    or names.name_after_layer(value, obj, self._prefixes)
+                    or names.name_alone(value, obj, self._mentioned)
+                )
             elif layers is not None and key == "layers":
                 form[key] = [self._object(layer, custom, inner) for layer in layers]
             elif layers is not None and key in ("input_layers", "output_layers"):
@@ -222,43 +234,3 @@ class _Walk:
         else:
             return self._value(value, custom, True)
         return head + [self._graph(item, custom, scope, keywords=True) for item in value[3:]]
-
-
-def _interface(model: dict[str, Any]) -> Any:
-    """The inputs' names, shapes and dtypes and the outputs' names, from the canonical form."""
-    layers = names.layers_of(model)
-    if not layers:
-        return model.get("build_config")
-    settings = names.settings_of(model)
-    if not names.is_functional(model):
-        last = names.settings_of(layers[-1]).get("name")
-        return {"inputs": _input(layers[0]), "outputs": _unnumbered(last)}
-    by_name = {layer["name"]: layer for layer in layers if type(layer.get("name")) is Name}
-
-    def ends(value: Any, inputs: bool) -> Any:
-        if type(value) is dict:
-            return {key: ends(item, inputs) for key, item in value.items()}
-        if type(value) is not list:
-            return value
-        if value and type(value[0]) is Name and value[0] in by_name:
-            return _input(by_name[value[0]]) if inputs else _unnumbered(value[0])
-        return [ends(item, inputs) for item in value]
-
-    return {
-        "inputs": ends(settings["input_layers"], True),
-        "outputs": ends(settings["output_layers"], False),
-    }
-
-
-def _input(layer: dict[str, Any]) -> dict[str, Any]:
-    settings = names.settings_of(layer)
-    is_input = layer["class_name"] == "InputLayer"
-    return {
-        "name": _unnumbered(settings.get("name")) if is_input else None,
-        "shape": next((settings[key] for key in _INPUT_SETTINGS if key in settings), None),
-        "dtype": settings.get("dtype") if is_input else None,
-    }
-
-
-def _unnumbered(name: Any) -> Any:
-    return Name(-1, name.text, name.rank, name.shown) if type(name) is Name else name

@@ -1,7 +1,7 @@
 """What counts of a layer's name. Keras makes names from a counter that a rebuild moves on."""
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,6 +9,8 @@ from tf_fingerprint_ext.scheme.keras_classes import is_object, is_own
 
 CONSTANT = "_CONSTANT_VALUE"  # Stands where a layer's name would, in Keras 2's nodes.
 _COUNTED = re.compile(r"(.*)_([0-9]{1,9})", re.DOTALL)
+_CLONE = re.compile(r"keras_tensor(_[0-9]{1,9})?CLONE")  # Where a model was cut from another.
+_LONGEST_PREFIX = 256
 _INPUT = "_input"
 
 
@@ -58,15 +60,21 @@ def references(value: Any) -> Iterator[list[Any]]:
             yield from references(item)
 
 
+def split_counter(name: str) -> tuple[str, int]:
+    counted = _COUNTED.fullmatch(name)
+    return (counted[1], int(counted[2])) if counted else (name, 0)
+
+
 def split_automatic(name: str, obj: dict[str, Any]) -> tuple[str, int] | None:
     """The stem and the counter of a name that Keras would make up for this object."""
-    counted = _COUNTED.fullmatch(name)
-    stem, counter = (counted[1], int(counted[2])) if counted else (name, 0)
     class_name, settings = obj["class_name"].rpartition(">")[2], settings_of(obj)
+    if class_name == "InputLayer" and _CLONE.fullmatch(name):
+        return split_counter(name.removesuffix("CLONE"))
+    stem, counter = split_counter(name)
     stems = [class_name.replace("_", "").lower()]
     if class_name == "Functional":
         stems.append("model")
-    elif class_name == "InputLayer" and counted and "batch_input_shape" in settings:
+    elif class_name == "InputLayer" and stem != name and "batch_input_shape" in settings:
         stems.append("input")
     elif class_name in ("TFOpLambda", "SlicingOpLambda"):
         stems.append(f"tf.{settings.get('function')}".replace("_", "").lower())
@@ -80,6 +88,17 @@ def name_alone(name: str, obj: dict[str, Any], mentioned: Callable[[str], bool])
     if automatic and not mentioned(name):
         return Name(text=automatic[0], rank=0, shown=name)
     return Name(text=name, shown=name)
+
+
+def name_after_layer(name: str, obj: dict[str, Any], layers: Mapping[str, Name]) -> Name | None:
+    """For a name such as `dense_3_auc_1`, which begins with that of one of `layers`."""
+    cuts = range(min(len(name), _LONGEST_PREFIX) - 1, 0, -1) if layers else ()
+    at = next((at for at in cuts if name[at] == "_" and name[:at] in layers), None)
+    if at is None:
+        return None
+    rest = name[at + 1 :]
+    automatic = split_automatic(rest, obj)
+    return Name(layers[name[:at]].number, automatic[0] if automatic else rest, 0, name)
 
 
 def name_layers(
@@ -133,7 +152,7 @@ def _ends(model: dict[str, Any], layers: list[dict[str, Any]]) -> Collection[str
         listed = {r[0] for r in references([settings["input_layers"], settings["output_layers"]])}
         ends += [layer for layer in layers if listed.intersection(_names(layer))]
     else:
-        ends += layers[-1:]
+        ends += layers[:1] + layers[-1:]  # With no InputLayer, the first layer names the input.
     return {name for layer in ends for name in _names(layer)}
 
 
