@@ -7,10 +7,12 @@ import os
 import pickle
 import shutil
 import stat
+import struct
 import subprocess
 import tarfile
 import tempfile
 import zipfile
+import zlib
 
 import pytest
 
@@ -63,9 +65,93 @@ def test_each_tar_format_at_any_depth(model, tmp_path, suffix, top):
     assert_stands_for(tar(tmp_path / f"a{suffix}", model, top=top, mode=MODES[suffix]), model)
 
 
-def test_the_content_tells_the_format(model, tmp_path):
-    for name, mode in (("a.tar.gz", "w"), ("a.zip", "w:xz"), ("download", "w:gz")):
-        assert_stands_for(tar(tmp_path / name, model, mode=mode), model)
+def test_the_content_tells_the_compression(model, tmp_path):
+    for name, mode in (("a.tar.gz", "w"), ("a.tar", "w:xz"), ("download", "w:gz"), ("b", "w")):
+        assert_stands_for(tar(tmp_path / name, model, top="PKmodel", mode=mode), model)
+
+
+@pytest.mark.parametrize("form", [tarfile.GNU_FORMAT, tarfile.PAX_FORMAT, tarfile.USTAR_FORMAT])
+def test_long_names_and_a_global_header_as_git_writes_it(model, tmp_path, form):
+    with tarfile.open(
+        tmp_path / "a.tar", "w", format=form, pax_headers={"comment": "c"}
+    ) as archive:
+        archive.add(model, "long/" * 25 + "modèle")
+    assert_stands_for(tmp_path / "a.tar", model)
+
+
+def test_a_file_that_is_both_tar_and_zip_goes_by_its_name(model, other, tmp_path):
+    as_tar = tar(tmp_path / "a.tar", model, mode="w").read_bytes()
+    (tmp_path / "a.zip").write_bytes(as_tar)
+    with zipfile.ZipFile(tmp_path / "a.zip", "a") as archive:
+        for name, data in files_of(other).items():
+            archive.writestr(name, data)
+    assert_stands_for(tmp_path / "a.zip", other)
+
+
+def raw(name, kind=tarfile.REGTYPE, data=b"", form=tarfile.USTAR_FORMAT):
+    info = member(name, kind)
+    info.size = len(data)
+    return info.tobuf(form) + data + bytes(-len(data) % 512)
+
+
+def with_prefix_field(header):
+    block = bytearray(header)
+    block[345:346], block[148:156] = b"p", b" " * 8
+    block[148:155] = b"%06o\0" % sum(block)
+    return bytes(block)
+
+
+PAX = raw("pax", tarfile.XHDTYPE, b"13 path=note\n")
+READ_IN_TWO_WAYS = {
+    "a file named as a folder": raw("notes/", data=raw("m/model.tflite")),
+    "a folder with data": raw("notes", tarfile.DIRTYPE, raw("note")),
+    "two pax headers": PAX + PAX + raw("x"),
+    "a long name and a pax header": raw("l", tarfile.GNUTYPE_LONGNAME, b"a\0") + PAX + raw("x"),
+    "a global name": raw("pax", tarfile.XGLTYPE, b"13 path=note\n") + raw("x"),
+    "a prefix in GNU's format": with_prefix_field(raw("x", form=tarfile.GNU_FORMAT)),
+}
+
+
+@pytest.mark.parametrize("case", READ_IN_TWO_WAYS)
+def test_what_gnu_tar_would_read_differently_is_refused(model, tmp_path, case):
+    sound = b"".join(raw(f"m/{name}", data=data) for name, data in files_of(model).items())
+    (tmp_path / "a.tar").write_bytes(sound + READ_IN_TWO_WAYS[case] + bytes(1024))
+    assert "would unpack differently" in str(tfe.verify(tmp_path / "a.tar").problems[0])
+
+
+def with_second_name(first, second):
+    info = zipfile.ZipInfo(first)
+    field = struct.pack("<BI", 1, zlib.crc32(first.encode())) + second.encode()
+    info.extra = struct.pack("<HH", 0x7075, len(field)) + field
+    return info
+
+
+@pytest.mark.parametrize(
+    ("extra", "passes"),
+    [
+        (with_second_name("note", "m/saved_model.pb"), False),
+        ("m/saved_model.pb;1", False),
+        ("m/saved\1_model.pb", False),
+        ("m\\note", False),
+        (with_second_name("café", "café"), True),
+        ("Icon\r", True),
+    ],
+)
+def test_what_unzip_would_read_differently_is_refused(model, tmp_path, extra, passes):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        for name, data in files_of(model).items():
+            archive.writestr(f"m/{name}", data)
+        archive.writestr(extra, b"x")
+    assert kinds(tfe.verify(tmp_path / "a.zip")) == ({} if passes else {"a.zip": "unsafe-name"})
+
+
+@pytest.mark.parametrize("hidden", [".git/x", "m/debug/x"])
+def test_a_link_to_a_hidden_model_makes_two(model, other, tmp_path, hidden):
+    with tarfile.open(tmp_path / "a.tar", "w") as archive:
+        archive.add(model, "m")
+        archive.add(other, hidden)
+        archive.addfile(member("latest", tarfile.SYMTYPE, hidden))
+    assert "holds the models latest, m" in cli("verify", tmp_path / "a.tar").err
 
 
 def test_a_zip_from_windows(model, tmp_path):

@@ -15,8 +15,8 @@ from tf_fingerprint_ext.inventory.walking import Lead, walk
 from tf_fingerprint_ext.models import locating, sniffing
 from tf_fingerprint_ext.models.model import Place
 from tf_fingerprint_ext.storage import archives, paths
-from tf_fingerprint_ext.storage.archives import ArchiveTree
-from tf_fingerprint_ext.storage.members import Member, read_members
+from tf_fingerprint_ext.storage.archives import ArchiveTree, read_members
+from tf_fingerprint_ext.storage.members import Member
 from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.storage.tree import Entry, Tree, changed_meanwhile

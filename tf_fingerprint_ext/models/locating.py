@@ -1,5 +1,6 @@
 """Turns a path, a URL or an archive into the place of one model."""
 
+import os
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
@@ -69,7 +70,7 @@ def find(tree: Tree, entry: Entry | None, children: Listing) -> Place | None:
 
 
 def _only_model(archive: ArchiveTree) -> Place:
-    found = _whole_models({(p.tree.address, p.name): p for p in _models_below(archive)}.values())
+    found = _whole_models({_real_path(p.tree, p.name): p for p in _models_below(archive)}.values())
     # Training leaves checkpoints beside the model that it exports.
     places = [place for place in found if place.kind != CHECKPOINT] or found
     if len(places) > 1:
@@ -93,10 +94,18 @@ def _whole_models(places: Collection[Place]) -> list[Place]:
     return [place for place in whole if not sniffing.holds_other_data(place)]
 
 
+def _real_path(tree: Tree, name: str) -> str:
+    return os.path.realpath(os.path.join(tree.address, name))
+
+
 def _models_below(top: Tree) -> Iterator[Place]:
-    pending = [(top, Entry("folder"))]
+    """Links are followed, since one can lead to a model in a folder that is not searched."""
+    pending, seen = [(top, Entry("folder"))], set()
     while pending:
         tree, entry = pending.pop()
+        if tree.address in seen:
+            continue
+        seen.add(tree.address)
         children = tree.children("") if entry.kind == "folder" else {}
         try:
             place = find(tree, entry, children)
@@ -106,7 +115,7 @@ def _models_below(top: Tree) -> Iterator[Place]:
             yield place
         whole = place is not None and not place.name
         for name, child in reversed(children.items()):
-            if child.is_link or name in ("__MACOSX", ".git") or layout.is_clutter(name):
+            if name in ("__MACOSX", ".git") or layout.is_clutter(name):
                 continue
             if place and place.kind == CHECKPOINT and prefixes.prefix_of(name) is not None:
                 continue  # The state file has picked one.

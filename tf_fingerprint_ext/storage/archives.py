@@ -1,19 +1,21 @@
 """A tree in a tar or zip archive. It is unpacked, with care, into a private folder."""
 
+import contextlib
 import os
 import posixpath
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 from tf_fingerprint_ext.errors import LimitError, Problem, ProblemError
 from tf_fingerprint_ext.storage import private, tree
-from tf_fingerprint_ext.storage.members import Member, begins_as_archive, read_members, too_large
+from tf_fingerprint_ext.storage.members import Member, refusal, too_large
 from tf_fingerprint_ext.storage.private import PrivateTree
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.storage.tree import Blocks, Entry, Tree
 from tf_fingerprint_ext.support import limits, workers
-from tf_fingerprint_ext.support.text import quoted
+from tf_fingerprint_ext.support.text import printable
 
 _SUFFIX = r"\.(tar|tgz|tbz2?|txz|zip|tar\.(gz|bz2|xz))"
 _NAME = re.compile(_SUFFIX + r"(\?[^/]*)?$", re.IGNORECASE)
@@ -62,8 +64,43 @@ def enter(path: Tree) -> tuple[Tree, Entry | None]:
 def unpack_by_content(path: Tree, entry: Entry) -> ArchiveTree | None:
     """For a file whose name does not say that it is an archive."""
     folder, name = path.split()
-    head = Snapshot(folder, {name: entry}).read(name, 0, min(entry.size, _HEAD_BYTES))
-    return unpack(folder, name, entry) if begins_as_archive(head) else None
+    is_archive = _format_by_content(Snapshot(folder, {name: entry}), name)
+    return unpack(folder, name, entry) if is_archive else None
+
+
+def _format_by_content(files: Snapshot, name: str) -> str | None:
+    head = files.read(name, 0, min(files.listing[name].size, _HEAD_BYTES))
+    if head[257:262] == b"ustar" or head.startswith((b"\x1f\x8b", b"BZh", b"\xfd7zXZ")):
+        return "tar"
+    return "zip" if head.startswith(b"PK\3\4") else None
+
+
+@contextlib.contextmanager
+def read_members(files: Snapshot, name: str, most_bytes: int) -> Iterator[Iterator[Member]]:
+    """One file can be both tar and zip. Its name decides, as it decides which tool people use."""
+    from tf_fingerprint_ext.storage import tar_members, zip_members  # Start-up time counts.
+
+    suffix = _NAME.search(name)
+    is_zip = suffix[1].lower() == "zip" if suffix else _format_by_content(files, name) == "zip"
+    members = (zip_members.read if is_zip else tar_members.read)(files, name, most_bytes)
+    damage: tuple[type[Exception], ...] = (
+        OSError,
+        RecursionError,
+        EOFError,
+        ValueError,
+        *tar_members.DAMAGE,
+        *zip_members.DAMAGE,
+    )
+    try:
+        with contextlib.closing(members):
+            yield members
+    except damage as error:
+        if isinstance(error, OSError) and error.errno is not None:  # The disk, not the archive.
+            raise
+        is_cut = isinstance(error, EOFError) or "end of data" in str(error)
+        doubt = "" if is_cut else f", corrupt or no {'zip' if is_zip else 'tar'} archive"
+        cause = f"is truncated{doubt} ({printable(str(error))})"
+        raise ProblemError(Problem(name, "truncated" if is_cut else "corrupt", cause)) from error
 
 
 def _unpack_again(folder: Tree, name: str, inner: str) -> Tree:
@@ -96,9 +133,7 @@ class _Writer:
         self._links: list[tuple[str, Member]] = []
 
     def _refusal(self, member: Member, what: str, kind: str = "unsafe-name") -> ProblemError:
-        remedy = "Do not unpack it. Pack the model's folder again, with links followed."
-        cause = f"holds {quoted(member.name)}, which {what}"
-        return ProblemError(Problem(self._archive, kind, cause, remedy))
+        return refusal(self._archive, member.name, what, kind)
 
     def _path(self, name: str, member: Member) -> str:
         if not tree.stays_inside(name):
