@@ -154,7 +154,7 @@ class Evaluator:
         if step.node.op in _STATELESS or (is_direct and not callee.is_stateful):
             # TensorFlow may fold or merge such a node, with the effects that it does not declare.
             hidden = [term for term in frame.effects[first:] if _has_effect(term)]
-            if hidden and not verbatim:
+            if hidden:
                 operation = self._terms.operation(b"<call that is declared stateless>")
                 operators.make(
                     operation, [*map(Value, hidden)], None, frame, step.where, is_effect=True

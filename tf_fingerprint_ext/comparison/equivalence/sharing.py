@@ -15,30 +15,26 @@ def shared_functions(steps: Steps, plans: Iterable[Plan]) -> frozenset[bytes]:
 
     Wrapping a function adds little to either size, so it rarely changes the choice.
     """
-    callees: dict[bytes | None, list[bytes]] = {None: []}
+    callees: dict[bytes | None, list[bytes]] = {}
     sizes: Counter[bytes | None] = Counter()
-
-    def read(name: bytes | None, plan: Plan) -> None:
-        sizes[name] += sum(step.meaning.op not in _PLUMBING for step in plan.steps)
-        for step in plan.steps:
-            callees[name] += step.meaning.functions
-
-    for plan in plans:
-        read(None, plan)
-    pending = list(callees[None])
-    while pending:
-        name = pending.pop()
-        if name not in callees:
-            callees[name] = []
-            routine = steps.routine(name)
-            read(name, routine.plan)
-            pending += callees[name] + routine.siblings
+    order: list[bytes | None] = []  # Callees come before their callers.
+    roots: list[bytes | None] = [None]
+    pending: list[tuple[bytes | None, bool]] = []
+    while pending or roots:
+        name, is_read = pending.pop() if pending else (roots.pop(), False)
+        if is_read:
+            order.append(name)
+        elif name not in callees:
+            bodies = plans if name is None else [steps.routine(name).plan]
+            meanings = [step.meaning for plan in bodies for step in plan.steps]
+            sizes[name] = sum(meaning.op not in _PLUMBING for meaning in meanings)
+            callees[name] = [callee for meaning in meanings for callee in meaning.functions]
+            pending += [(name, True), *((callee, False) for callee in callees[name])]
+            roots += [] if name is None else steps.routine(name).siblings
     most = _ALWAYS_INLINED_STEPS + _MOST_GROWTH * sum(sizes.values())
-    for callee in steps.library.described:  # Callees come before their callers.
-        if callee in callees:
-            sizes[callee] = min(most + 1, sizes[callee] + sum(sizes[c] for c in callees[callee]))
-    sizes[None] += sum(sizes[name] for name in callees[None])
-    if max(sizes.values()) <= most:
-        return frozenset()
-    sites = Counter(name for names in callees.values() for name in names)
-    return frozenset(name for name, times in sites.items() if times > 1)
+    for name in order:
+        sizes[name] += sum(sizes[callee] for callee in callees[name])
+        if sizes[name] > most:
+            sites = Counter(callee for names in callees.values() for callee in names)
+            return frozenset(callee for callee, times in sites.items() if times > 1)
+    return frozenset()

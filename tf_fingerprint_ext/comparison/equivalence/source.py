@@ -19,7 +19,7 @@ from tf_fingerprint_ext.formats import dtypes, layout, wire
 from tf_fingerprint_ext.models import reach
 from tf_fingerprint_ext.models.saved_model import SavedModel
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
-from tf_fingerprint_ext.scheme.digests import TensorDigest
+from tf_fingerprint_ext.scheme.digests import Role, TensorDigest
 from tf_fingerprint_ext.scheme.graph import Node
 from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
 from tf_fingerprint_ext.support.text import quoted
@@ -91,4 +91,5 @@ def tensor_of(term: Term) -> TensorDigest | None:
     """What a term holds if it is a constant."""
     if term.operation.op != CONSTANT or not term.operation.traits:
         return None
-    return TensorDigest._make([*(value for _, value in term.operation.traits), 0])
+    (_, dtype), (_, shape), (_, values) = term.operation.traits
+    return TensorDigest._make((dtype, shape, values, Role.WEIGHT))

@@ -94,6 +94,7 @@ class Steps:
         self.library, self._pool = form.code.library, pool
         self._protos = {f.signature.name: f for f in form.meta.graph_def.library.function}
         self._meanings: dict[int, Meaning] = {}
+        self._ports: dict[tuple[int, bytes], int] = {}
         self._routines: dict[bytes, Routine] = {}
         self._shapes: dict[bytes, tuple[Shape, ...]] = {}
 
@@ -117,16 +118,12 @@ class Steps:
             raise UnprovableError(f"has a field in node {quoted(node.name)} that is unknown here")
         traits: list[tuple[bytes, bytes]] = []
         for key, value in attributes.items():
-            named = saved_model.functions_in(value)
-            bound = [wire.as_map(map(self.library.labeller.entry, f.attr)) for f in named]
-            inner = [inner for values in bound for inner in values.values()]
-            is_open = any(v.HasField("placeholder") for v in (value, *inner))
-            if is_open or any(map(saved_model.functions_in, inner)):
+            if value.HasField("placeholder"):
                 raise UnprovableError(f"leaves an attribute of {quoted(node.name)} to a caller")
-            if named:
+            if named := saved_model.functions_in(value):
                 functions += [function.name for function in named]
-                settings = [[(k, v.SerializeToString()) for k, v in b.items()] for b in bound]
-                traits += [(key, encode(settings))] if op != CALL or inner else []
+                settings = [self._settings(node, function) for function in named]
+                traits += [(key, encode(settings))] if op != CALL or any(settings) else []
             elif not self._is_ignored(node, key, value):
                 traits.append((key, value.SerializeToString()))
         if op == CALL and len(functions) != 1:
@@ -140,6 +137,13 @@ class Steps:
             self._declared(node.label, b"_output_shapes"),
             any(attributes[key].i for key in rules.SEED_ATTRIBUTES if key in attributes),
         )
+
+    def _settings(self, node: Node, function: view.NameAttrList) -> list[tuple[bytes, bytes]]:
+        """The attributes with which a node names a function."""
+        values = wire.as_map(map(self.library.labeller.entry, function.attr))
+        if any(v.HasField("placeholder") or saved_model.functions_in(v) for v in values.values()):
+            raise UnprovableError(f"hands one function to another in {quoted(node.name)}")
+        return [(key, value.SerializeToString()) for key, value in values.items()]
 
     def _is_ignored(self, node: Node, key: bytes, value: view.AttrValue) -> bool:
         op = node.op
@@ -159,6 +163,12 @@ class Steps:
         return self._shapes[attribute.raw]
 
     def port(self, node: Node, port: bytes) -> int:
+        key = id(node.label), port
+        if key not in self._ports:
+            self._ports[key] = self._read_port(node, port)
+        return self._ports[key]
+
+    def _read_port(self, node: Node, port: bytes) -> int:
         if not port or (port.isdigit() and len(port) < 10):
             return int(port or 0)
         if node.op in self.library:  # The library has put the output's number for its name.
