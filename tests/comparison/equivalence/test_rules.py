@@ -3,6 +3,7 @@
 import dataclasses
 import pickle
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -247,6 +248,61 @@ def test_two_calls_that_may_share_a_random_stream_are_not_proved(compare):
     assert reason(compare(export)).endswith("share a random stream with another call")
 
 
+def edit_nodes(path, ops, change):
+    with edited_graph(Path(path), saved_model_pb2.SavedModel) as meta:
+        for function in meta.graph_def.library.function:
+            for node in function.node_def:
+                if node.op in ops:
+                    change(node)
+
+
+def test_a_branch_that_is_not_lowered_computes_its_unused_results(compare):
+    def export(side, path):
+        def f(x):
+            return tf.cond(x[0, 0] > 0, lambda: (x, tf.gather(x, 9)), lambda: (-x, x[0]))[0]
+
+        serve(module(), f, path)
+        if side:
+            edit_nodes(path, ["StatelessIf"], lambda n: n.attr.pop("_lower_using_switch_merge"))
+
+    assert reason(compare(export)).startswith("only the new model runs unused result of 'cond'")
+
+
+def test_the_options_of_a_call_that_is_not_inlined_count(tmp_path):
+    inner = tf.function(tf.sin, experimental_attributes={"_noinline": True})
+    serve(module(), lambda x: inner(x), tmp_path / "old")
+    new = save_again(tmp_path / "old", tmp_path / "new")
+    assert tfe.equivalent(tmp_path / "old", new)
+    edit_nodes(new, ["PartitionedCall"], lambda n: setattr(n.attr["config_proto"], "s", b"8\x01"))
+    assert reason(tfe.equivalent(tmp_path / "old", new)).endswith("differs in config_proto")
+
+
+def test_a_function_that_implements_an_api_is_not_inlined(compare):
+    def export(side, path):
+        inner = tf.function(tf.sin, experimental_attributes={"api_implements": "a"} if side else {})
+        serve(module(), lambda x: inner(x), path)
+
+    assert not compare(export)
+
+
+def test_two_signatures_that_may_share_a_random_stream_are_not_proved(compare):
+    def export(side, path):
+        draw = tf.function(lambda: tf.random.uniform([2], seed=1))
+        save(module(unused=float(side)), path, a=lambda x: draw(), b=lambda x: draw())
+
+    assert verdicts(compare(export)) == {"a": False, "b": False}
+
+
+def test_a_caller_may_still_pass_the_input_by_position(other, tmp_path):
+    new = shutil.copytree(other, tmp_path / "new")
+    with edited_graph(new, saved_model_pb2.SavedModel) as meta:
+        for obj in meta.object_graph_def.nodes:
+            if obj.HasField("bare_concrete_function"):
+                obj.bare_concrete_function.allowed_positional_arguments = 0
+                obj.bare_concrete_function.ClearField("function_spec")
+    assert reason(tfe.equivalent(other, new)).endswith("takes fewer inputs by position")
+
+
 def test_compiling_with_xla_counts(compare):
     def export(side, path):
         inner = tf.function(lambda x: tf.tanh(x) * 2, jit_compile=bool(side))
@@ -262,7 +318,7 @@ def test_loading_that_does_more_than_fill_is_compared_whole(compare, tmp_path):
                 return tf.constant(1.0)
 
             def _initialize(self):
-                m.w.assign_add(1.0 + side)
+                tf.debugging.Assert(m.w < 2.0 + side, ["too large"])
 
         m = module(w=1.0)
         m.start = Starting()

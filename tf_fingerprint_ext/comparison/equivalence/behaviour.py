@@ -21,6 +21,7 @@ class Behaviour:
     loading: Term | None  # All that loading does, unless it only fills resources.
     uses: dict[bytes, set[Term]]  # The state that each signature depends on.
     writes: dict[bytes, set[Term]]
+    by_position: dict[bytes, int]
 
 
 def behaviour(source: Source, loader: Loader, ignore_debug: bool) -> Behaviour:
@@ -39,10 +40,12 @@ def behaviour(source: Source, loader: Loader, ignore_debug: bool) -> Behaviour:
         stages = [_follow(operators, entry, b"<stage of loading>")[0] for entry in entries.stages()]
         busy = tuple(stage for stage in stages if stage.after)
         whole = operators.terms.pure(operators.terms.operation(b"<loading>"), bodies=busy)
-    signatures = _signatures(operators, entries.signatures())
+    callable_entries = entries.signatures()
+    signatures = _signatures(operators, callable_entries)
+    by_position = {key: entry.by_position for key, entry in callable_entries.items()}
     found = {key: _state(term) for key, term in signatures.items()}
     uses, writes = ({key: pair[i] for key, pair in found.items()} for i in (0, 1))
-    return Behaviour(signatures, whole, uses, writes)
+    return Behaviour(signatures, whole, uses, writes, by_position)
 
 
 def _follow(operators: Operators, entry: Entry, title: bytes) -> tuple[Term, list[Term]]:
@@ -73,7 +76,7 @@ def _signatures(operators: Operators, entries: dict[bytes, Entry]) -> dict[bytes
     """Starts again whenever a resource that was taken for frozen turns out not to be."""
     frozen = operators.resources.frozen
     while True:
-        operators.resources.called_with_kernels.clear()
+        operators.resources.forget_callers()
         found = {key: _follow(operators, e, b"<signature>")[0] for key, e in entries.items()}
         thawed = [
             state for state, stand_in in frozen.items() if stand_in in operators.resources.escaped

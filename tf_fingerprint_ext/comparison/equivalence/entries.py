@@ -16,6 +16,7 @@ class Entry(NamedTuple):
     plans: Sequence[Plan]  # The graphs that it starts in.
     follow: Callable[[Evaluator], Outcome]
     interface: Traits = ()
+    by_position: int = 0  # How many of its inputs Python takes without their names.
 
 
 class Entries(Protocol):

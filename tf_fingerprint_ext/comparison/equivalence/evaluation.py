@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
-from tf_fingerprint_ext.comparison.equivalence import claims, frozen
+from tf_fingerprint_ext.comparison.equivalence import claims, frozen, lowering
 from tf_fingerprint_ext.comparison.equivalence.operators import Frame, Operators, Outcome
 from tf_fingerprint_ext.comparison.equivalence.resources import REFERENCE, VARIABLE_OPS
 from tf_fingerprint_ext.comparison.equivalence.steps import CALL, CONTROL_FLOW, Plan, Routine, Step
@@ -20,6 +20,7 @@ from tf_fingerprint_ext.comparison.equivalence.terms import (
 )
 from tf_fingerprint_ext.comparison.equivalence.trampoline import Work
 from tf_fingerprint_ext.models.reach.op_table import OPS, Nature
+from tf_fingerprint_ext.scheme.functions import ARGUMENT
 from tf_fingerprint_ext.scheme.graph import Node
 from tf_fingerprint_ext.support.text import quoted
 
@@ -65,7 +66,7 @@ class Evaluator:
         self._routine = operators.source.steps.routine
         self._bodies: dict[Hashable, Body] = {}
         self._active: set[bytes] = set()
-        self.frame = Frame(instance=object())
+        self.frame = Frame(entry=object())
 
     def graph(
         self, plan: Plan, known: dict[Node, Outcome], feeds: Feeds, entry: After, frame: Frame
@@ -142,8 +143,15 @@ class Evaluator:
             verbatim or meaning.operation.traits or callee.traits or callee.name in self._shared
         )
         if meaning.op != CALL or is_kept:
+            operation, flag = (
+                meaning.operation,
+                meaning.attributes.get(b"_lower_using_switch_merge"),
+            )
+            if meaning.op == CALL and (operation.traits or callee.traits):
+                operation = self._with(operation, operators.source.steps.config(step.node))
+            runs_whole = meaning.op != CALL and not (flag is not None and flag.b)
             outcome: Outcome = yield self._functional(
-                meaning.operation, routines, operands, after, frame, step.where, verbatim
+                operation, routines, operands, after, frame, step.where, verbatim, runs_whole
             )
             if outcome.term is not None:
                 outcome = outcome._replace(shapes=meaning.shapes)
@@ -198,6 +206,7 @@ class Evaluator:
         frame: Frame,
         where: Where,
         is_effect: bool = False,
+        runs_whole: bool = False,
     ) -> Work[Outcome]:
         """A branch, a loop or a call that is kept. A frozen operand passes what it holds."""
         operators, is_loop = self._operators, operation.op == b"While"
@@ -215,7 +224,9 @@ class Evaluator:
         for i, value in enumerate(passed):
             if kinds[i] and (i not in steady or any(i in body.escaped for body in bodies)):
                 operators.resources.escape(value.term)
-        traits = ((b"declared shapes", claims.beyond(routines, passed, steady)),)
+        traits: Traits = ((b"declared shapes", claims.beyond(routines, passed, steady)),)
+        if runs_whole and any(body.remembers for body in bodies):  # Lowering copies the kernels.
+            traits += ((b"_lower_using_switch_merge", False),)
         outcome = operators.make(
             self._with(operation, traits),
             [frozen.held(value) for value in operands],
@@ -230,6 +241,13 @@ class Evaluator:
             if routines[0].name in operators.resources.called_with_kernels:
                 outcome.term.doubt = "may or may not share a random stream with another call"
             operators.resources.called_with_kernels.add(routines[0].name)
+        if runs_whole and not operators.ignore_debug:
+            results = [outcome.output(i) for i in range(len(routines[0].outputs))]
+            sources = [body.term for body in (bodies[:1] if is_loop else bodies)]
+            forced = lowering.forced_results(self._terms, results, sources)
+            outcome = outcome._replace(
+                done=join(outcome.done, forced), after=join(outcome.after, forced)
+            )
         if not is_loop:
             return outcome
         # What a loop hands on unchanged is the value that it was given, once the loop is over.
@@ -247,11 +265,11 @@ class Evaluator:
         terms, operators, arguments = self._terms, self._operators, []
         kernels = operators.resources.kernels
         for i, shapes in enumerate(routine.claims):
-            term = terms.pure(terms.operation(b"<argument>", ((b"position", i),)))
+            term = terms.pure(terms.operation(ARGUMENT, ((b"position", i),)))
             if kind := (kinds[i] if kinds else None):
                 term = terms.unique(Kind.FROZEN, kind, ((term, 0),))
             arguments.append(Value(term, shape=shapes[0] if shapes else None))
-        frame = Frame(instance=None)
+        frame = Frame(self.frame.entry)
         outcome: Outcome = yield self._inline(routine, arguments, None, frame)
         pairs = zip(arguments, outcome.values, strict=False) if loops else ()
         unchanged = frozenset(i for i, (a, result) in enumerate(pairs) if result.term is a.term)

@@ -110,7 +110,9 @@ class ObjectGraph:
             return [keys[name] for name in names]
         # An older kind of save function returns a name, a slice and a tensor for each of them.
         prefix = given(self._terms, b"checkpoint key", 0, [()])
-        saved = self._call(self._only_trace(save), [prefix], evaluator, Frame(None)).values
+        saved = self._call(
+            self._only_trace(save), [prefix], evaluator, Frame(entry=object())
+        ).values
         needed = []
         for key, part in zip(saved[::3], saved[1::3], strict=False):
             suffix = [b""] if key.term is prefix.term else self._suffix(key.term, prefix.term)
@@ -153,7 +155,13 @@ class ObjectGraph:
             interface.append(
                 (b"the outputs", self._code.structures.canonical(trace.output_signature))
             )
-        return Entry([self._plan(name)], partial(self._call, name, operands), tuple(interface))
+        by_name = {
+            pair.key: pair.value for pair in bare.function_spec.fullargspec.named_tuple_value.values
+        }
+        named = len(_items(by_name.get(b"args", view.StructuredValue())))
+        by_position = max(named, bare.allowed_positional_arguments)
+        follow = partial(self._call, name, operands)
+        return Entry([self._plan(name)], follow, tuple(interface), by_position)
 
     def _defaults(self, spec: view.FunctionSpec) -> Traits:
         found: list[tuple[bytes, Hashable]] = [

@@ -61,7 +61,7 @@ class Outcome(NamedTuple):
 class Frame:
     """A signature, a step of loading, or a function that is not inlined."""
 
-    instance: Hashable  # Inlined nodes can share a kernel only if this is the same.
+    entry: Hashable  # The same for all frames under one signature or stage.
     effects: list[Term] = field(default_factory=list)
 
 
@@ -71,13 +71,13 @@ class Operators:
     ) -> None:
         self.source, self.terms, self.resources = source, terms, resources
         self.is_summing_up_load = False
-        self._ignore_debug = ignore_debug
+        self.ignore_debug = ignore_debug
 
     def done(self, value: Value) -> After:
         """Even a pure op counts, as it may fail; but then it is a check for debugging."""
         term = value.term
         if term.kind is Kind.PURE:
-            matters = (term.inputs or term.bodies) and not (self._ignore_debug and term.is_pure)
+            matters = (term.inputs or term.bodies) and not (self.ignore_debug and term.is_pure)
         else:
             matters = term.kind is Kind.EFFECT
         return join(value.after, term) if matters else value.after
@@ -96,9 +96,9 @@ class Operators:
         op = step.meaning.op
         if op == CONSTANT:
             return self.passed(self.source.constant(self.terms, step.node, step.where), after)
-        if operands and (op in _PASSING or (self._ignore_debug and op in _DEBUG_PASSING)):
+        if operands and (op in _PASSING or (self.ignore_debug and op in _DEBUG_PASSING)):
             return self.passed(frozen.dereferenced(operands[0]), self.all_done(operands[1:], after))
-        if op == b"NoOp" or (self._ignore_debug and self._is_debug_end(step)):
+        if op == b"NoOp" or (self.ignore_debug and self._is_debug_end(step)):
             return Outcome(self.all_done(operands, after))
         if op == b"IdentityN":
             after = self.all_done(operands, after)
@@ -150,7 +150,9 @@ class Operators:
         meaning, doubt = step.meaning, self._doubt(step)
         if meaning.nature is not Nature.PURE or doubt:
             is_effect = True
-            hidden = self.resources.hidden(step, step.where.function and frame.instance)
+            hidden = self.resources.hidden(step)
+            if self.resources.has_other_caller(step, frame.entry):
+                doubt = doubt or "may or may not share a random stream with another signature"
             if self._uses_files(step):
                 hidden.append(self.resources.files())
             operands = [*operands, *map(Value, hidden)]

@@ -64,6 +64,8 @@ class _Comparison:
         for side, found in (("old", self._old), ("new", self._new)):
             if key not in found.signatures:
                 return f"the {side} model has no such signature"
+        if self._new.by_position[key] < self._old.by_position[key]:
+            return "the new model takes fewer inputs by position"
         return difference([(self._old.signatures[key], self._new.signatures[key])])
 
     def _group(self, key: bytes) -> frozenset[bytes]:

@@ -45,6 +45,7 @@ class Resources:
         self.uses = 0  # How often one was named or escaped.
         self.kernels = 0  # How often a kernel with state of its own was met.
         self.called_with_kernels: set[bytes] = set()
+        self._callers: dict[Hashable, Hashable] = {}
 
     def escape(self, stand_in: Term) -> None:
         self.uses += 1
@@ -97,13 +98,20 @@ class Resources:
             raise UnprovableError(f"leaves the name of the resource {step.where} to TensorFlow")
         return node.name if by_node_name or node.op in VARIABLE_OPS else node
 
-    def hidden(self, step: Step, instance: Hashable) -> list[Term]:
-        """The state that a node uses although no input leads to it.
+    def has_other_caller(self, step: Step, entry: Hashable) -> bool:
+        """Whether two signatures share a function's kernels depends on how they call it."""
+        if step.where.function is None or not _remembers(step):
+            return False
+        return self._callers.setdefault(step.node, entry) is not entry
 
-        Where calls are inlined, only those in one `instance` can share the kernel of a node.
-        """
+    def forget_callers(self) -> None:
+        self._callers.clear()
+        self.called_with_kernels.clear()
+
+    def hidden(self, step: Step) -> list[Term]:
+        """The state that a node uses although no input leads to it."""
         node, meaning, found = step.node, step.meaning, []
-        has_own = meaning.is_seeded or any(part in node.op for part in _REMEMBERING)
+        has_own = _remembers(step)
         if node.op in rules.NODE_NAME_DEFAULTS and not is_anonymous(step):
             name = meaning.attributes.get(b"shared_name", _ABSENT).s
             key = b"named", meaning.attributes.get(b"container", _ABSENT).s, name or node.name
@@ -112,8 +120,12 @@ class Resources:
         if has_own:
             self.kernels += 1
             operation = self._terms.operation(b"<state of the kernel>")
-            found.append(self.state((node, instance), operation, step.where))
+            found.append(self.state((b"kernel", node), operation, step.where))
         return found
+
+
+def _remembers(step: Step) -> bool:
+    return step.meaning.is_seeded or any(part in step.node.op for part in _REMEMBERING)
 
 
 def declared_shape(variable: Term) -> Shape:

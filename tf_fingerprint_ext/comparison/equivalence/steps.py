@@ -138,6 +138,11 @@ class Steps:
             any(attributes[key].i for key in rules.SEED_ATTRIBUTES if key in attributes),
         )
 
+    def config(self, node: Node) -> Traits:
+        """The runtime options of a call, which count only if it is not inlined."""
+        value = wire.as_map(map(self.library.labeller.entry, node.attrs)).get(b"config_proto")
+        return ((b"config_proto", value.s),) if value is not None and value.s else ()
+
     def _settings(self, node: Node, function: view.NameAttrList) -> list[tuple[bytes, bytes]]:
         """The attributes with which a node names a function."""
         values = wire.as_map(map(self.library.labeller.entry, function.attr))
@@ -228,7 +233,10 @@ class Steps:
         siblings = self._siblings(function)
         return Routine(
             function.name,
-            self._traits(function, arguments, bool(siblings)),
+            self._traits(
+                function,
+                arguments,
+            ),
             siblings,
             arguments,
             self._claims(function, arguments),
@@ -246,12 +254,12 @@ class Steps:
             claims.append(tuple({shape: 0 for shape in shapes if shape is not None}))
         return claims
 
-    def _traits(self, function: Function, arguments: list[Node], in_group: bool) -> Traits:
+    def _traits(self, function: Function, arguments: list[Node]) -> Traits:
         header = function.header.attributes
         traits = [
             (key, b"" if key in (labels.GROUP, *_TWINS) else attribute.value.SerializeToString())
             for key, attribute in header.items()
-            if key not in _IGNORED and (in_group or key.startswith(b"_"))
+            if key not in _IGNORED and (labels.GROUP in header or key.startswith(b"_"))
         ]
         traits += [
             (b"%b of argument %d" % (key, i), attribute.value.SerializeToString())

@@ -26,6 +26,7 @@ READS = frozenset(
     VariableShape""".split()
 )
 UNAWAITED = b"<ops that nothing waits for>"
+RESULT = b"<unused result of>"
 _MERGES = (b"Merge", b"RefMerge")
 
 
@@ -190,8 +191,14 @@ class Terms:
         awaited = self.flatten(done, inputs)
         if awaited or effects:
             tops = [*(term for term, _ in inputs), *awaited]
-            implied = self._ancestors(tops)
+            implied = self.ancestors(tops)
             awaited = tuple(term for term in awaited if term not in implied)
+            if any(term.operation.op == RESULT for term in awaited):
+                users = (t for t in (*implied, *tops) if t.operation.op != RESULT)
+                used = {*inputs, *(edge for term in users for edge in term.inputs)}
+                awaited = tuple(
+                    t for t in awaited if t.operation.op != RESULT or t.inputs[0] not in used
+                )
             implied.update(tops)
             loose = [term for term in effects if term not in implied and not term.only_reads]
             if loose:
@@ -199,7 +206,7 @@ class Terms:
                 awaited += (self.unique(Kind.EFFECT, unawaited, after=tuple(loose)),)
         return self.pure(operation, inputs, after=awaited)
 
-    def _ancestors(self, terms: Iterable[Term]) -> set[Term]:
+    def ancestors(self, terms: Iterable[Term]) -> set[Term]:
         """All that has surely run before one of these terms."""
         found: set[Term] = set()
         pending = list(terms)

@@ -98,7 +98,9 @@ class TopLevel:
                     fetches.append(edge)
             described = _encoding(info), info.dtype, any(is_op)
             interface.append(trait("output", name, described))
-        return self._entry(feeds, fetches, targets)._replace(interface=tuple(interface))
+        entry = self._entry(feeds, fetches, targets)
+        by_position = int(self._loader is Loader.PYTHON and len(feeds) == 1)
+        return entry._replace(interface=tuple(interface), by_position=by_position)
 
     def _protocol(self, signature: view.SignatureDef) -> Traits:
         if self._loader is Loader.PYTHON:
