@@ -52,7 +52,7 @@ def effects(config: Config) -> list[Effect]:
             found.add(Effect(PYTHON, _title(obj), where))
         elif runs_code(obj):
             found.add(Effect(PYTHON, obj["class_name"].replace("__lambda__", "Lambda"), where))
-        if _outside_file(obj) is not None:
+        if outside_file(obj) is not None:
             found.add(Effect(FILE_READ, obj["class_name"], where))
     return sorted(found)
 
@@ -64,7 +64,7 @@ def runs_code(obj: dict[str, Any]) -> bool:
 def notes(config: Config) -> list[str]:
     objects = [obj for _, obj in _objects(config)]
     custom = sorted({printable(_title(obj)) for obj in objects if _is_custom(obj)})
-    files = sorted({printable(path) for obj in objects if (path := _outside_file(obj))})
+    files = sorted({printable(path) for obj in objects if (path := outside_file(obj))})
     lines = []
     if custom:
         lines.append(
@@ -125,10 +125,12 @@ def _is_pure_call(obj: dict[str, Any]) -> bool:
     if obj["class_name"] not in ("TFOpLambda", "SlicingOpLambda"):
         return False
     function = str(settings_of(obj).get("function")).removeprefix("compat.v1.")
+    if function.endswith("fixed_unigram_candidate_sampler"):  # It can read a vocabulary file.
+        return False
     return function.startswith(_PURE_NAMESPACES) or function in _PURE_FUNCTIONS
 
 
-def _outside_file(obj: dict[str, Any]) -> str | None:
+def outside_file(obj: dict[str, Any]) -> str | None:
     key = "filepath" if obj["class_name"] == "TFSMLayer" else "vocabulary"
     path = settings_of(obj).get(key)
     return path if type(path) is str and classes.is_own(obj) else None

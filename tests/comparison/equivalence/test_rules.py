@@ -275,6 +275,10 @@ def test_the_options_of_a_call_that_is_not_inlined_count(tmp_path):
     assert tfe.equivalent(tmp_path / "old", new)
     edit_nodes(new, ["PartitionedCall"], lambda n: setattr(n.attr["config_proto"], "s", b"8\x01"))
     assert reason(tfe.equivalent(tmp_path / "old", new)).endswith("differs in config_proto")
+    twin = shutil.copytree(new, tmp_path / "twin")
+    edit_nodes(twin, ["PartitionedCall"], lambda n: n.attr.pop("config_proto"))
+    assert tfe.compute_fingerprint(twin).id == tfe.compute_fingerprint(new).id
+    assert not tfe.equivalent(new, twin)
 
 
 def test_a_function_that_implements_an_api_is_not_inlined(compare):

@@ -206,6 +206,8 @@ def test_a_lambda_in_the_keras_metadata_is_python(keras2, tmp_path):
     original = metadata.read_bytes()
     metadata.write_bytes(original.replace(b'"nn.relu"', b'"io.read"'))
     assert effects(tmp_path) == {("python", "Lambda"), ("python", "TFOpLambda")}
+    metadata.write_bytes(original.replace(b'"name": "double"', b'"vocabulary":"a"'))
+    assert effects(tmp_path) == {("python", "Lambda"), ("file-read", "Lambda")}
     metadata.write_bytes(original[:-3])
     assert effects(tmp_path) == {("python", "unreadable layers")}
     metadata.unlink()

@@ -77,6 +77,17 @@ def a_second_node_assigns_the_asset_variable(meta):
     add(meta.graph_def.node, name.decode() + "_alias", "VarHandleOp", shared_name=name)
 
 
+def nothing_assigns_the_asset_variable(meta):
+    assign = next(node for node in meta.graph_def.node if node.op == "AssignVariableOp")
+    assign.op = "NoOp"
+    del assign.input[:]
+
+
+def a_default_saver_restores_the_asset_variable(meta):
+    meta.ClearField("saver_def")
+    meta.collection_def["variables"].bytes_list.value.append(b"\n\x08Variable")
+
+
 def python_captures_a_constant_for_the_asset(meta):
     objects = meta.object_graph_def
     kinds = [obj.WhichOneof("kind") for obj in objects.nodes]
@@ -106,6 +117,8 @@ EDITS = {
     a_signature_feeds_the_asset: TABLE,
     the_asset_is_not_fed: TABLE,
     a_second_node_assigns_the_asset_variable: TABLE,
+    nothing_assigns_the_asset_variable: TABLE,
+    a_default_saver_restores_the_asset_variable: {(READ, "RestoreV2"), *SAVER, *TABLE},
     python_captures_a_constant_for_the_asset: TABLE,
     the_reader_is_handed_to_another_function: TABLE,
 }

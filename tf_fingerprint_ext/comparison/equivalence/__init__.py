@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from tf_fingerprint_ext.comparison.equivalence.verdicts import Equivalence, SignatureProof
 from tf_fingerprint_ext.errors import UsageError
-from tf_fingerprint_ext.formats import saved_model
+from tf_fingerprint_ext.formats import saved_model, wire
 from tf_fingerprint_ext.models.locating import locate
 from tf_fingerprint_ext.models.model import Model
 from tf_fingerprint_ext.models.reading import read_model
@@ -51,7 +51,7 @@ def prove(
     old, new = _saved_model(old), _saved_model(new)
     olds, news = _by_tags(old), _by_tags(new)
     wanted = _wanted(signatures, old)
-    is_same = old.fingerprint.pin == new.fingerprint.pin and not old.effects()
+    is_same = _is_same(old, new)
     proofs = []
     for tags, form in olds.items():
         keys = [key for key in _keys(form) if not wanted or _text(key) in wanted]
@@ -76,6 +76,27 @@ def _saved_model(model: Model) -> SavedModel:
             "compare them with plain `diff`."
         )
     return model
+
+
+def _is_same(old: SavedModel, new: SavedModel) -> bool:
+    """A pin leaves out the runtime options of calls, which count where a call is not inlined."""
+    if old.fingerprint.pin != new.fingerprint.pin or old.effects():
+        return False
+    return old.contents.graph == new.contents.graph or len(_options(old) | _options(new)) <= 1
+
+
+def _options(model: SavedModel) -> set[bytes]:
+    found = set()
+    for form in model.forms:
+        for nodes in (
+            form.code.main.order,
+            *(f.nodes for f in form.code.library.described.values()),
+        ):
+            for node in nodes:
+                if node.op in saved_model.CALL_OPS:
+                    entries = wire.as_map(map(form.code.library.labeller.entry, node.attrs))
+                    found.add(entries[b"config_proto"].s if b"config_proto" in entries else b"")
+    return found
 
 
 def _by_tags(model: SavedModel) -> dict[tuple[bytes, ...], CanonicalForm]:

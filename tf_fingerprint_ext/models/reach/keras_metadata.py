@@ -1,4 +1,4 @@
-"""Finds the Python code in the metadata from which Keras 2 rebuilds a SavedModel's layers.
+"""Finds the code and files in the metadata from which Keras 2 rebuilds a SavedModel's layers.
 
 A class that Keras does not know is no effect here, as it is rebuilt from the graph.
 """
@@ -12,7 +12,7 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 from tf_fingerprint_ext.errors import MalformedError, ProblemError
 from tf_fingerprint_ext.formats import layout, wire
 from tf_fingerprint_ext.models import keras_code
-from tf_fingerprint_ext.models.effect import PYTHON, Effect
+from tf_fingerprint_ext.models.effect import FILE_READ, PYTHON, Effect
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.scheme import content, keras_classes
 from tf_fingerprint_ext.scheme.digests import FileDigest
@@ -24,8 +24,8 @@ from tf_fingerprint_ext.support import limits
 from tf_fingerprint_ext.support.text import quoted
 
 _NODES_FIELD, _METADATA_FIELD = 1, 5  # Of SavedMetadata, and of its SavedObject.
-# JSON can spell such a class only outright or with an escape.
-_HINTS = (b"\\u00", *(name.encode() for name in keras_code.RUN_CODE))
+# JSON can spell a class or a setting only outright or with an escape.
+_HINTS = (b"\\u00", b"vocabulary", *(name.encode() for name in keras_code.RUN_CODE))
 _UNREADABLE = Effect(PYTHON, "unreadable layers", "the Keras metadata")
 
 
@@ -64,10 +64,13 @@ def _effects(text: bytes) -> Iterator[Effect]:
         return
     while pending:
         value = pending.pop()
-        if keras_classes.is_object(value) and keras_code.runs_code(value):
-            name = settings_of(value).get("name")
+        if keras_classes.is_object(value):
+            name, op = settings_of(value).get("name"), value["class_name"]
             layer = f"layer {quoted(name)} of " if isinstance(name, str) else ""
-            op = value["class_name"].replace("__lambda__", "Lambda")
-            yield Effect(PYTHON, op, f"{layer}the Keras metadata")
+            where = f"{layer}the Keras metadata"
+            if keras_code.runs_code(value):
+                yield Effect(PYTHON, op.replace("__lambda__", "Lambda"), where)
+            if keras_code.outside_file(value) is not None:
+                yield Effect(FILE_READ, op, where)
         if isinstance(value, (dict, list)):
             pending += value.values() if isinstance(value, dict) else value

@@ -188,13 +188,18 @@ class Origins:
         name = saved_model.split_tensor_name(read.inputs[0])[0] if read.inputs else b""
         if name not in self._private_variables or name in survey.exposed:
             return None
+        # With no SaverDef, Python builds a Saver that restores a path from the checkpoint.
+        if not survey.meta.HasField("saver_def") and saved_model.variables(
+            survey.meta, b"variables"
+        ):
+            return None
         grounds = []
         for user in self._private_variables[name]:
             if user.node.op == b"AssignVariableOp":
                 grounds.append(self.inputs(user, [1], Path.ASSET))
             elif user.node.op not in (b"ReadVariableOp", b"VarIsInitializedOp"):
                 return None
-        return _all_of(grounds)
+        return _all_of(grounds) if grounds else None
 
     @cached_property
     def _private_variables(self) -> dict[bytes, list[Site]]:
