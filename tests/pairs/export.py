@@ -1,6 +1,6 @@
 """Exports every pair to OUT/<name>/{0,1} and writes OUT/expected.json.
 
-Usage: python -m tests.pairs.export OUT     Needs TensorFlow 2.16 or later, Keras 3 and tf-keras.
+Usage: python -m tests.pairs.export OUT     Needs Keras 3.8 or later, and tf-keras.
 """
 
 import importlib

@@ -13,7 +13,7 @@ from tests.pairs.export import all_pairs, export
 from tests.pairs.score import PARTS
 from tests.support import ROOT, cli, python
 
-pytest.importorskip("keras", minversion="3")
+pytest.importorskip("keras", minversion="3.8")
 pytest.importorskip("tf_keras")
 PAIRS = all_pairs()
 
