@@ -83,7 +83,8 @@ def test_diff_names_the_change_on_one_screen(name, sides):
     assert run.code == (0 if same else 1)
     assert len(run.out.splitlines()) <= (1 if same else 20)
     if PAIRS[name].changed:
-        assert NAMED[name] in run.out
+        # Some releases of Keras add "_1" to the scope of each layer.
+        assert NAMED[name] in run.out or NAMED[name] in run.out.replace("_1", "")
 
 
 def example(spec):
