@@ -128,7 +128,7 @@ def test_the_files_of_a_registered_saver_count(tmp_path):
         tf.io.write_file(file_prefix + ".rows", "1 2 3")
 
     registration.register_checkpoint_saver(
-        package="Tests",
+        package="3d",
         name="Outside",
         predicate=lambda obj: isinstance(obj, Outside),
         save_fn=save,
@@ -136,6 +136,6 @@ def test_the_files_of_a_registered_saver_count(tmp_path):
     )
     prefix = tf.train.Checkpoint(a=Outside(), b=tf.Variable(1.0)).write(str(tmp_path / "ckpt"))
     before = tfe.compute_fingerprint(prefix)
-    (tmp_path / "ckpt-Tests.Outside.rows").write_text("1 2 4")
+    (tmp_path / "ckpt-3d.Outside.rows").write_text("1 2 4")
     after = tfe.compute_fingerprint(prefix)
     assert before.weights == after.weights and before.assets != after.assets

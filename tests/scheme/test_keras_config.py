@@ -42,3 +42,11 @@ def test_a_loss_may_name_the_second_output_of_a_layer():
         return form(sequential(layer("Dense", name)), {"loss": {"dense_4_1": "mse"}})
 
     assert build("dense_4") != build("dense_5") == build("dense_6")
+
+
+def test_a_feature_space_counts_its_preprocessors():
+    names = ("float_normalized", "float_normalized_3", "float_rescaled_3")
+    first, rebuilt, other = (
+        form(sequential(layer("Normalization", f"{n}_preprocessor"))) for n in names
+    )
+    assert first == rebuilt != other

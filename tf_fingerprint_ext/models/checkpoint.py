@@ -1,5 +1,6 @@
 """The kind `checkpoint`: an index and its shards, which share a prefix."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -20,6 +21,8 @@ from tf_fingerprint_ext.scheme.digests import FileDigest, Role
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.storage.tree import Listing
 from tf_fingerprint_ext.support.text import printable
+
+_NUMBERED = re.compile(r"[0-9]+(\.index|\.meta|\.data-.*|_temp.*)")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -63,7 +66,7 @@ def list_files(place: Place) -> Listing:
 
 def _may_be_of_a_saver(name: str, prefix: str) -> bool:
     """A registered saver writes to `PREFIX-NAME`. `PREFIX-7` is another checkpoint."""
-    return name.startswith(f"{prefix}-") and not name[len(prefix) + 1 :][:1].isdigit()
+    return name.startswith(f"{prefix}-") and not _NUMBERED.fullmatch(name, len(prefix) + 1)
 
 
 def read(place: Place, snapshot: Snapshot) -> Checkpoint:

@@ -10,6 +10,10 @@ from tf_fingerprint_ext.scheme.keras_classes import is_object, is_own
 CONSTANT = "_CONSTANT_VALUE"  # Stands where a layer's name would, in Keras 2's nodes.
 _COUNTED = re.compile(r"(.*)_([0-9]{1,9})", re.DOTALL)
 _CLONE = re.compile(r"keras_tensor(_[0-9]{1,9})?CLONE")  # Where a model was cut from another.
+_PREPROCESSOR = re.compile(  # Of a FeatureSpace.
+    r"(float(_rescaled|_normalized|_discretized)?|(integer|string)_(categorical|hashed))"
+    r"(_[0-9]{1,9})?_preprocessor"
+)
 _LONGEST_PREFIX = 256
 _INPUT = "_input"
 
@@ -70,6 +74,8 @@ def split_automatic(name: str, obj: dict[str, Any]) -> tuple[str, int] | None:
     class_name, settings = obj["class_name"].rpartition(">")[2], settings_of(obj)
     if class_name == "InputLayer" and _CLONE.fullmatch(name):
         return split_counter(name.removesuffix("CLONE"))
+    if _PREPROCESSOR.fullmatch(name) and is_own(obj):
+        return split_counter(name.removesuffix("_preprocessor"))
     stem, counter = split_counter(name)
     stems = [class_name.replace("_", "").lower()]
     if class_name == "Functional":
