@@ -1,9 +1,16 @@
 """Runs the tests that need no TensorFlow, as `make test-fast` does."""
 
+import os
+import shutil
+import subprocess
 import sys
-
-import pytest
+from pathlib import Path
 
 from scripts.select_tests import select
 
-sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", "-m", "not ecosystem", *select("fast")]))
+# The tests must tell links from files, and Bazel supplies each file as a link. So use a copy.
+copy = shutil.copytree(Path.cwd(), Path(os.environ["TEST_TMPDIR"], "checkout"))
+environment = {k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "PYTHONSAFEPATH")}
+options = ["-q", "-n", "2", "--dist", "loadfile", "-m", "not ecosystem", *sys.argv[1:]]
+command = [sys.executable, "-m", "pytest", *options, *select("fast")]
+sys.exit(subprocess.run(command, cwd=copy, env=environment).returncode)

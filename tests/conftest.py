@@ -57,8 +57,7 @@ def keras3():
 
 @pytest.fixture(scope="session")
 def keras2():
-    import keras
-
+    keras = pytest.importorskip("keras")
     return keras if keras.__version__.startswith("2.") else pytest.importorskip("tf_keras")
 
 
