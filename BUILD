@@ -159,7 +159,7 @@ py_library(
 py_library(
     name = "storage",
     srcs = glob(["tf_fingerprint_ext/storage/**/*.py"]),
-    deps = [":pypi.fsspec", ":support"],
+    deps = [":pypi.fsspec", ":pypi.zlib_ng", ":support"],
 )
 
 py_library(
@@ -224,7 +224,7 @@ py_test(
     name = "fast_tests",
     timeout = "long",
     srcs = glob(["bazel/*.py", "fuzz/*.py", "scripts/*.py", "tests/**/*.py"]),
-    data = glob(["*.md", "*.pth", "docs/**", "tests/**"], exclude = ["**/*.py", "**/*.pyc"]),
+    data = glob(["*.md", "*.pth", "*.toml", "docs/**", "tests/**"], exclude = ["**/*.py", "**/*.pyc"]),
     main = "bazel/run_pytest.py",
     deps = [":beam", ":tf-fingerprint", ":tf_fingerprint_ext"],
 )
