@@ -7,7 +7,7 @@ import pytest
 
 import tf_fingerprint_ext as tfe
 from tests.kinds import KINDS
-from tests.publishing.files import contents, released
+from tests.publishing.files import contents
 from tests.support import INDEX, OTHER_ID, RELEASE, SHARD, cli, flip
 from tf_fingerprint_ext.models.locating import locate
 from tf_fingerprint_ext.publishing import claiming
@@ -135,16 +135,26 @@ def test_rivals_never_mix_their_files(s3, monkeypatch):
         assert stored(s3, f"m/{version}") == contents(source)
 
 
-def test_a_save_replaces_an_older_one_with_the_graph_last(s3, model, other, tmp_path):
-    s3.upload(model, "m")
-    s3.upload(
-        released("keras2_gru", tmp_path / "keras") / "keras_metadata.pb", "m/keras_metadata.pb"
-    )
+@pytest.mark.parametrize("older", ["lookup", "keras2_gru"])
+def test_a_save_replaces_an_older_one_with_the_graph_last(s3, other, older):
+    s3.upload(RELEASE / "models" / older, "m")
     s3.put("m/README.md", b"Mine.")
-    upload_model(locate(other), f"{s3.url}/m")
+    assert upload_model(locate(other), f"{s3.url}/m") == []
     assert stored(s3, "m") == {**contents(other), "README.md": b"Mine."}
     assert written(s3, "m")[-1] == "saved_model.pb"
     assert tfe.verify(f"{s3.url}/m", expect=pin(other), strict=True).ok
+
+
+@pytest.mark.parametrize("over_a_model", [False, True])
+def test_a_save_never_deletes_a_file_of_the_user(s3, model, other, over_a_model):
+    if over_a_model:
+        s3.upload(model, "m")
+    mine = {"assets/logo.png": b"Mine.", "assets/vocab.txt": b"Mine as well."}
+    for name, data in mine.items():
+        s3.put(f"m/{name}", data)
+    (warning,) = upload_model(locate(other), f"{s3.url}/m")
+    assert "already held assets/logo.png" in warning
+    assert stored(s3, "m") == {**contents(other), **mine}
 
 
 def test_a_saved_file_takes_the_name_in_the_url(s3):

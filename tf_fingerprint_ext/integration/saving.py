@@ -170,7 +170,8 @@ def _save_and_upload(
             fingerprint = record_saved(local, save, native_is_fresh=True) if is_recorded else None
         except Exception as error:  # As on a disk, the model is saved all the same.
             failure = error
-        upload_model(_saved_place(local, save), url)
+        for warning in upload_model(_saved_place(local, save), url):
+            log(logging.WARNING, warning)
     shutil.rmtree(folder, ignore_errors=True)
     if failure:
         raise failure

@@ -1,29 +1,38 @@
 """Sends a model that was just saved on a disk to the URL that the user gave."""
 
 import contextlib
+from collections.abc import Mapping
 
-from tf_fingerprint_ext.errors import ProblemError, StorageError, problems_raised
-from tf_fingerprint_ext.fingerprint import CHECKPOINT
+from tf_fingerprint_ext.errors import FingerprintError, problems_raised
+from tf_fingerprint_ext.fingerprint import CHECKPOINT, SAVED_MODEL
 from tf_fingerprint_ext.formats import layout
 from tf_fingerprint_ext.models.kinds import kind_of
 from tf_fingerprint_ext.models.model import Place
+from tf_fingerprint_ext.models.reading import take_snapshot
 from tf_fingerprint_ext.publishing import copying
+from tf_fingerprint_ext.scheme.content import digest_stream
+from tf_fingerprint_ext.scheme.digests import FileDigest
 from tf_fingerprint_ext.storage import paths
 from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.storage.snapshot import Snapshot
-from tf_fingerprint_ext.storage.tree import Listing
+from tf_fingerprint_ext.storage.tree import Listing, Tree
+from tf_fingerprint_ext.support.text import printable, some
+from tf_fingerprint_ext.verification.stated import load_record
 
-_SAVED_FILES = (layout.RECORD, layout.KERAS_METADATA, "debug/saved_model_debug_info.pb")
+_SAVED_FILES = (layout.KERAS_METADATA, "debug/saved_model_debug_info.pb")
 
 
-def upload_model(place: Place, url: PathLike) -> None:
+def upload_model(place: Place, url: PathLike) -> list[str]:
     """Overwrites what is at `url`, as a save does. The file that loaders look for goes last.
+
+    Returns warnings about files that were there before and now count as a part of the model.
 
     Raises:
         StorageError: the storage failed. The local model is as it was.
     """
     target = paths.tree_at(url)
     folder, new_name = target.split() if place.name else (target, "")
+    older = _recorded_files(folder) if place.kind == SAVED_MODEL else {}
     with problems_raised(place.path):
         files = Snapshot(place.tree, copying.list_everything(place))
         last = copying.entry_files(place, files.listing)
@@ -36,17 +45,47 @@ def upload_model(place: Place, url: PathLike) -> None:
         for name in files.listing:
             if name not in last:
                 put(name)
-        if not place.name:
-            # A writer need not have the right to list or delete. `verify` then names what stayed.
-            with contextlib.suppress(StorageError, ProblemError):
-                _remove_stale(Place(place.kind, folder), files.listing)
+        left = [] if place.name else _clear(Place(place.kind, folder), files.listing, older)
         for name in last:
             put(name)
+    warning = (
+        f"{target.path} already held {some(left)}, which this save did not write. The model there "
+        "may fail its check until you move them away, or save it to an empty folder."
+    )
+    return [printable(warning)] if left else []
 
 
-def _remove_stale(uploaded: Place, fresh: Listing) -> None:
-    """An older save's assets would count towards the new model's ID."""
-    for name, entry in kind_of(uploaded).list_files(uploaded).items():
-        is_saved = name.startswith(layout.ASSETS) or layout.is_shard(name) or name in _SAVED_FILES
-        if is_saved and entry.kind == "file" and name not in fresh:
-            uploaded.tree.remove(name)
+def _recorded_files(folder: Tree) -> Mapping[str, FileDigest]:
+    try:
+        record = load_record(folder)
+    except FingerprintError:  # A writer need not have the right to read.
+        return {}
+    return record.files if record else {}
+
+
+def _clear(uploaded: Place, fresh: Listing, older: Mapping[str, FileDigest]) -> list[str]:
+    """Removes what only an older save wrote, and returns what else a loader may read."""
+    try:
+        there = take_snapshot(uploaded)
+    except FingerprintError:  # Nor need a writer have the right to list, or to delete.
+        return []
+    left = []
+    for name, entry in there.listing.items():
+        if name in fresh or layout.is_clutter(name):
+            continue
+        with contextlib.suppress(FingerprintError):
+            if name in older and _is_as_saved(there, name, older[name]):
+                uploaded.tree.remove(name)
+                continue
+        if kind_of(uploaded).loader_reads(name, entry) or name == layout.RECORD:
+            left.append(name)
+    return left
+
+
+def _is_as_saved(there: Snapshot, name: str, recorded: FileDigest) -> bool:
+    if there.listing[name].kind != "file" or there.listing[name].size != recorded.size:
+        return False
+    if layout.is_shard(name):  # Its index has just been replaced.
+        return True
+    is_of_a_save = name.startswith(layout.ASSETS) or name in _SAVED_FILES
+    return is_of_a_save and digest_stream(there.blocks(name)) == recorded.digest
