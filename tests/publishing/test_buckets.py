@@ -108,7 +108,7 @@ def test_another_model_keeps_out_of_an_interrupted_run(s3, model, other):
     interrupt(s3, model)
     before = stored(s3, "m/1")
     run = cli("promote", other, f"{s3.url}/m/1", "--expect", pin(other))
-    assert run.code == 2 and "still at work or was killed" in run.err
+    assert run.code == 2 and "still at work, was killed or has failed" in run.err
     assert tfe.promote(other, f"{s3.url}/m", expect=pin(other), next=True).version == 2
     assert stored(s3, "m/1") == before
 

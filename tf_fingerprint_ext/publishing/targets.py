@@ -43,7 +43,7 @@ class Target:
     def taken(self, by: str) -> AlreadyExistsError:
         path = self.folder.path if self.owns_folder else self.tree.path
         if self.owns_folder and claiming.is_claimed(self.folder):
-            by = "the files of another run, which is still at work or was killed"
+            by = "the files of another run, which is still at work, was killed or has failed"
         remedy = "Nothing is ever overwritten, so choose another target, or remove this one"
         return AlreadyExistsError(printable(f"{path} exists already and holds {by}. {remedy}."))
 
