@@ -19,11 +19,14 @@ RUN_CODE = _words("""
     Lambda __lambda__ TorchModuleWrapper JaxLayer FlaxLayer TFSMLayer TensorFlowOpLayer TFOpLambda
     SlicingOpLambda InstanceMethod ClassMethod InstanceProperty
 """)
-_PURE_NAMESPACES = ("math.", "nn.", "linalg.", "image.", "signal.", "bitwise.", "__operators__.")
+_PURE_NAMESPACES = tuple(
+    _words("__operators__. bitwise. image. linalg. math. nn. signal. strings.")
+)
 _PURE_FUNCTIONS = _words("""
-    broadcast_to cast clip_by_value concat convert_to_tensor einsum expand_dims fill gather
-    gather_nd identity norm one_hot ones ones_like pad range repeat reshape reverse shape slice
-    split squeeze stack stop_gradient tensordot tile transpose unstack where zeros zeros_like
+    argsort as_string boolean_mask broadcast_to cast clip_by_value concat convert_to_tensor einsum
+    expand_dims eye fill gather gather_nd identity norm one_hot ones ones_like pad range repeat
+    reshape reverse roll searchsorted sequence_mask shape size slice sort split squeeze stack
+    stop_gradient tensordot tile transpose unstack where zeros zeros_like
 """)
 # A function object may name any function that Keras exports, even `keras.utils.get_file`.
 _FUNCTION_PACKAGES = ("activations", "losses", "metrics")

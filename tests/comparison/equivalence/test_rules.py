@@ -307,6 +307,20 @@ def test_a_caller_may_still_pass_the_input_by_position(other, tmp_path):
     assert reason(tfe.equivalent(other, new)).endswith("takes fewer inputs by position")
 
 
+def test_a_write_that_nothing_waits_for_is_not_proved(compare):
+    def export(side, path):
+        m = module(w=1.0, unused=float(side))
+        serve(m, lambda x: (m.w.assign_add(1.0, read_value=False), x)[1], path)
+        edit_nodes(path, ["NoOp"], lambda node: node.ClearField("input"))
+        with edited_graph(Path(path), saved_model_pb2.SavedModel) as meta:
+            for function in meta.graph_def.library.function:
+                if "signature" in function.signature.name:
+                    function.ClearField("control_ret")
+                    function.signature.ClearField("control_output")
+
+    assert reason(compare(export)).endswith("may or may not run, as nothing waits for it")
+
+
 def test_compiling_with_xla_counts(compare):
     def export(side, path):
         inner = tf.function(lambda x: tf.tanh(x) * 2, jit_compile=bool(side))

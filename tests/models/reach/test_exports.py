@@ -197,7 +197,7 @@ def test_a_tf1_reader_that_nothing_runs_is_none_but_a_writer_is(tmp_path):
 
 def test_a_lambda_in_the_keras_metadata_is_python(keras2, tmp_path):
     x = keras2.Input(X.shape[1:])
-    y = tf.nn.relu(keras2.layers.Lambda(lambda h: h * 2, name="double")(x) + 1)
+    y = tf.nn.relu(keras2.layers.Lambda(lambda h: h * 2, name="double")(x) + tf.sort(x))
     keras2.Model(x, y).save(tmp_path, save_format="tf")
     found = [{"kind": "python", "op": "Lambda", "where": "layer 'double' of the Keras metadata"}]
     assert cli("show", tmp_path, "--json").json["effects"] == found

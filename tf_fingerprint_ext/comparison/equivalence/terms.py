@@ -10,6 +10,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
+from tf_fingerprint_ext.models.reach.op_table import OPS, Nature
 from tf_fingerprint_ext.support import limits
 from tf_fingerprint_ext.support.text import printable, quoted
 
@@ -116,6 +117,15 @@ def edges(values: Iterable[Value]) -> tuple[Edge, ...]:
     return tuple([(value.term, value.port) for value in values])
 
 
+def _may_change_state(term: Term) -> bool:
+    if any(source.kind is Kind.STATE for source, _ in term.inputs):
+        return True
+    if term.bodies:
+        return not all(body.is_pure for body in term.bodies)
+    row = OPS.get(term.operation.op)
+    return row is not None and row.nature is not Nature.PURE and b"Random" not in term.operation.op
+
+
 class Terms:
     """Makes the terms of one model as one loader sees it."""
 
@@ -204,15 +214,19 @@ class Terms:
             if loose:
                 unawaited = self.operation(UNAWAITED)
                 awaited += (self.unique(Kind.EFFECT, unawaited, after=tuple(loose)),)
+                reached = {*tops, *self.ancestors(tops, through_merges=True)}
+                for term in loose:
+                    if term not in reached and _may_change_state(term):
+                        term.doubt = term.doubt or "may or may not run, as nothing waits for it"
         return self.pure(operation, inputs, after=awaited)
 
-    def ancestors(self, terms: Iterable[Term]) -> set[Term]:
+    def ancestors(self, terms: Iterable[Term], through_merges: bool = False) -> set[Term]:
         """All that has surely run before one of these terms."""
         found: set[Term] = set()
         pending = list(terms)
         while pending:
             term = pending.pop()
-            if term.operation.op in _MERGES:  # It waits for any one input.
+            if term.operation.op in _MERGES and not through_merges:  # It waits for any one input.
                 continue
             for source in (*(source for source, _ in term.inputs), *term.after):
                 if source not in found:
