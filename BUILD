@@ -224,7 +224,10 @@ py_test(
     name = "fast_tests",
     timeout = "long",
     srcs = glob(["bazel/*.py", "fuzz/*.py", "scripts/*.py", "tests/**/*.py"]),
-    data = glob(["*.md", "*.pth", "*.toml", "docs/**", "tests/**"], exclude = ["**/*.py", "**/*.pyc"]),
+    data = glob(
+        ["*.md", "*.pth", "*.toml", "docs/**", "tests/**"],
+        exclude = ["**/*.py", "**/*.pyc"],
+    ),
     main = "bazel/run_pytest.py",
     deps = [":beam", ":tf-fingerprint", ":tf_fingerprint_ext"],
 )

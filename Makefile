@@ -19,7 +19,8 @@ test: .venvs/dev/ready
 	$(DEV)/python $(PYTEST) -m "not ecosystem"
 
 test-fast: .venvs/core/ready
-	$(CORE)/python $(PYTEST) -m "not ecosystem" $$($(PYTHON) scripts/select_tests.py fast)
+	$(CORE)/python $(PYTEST) -m "not ecosystem and not exhaustive" \
+		$$($(PYTHON) scripts/select_tests.py fast)
 
 demo: .venvs/dev/ready
 	$(DEV)/python examples/demo.py

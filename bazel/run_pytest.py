@@ -11,6 +11,6 @@ from scripts.select_tests import select
 # The tests must tell links from files, and Bazel supplies each file as a link. So use a copy.
 copy = shutil.copytree(Path.cwd(), Path(os.environ["TEST_TMPDIR"], "checkout"))
 environment = {k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "PYTHONSAFEPATH")}
-options = ["-q", "-n", "2", "--dist", "loadfile", "-m", "not ecosystem", *sys.argv[1:]]
-command = [sys.executable, "-m", "pytest", *options, *select("fast")]
+options = ["-q", "-n", "2", "--dist", "loadfile", "-m", "not ecosystem and not exhaustive"]
+command = [sys.executable, "-m", "pytest", *options, *sys.argv[1:], *select("fast")]
 sys.exit(subprocess.run(command, cwd=copy, env=environment).returncode)

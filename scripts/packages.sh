@@ -54,7 +54,7 @@ for package in "$wheel" dist/*.tar.gz "git+file://$work/source"; do
   uninstall
   pip install -q "$package"
   test -f venv/lib/*/site-packages/tf_fingerprint_ext/py.typed
-  printed=$(python snippet.py 2>snippet.log) || { cat snippet.log && exit 1; }
+  python snippet.py >snippet.log 2>&1 || { cat snippet.log && exit 1; }
   source/scripts/installed_gate.sh models/lookup models/affine
-  echo "${package/$work/}: the README's snippet prints $printed"
+  echo "${package/$work/}: the README's snippet runs"
 done

@@ -17,6 +17,7 @@ AFFINE = "fp1:0e090bc8708e760690516e8a7dffd453fd9243ed58e4da981db7aee536605d55"
 LOOKUP = "fp1:07b40db4ad984720e9ebf950306a66e9f68cda8321bca39bab2a7c02b6f55e45"
 
 
+@pytest.mark.exhaustive
 def test_many_models(tmp_path):
     """Every tenth is damaged. The others are 27 models, four copies of each, with one program."""
     damaged, groups = set(), {}

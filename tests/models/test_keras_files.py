@@ -368,6 +368,7 @@ def test_expansion_is_refused_before_it_happens(archive):
     assert "to which it expands" in problem_of(archive).cause
 
 
+@pytest.mark.exhaustive
 def test_configs_of_any_shape_raise_only_our_errors():
     rng = random.Random(0)
     for _ in range(300):

@@ -148,6 +148,7 @@ def test_an_ambiguous_graph(model, edit, words):
 
 
 @pytest.mark.parametrize("name", targets.TARGETS)
+@pytest.mark.exhaustive
 def test_a_short_seeded_fuzz(name):
     """Only our own errors may come out; `make fuzz` is the long, coverage-guided run."""
     rng, (target, seeds) = random.Random(0), targets.TARGETS[name]

@@ -95,6 +95,7 @@ def test_tensorflows_own_fingerprint_catches_damage_to_graph_and_checkpoint(mode
     assert name in kinds(tfe.verify(model))
 
 
+@pytest.mark.exhaustive
 def test_no_flipped_byte_passes(full):
     for path in (full / name for name in FILES):
         original = path.read_bytes()

@@ -111,6 +111,7 @@ def test_an_untouched_file_is_trusted_without_parsing_it():
     assert examined.report.fingerprint.id == IDS["recorded.keras"][1]
 
 
+@pytest.mark.exhaustive
 def test_any_damage_to_the_record_fails_until_it_is_forced(archive):
     tfe.write_fingerprint(archive)
     whole, length = archive.read_bytes(), len(comment_of(archive))

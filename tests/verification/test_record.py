@@ -131,6 +131,7 @@ for line in sys.stdin:
 """
 
 
+@pytest.mark.exhaustive
 def test_200_kills_lose_nothing(model):
     rng, files, pin = random.Random(0), names(model), tfe.read_fingerprint(model)
     old = (strip_record(model) / "fingerprint.pb").read_bytes()
