@@ -1,5 +1,6 @@
 """`diff` names the cause, once, in the model's own names."""
 
+import re
 import shutil
 
 import pytest
@@ -11,7 +12,9 @@ from tests.support import SHARD, cli, flip, strip_record
 
 
 def causes(found, part):
-    return [str(c) for c in found.changes if c.part == part and not c.incidental]
+    lines = [str(c) for c in found.changes if c.part == part and not c.incidental]
+    # Some releases of Keras add "_1" to the scope of the model and of each layer.
+    return [re.sub(r"\b(net|second|inserted)_1\b", r"\1", line) for line in lines]
 
 
 def mlp(keras, *layers):
@@ -57,7 +60,9 @@ def test_one_inserted_layer(export, width, named):
     assert cause.startswith("net/inserted:" if named else "net/dense_")
 
 
-def test_one_activation_in_the_middle_of_resnet50(keras3, tmp_path):
+def test_one_activation_in_the_middle_of_resnet50(keras3, tmp_path, request):
+    tfe.install()  # Before Keras 3.16, only the hooks put the variables in a fixed order.
+    request.addfinalizer(tfe.uninstall)
     model = keras3.applications.ResNet50(weights=None)
     model.export(str(tmp_path / "old"))
     changed = keras3.models.clone_model(model)

@@ -172,7 +172,11 @@ def test_tflite_conversion_in_strict_mode(strict, other, source):
 def test_fine_tuning_only_the_head(keras3, strict, tmp_path):
     dense(keras3).export(str(tmp_path / "backbone"))
     x = keras3.Input((2,), name="x")
-    features = keras3.layers.TFSMLayer(str(tmp_path / "backbone"), trainable=False)(x)
+    try:
+        features = keras3.layers.TFSMLayer(str(tmp_path / "backbone"), trainable=False)(x)
+    except AttributeError as error:
+        assert "'trainable'" in str(error)
+        pytest.skip("this Keras cannot freeze a TFSMLayer")
     model = keras3.Model(x, keras3.layers.Dense(1, name="head")(features))
     model.export(str(tmp_path / "before"))
     model.compile("sgd", "mse")
