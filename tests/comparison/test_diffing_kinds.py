@@ -85,6 +85,8 @@ def test_a_vocabulary_in_a_keras_file(tmp_path):
     ("setting", "value", "gate", "code"),
     [
         ("activation", "tanh", "breaking", 0),
+        ("activation", "glu", "breaking", 2),
+        ("activation", "my_package>halve", "breaking", 2),
         ("units", 3, "breaking", 2),
         ("activation", {"class_name": "__lambda__", "config": {"code": "AA=="}}, "effects", 1),
         ("mean", [1.0, 2.0], "nonfinite", 0),
@@ -96,6 +98,13 @@ def test_gates_on_a_config(tmp_path, setting, value, gate, code):
     with edited_config(new) as config:
         dense(config)[setting] = value
     assert cli("diff", OLD, new, *EVERYTHING, "--fail-on", gate).code == code
+
+
+def test_numbers_in_a_config_are_not_measured(tmp_path):
+    new = copied("keras3.keras", tmp_path)
+    with edited_config(new) as config:
+        dense(config)["mean"] = [900.0, 900.0]
+    assert cli("diff", OLD, new, *EVERYTHING, "--max-change", "9").code == 2
 
 
 def test_two_kinds_are_compared_by_their_weights_alone(tmp_path):

@@ -44,7 +44,10 @@ def code(old, new, *options):
         (W, W | {"added": [1.0]}, 0, 2),
         (W, W | {"added": [INF]}, 1, 1),
         (W | {"removed": [1.0]}, W, 0, 2),
-        ({"w/Adam": [1.0], "global_step": [1.0]}, {"w/Adam": [9.0], "global_step": [8.0]}, 0, 0),
+        ({"w/Adam": [1.0]}, {"w/Adam": [9.0]}, 0, 0),
+        ({"global_step": np.array(1, "i8")}, {"global_step": np.array(800, "i8")}, 0, 0),
+        ({"quantizer/step": np.array(0.1, "f4")}, {"quantizer/step": np.array(900, "f4")}, 0, 1),
+        ({"count": np.int32([1, 2])}, {"count": np.int32([900, 2])}, 0, 1),
         ({"w/Adam": [1.0]}, {"w/Adam": [NAN]}, 1, 1),
         ({"distance_metric/w": [1.0]}, {"distance_metric/w": [9.0]}, 0, 1),
         ({"step/kernel": [1.0]}, {"step/kernel": [9.0]}, 0, 1),
@@ -80,6 +83,59 @@ def test_the_constants_of_a_frozen_graph(tmp_path, values, nonfinite, max_change
     old, new = frozen("old", 1, 2), frozen("new", *values)
     assert code(old, new, "--fail-on", "nonfinite") == nonfinite
     assert code(old, new, "--max-change", "100") == max_change
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "nonfinite", "max_change"),
+    [
+        (([9], [0]), ([0], [9]), 0, 2),
+        (([9], [0]), ([0], [0]), 0, 2),
+        (([1], [0]), ([500, 500], [0]), 0, 2),
+        (([2], [NAN]), ([NAN], [NAN]), 1, 1),
+    ],
+)
+def test_constants_that_are_swapped_reused_or_reshaped(tmp_path, old, new, nonfinite, max_change):
+    def frozen(name, w, b):
+        nodes = constant("w", *w), constant("b", *b), node("y", "Op", "x", "w", "b")
+        return write(tmp_path / name, nodes=nodes)
+
+    paths = frozen("old", *old), frozen("new", *new)
+    assert code(*paths, "--fail-on", "nonfinite") == nonfinite
+    assert code(*paths, "--max-change", "100") == max_change
+
+
+@pytest.mark.parametrize(("bits", "codes"), [(0x3F000000, (0, 2)), (0x7FC00000, (1, 1))])
+@pytest.mark.parametrize("spell", [lambda f: {"f": f}, lambda f: {"list": {"f": [0, f]}}])
+def test_a_float_attribute(tmp_path, spell, bits, codes):
+    paths = [
+        write(tmp_path / str(f), nodes=[node("y", "Op", "x", alpha=spell(f))])
+        for f in (0x3F800000, bits)
+    ]
+    assert (code(*paths, "--fail-on", "nonfinite"), code(*paths, "--max-change", "9")) == codes
+
+
+def test_a_second_meta_graph_breaks_callers_that_give_no_tags(tmp_path):
+    old, new = pair(tmp_path, W, W)
+    with edited_graph(copy := write(tmp_path / "copy", W)) as meta:
+        meta.meta_info_def.tags.append(b"gpu")
+    with (new / "saved_model.pb").open("ab") as file:  # Protobuf joins the two lists.
+        file.write((copy / "saved_model.pb").read_bytes())
+    assert code(old, new, "--fail-on", "breaking") == 1
+
+
+def test_effects_is_undecided_if_the_same_op_gets_another_path(tmp_path):
+    old, new = (
+        write(tmp_path / name, nodes=[text("path", name.encode()), node("y", "ReadFile", "path")])
+        for name in ("data", "secrets")
+    )
+    assert code(old, new, "--fail-on", "effects") == 2
+
+
+def test_a_failed_gate_outweighs_an_undecided_one(tmp_path):
+    old = write(tmp_path / "old", W)
+    new = write(tmp_path / "new", W | {"added": [1.0]}, files={"model.tflite": b"x"})
+    assert code(old, new, "--max-change", "9") == 2
+    assert code(old, new, "--max-change", "9", "--fail-on", "pin") == 1
 
 
 def test_compiled_code_may_hold_weights(tmp_path):

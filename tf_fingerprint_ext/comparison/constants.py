@@ -12,6 +12,8 @@ from tf_fingerprint_ext.comparison.sides import Side
 from tf_fingerprint_ext.formats import dtypes, saved_model
 from tf_fingerprint_ext.models.keras_model import KerasModel
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
+from tf_fingerprint_ext.scheme.functions import Library
+from tf_fingerprint_ext.scheme.graph import Node
 from tf_fingerprint_ext.support.text import printable
 
 # For each dtype, the field that lists the bits of its values, and how wide each entry is.
@@ -34,12 +36,18 @@ class Constant(NamedTuple):
     def spec(self) -> tuple[int, tuple[int, ...] | None]:
         return self.tensor.dtype, saved_model.dims(self.tensor.tensor_shape)
 
-    def is_finite(self) -> bool:
-        tensor = self.tensor
-        data = tensor.tensor_content or _listed_bytes(tensor)
-        whole = memoryview(data)[: len(data) - len(data) % (dtypes.item_size(tensor.dtype) or 1)]
-        blocks = decoding.arrays([whole], tensor.dtype, False, distance.BLOCK_ELEMENTS)
-        return not any(distance.nonfinite(blocks))
+
+def _is_finite(value: view.AttrValue) -> bool:
+    floats = np.array([value.f, *value.list.f], "<u4").view("<f4")  # They are parsed as bits.
+    tensors = (t for t in (value.tensor, *value.list.tensor) if decoding.is_floating(t.dtype))
+    return bool(np.isfinite(floats).all()) and all(map(_is_finite_tensor, tensors))
+
+
+def _is_finite_tensor(tensor: view.TensorProto) -> bool:
+    data = tensor.tensor_content or _listed_bytes(tensor)
+    whole = memoryview(data)[: len(data) - len(data) % (dtypes.item_size(tensor.dtype) or 1)]
+    blocks = decoding.arrays([whole], tensor.dtype, False, distance.BLOCK_ELEMENTS)
+    return not any(distance.nonfinite(blocks))
 
 
 def _listed_bytes(tensor: view.TensorProto) -> bytes:
@@ -49,11 +57,22 @@ def _listed_bytes(tensor: view.TensorProto) -> bytes:
     return np.array(getattr(tensor, field)).astype(width).tobytes()
 
 
-def new_nonfinite(old: Side, new: Side) -> list[str]:
-    """The constants and settings that only the new model has, and that are not finite."""
-    found = [c.where for c in _exchanged(old, new)[1] if not c.is_finite()]
+def new_nonfinite(old: Side, new: Side, is_equivalent: bool) -> list[str]:
+    """The constants, attributes and settings that are not finite, and that `new` has more of."""
+    olds = Counter(raw for _, node in _nodes(old) for raw in node.attrs)
+    news = Counter(raw for _, node in _nodes(new) for raw in node.attrs)
+    # Saving a model again may copy a function, and the masks in it.
+    surplus = news.keys() - olds.keys() if is_equivalent else set(news - olds)
+    found = []
+    for library, node in _nodes(new):
+        for raw in surplus.intersection(node.attrs):
+            surplus.remove(raw)
+            entry = library.labeller.entry(raw)
+            if not _is_finite(entry.value):
+                what = "constant" if node.op == b"Const" else f"attribute {printable(entry.key)} of"
+                found.append(f"the {what} {printable(node.name)}")
     settings = _nonfinite_settings(new) - _nonfinite_settings(old)
-    return found + [f"a value of the setting {printable(name)}" for name, _ in settings]
+    return sorted(found) + [f"a value of the setting {printable(name)}" for name, _ in settings]
 
 
 def _nonfinite_settings(side: Side) -> Counter[tuple[str, str]]:
@@ -102,9 +121,14 @@ def _constants(side: Side) -> Iterator[tuple[bytes, Constant]]:
 
 def _attributes(side: Side, op: bytes) -> Iterator[tuple[bytes, bytes, view.AttrEntry]]:
     """For each attribute of such an op, the node's name and the attribute, stored and parsed."""
+    for library, node in _nodes(side):
+        if node.op == op:
+            yield from ((node.name, raw, library.labeller.entry(raw)) for raw in node.attrs)
+
+
+def _nodes(side: Side) -> Iterator[tuple[Library, Node]]:
     for form in side.forms:
         library = form.code.library
         # The top-level graph also holds the constants that only Python's functions capture.
         bodies = [form.code.main.nodes.values(), *(f.nodes for f in library.described.values())]
-        for node in (node for nodes in bodies for node in nodes if node.op == op):
-            yield from ((node.name, raw, library.labeller.entry(raw)) for raw in node.attrs)
+        yield from ((library, node) for nodes in bodies for node in nodes)

@@ -25,9 +25,16 @@ from tf_fingerprint_ext.support.text import count, printable, quoted
 
 _LONE = "a lone fingerprint.pb cannot tell. Give the model itself"
 _TWO_KINDS = "the models are of two kinds, so only their weights' content was compared"
-# Settings of a Keras layer that cannot change the shape or dtype of its output.
+# Activations that give one value for each value. Others may not, as `glu` halves an axis.
+_ONE_FOR_ONE = (
+    "(None|linear|relu6?|leaky_relu|[cgs]?elu|(hard_)?(silu|swish|tanh)|mish|exponential"
+    "|(hard_|log_|sparse_)?sigmoid|(log_)?softmax|sparsemax|soft(plus|sign)|squareplus"
+    "|sparse_plus|(hard|soft|tanh)_shrink)"
+)
+# Changes to a Keras layer that cannot change the shape or dtype of its output.
 _KEEPS_SHAPES = re.compile(
-    r"(\w*activation|\w*dropout|rate|seed|epsilon|momentum|trainable|use_bias|name"
+    rf"\w*activation {_ONE_FOR_ONE} -> {_ONE_FOR_ONE}$"
+    r"|(\w*dropout|rate|seed|epsilon|momentum|trainable|use_bias|name"
     r"|\w+_(initializer|regularizer|constraint))\b"
 )
 
@@ -81,7 +88,7 @@ def _new_nonfinite(evidence: Evidence) -> Iterator[Objection]:
     if evidence.changed("program") and not evidence.has_record_only:
         from tf_fingerprint_ext.comparison import constants
 
-        for where in constants.new_nonfinite(evidence.old, evidence.new):
+        for where in constants.new_nonfinite(evidence.old, evidence.new, evidence.diff.equivalent):
             yield FAILED, f"{where} is new and holds a NaN or an infinity"
 
 
@@ -130,6 +137,8 @@ def _unmeasured(evidence: Evidence) -> Iterator[Objection]:
     if evidence.changed("program"):
         for where in constants.replaced(evidence.old, evidence.new):
             yield UNDECIDED, f"{where} changed, and constants in a graph are not measured"
+        if not evidence.diff.equivalent:
+            yield UNDECIDED, "the program changed, and its constants and settings are not measured"
 
 
 def _breaking(evidence: Evidence) -> Iterator[Objection]:
@@ -171,6 +180,18 @@ def _effects(evidence: Evidence) -> Iterator[Objection]:
         yield UNDECIDED, _TWO_KINDS
     elif evidence.has_record_only:
         yield UNDECIDED, _LONE
+    elif evidence.new.model and _may_redirect_effects(evidence):
+        for effect in evidence.new.model.effects():
+            yield UNDECIDED, f"{effect}, which may now be given another path or other code"
+
+
+def _may_redirect_effects(evidence: Evidence) -> bool:
+    """Whether anything changed that can hold a path or code, other than an asset."""
+    return (
+        evidence.changed("program", "objects")
+        or any(change.where == layout.KERAS_METADATA for change in evidence.diff.pinned)
+        or any(new and new.tensor.dtype == dtypes.STRING for _, _, new in evidence.weights)
+    )
 
 
 def _pin(evidence: Evidence) -> Iterator[Objection]:

@@ -21,7 +21,8 @@ def graph_changes(
         pairs.update(zip(gone, fresh, strict=True))
     else:
         for kind, forms in (("removed", gone), ("added", fresh)):
-            breaking = part == "signatures" and kind == "removed"
+            # `tf.saved_model.load` needs no tags only while there is one MetaGraph.
+            breaking = part == "signatures" and (kind == "removed" or len(olds) == 1)
             for form in forms:
                 where = f"[{signatures.tags_text(form.meta)}]"
                 yield Change(part, kind, where, f"{kind} MetaGraph", breaking)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from tf_fingerprint_ext.comparison import archive_order
 from tf_fingerprint_ext.comparison.sides import Side
+from tf_fingerprint_ext.formats import dtypes
 from tf_fingerprint_ext.scheme.digests import TensorDigest
 from tf_fingerprint_ext.support.text import printable
 
@@ -13,9 +14,11 @@ _VALUE_SUFFIX = b"/.ATTRIBUTES/VARIABLE_VALUE"
 _TRAINING_STATE = re.compile(
     r"(^|/)(optimizer|\.OPTIMIZER_SLOT|_?metrics|_compile_metrics|_loss_tracker|seed_generator)"
     r"(_[0-9]+)?/"
-    r"|(^|/)(save_counter|global_step|step|epoch|total|count|beta[12]_power)(_[0-9]+)?$"
+    r"|(^|/)beta[12]_power(_[0-9]+)?$"
     r"|/(Adam|Adadelta|Adagrad|Ftrl|Momentum|RMSProp|adam_[mv])(_[0-9]+)?$"
 )
+# A weight may have one of these names too, as the step of a quantizer does.
+_COUNTER = re.compile(r"(^|/)(save_counter|global_step|step|epoch|total|count)(_[0-9]+)?$")
 
 
 class Weight(NamedTuple):
@@ -54,7 +57,15 @@ class Weight(NamedTuple):
     def is_training_state(self) -> bool:
         """Its name must say so, and the model must not compute with it."""
         names = self.short_key, self.side.names.get(self.key, "")
-        return self.key not in self.side.computes_with and any(map(_TRAINING_STATE.search, names))
+        if self.key in self.side.computes_with:
+            return False
+        if any(map(_TRAINING_STATE.search, names)):
+            return True
+        dtype, shape = self.tensor[:2]
+        is_integer = dtypes.name(dtype).startswith(("int", "uint"))
+        # Only a graph can show that nothing computes with a float, such as a metric's total.
+        may_count = not shape and (is_integer or bool(self.side.forms))
+        return may_count and any(map(_COUNTER.search, names))
 
     @property
     def counts(self) -> bool:

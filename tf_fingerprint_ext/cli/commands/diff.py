@@ -102,9 +102,10 @@ def _prove(args: Namespace, rules: gates.Rules, out: Output) -> Outcome:
 
 
 def _exit_code(is_accepted: bool, checks: tuple[Gate, ...]) -> int:
-    if any(gate.verdict == UNDECIDED for gate in checks):
+    unpassed = {gate.verdict for gate in checks if not gate}
+    if unpassed == {UNDECIDED}:
         return UNABLE
-    return FINE if is_accepted and all(checks) else FAILED
+    return FINE if is_accepted and not unpassed else FAILED
 
 
 def _print(lines: Iterable[str], out: Output) -> None:
