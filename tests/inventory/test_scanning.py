@@ -10,7 +10,9 @@ import threading
 import pytest
 
 import tf_fingerprint_ext as tfe
+from tests.comparison.stores import write
 from tests.inventory.trees import place, touch, verdicts
+from tests.kinds import copied
 from tests.support import SHARD, cli, environment, flip, strip_record
 
 AFFINE = "fp1:0e090bc8708e760690516e8a7dffd453fd9243ed58e4da981db7aee536605d55"
@@ -171,3 +173,14 @@ def test_ctrl_c_does_not_wait_for_a_model(tmp_path):
             assert process.wait(20) == 130
         finally:
             process.kill()
+
+
+def test_an_approved_list_covers_every_kind(tmp_path):
+    root, lock = write(tmp_path / "root/m").parent, tmp_path / "models.lock"
+    assert cli("scan", root, "--lock", lock).code == 0
+    keras_file = copied("keras3.keras", root)
+    assert cli("scan", root, "--approved", lock).code == 1
+    both = ",".join(tfe.compute_fingerprint(path).id for path in (root / "m", keras_file))
+    assert cli("scan", root, "--approved", both, "--check", lock).code == 0
+    assert cli("scan", root, "--approved", both, "--lock", lock).code == 0
+    assert cli("scan", root, "--check", lock).code == 0

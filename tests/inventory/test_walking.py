@@ -13,7 +13,7 @@ from tests.support import cli
         "2/assets.extra/warm",
         "2/variables/variables_temp/part-00000",
         "2/.saved_model.pb.x81Kq",
-        "2/README.md",
+        "2/saved_model.pb.tmp",
         "0/",
         "10/assets/",
     ],

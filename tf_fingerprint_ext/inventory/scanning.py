@@ -39,9 +39,7 @@ def parse_options(
 ) -> Options:
     if approved is ...:
         return Options(verify, use_records, all_kinds)
-    expected = read_approved(approved)
-    # Lock file 2 was written for every kind, so it is held against every kind.
-    return Options(verify, False, all_kinds or expected.exact, expected)
+    return Options(verify, use_records=False, all_kinds=True, approved=read_approved(approved))
 
 
 def scan(
@@ -56,8 +54,8 @@ def scan(
 
     IDs come from the content, unless `use_records` lets a model's `fingerprint.pb` speak for it.
     With `verify`, each model is checked as `tfe.verify` does. `all_kinds` adds Keras files, HDF5
-    files, checkpoints and archives to SavedModels. A model that is not on the list `approved`
-    fails. A bad model is a result with problems, and the scan goes on.
+    files, checkpoints and archives to SavedModels. With `approved`, a model of any kind that is
+    not on that list fails. A bad model is a result with problems, and the scan goes on.
 
     Raises:
         FingerprintError: `root` is no folder, archive or model, or the list cannot be used.

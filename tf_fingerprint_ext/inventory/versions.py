@@ -5,7 +5,6 @@ from collections.abc import Collection
 
 from tf_fingerprint_ext.errors import Problem
 from tf_fingerprint_ext.formats import layout
-from tf_fingerprint_ext.inventory.file_names import guesses
 from tf_fingerprint_ext.inventory.results import Note
 from tf_fingerprint_ext.storage.tree import Listing
 from tf_fingerprint_ext.support.text import quoted, some
@@ -17,6 +16,7 @@ NO_GRAPH = Problem(
     "is missing, so this version is incomplete, and a server would still try to load it",
     "Copy the model again from its source, or remove the folder.",
 )
+_PARTLY_COPIED = (layout.GRAPH, layout.RECORD, layout.KERAS_METADATA)  # As in saved_model.pb.part.
 _LIKE_A_VERSION = re.compile(r"(v|ver|version)?[-_ ]?[0-9]+([-_.][0-9]+)*", re.IGNORECASE)
 
 
@@ -29,7 +29,8 @@ def is_remnant(children: Listing) -> bool:
     folders = {name for name, entry in children.items() if entry.kind == "folder"}
     if folders:
         return TRITON_FOLDER not in folders and not folders.isdisjoint(layout.FOLDERS)
-    return all(guess.opened_as in (None, "unknown") for guess in guesses(children).values())
+    names = [name for name in children if not name.startswith(".") and not layout.is_clutter(name)]
+    return not names or any(name.startswith(_PARTLY_COPIED) for name in names)
 
 
 def no_model_note(path: str) -> Note:

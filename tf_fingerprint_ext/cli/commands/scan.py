@@ -9,6 +9,7 @@ from tf_fingerprint_ext.cli import scan_text
 from tf_fingerprint_ext.cli.outcomes import FAILED, FINE, UNABLE, Outcome, failure
 from tf_fingerprint_ext.cli.output import CAUTION, Output, progress
 from tf_fingerprint_ext.errors import FingerprintError
+from tf_fingerprint_ext.fingerprint import SAVED_MODEL
 from tf_fingerprint_ext.formats.lockfile import Lock
 from tf_fingerprint_ext.inventory import locking, relations
 from tf_fingerprint_ext.inventory.results import Finding, Note, ScanResult, Skipped
@@ -23,7 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("root", metavar="ROOT", help="a folder, an archive or a URL")
     add("--all", action="store_true", help="include Keras files, HDF5, checkpoints and archives")
     add("--verify", action="store_true", help="check each model against its record")
-    add("--approved", metavar="FILE", help="fail unless every model is on this list")
+    add("--approved", metavar="FILE", help="fail unless every model, of any kind, is on this list")
     add("--duplicates", action="store_true", help="group equal models and programs")
     add("--lineage", action="store_true", help="draw the family tree")
     lock = parser.add_mutually_exclusive_group()
@@ -60,14 +61,14 @@ def run(args: Namespace, out: Output) -> Outcome:
         **(_lineage(results, out) if args.lineage else {}),
     }
     if is_gate and not results and not (lock and lock.models):
-        code, error = failure(_nothing_checked(args, skipped), out)
+        code, error = failure(_nothing_checked(args, options, skipped), out)
         return code, error | document
 
     code = max(map(_exit_code, results), default=FINE)
     if args.lock is not None:
         _write_lock(args, results, code, out)
     if lock is not None:
-        drifts = locking.drift(lock, results)
+        drifts = locking.drift(lock, results if args.all or lock.exact else _saved_models(results))
         scan_text.print_drift(drifts, args.check, lock.exact, code != UNABLE, out)
         document["drift"] = [asdict(drift) for drift in drifts]
         code = max(code, FAILED if drifts else FINE)
@@ -104,15 +105,20 @@ def _listed(
     return results, skipped, notes
 
 
+def _saved_models(results: list[ScanResult]) -> list[ScanResult]:
+    """--approved reads every kind, but lock file 1 is about SavedModels alone."""
+    return [r for r in results if not r.fingerprint or r.fingerprint.kind == SAVED_MODEL]
+
+
 def _exit_code(result: ScanResult) -> int:
     if result.storage_failed:
         return UNABLE
     return FINE if result.ok else FAILED
 
 
-def _nothing_checked(args: Namespace, skipped: list[Skipped]) -> FingerprintError:
+def _nothing_checked(args: Namespace, options: Options, skipped: list[Skipped]) -> FingerprintError:
     unwritten = "" if args.lock is None else f" and {args.lock} was not written"
-    remedy = "Check the path" + (", or add --all" if skipped and not args.all else "")
+    remedy = "Check the path" + (", or add --all" if skipped and not options.all_kinds else "")
     return FingerprintError(
         printable(f"{args.root} holds no model, so nothing was checked{unwritten}. {remedy}.")
     )
@@ -149,6 +155,7 @@ def _write_lock(args: Namespace, results: list[ScanResult], code: int, out: Outp
     elif code == FAILED:
         out.error(f"{args.lock} was not written. Repair or remove the models that failed.")
     else:
+        results = results if args.all else _saved_models(results)
         locking.write_lock(args.lock, results, exact=args.all)
         out.line(f"Locked {count(len(results), 'model')} in {args.lock}.")
 
