@@ -35,7 +35,7 @@ _WEIGHTS_SHARD = re.compile(r"(.*)_[0-9]{5}\.weights\.h5", re.DOTALL)
 def guesses(files: Collection[str], folders: Collection[str] = ()) -> dict[str, Guess]:
     """For one folder, by the name to show. A checkpoint goes by its prefix if that is free."""
     names = {name for name in files if name[:1] != "." or not layout.is_clutter(name)}
-    prefixes = {match[1] for name in names if (match := _DATA.fullmatch(name))}
+    prefixes = {match[1] for name in names if ".data-" in name and (match := _DATA.fullmatch(name))}
     found = {}
     for name in names.difference(f"{prefix}.index" for prefix in prefixes):
         guess = _guess(name)

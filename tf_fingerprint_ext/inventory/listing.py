@@ -1,9 +1,13 @@
 """Lists the folders below a root, with a single bulk listing where the storage has one."""
 
+import os
 from collections import defaultdict
 
 from tf_fingerprint_ext.formats import layout
+from tf_fingerprint_ext.storage.local import LocalTree
 from tf_fingerprint_ext.storage.tree import Entry, Listing, Tree, join
+
+UNMEASURED = Entry("file", -1)  # A plain file whose size was not asked for.
 
 
 class Lister:
@@ -15,7 +19,7 @@ class Lister:
     def children(self, path: str, folder: Tree) -> Listing:
         """`folder` is the tree at `path`."""
         if self._folders is None:
-            return folder.children("")
+            return _local_children(folder) if isinstance(folder, LocalTree) else folder.children("")
         return dict(sorted(self._folders.get(path, {}).items()))
 
     def has(self, path: str) -> bool:
@@ -38,6 +42,17 @@ class Lister:
                 elif name:
                     pending.append(join(folder, name))
         return dict(sorted(files.items()))
+
+
+def _local_children(folder: LocalTree) -> Listing:
+    """Spares a `stat` of each plain file, as nearly all of them are passed over by name."""
+    try:
+        with os.scandir(folder.local_path) as found:
+            is_plain = {entry.name: entry.is_file(follow_symlinks=False) for entry in found}
+    except OSError:
+        return folder.children("")  # It explains the error.
+    entries = ((n, UNMEASURED if is_plain[n] else folder.entry(n)) for n in sorted(is_plain))
+    return {name: entry for name, entry in entries if entry is not None}
 
 
 def _by_folder(listing: Listing) -> dict[str, Listing]:

@@ -29,8 +29,9 @@ def is_remnant(children: Listing) -> bool:
     folders = {name for name, entry in children.items() if entry.kind == "folder"}
     if folders:
         return TRITON_FOLDER not in folders and not folders.isdisjoint(layout.FOLDERS)
-    names = [name for name in children if not name.startswith(".") and not layout.is_clutter(name)]
-    return not names or any(name.startswith(_PARTLY_COPIED) for name in names)
+    if any(part in name for name in children for part in _PARTLY_COPIED):
+        return True
+    return all(name.startswith(".") or layout.is_clutter(name) for name in children)
 
 
 def no_model_note(path: str) -> Note:

@@ -9,7 +9,7 @@ from tf_fingerprint_ext.errors import FingerprintError, Problem, ProblemError
 from tf_fingerprint_ext.formats import keras_zip, layout
 from tf_fingerprint_ext.inventory import file_names, versions
 from tf_fingerprint_ext.inventory.file_names import Guess, OpenedAs
-from tf_fingerprint_ext.inventory.listing import Lister
+from tf_fingerprint_ext.inventory.listing import UNMEASURED, Lister
 from tf_fingerprint_ext.inventory.results import Finding, ScanResult, Skipped, failure
 from tf_fingerprint_ext.models import sniffing
 from tf_fingerprint_ext.models.saved_folder import holds_model
@@ -108,7 +108,7 @@ class _Walker:
             found.append(Lead(path or ".", "saved_model", tree, listed=listed))
             own.update(filter(layout.is_fixed_name, children))
             parent.models += [] if entry.is_link else [name]
-        elif sniffing.find_keras(tree, entry, children):
+        elif _is_unzipped_keras(tree, entry, children):
             found += self._other_kind(path or ".", _UNZIPPED, path, entry)
             own |= {"assets", keras_zip.WEIGHTS}
         else:
@@ -128,6 +128,8 @@ class _Walker:
     ) -> "list[Lead | Finding]":
         if guess.opened_as is None:
             return [Skipped(path, f"{guess.what}, which gets no ID")]
+        if guess.opened_as == "unknown" and self._all_kinds and entry is UNMEASURED:
+            entry = self._root.entry(path)
         if guess.opened_as == "unknown" and not (self._all_kinds and entry and entry.size):
             return []
         if not self._all_kinds:
@@ -163,6 +165,12 @@ class _Walker:
                 for graph in _GRAPHS
             )
         return base.has_versions
+
+
+def _is_unzipped_keras(tree: Tree, entry: Entry, children: Listing) -> bool:
+    if keras_zip.CONFIG not in children and keras_zip.WEIGHTS not in children:
+        return False
+    return sniffing.find_keras(tree, entry, tree.children("")) is not None
 
 
 def _to_visit(children: Listing) -> list[tuple[str, Guess | None]]:
