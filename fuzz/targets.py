@@ -10,7 +10,7 @@ import tf_fingerprint_ext as tfe
 from fuzz import other_kinds
 from fuzz.memory import MemoryFolder
 from tests.support import INDEX, OTHER_ID, RELEASE, SHARD, table_block, table_file
-from tf_fingerprint_ext.comparison.meta_graphs import graph_changes
+from tf_fingerprint_ext.comparison.graphs.meta_graphs import graph_changes
 from tf_fingerprint_ext.formats import table
 from tf_fingerprint_ext.models.model import Place
 from tf_fingerprint_ext.models.reading import read_model

@@ -9,12 +9,12 @@ from functools import partial
 from tf_fingerprint_ext.comparison import gates, sides, stored
 from tf_fingerprint_ext.comparison.changes import UNEXPLAINED, Change, Diff
 from tf_fingerprint_ext.comparison.configs import compare_models
+from tf_fingerprint_ext.comparison.graphs.meta_graphs import graph_changes
 from tf_fingerprint_ext.comparison.measures import LineChanges, Movement
-from tf_fingerprint_ext.comparison.meta_graphs import graph_changes
 from tf_fingerprint_ext.comparison.shortcuts import is_equivalent
 from tf_fingerprint_ext.comparison.sides import Side
 from tf_fingerprint_ext.comparison.stored import WeightChange
-from tf_fingerprint_ext.comparison.weight_pairs import distinct_weights, pair_weights
+from tf_fingerprint_ext.comparison.weights.weight_pairs import distinct_weights, pair_weights
 from tf_fingerprint_ext.fingerprint import PARTS, Fingerprint
 from tf_fingerprint_ext.formats import layout
 from tf_fingerprint_ext.models.effect import Effect
@@ -131,7 +131,7 @@ def _structure_changes(part: str, old: Model, new: Model) -> list[Change]:
 def _movements(old: Side, new: Side, weights: list[WeightChange]) -> tuple[Movement, ...]:
     if not (weights and old.model and new.model):
         return ()
-    from tf_fingerprint_ext.comparison import movements  # Late, as it imports numpy.
+    from tf_fingerprint_ext.comparison.weights import movements  # Late, as it imports numpy.
 
     return movements.measure(weights)
 

@@ -86,7 +86,7 @@ def _new_nonfinite(evidence: Evidence) -> Iterator[Objection]:
         if text := nonfinite_text(movement.new_nans, movement.new_infinities):
             yield FAILED, f"{movement.where} has {text}"
     if evidence.changed("program") and not evidence.has_record_only:
-        from tf_fingerprint_ext.comparison import constants
+        from tf_fingerprint_ext.comparison.weights import constants
 
         for where in constants.new_nonfinite(evidence.old, evidence.new, evidence.diff.equivalent):
             yield FAILED, f"{where} is new and holds a NaN or an infinity"
@@ -101,7 +101,7 @@ def _unread_weights(evidence: Evidence) -> Iterator[Objection]:
     for change in of_savers:
         yield UNDECIDED, f"{change.where} differs, and may hold weights in a format of its own"
     if evidence.changed("program") and not evidence.has_record_only:
-        from tf_fingerprint_ext.comparison import constants
+        from tf_fingerprint_ext.comparison.weights import constants
 
         if constants.has_new_compiled_code(evidence.old, evidence.new):
             yield UNDECIDED, "the code that jax2tf compiled changed, and it may hold weights"
@@ -127,7 +127,7 @@ def _max_change(evidence: Evidence, most: float) -> Iterator[Objection]:
 
 
 def _unmeasured(evidence: Evidence) -> Iterator[Objection]:
-    from tf_fingerprint_ext.comparison import constants, movements
+    from tf_fingerprint_ext.comparison.weights import constants, movements
 
     for change, old, new in evidence.weights:
         if old and new and (old.tensor == new.tensor or movements.is_comparable(old, new)):

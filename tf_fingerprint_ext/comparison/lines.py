@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from tf_fingerprint_ext.comparison.decoding import Array
 from tf_fingerprint_ext.comparison.measures import LineChanges
+from tf_fingerprint_ext.comparison.weights.decoding import Array
 from tf_fingerprint_ext.support import limits
 from tf_fingerprint_ext.support.text import printable
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tf_fingerprint_ext.comparison.changes import Change
 from tf_fingerprint_ext.comparison.renaming import renames
 from tf_fingerprint_ext.comparison.values import typed_shape
-from tf_fingerprint_ext.comparison.weight_pairs import Weight, Weights
+from tf_fingerprint_ext.comparison.weights.weight_pairs import Weight, Weights
 from tf_fingerprint_ext.scheme.digests import FileDigest
 from tf_fingerprint_ext.support.text import count, printable
 

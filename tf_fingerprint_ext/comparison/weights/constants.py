@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tf_fingerprint_ext.comparison import decoding, distance
 from tf_fingerprint_ext.comparison.sides import Side
+from tf_fingerprint_ext.comparison.weights import decoding, distance
 from tf_fingerprint_ext.formats import dtypes, saved_model
 from tf_fingerprint_ext.models.keras_model import KerasModel
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from tf_fingerprint_ext.comparison.graphs import HELPERS
-from tf_fingerprint_ext.comparison.inlining import RELAYS, call_counts, callee
+from tf_fingerprint_ext.comparison.graphs.inlining import RELAYS, call_counts, callee
+from tf_fingerprint_ext.comparison.graphs.nodes import HELPERS
 from tf_fingerprint_ext.formats.saved_model import CALL_OPS
 from tf_fingerprint_ext.scheme.functions import ARGUMENT, Function, Library
 from tf_fingerprint_ext.scheme.graph import Node

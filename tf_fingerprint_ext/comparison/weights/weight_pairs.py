@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from tf_fingerprint_ext.comparison import archive_order
 from tf_fingerprint_ext.comparison.sides import Side
+from tf_fingerprint_ext.comparison.weights import archive_order
 from tf_fingerprint_ext.formats import dtypes
 from tf_fingerprint_ext.scheme.digests import TensorDigest
 from tf_fingerprint_ext.support.text import printable

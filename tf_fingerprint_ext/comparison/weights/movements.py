@@ -4,11 +4,12 @@ import math
 from collections.abc import Iterator
 from functools import partial
 
-from tf_fingerprint_ext.comparison import decoding, distance, sides
-from tf_fingerprint_ext.comparison.decoding import Array
+from tf_fingerprint_ext.comparison import sides
 from tf_fingerprint_ext.comparison.measures import Movement
 from tf_fingerprint_ext.comparison.stored import WeightChange
-from tf_fingerprint_ext.comparison.weight_pairs import Weight
+from tf_fingerprint_ext.comparison.weights import decoding, distance
+from tf_fingerprint_ext.comparison.weights.decoding import Array
+from tf_fingerprint_ext.comparison.weights.weight_pairs import Weight
 from tf_fingerprint_ext.formats import dtypes
 from tf_fingerprint_ext.support import progress, workers
 

@@ -4,8 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from tf_fingerprint_ext.comparison.findings import CAUSE, ECHO, PLUMBING, Finding
-from tf_fingerprint_ext.comparison.matching import DERIVED_ATTRIBUTES, Pair, best_match, is_call
+from tf_fingerprint_ext.comparison.graphs.findings import CAUSE, ECHO, PLUMBING, Finding
+from tf_fingerprint_ext.comparison.graphs.matching import (
+    DERIVED_ATTRIBUTES,
+    Pair,
+    best_match,
+    is_call,
+)
 from tf_fingerprint_ext.comparison.values import value_change
 from tf_fingerprint_ext.formats.saved_model import CALL_OPS
 from tf_fingerprint_ext.scheme import rules

@@ -4,19 +4,23 @@ import dataclasses
 from collections import deque
 from collections.abc import Iterable
 
-from tf_fingerprint_ext.comparison.bodies import (
+from tf_fingerprint_ext.comparison.graphs.bodies import (
     function_body,
     function_title,
     inlined_body,
     main_body,
     without_lone_signatures,
 )
-from tf_fingerprint_ext.comparison.calls import Leftovers, Opener, have_moved
-from tf_fingerprint_ext.comparison.captures import capture_changes
-from tf_fingerprint_ext.comparison.findings import CAUSE, ECHO, Finding
-from tf_fingerprint_ext.comparison.function_pairs import callees, counterparts, held_functions
-from tf_fingerprint_ext.comparison.graphs import Body, BodyDiff, attribute_changes
-from tf_fingerprint_ext.comparison.inlining import inline
+from tf_fingerprint_ext.comparison.graphs.calls import Leftovers, Opener, have_moved
+from tf_fingerprint_ext.comparison.graphs.captures import capture_changes
+from tf_fingerprint_ext.comparison.graphs.findings import CAUSE, ECHO, Finding
+from tf_fingerprint_ext.comparison.graphs.function_pairs import (
+    callees,
+    counterparts,
+    held_functions,
+)
+from tf_fingerprint_ext.comparison.graphs.inlining import inline
+from tf_fingerprint_ext.comparison.graphs.nodes import Body, BodyDiff, attribute_changes
 from tf_fingerprint_ext.scheme import labels
 from tf_fingerprint_ext.scheme.functions import Function
 from tf_fingerprint_ext.scheme.graph import Edge, Node, symbols_of

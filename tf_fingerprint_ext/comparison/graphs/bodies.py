@@ -3,9 +3,9 @@
 import dataclasses
 import re
 
-from tf_fingerprint_ext.comparison.findings import CAUSE, ECHO, PLUMBING
-from tf_fingerprint_ext.comparison.graphs import Body
-from tf_fingerprint_ext.comparison.inlining import Inlined
+from tf_fingerprint_ext.comparison.graphs.findings import CAUSE, ECHO, PLUMBING
+from tf_fingerprint_ext.comparison.graphs.inlining import Inlined
+from tf_fingerprint_ext.comparison.graphs.nodes import Body
 from tf_fingerprint_ext.scheme.functions import Function
 from tf_fingerprint_ext.scheme.graph import Edge, Node, upstream
 from tf_fingerprint_ext.scheme.main_graph import MainGraph

@@ -3,9 +3,10 @@
 import dataclasses
 from collections.abc import Iterator
 
-from tf_fingerprint_ext.comparison import archive_order, findings, objects, signatures
 from tf_fingerprint_ext.comparison.changes import Change
-from tf_fingerprint_ext.comparison.program import program_findings
+from tf_fingerprint_ext.comparison.graphs import findings, objects, signatures
+from tf_fingerprint_ext.comparison.graphs.program import program_findings
+from tf_fingerprint_ext.comparison.weights import archive_order
 from tf_fingerprint_ext.formats import saved_model
 from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
 

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterable
 
-from tf_fingerprint_ext.comparison.bodies import function_title
+from tf_fingerprint_ext.comparison.graphs.bodies import function_title
 from tf_fingerprint_ext.scheme.functions import Function
 from tf_fingerprint_ext.scheme.graph import Node
 from tf_fingerprint_ext.scheme.object_tree import Object, concrete_functions

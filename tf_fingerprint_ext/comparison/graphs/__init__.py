@@ -1,0 +1,1 @@
+"""Explains how the graphs of two SavedModels differ."""

@@ -1,0 +1,1 @@
+"""Pairs the weights of two models, and measures how far they moved."""
