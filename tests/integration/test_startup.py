@@ -131,3 +131,21 @@ def test_the_hooks_alone_cover_every_kind(python, tmp_path):
     settings = {"TF_FINGERPRINT_INSTALL": "1", "TF_FINGERPRINT": "strict"}
     done = run(python, "-c", EVERY_KIND, cwd=tmp_path, **settings)
     assert done.stdout.split() == ["keras", "FingerprintMismatchError"], done.stderr
+
+
+AUTOLOG = """
+import sys, mlflow
+mlflow.autolog()
+import tensorflow as tf
+try:
+    tf.saved_model.load(sys.argv[1])
+except Exception as error:
+    print(type(error).__name__)
+"""
+
+
+@pytest.mark.ecosystem
+def test_mlflows_own_import_hooks_do_not_lift_the_gate(python, model, tmp_path):
+    settings = {"TF_FINGERPRINT_APPROVED": OTHER_ID, "MLFLOW_DISABLE_TELEMETRY": "true"}
+    done = run(python, "-c", AUTOLOG, model, cwd=tmp_path, **settings)
+    assert done.stdout.split() == ["FingerprintMismatchError"], done.stderr

@@ -43,13 +43,26 @@ class _Finder:
 
 
 class _Loader:
+    """Has just the methods of the loader that it wraps, since Python chooses by them."""
+
     def __init__(self, loader: Any, callback: Callable[[str], None]) -> None:
         self._loader, self._callback = loader, callback
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._loader, name)
+        found = getattr(self._loader, name)
+        return {"exec_module": self._exec_module, "load_module": self._load_module}.get(name, found)
 
-    def exec_module(self, module: ModuleType) -> None:
+    def _load_module(self, name: str) -> Any:
+        """The older way to load, which MLflow's import hooks use."""
+        module = self._loader.load_module(name)
+        try:
+            self._callback(name)
+        except BaseException:
+            sys.modules.pop(name, None)  # Or a second import would succeed without our hooks.
+            raise
+        return module
+
+    def _exec_module(self, module: ModuleType) -> None:
         spec: Any = module.__spec__
         module.__loader__ = spec.loader = self._loader
         self._loader.exec_module(module)
