@@ -1,6 +1,6 @@
 """What a Keras config runs or reads that the file's weights and settings do not show."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from tf_fingerprint_ext.models.effect import FILE_READ, PYTHON, Effect
@@ -46,10 +46,20 @@ _BUILTIN_FUNCTIONS = _words("""
     softsign sparse_categorical_accuracy sparse_categorical_crossentropy
     sparse_top_k_categorical_accuracy squared_hinge swish tanh top_k_categorical_accuracy
 """)
+# Further names that Keras resolves among its own functions and classes.
+_ALIASES = _words("""
+    acc bce cce ce celu circle cosine cosine_proximity crossentropy ctc dice glu hard_shrink
+    hard_swish hard_tanh huber_loss kld kullback_leibler_divergence log_sigmoid logcosh mae mape mse
+    msle normal one soft_shrink softmax_v2 sparse_plus sparse_sigmoid sparsemax squareplus
+    tanh_shrink threshold tversky uniform zero
+""")
+_OWN_NAMES = frozenset(n.lower().replace("_", "") for n in _BUILTIN_FUNCTIONS | _ALIASES | _KNOWN)
+_NAMES_A_FUNCTION = ("activation", "_initializer", "_regularizer", "_constraint")
+_COMPILED_FUNCTIONS = ("loss", "metrics", "weighted_metrics")
 
 
 def effects(config: Config) -> list[Effect]:
-    found = set()
+    found = {Effect(PYTHON, name, where) for where, name in _custom_names(config)}
     for where, obj in _objects(config):
         if _is_custom(obj):
             found.add(Effect(PYTHON, _title(obj), where))
@@ -66,7 +76,8 @@ def runs_code(obj: dict[str, Any]) -> bool:
 
 def notes(config: Config) -> list[str]:
     objects = [obj for _, obj in _objects(config)]
-    custom = sorted({printable(_title(obj)) for obj in objects if _is_custom(obj)})
+    titles = [*map(_title, filter(_is_custom, objects)), *(n for _, n in _custom_names(config))]
+    custom = sorted(set(map(printable, titles)))
     files = sorted({printable(path) for obj in objects if (path := outside_file(obj))})
     lines = []
     if custom:
@@ -100,6 +111,29 @@ def _objects(config: Config) -> Iterator[tuple[str, dict[str, Any]]]:
         )
 
 
+def _custom_names(config: Config) -> Iterator[tuple[str, str]]:
+    """Functions that are given by a bare name, as in HDF5, which the loader's caller supplies."""
+    pending = [("compile", config.training, _COMPILED_FUNCTIONS)]
+    for where, obj in _objects(config):
+        pending.append((where, obj.get("compile_config"), _COMPILED_FUNCTIONS))
+        if classes.is_own(obj):
+            pending.append((where, settings_of(obj), (*_NAMES_A_FUNCTION, "fn")))
+    for where, settings, endings in pending:
+        values = [v for k, v in _items(settings) if type(k) is str and k.endswith(endings)]
+        while values:
+            value = values.pop()
+            if type(value) is str and value.lower().replace("_", "") not in _OWN_NAMES:
+                yield where, value
+            elif type(value) is list:
+                values += value
+            elif not classes.is_object(value):
+                values += (item for _, item in _items(value))
+
+
+def _items(value: Any) -> Iterable[tuple[Any, Any]]:
+    return value.items() if type(value) is dict else ()
+
+
 def _title(obj: dict[str, Any]) -> str:
     is_function = obj["class_name"] == "function" and type(obj["config"]) is str
     return str(obj["config"] if is_function else obj["class_name"])
@@ -113,6 +147,9 @@ def _is_custom(obj: dict[str, Any]) -> bool:
     if name == "function":
         if module == "builtins":  # Keras looks such a name up among its own.
             return type(obj["config"]) is not str or obj["config"] not in _BUILTIN_FUNCTIONS
+        is_op = module.startswith("tensorflow.python.ops.") or package == "ops"
+        if is_op and top in (*classes.PACKAGES, "tensorflow") and _title(obj) in _BUILTIN_FUNCTIONS:
+            return False
         return not (top in classes.PACKAGES and package in _FUNCTION_PACKAGES)
     if name == "__typespec__":
         return top != "tensorflow"
