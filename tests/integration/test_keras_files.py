@@ -1,6 +1,7 @@
 """`save_model`, `load_model` and `install(keras_files=True)`, on Keras 2 and 3."""
 
 import copy
+import inspect
 import os
 import shutil
 import tarfile
@@ -10,7 +11,7 @@ import numpy as np
 import pytest
 
 import tf_fingerprint_ext as tfe
-from tests.support import OTHER_ID
+from tests.support import OTHER_ID, SHARD, flip
 
 
 @pytest.fixture(params=["keras2", "keras3"])
@@ -204,3 +205,17 @@ def test_reproducible_keras_files(keras, tmp_path, monkeypatch):
     with pytest.raises(tfe.FingerprintError):
         tfe.save_model(dense(keras, 5.0), tmp_path / "m.h5", reproducible=True)
     assert kernel(tfe.load_model(tmp_path / "m.h5")) == 5
+
+
+def test_a_file_url(keras, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    saved = tfe.save_model(dense(keras), f"file://{tmp_path}/m.h5")
+    assert os.listdir(tmp_path) == ["m.h5"] and saved == tfe.compute_fingerprint("m.h5")
+
+
+def test_saving_into_the_folder_of_a_saved_model_does_not_bless_that(keras3, model, caplog):
+    if "zipped" not in inspect.signature(keras3.saving.save_model).parameters:
+        pytest.skip("this Keras saves no folders")
+    flip(model / SHARD)
+    assert tfe.save_model(dense(keras3), model, zipped=False) is None
+    assert "also holds a SavedModel" in caplog.text and not tfe.verify(model).ok

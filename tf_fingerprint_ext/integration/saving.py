@@ -30,6 +30,7 @@ from tf_fingerprint_ext.support.text import printable
 from tf_fingerprint_ext.verification.writing import Recorded, record
 
 _REPRODUCIBLE = "TF_FINGERPRINT_REPRODUCIBLE"
+_NO_FINGERPRINT = "The model is saved, but has no fingerprint."
 
 # The paths being saved to in this thread. Hooks nest, and the outermost does the work.
 _in_progress: ContextVar[frozenset[str]] = ContextVar("saves_in_progress", default=frozenset())
@@ -66,6 +67,9 @@ def guard_save(write: Callable[[Any], object], given: Any, save: Save) -> Finger
     if not isinstance(given, (str, bytes, os.PathLike)) or text.startswith("hf://"):
         _run(write, given)  # A stream, an upload by Keras, or something that it will refuse.
         return None
+    if save.by_keras and paths.scheme_of(text) == "file":  # Keras would make a folder "file:".
+        folder_of_file, name = paths.file_at(text)
+        given = text = os.path.join(folder_of_file.address, name)
     if _goes_through_a_copy(text, save):
         return _save_and_upload(write, text, save, is_recorded)
     if not is_recorded:
@@ -78,6 +82,11 @@ def guard_save(write: Callable[[Any], object], given: Any, save: Save) -> Finger
     after = _state(text, save)
     if not save.overwrite and before and after == before:
         return None  # Nothing was saved, and to record what is there would bless any damage.
+    if save.by_keras and layout.GRAPH in before and before[layout.GRAPH] == after.get(layout.GRAPH):
+        with tolerated(current_mode() != "strict", _NO_FINGERPRINT):
+            cause = f"{printable(text)} also holds a SavedModel, which the folder stands for"
+            raise FingerprintError(f"{cause}. Save to a folder of its own.")
+        return None
     return record_saved(text, save, before.get(layout.RECORD) != after.get(layout.RECORD))
 
 
@@ -101,9 +110,9 @@ def _state(text: str, save: Save) -> Listing:
     try:
         tree = paths.tree_at(text)
         entries[layout.RECORD] = tree.entry(layout.RECORD)
+        entries[layout.GRAPH] = tree.entry(layout.GRAPH)
         if not save.overwrite:
             folder, name = paths.file_at(text)
-            entries[layout.GRAPH] = tree.entry(layout.GRAPH)
             entries["config.json"] = folder.at(name).entry("config.json")
             entries[""] = folder.entry(name)
     except FingerprintError:  # The library has its own error for such a path.
@@ -114,7 +123,7 @@ def _state(text: str, save: Save) -> Listing:
 def record_saved(text: str, save: Save, native_is_fresh: bool = False) -> Fingerprint | None:
     """Records a model that has just been saved. The model stays as it is if that fails."""
     tolerate = current_mode() != "strict" and not save.reproducible
-    with tolerated(tolerate, "The model is saved, but has no fingerprint."):
+    with tolerated(tolerate, _NO_FINGERPRINT):
         place = _saved_place(text, save)
         fingerprint, model, notes = _record(place, save, native_is_fresh)
         for note in (*model.notes(), *notes):
