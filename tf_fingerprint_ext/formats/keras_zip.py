@@ -13,6 +13,7 @@ from typing import IO, TYPE_CHECKING
 from tf_fingerprint_ext.errors import LimitError, MalformedError
 from tf_fingerprint_ext.formats.refusals import ChecksumError, UnsupportedError, check_expansion
 from tf_fingerprint_ext.formats.window import Window
+from tf_fingerprint_ext.storage.members import second_names
 from tf_fingerprint_ext.support import limits
 from tf_fingerprint_ext.support.text import quoted
 
@@ -32,7 +33,6 @@ _DIRECTORY = b"PK\1\2"
 _LOCATOR = struct.Struct("<4s4xQ4x")
 _END64_BYTES = 56
 _LOCAL_HEADER = struct.Struct("<26xHH")
-_UNICODE_PATH = 0x7075
 _BLOCK_BYTES = 2**20
 _STORED, _BZIP2, _LZMA = 0, 12, 14
 
@@ -222,14 +222,5 @@ def _check_member(info: "zipfile.ZipInfo") -> None:
     if {"", ".", ".."}.intersection(parts) or "\\" in name or "\0" in name or ":" in parts[0]:
         raise UnsupportedError(f"the name of its member {quoted(name)} is not a plain path")
     # From Python 3.12 a second name in this field wins, so two loaders would disagree.
-    if any(other != name.encode() for other in _other_names(info.extra)):
+    if any(other != name.encode() for other in second_names(info.extra)):
         raise UnsupportedError(f"its member {quoted(name)} has a second name")
-
-
-def _other_names(extra: bytes) -> Iterator[bytes]:
-    at = 0
-    while at + 4 <= len(extra):
-        tag, size = struct.unpack_from("<HH", extra, at)
-        if tag == _UNICODE_PATH:
-            yield extra[at + 9 : at + 4 + size]
-        at += 4 + size

@@ -113,6 +113,7 @@ def _objects(config: Config) -> Iterator[tuple[str, dict[str, Any]]]:
 
 def _custom_names(config: Config) -> Iterator[tuple[str, str]]:
     """Functions that are given by a bare name, as in HDF5, which the loader's caller supplies."""
+    pending: list[tuple[str, Any, tuple[str, ...]]]
     pending = [("compile", config.training, _COMPILED_FUNCTIONS)]
     for where, obj in _objects(config):
         pending.append((where, obj.get("compile_config"), _COMPILED_FUNCTIONS))

@@ -1,5 +1,6 @@
 """What the readers of tar and zip archives have in common."""
 
+import struct
 from collections.abc import Iterable, Iterator
 from typing import IO, Literal, NamedTuple
 
@@ -9,6 +10,7 @@ from tf_fingerprint_ext.support import limits, progress
 from tf_fingerprint_ext.support.text import quoted
 
 AMBIGUOUS = "other tools would unpack differently"
+_UNICODE_PATH = 0x7075
 
 
 class Member(NamedTuple):
@@ -42,3 +44,13 @@ def metered(blocks: Iterable[bytes], advance: progress.Advance) -> Iterator[byte
 def blocks_of(file: IO[bytes] | None) -> Iterator[bytes]:
     while file is not None and (block := file.read(BLOCK_BYTES)):
         yield block
+
+
+def second_names(extra: bytes) -> Iterator[bytes]:
+    """The names in a zip member's extra field, which `unzip` and Python 3.12 prefer."""
+    at = 0
+    while at + 4 <= len(extra):
+        tag, size = struct.unpack_from("<HH", extra, at)
+        if tag == _UNICODE_PATH:
+            yield extra[at + 9 : at + 4 + size]
+        at += 4 + size

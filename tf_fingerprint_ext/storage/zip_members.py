@@ -4,10 +4,9 @@ import contextlib
 import os
 import re
 import stat
-import struct
 import zipfile
 import zlib
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from lzma import LZMAError
 from typing import IO
 
@@ -18,6 +17,7 @@ from tf_fingerprint_ext.storage.members import (
     blocks_of,
     metered,
     refusal,
+    second_names,
     too_large,
 )
 from tf_fingerprint_ext.storage.snapshot import Snapshot
@@ -25,7 +25,6 @@ from tf_fingerprint_ext.support import progress
 
 DAMAGE = (zipfile.BadZipFile, zlib.error, LZMAError)
 _UTF8_NAME, _ENCRYPTED = 0x800, 0x1
-_UNICODE_PATH = 0x7075
 _UNIX = 3
 _LINK_BYTES = 4096
 # `unzip` drops control characters and a VMS version. macOS keeps a folder's icon in "Icon\r".
@@ -63,16 +62,6 @@ def _member(info: zipfile.ZipInfo, file: IO[bytes], advance: progress.Advance) -
     if stat.S_ISLNK(info.external_attr >> 16):
         return Member(name, "link", target=os.fsdecode(file.read(_LINK_BYTES)))
     return Member(name, "file", info.file_size, metered(blocks_of(file), advance))
-
-
-def second_names(extra: bytes) -> Iterator[bytes]:
-    """The names in a member's extra field. `unzip` and Python 3.12 prefer them; 3.11 does not."""
-    at = 0
-    while at + 4 <= len(extra):
-        tag, size = struct.unpack_from("<HH", extra, at)
-        if tag == _UNICODE_PATH:
-            yield extra[at + 9 : at + 4 + size]
-        at += 4 + size
 
 
 def _name(info: zipfile.ZipInfo) -> str:
