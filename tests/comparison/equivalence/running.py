@@ -21,7 +21,8 @@ def _results(signatures):
 
 
 def in_a_session(path):
-    with tf.Graph().as_default(), v1.Session() as session:
+    config = v1.ConfigProto(operation_timeout_in_ms=30_000)
+    with tf.Graph().as_default(), v1.Session(config=config) as session:
         meta = v1.saved_model.load(session, ["serve"], str(path))
 
         def runner(signature):

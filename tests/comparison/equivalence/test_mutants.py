@@ -20,20 +20,25 @@ from tests.zoo import graphs
 from tests.zoo.modules import traced
 
 MUTANTS = int(os.environ.get("MUTANTS", "30"))
+CHANGES = {"change_op", "change_constant", "change_attribute"}
 
 
-def calls_and_branches(path):
+def calls_and_branches(path, steps=tf.range):
     m = module(a=[[1.0, 2.0], [3.0, 4.0]], b=[[0.5, -1.0], [2.0, 1.0]])
     inner = tf.function(lambda u, v: (tf.tanh(u @ m.a) - v, tf.sin(v) * m.b))
 
     def f(x):
         p, q = inner(x, x + 1)
         p = tf.cond(tf.reduce_sum(x) > 0, lambda: p * m.a, lambda: q - m.b)
-        for _ in tf.range(2):
+        for _ in steps(2):
             q = tf.cos(q) + m.b
         return {"p": inner(p, q)[0], "q": q * tf.cast(tf.shape(x)[0], tf.float32)}
 
     serve(m, f, path)
+
+
+def calls_and_branches_without_a_loop(path):
+    calls_and_branches(path, range)
 
 
 def shared_state(path):
@@ -77,8 +82,17 @@ def top_level(x, path):
         return tf.tanh(x @ a) - b.read_value() + tf.random.uniform([2], seed=1)
 
 
+EXPORTS = [
+    calls_and_branches,
+    calls_and_branches_without_a_loop,
+    shared_state,
+    tables_and_noise,
+    top_level,
+]
+
+
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("export", [calls_and_branches, shared_state, tables_and_noise, top_level])
+@pytest.mark.parametrize("export", EXPORTS)
 def test_a_proved_mutant_behaves_as_its_original(export, tmp_path):
     original = tmp_path / "original"
     export(str(original))
@@ -86,6 +100,7 @@ def test_a_proved_mutant_behaves_as_its_original(export, tmp_path):
     assert expected is not None
     assert behaviour(original) == expected
     proved, caught, false_proofs = 0, 0, []
+    may_never_end = export is calls_and_branches  # So only its proved mutants are run.
     for seed in range(MUTANTS):
         rng = random.Random(seed)
         mutant = shutil.copytree(original, tmp_path / str(seed))
@@ -100,8 +115,8 @@ def test_a_proved_mutant_behaves_as_its_original(export, tmp_path):
             found = behaviour(mutant)
             proved += found == expected
             false_proofs += [(seed, names)] * (found not in (None, expected))
-        elif caught < 3 and set(names) <= {"change_op", "change_constant", "change_attribute"}:
+        elif caught < 3 and not may_never_end and set(names) <= CHANGES:
             caught += behaviour(mutant) not in (None, expected)
     assert false_proofs == []
     assert proved >= 3, "too few mutants are proved for the test to mean much"
-    assert caught >= 1, "the runs do not notice a change"
+    assert caught >= 1 or may_never_end, "the runs do not notice a change"
