@@ -38,7 +38,7 @@ def is_repeated(field):
 def oneof(field, other):
     """The alternatives to a field, of those that the `other` message has too."""
     members = field.containing_oneof.fields if field.containing_oneof else []
-    return {member.number for member in members} & other.fields_by_number.keys() - {field.number}
+    return {member.number for member in members} & set(other.fields_by_number) - {field.number}
 
 
 @pytest.mark.parametrize(

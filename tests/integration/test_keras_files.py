@@ -213,9 +213,9 @@ def test_a_file_url(keras, tmp_path, monkeypatch):
     assert os.listdir(tmp_path) == ["m.h5"] and saved == tfe.compute_fingerprint("m.h5")
 
 
-def test_saving_into_the_folder_of_a_saved_model_does_not_bless_that(keras3, model, caplog):
+def test_saving_into_the_folder_of_a_saved_model_does_not_bless_that(keras3, other, caplog):
     if "zipped" not in inspect.signature(keras3.saving.save_model).parameters:
         pytest.skip("this Keras saves no folders")
-    flip(model / SHARD)
-    assert tfe.save_model(dense(keras3), model, zipped=False) is None
-    assert "also holds a SavedModel" in caplog.text and not tfe.verify(model).ok
+    flip(other / SHARD)
+    assert tfe.save_model(dense(keras3), other, zipped=False) is None
+    assert "also holds a SavedModel" in caplog.text and not tfe.verify(other).ok
