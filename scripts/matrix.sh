@@ -11,11 +11,12 @@ floors=$(sed -n '/^install_requires/,/^$/ s/^ *\([a-z0-9-]*\)>=\(.*\)/\1==\2/p' 
 
 for name in "$@"; do
   # The two ends run every test. Between them, only the tests that the version can affect run.
+  # These releases of tf-keras fail on Python 3.12 once they are given a seed.
   case $name in
     oldest) python=3.10 selection= packages="tensorflow==2.15.* $floors" ;;
     keras-oldest) python=3.11 selection=keras packages="tensorflow==2.16.* tf-keras==2.16.* keras==3.0.0" ;;
-    middle) python=3.12 selection=keras packages="tensorflow==2.18.* tf-keras==2.18.* keras==3.8.*" ;;
-    keras-3.12) python=3.12 selection=keras packages="tensorflow==2.20.* tf-keras==2.20.* keras==3.12.*" ;;
+    middle) python=3.11 selection=keras packages="tensorflow==2.18.* tf-keras==2.18.* keras==3.8.*" ;;
+    keras-3.12) python=3.11 selection=keras packages="tensorflow==2.20.* tf-keras==2.20.* keras==3.12.*" ;;
     newest) python=3.13 selection= packages="--upgrade tensorflow tf-keras keras" ;;
     *) echo "Unknown version '$name'. Use oldest, keras-oldest, middle, keras-3.12 or newest." >&2 && exit 2 ;;
   esac
