@@ -5,6 +5,7 @@ import re
 import pytest
 
 from tests.registry import registered_ops
+from tests.support import python
 from tf_fingerprint_ext.models.reach import op_names
 from tf_fingerprint_ext.models.reach.op_table import (
     HARMLESS_ATTRIBUTES,
@@ -29,8 +30,10 @@ NO_PLACE = {
 
 @pytest.fixture(scope="module")
 def registry():
-    """The ops of TensorFlow itself. Other packages add theirs only when they are imported."""
-    return registered_ops()
+    """The ops of TensorFlow itself, without those that a converter in another test registers."""
+    own = python("from tests.registry import registered_ops; print(*registered_ops())").split()
+    ops = registered_ops()
+    return {name: ops[name] for name in own}
 
 
 def nature(name):
