@@ -65,7 +65,7 @@ class SlicedTensor:
         step = row if row <= size // 8 else item
         start, end = offset - offset % step, offset + size + -(offset + size) % step
         gathered = self._gather(start // item, (end - start) // item, item, fetch)
-        return memoryview(gathered)[offset - start :][:size]
+        return gathered[offset - start :][:size]
 
     def _string_blocks(self) -> Iterator[bytes]:
         """The stored form of a string tensor: the lengths, their CRC, the strings."""
@@ -89,10 +89,13 @@ class SlicedTensor:
         total = math.prod(self._shape)
         for first in range(0, total, _OWNER_BATCH):
             count = min(_OWNER_BATCH, total - first)
-            yield from array("I", self._gather(first, count, array("I").itemsize, fetch))
+            yield from self._gather(first, count, array("I").itemsize, fetch).cast("I")
 
-    def _gather(self, first: int, count: int, item: int, fetch: _Fetch) -> bytearray:
-        out = bytearray(count * item)
+    def _gather(self, first: int, count: int, item: int, fetch: _Fetch) -> memoryview:
+        import numpy
+
+        # numpy asks for huge pages, which suit writes that are far apart.
+        out = numpy.zeros(count * item, numpy.uint8).data
         for position, start, shape in self._boxes(first, first + count):
             low = bisect.bisect_left(self._reach, position)
             high = bisect.bisect_left(self._firsts, position + math.prod(shape))
@@ -126,7 +129,7 @@ def _intersect(
 
 
 def _scatter(
-    out: bytearray, at: int, data: bytes, shape: tuple[int, ...], strides: list[int], item: int
+    out: memoryview, at: int, data: bytes, shape: tuple[int, ...], strides: list[int], item: int
 ) -> None:
     """Copies a packed box into `out`, where it begins at byte `at` and has these strides."""
     import numpy
