@@ -22,6 +22,6 @@ class ChecksumError(MalformedError):
 
 
 def check_expansion(expanded: int, stored: int) -> None:
-    most = limits.ARCHIVE_ALLOWANCE_BYTES + limits.ARCHIVE_RATIO * stored
+    most = limits.most_expanded(stored)
     if expanded > most:
         raise LimitError("the size in bytes to which it expands", most)

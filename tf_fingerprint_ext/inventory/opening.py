@@ -122,7 +122,7 @@ def _may_hold_a_model(archive: Lead, entry: Entry) -> bool:
     """Reads the names first, to unpack no data set. From a URL that would mean fetching twice."""
     if archive.tree.local_path is None:
         return True
-    most = limits.ARCHIVE_ALLOWANCE_BYTES + limits.ARCHIVE_RATIO * entry.size
+    most = limits.most_expanded(entry.size)
     with read_members(Snapshot(archive.tree, {archive.name: entry}), archive.name, most) as members:
         return any(map(_may_belong_to_a_model, members))
 

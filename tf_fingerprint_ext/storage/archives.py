@@ -112,7 +112,7 @@ def _unpack_again(folder: Tree, name: str, inner: str) -> Tree:
 
 def unpack(folder: Tree, name: str, entry: Entry) -> ArchiveTree:
     """Raises ProblemError for an archive that is damaged, unsafe or past a limit."""
-    most = limits.ARCHIVE_ALLOWANCE_BYTES + limits.ARCHIVE_RATIO * entry.size
+    most = limits.most_expanded(entry.size)
     with private.filling(folder.at(name).path) as target:
         writer = _Writer(target.address, name, most)
         with read_members(Snapshot(folder, {name: entry}), name, most) as members:

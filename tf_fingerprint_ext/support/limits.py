@@ -32,3 +32,8 @@ PROOF_REPEATED_BYTES = 2**30  # Of constants that repeat their last value.
 # Past these, `diff` says that a text asset changed, but does not count its lines.
 ASSET_LINES = 4_000_000
 ASSET_LINE_BYTES = 2**24
+
+
+def most_expanded(stored_bytes: int) -> int:
+    """The most bytes that an archive or a Keras file of this size may expand to."""
+    return ARCHIVE_ALLOWANCE_BYTES + ARCHIVE_RATIO * stored_bytes
