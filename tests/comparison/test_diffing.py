@@ -56,7 +56,8 @@ def test_one_inserted_layer(export, width, named):
     (cause,) = causes(
         tfe.diff(export("old", layers[0], *layers[2:]), export("new", *layers)), "program"
     )
-    assert cause.endswith(": added MatMul, BiasAdd, Relu")
+    # Keras 3.0 adds a bias with AddV2.
+    assert cause.endswith((": added MatMul, BiasAdd, Relu", ": added MatMul, AddV2, Relu"))
     assert cause.startswith("net/inserted:" if named else "net/dense_")
 
 
@@ -65,10 +66,8 @@ def test_one_activation_in_the_middle_of_resnet50(keras3, tmp_path, request):
     request.addfinalizer(tfe.uninstall)
     model = keras3.applications.ResNet50(weights=None)
     model.export(str(tmp_path / "old"))
-    changed = keras3.models.clone_model(model)
-    changed.set_weights(model.get_weights())
-    changed.get_layer("conv3_block2_1_relu").activation = keras3.activations.tanh
-    changed.export(str(tmp_path / "new"))
+    model.get_layer("conv3_block2_1_relu").activation = keras3.activations.tanh
+    model.export(str(tmp_path / "new"))
     found = tfe.diff(tmp_path / "old", tmp_path / "new")
     (change,) = found.changes
     assert found.changed == ("program",)
