@@ -62,3 +62,10 @@ def test_a_tf1_graph_has_what_its_signatures_reach(tmp_path, resource):
         session.run(v1.global_variables_initializer())
         v1.saved_model.simple_save(session, str(tmp_path / "m"), {"x": x}, {"y": y})
     assert live(tmp_path / "m") == ["w"]
+
+
+def test_only_an_integer_called_step_is_a_counter(tmp_path):
+    quantizer = tf.train.Checkpoint(step=tf.Variable(0.5))
+    table = tf.train.Checkpoint(epoch=tf.Variable([1, 2]))
+    checkpoint = tf.train.Checkpoint(step=tf.Variable(7), quantizer=quantizer, table=table)
+    assert live(checkpoint.save(str(tmp_path / "c"))) == ["quantizer/step", "table/epoch"]

@@ -48,3 +48,7 @@ def name(dtype: int) -> str:
 
 def item_size(dtype: int) -> int | None:
     return _DTYPES[dtype][1] if dtype in _DTYPES else None
+
+
+def is_integer(dtype: int) -> bool:
+    return name(dtype).startswith(("int", "uint"))

@@ -48,7 +48,8 @@ class Checkpoint(Model):
 
     def computes_with(self) -> list[bytes]:
         weights = super().computes_with()
-        return [key for key in weights if not tensor_labels.is_checkpoint_bookkeeping(key)]
+        is_idle = tensor_labels.is_checkpoint_bookkeeping
+        return [key for key in weights if not is_idle(key, self.tensors[key])]
 
     def tensor_names(self) -> dict[bytes, str]:
         return {key: tensor_labels.checkpoint_name(key) for key in self.tensors}

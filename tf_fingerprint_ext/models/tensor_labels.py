@@ -8,7 +8,9 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
+from tf_fingerprint_ext.formats import dtypes
 from tf_fingerprint_ext.formats.keras_weights import Legacy
+from tf_fingerprint_ext.scheme.digests import TensorDigest
 from tf_fingerprint_ext.scheme.keras_names import Name, layers_of, settings_of
 
 # Keras stores a layer's weights by number. For each kind of layer and count, what they are.
@@ -112,7 +114,7 @@ def checkpoint_name(key: bytes) -> str:
     return _text(key).removesuffix(_VALUE)
 
 
-def is_checkpoint_bookkeeping(key: bytes) -> bool:
+def is_checkpoint_bookkeeping(key: bytes, tensor: TensorDigest) -> bool:
     text = _text(key)
     if "/.ATTRIBUTES/" not in text:
         return _TF1_SLOTS.fullmatch(text) is not None
@@ -123,4 +125,7 @@ def is_checkpoint_bookkeeping(key: bytes) -> bool:
     # A key is the shortest path to its variable, which in Keras 3 can lead through the optimizer.
     if steps[-2:-1] == ["_trainable_variables"]:
         return False
-    return bool(_COUNTERS.fullmatch(steps[-1])) or any(map(_BOOKKEEPING.fullmatch, steps))
+    # A layer's own weight may be called `step` too, such as the step size of a quantizer.
+    if _COUNTERS.fullmatch(steps[-1]) and dtypes.is_integer(tensor.dtype) and not tensor.shape:
+        return True
+    return any(map(_BOOKKEEPING.fullmatch, steps))
