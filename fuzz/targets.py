@@ -73,7 +73,7 @@ def fuzz_index(data):
 def fuzz_record(data):
     records = (data, record._seal(b"", data))
     folders = [in_memory({**bare_model(), "fingerprint.pb": raw}) for raw in records]
-    reports = [examine(folder, None, False, trust_record=True).report for folder in folders]
+    reports = [examine(folder, [], False, trust_record=True).report for folder in folders]
     return any(reports)
 
 

@@ -18,7 +18,7 @@ def test_write_names_them_and_a_change_fails_verify_but_no_load(model):
         change(model / "train.log")
         (problem,) = tfe.verify(model).problems
         assert "No loader reads" in str(problem) and "incomplete" not in str(problem)
-        report = examine(locate(model), None, True, for_load=True).report
+        report = examine(locate(model), [], True, for_load=True).report
         assert report.ok and "train.log" in report.notes[0]
 
 
@@ -54,7 +54,7 @@ def test_an_empty_placeholder_that_came_later_passes(model, name):
     (model / name).touch()
     report = tfe.verify(model, expect=recorded.pin, strict=True)
     assert report.ok and report.fingerprint == recorded and name in report.notes[0]
-    assert examine(locate(model), None, True, trust_record=True).report.fingerprint == recorded
+    assert examine(locate(model), [], True, trust_record=True).report.fingerprint == recorded
     assert tfe.write_fingerprint(model) == recorded
     (model / "fingerprint.pb").unlink()
     assert tfe.verify(model, expect=recorded.pin).ok

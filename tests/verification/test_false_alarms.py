@@ -90,6 +90,14 @@ def test_a_file_added_later_is_a_note(model, name):
     assert report.ok and name.replace("run.txt", "") in report.notes[0]
 
 
+def test_an_expected_id_leaves_no_content_unchecked(model):
+    pin = tfe.read_fingerprint(model).pin
+    report = tfe.verify(strip_record(model), expect=pin)
+    assert report.ok and report.partial
+    (note,) = report.notes
+    assert note.startswith("The ID is the expected one, but fingerprint.pb holds only TensorFlow's")
+
+
 def test_tensorflows_own_fingerprint_passes_as_partial(model):
     report = tfe.verify(strip_record(model))
     assert report.ok and report.partial and "Not checked: the content of assets" in report.notes[0]

@@ -100,13 +100,13 @@ def test_a_changed_model_under_its_old_record(archive):
             run.code == 1
             and f"changed in program since it was recorded as {ID}" in run.out + run.err
         )
-    assert not examine(locate(archive), None, False, trust_record=True).report.ok
+    assert not examine(locate(archive), [], False, trust_record=True).report.ok
     assert tfe.write_fingerprint(archive, force=True).parents == ()
     assert tfe.verify(archive).ok
 
 
 def test_an_untouched_file_is_trusted_without_parsing_it():
-    examined = examine(locate(KINDS / "recorded.keras"), None, True, trust_record=True)
+    examined = examine(locate(KINDS / "recorded.keras"), [], True, trust_record=True)
     assert examined.report.ok and examined.model is None and examined.changed_files() == []
     assert examined.report.fingerprint.id == IDS["recorded.keras"][1]
 

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 
 from absl import logging
 
-from tf_fingerprint_ext.errors import FingerprintMismatchError, Problem, UsageError
+from tf_fingerprint_ext.errors import FingerprintMismatchError, Problem, UsageError, summarize
 from tf_fingerprint_ext.fingerprint import SAVED_MODEL, Fingerprint
 from tf_fingerprint_ext.formats import layout
 from tf_fingerprint_ext.integration.flag import Mode
 from tf_fingerprint_ext.integration.runtime import log
 from tf_fingerprint_ext.integration.sources import Source
 from tf_fingerprint_ext.models.effect import PYTHON
+from tf_fingerprint_ext.support import collector
 from tf_fingerprint_ext.support.text import printable
 from tf_fingerprint_ext.verification.checking import Examination, examine
 from tf_fingerprint_ext.verification.pins import Expected, bare_id_warning
@@ -37,47 +38,33 @@ class Terms:
         return self.mode != "strict" and not self.binding
 
 
+@collector.paused()
 def inspect(source: Source, terms: Terms) -> Examination:
     examined = examine(
         source.place,
-        terms.expected[0] if terms.expected else None,
+        terms.expected,
         terms.mode == "strict",
         terms.deny,
         trust_record=terms.tolerant,
         for_load=True,
         snapshot=source.snapshot,
     )
-    for further in terms.expected[1:]:
-        examined = _held_against(examined, further)
     # The parsed graph can be large, and the load need not share memory with it.
     return replace(examined, findings=replace(examined.findings, model=None))
-
-
-def _held_against(examined: Examination, expected: Expected) -> Examination:
-    report, model = examined.report, examined.model
-    if not examined.admitted or report.fingerprint is None or model is None:
-        return examined
-    candidates = [report.fingerprint, model.fingerprint, *model.alternatives()]
-    match = next(filter(expected.admits, candidates), None)
-    if match is None:
-        problems = (*report.problems, expected.refusal(report.fingerprint, model.pinned))
-        return replace(examined, report=replace(report, problems=problems), admitted=False)
-    return replace(examined, unpinned=()) if match.pin in expected.pins else examined
 
 
 def judge(examined: Examination, terms: Terms, by_keras: bool) -> None:
     """Raises FingerprintMismatchError if the load must not go ahead, and logs all else."""
     report = examined.report
-    failure = FingerprintMismatchError(report.path, report.problems)
     if not examined.admitted or (terms.mode == "strict" and not report.ok):
-        raise failure
+        raise FingerprintMismatchError(report.path, report.problems)
     if by_keras and PYTHON in terms.deny and examined.place.kind == SAVED_MODEL:
         raise UsageError(
             f"Keras 2 rebuilds the layers of {printable(report.path)} from metadata that can hold "
             "Python code, which `deny` cannot rule out. Load it with tfe.load, which ignores that."
         )
     if terms.mode != "off" and not report.ok:
-        log(logging.WARNING, f"Loading all the same. {failure}")
+        log(logging.WARNING, f"Loading all the same. {summarize(report.path, report.problems)}")
     for note in report.notes:
         log(logging.INFO, f"{printable(report.path)}: {note}")
     unpinned = [name for name in examined.unpinned if _loader_reads(name, by_keras)]

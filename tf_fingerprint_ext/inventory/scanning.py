@@ -95,7 +95,8 @@ def _read(options: Options, path: str, place: Place, snapshot: Snapshot) -> Scan
 
 
 def _verified(options: Options, path: str, place: Place, snapshot: Snapshot) -> ScanResult:
-    examined = examine(place, options.approved, strict=False, snapshot=snapshot)
+    expected = [options.approved] if options.approved else []
+    examined = examine(place, expected, strict=False, snapshot=snapshot)
     report, model = examined.report, examined.model
     return ScanResult(
         path,

@@ -1,6 +1,6 @@
 """The verdict on a model: against its record, the expected pins, and the denied effects."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from types import EllipsisType
 from typing import Any
@@ -101,10 +101,11 @@ def check_path(
     return check(place, expected, strict, deny)
 
 
+@collector.paused()
 def check(
     place: Place, expected: Expected | None, strict: bool, deny: frozenset[str] = frozenset()
 ) -> Report:
-    examined = examine(place, expected, strict, deny)
+    examined = examine(place, [expected] if expected else [], strict, deny)
     report = examined.report
     if examined.unpinned and report.fingerprint:
         warning = bare_id_warning(report.fingerprint, examined.unpinned)
@@ -115,7 +116,7 @@ def check(
 @collector.paused()
 def examine(
     place: Place,
-    expected: Expected | None,
+    expected: Sequence[Expected],
     strict: bool,
     deny: frozenset[str] = frozenset(),
     *,
@@ -123,7 +124,7 @@ def examine(
     for_load: bool = False,
     snapshot: Snapshot | None = None,
 ) -> Examination:
-    """Reads the model once and judges it.
+    """Reads the model once and judges it. Every one of `expected` must admit it.
 
     With `trust_record` and nothing expected or denied, a record whose files all match gives the
     ID. With `for_load`, files that no loader reads are neither read nor held against the model.
@@ -147,15 +148,16 @@ def _judge(
     place: Place,
     snapshot: Snapshot,
     findings: Findings,
-    expected: Expected | None,
+    expected: Sequence[Expected],
     strict: bool,
     deny: frozenset[str],
 ) -> Examination:
     found, model = findings.fingerprint, findings.model
-    match = _match(expected, findings) if expected else None
-    refusals = _denied(model, deny) if model and deny else []
-    if expected and found and not match:
-        refusals.insert(0, expected.refusal(found, findings.pinned))
+    matches = {wanted: _match(wanted, findings) for wanted in expected}
+    unmet = [wanted for wanted in expected if matches[wanted] is None]
+    match = matches[expected[0]] if expected and not unmet else None
+    refusals = [unmet[0].refusal(found, findings.pinned)] if unmet and found else []
+    refusals += _denied(model, deny) if model and deny else []
     problems, notes = [*findings.problems, *refusals], list(findings.notes)
     # A pin vouches for all of the content. The verdict on a SavedModel stays as it was released.
     vouched = match is not None and place.kind != SAVED_MODEL
@@ -163,13 +165,13 @@ def _judge(
     if findings.lack and not (vouched and findings.partial):
         if strict or not (partial or match):
             problems.append(findings.lack)
-        elif partial:
-            notes.append(findings.partial)
-        else:
+        elif match:
             notes.append(f"The ID is the expected one, but {findings.lack}")
+        else:
+            notes.append(findings.partial)
     report = Report(place.path, tuple(problems), tuple(notes), match or found, partial)
-    admitted = not refusals and (model is not None or not (expected or deny))
-    bare = expected and match and match.pin not in expected.pins
+    admitted = not (unmet or refusals) and (model is not None or not (expected or deny))
+    bare = match and not any(m and m.pin in wanted.pins for wanted, m in matches.items())
     return Examination(
         report, place, snapshot, findings, admitted, tuple(findings.pinned) if bare else ()
     )
