@@ -26,6 +26,7 @@ from tf_fingerprint_ext.publishing.reproducible import NotReproducibleError, rec
 from tf_fingerprint_ext.publishing.uploading import upload_model
 from tf_fingerprint_ext.storage import mlflow_uris, paths
 from tf_fingerprint_ext.storage.tree import Entry, Listing
+from tf_fingerprint_ext.support import collector
 from tf_fingerprint_ext.support.text import printable
 from tf_fingerprint_ext.verification.writing import Recorded, record
 
@@ -120,6 +121,7 @@ def _state(text: str, save: Save) -> Listing:
     return {name: entry for name, entry in entries.items() if entry}
 
 
+@collector.paused()
 def record_saved(text: str, save: Save, native_is_fresh: bool = False) -> Fingerprint | None:
     """Records a model that has just been saved. The model stays as it is if that fails."""
     tolerate = current_mode() != "strict" and not save.reproducible

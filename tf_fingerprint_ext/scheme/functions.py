@@ -34,24 +34,50 @@ class Function:
     has_state: bool
 
 
+class _Known:
+    """What is known of the functions so far.
+
+    The library and its labeller share this. If they held each other, the nodes of a large graph
+    would wait for the cycle collector, and slow down the load that follows.
+    """
+
+    def __init__(self, library: view.FunctionDefLibrary) -> None:
+        self.defs: dict[bytes, view.FunctionDef] = {}
+        self.described: dict[bytes, Function] = {}
+        self.recursive: set[bytes] = set()
+        self._gradients = {g.function_name: g.gradient_func for g in library.gradient}
+
+    def reference(self, name: bytes) -> Reference:
+        if name in self.recursive:
+            result = Reference([b"recursive"], ((labels.RECURSIVE, name),), True)
+        elif name in self.defs:
+            function = self.described[name]
+            result = Reference([b"function", function.digest], function.symbols, function.has_state)
+        else:
+            result = Reference(name)
+        if name in self._gradients:
+            symbols = (*result.symbols, (labels.GRADIENT, self._gradients[name]))
+            return Reference([b"with gradient", result.value], symbols, result.has_state)
+        return result
+
+
 class Library:
     """Describes functions on demand, so that those which nothing reaches cost nothing."""
 
     def __init__(self, meta: view.MetaGraphDef) -> None:
         library = meta.graph_def.library
-        self.labeller = Labeller(meta, self.reference)
-        self.described: dict[bytes, Function] = {}
-        self._defs: dict[bytes, view.FunctionDef] = {}
+        known = _Known(library)
+        self._defs, self.described, self._recursive = known.defs, known.described, known.recursive
+        self.reference = known.reference
+        self.labeller = Labeller(meta, known.reference)
         self._groups: dict[bytes, list[bytes]] = {}
         for function in library.function:
             self._add(function)
-        self._gradients = {g.function_name: g.gradient_func for g in library.gradient}
         self._captured: dict[bytes, list[bytes]] = {}
         for saved in meta.object_graph_def.nodes:
             if saved.HasField("captured_tensor"):
                 tensor = saved.captured_tensor
                 self._captured.setdefault(tensor.concrete_function, []).append(tensor.name)
-        self._recursive: set[bytes] = set()
         self._symbol_uses = 0
 
     def _add(self, function: view.FunctionDef) -> None:
@@ -78,19 +104,6 @@ class Library:
 
     def group(self, name: bytes) -> list[Function]:
         return sorted(map(self.function, self._groups.get(name, ())), key=lambda f: f.digest)
-
-    def reference(self, name: bytes) -> Reference:
-        if name in self._recursive:
-            result = Reference([b"recursive"], ((labels.RECURSIVE, name),), True)
-        elif name in self._defs:
-            function = self.described[name]
-            result = Reference([b"function", function.digest], function.symbols, function.has_state)
-        else:
-            result = Reference(name)
-        if name in self._gradients:
-            symbols = (*result.symbols, (labels.GRADIENT, self._gradients[name]))
-            return Reference([b"with gradient", result.value], symbols, result.has_state)
-        return result
 
     def label(self, nodes: Iterable[Node]) -> None:
         """Labels nodes outside any function."""
