@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
+from tf_fingerprint_ext.cli.expectation import add_expectation, expectation
 from tf_fingerprint_ext.cli.outcomes import FINE, Outcome, print_notes
 from tf_fingerprint_ext.cli.output import GOOD, Output, progress
 from tf_fingerprint_ext.publishing.promoting import promote
@@ -12,14 +13,7 @@ SUMMARY = "Copy a model, check the copy, and only then let it appear at the targ
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("source", metavar="SOURCE", help="a folder, a file, an archive or a URL")
     parser.add_argument("target", metavar="TARGET", help="a path or a URL; never overwritten")
-    wanted = parser.add_mutually_exclusive_group(required=True)
-    wanted.add_argument(
-        "--expect",
-        metavar="PIN",
-        action="append",
-        help="require this ID or pin; if repeated, any one of them",
-    )
-    wanted.add_argument("--approved", metavar="FILE", help="require an ID or pin on this list")
+    add_expectation(parser, required=True)
     parser.add_argument(
         "--next",
         action="store_true",
@@ -29,13 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace, out: Output) -> Outcome:
     with progress(args.source):
-        done = promote(
-            args.source,
-            args.target,
-            expect=... if args.expect is None else args.expect,
-            approved=... if args.approved is None else args.approved,
-            next=args.next,
-        )
+        done = promote(args.source, args.target, **expectation(args), next=args.next)
     out.line(
         f"{done.path}  {done.fingerprint.pin}", "PROMOTED " if done.copied else "PRESENT  ", GOOD
     )

@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
+from tf_fingerprint_ext.cli.expectation import add_expectation, expectation
 from tf_fingerprint_ext.cli.outcomes import FAILED, FINE, Outcome, each, print_notes, print_problems
 from tf_fingerprint_ext.cli.output import BAD, CAUTION, GOOD, Output, progress
 from tf_fingerprint_ext.models.effect import EFFECT_KINDS, denied_kinds
@@ -15,14 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "dirs", metavar="MODEL", nargs="+", help="a folder, a file, an archive or a URL"
     )
-    wanted = parser.add_mutually_exclusive_group()
-    wanted.add_argument(
-        "--expect",
-        metavar="PIN",
-        action="append",
-        help="also require this ID or pin; if repeated, any one of them",
-    )
-    wanted.add_argument("--approved", metavar="FILE", help="also require an entry of this list")
+    add_expectation(parser, required=False)
     parser.add_argument(
         "--strict", action="store_true", help="require our record; a partial check is not enough"
     )
@@ -35,9 +29,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace, out: Output) -> Outcome:
-    expected = parse_wanted(
-        ... if args.expect is None else args.expect, ... if args.approved is None else args.approved
-    )
+    expected = parse_wanted(**expectation(args))
     deny = frozenset() if args.deny is None else denied_kinds(args.deny)
 
     def check(path: str) -> Outcome:

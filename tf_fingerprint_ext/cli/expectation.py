@@ -1,0 +1,21 @@
+"""The options that say which model is expected, for the commands that share them."""
+
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+
+def add_expectation(parser: ArgumentParser, required: bool) -> None:
+    options = parser.add_mutually_exclusive_group(required=required)
+    options.add_argument(
+        "--expect",
+        metavar="PIN",
+        action="append",
+        help="require this ID or pin; if repeated, any one of them",
+    )
+    options.add_argument("--approved", metavar="FILE", help="require an ID or pin on this list")
+
+
+def expectation(args: Namespace) -> dict[str, Any]:
+    """As the library's arguments, in which `...` stands for one that was not given."""
+    given = {"expect": args.expect, "approved": args.approved}
+    return {name: ... if value is None else value for name, value in given.items()}
