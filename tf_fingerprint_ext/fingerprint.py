@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tf_fingerprint_ext.errors import UsageError
+from tf_fingerprint_ext.support.arguments import one_or_several
 from tf_fingerprint_ext.support.text import quoted
 
 SCHEME = 1
@@ -146,6 +147,4 @@ Parents = Iterable[str | Fingerprint] | str | Fingerprint
 
 
 def parse_parents(parents: Parents) -> tuple[str, ...]:
-    several = isinstance(parents, Iterable) and not isinstance(parents, (str, bytes))
-    given: Any = parents if several else [parents]
-    return tuple(parse_id(parent, "A parent") for parent in given)
+    return tuple(parse_id(parent, "A parent") for parent in one_or_several(parents))

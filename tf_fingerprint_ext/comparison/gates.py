@@ -21,6 +21,7 @@ from tf_fingerprint_ext.errors import UsageError
 from tf_fingerprint_ext.fingerprint import CHECKPOINT, SAVED_MODEL
 from tf_fingerprint_ext.formats import dtypes, layout
 from tf_fingerprint_ext.scheme.signatures import callable_signatures
+from tf_fingerprint_ext.support.arguments import one_or_several
 from tf_fingerprint_ext.support.text import count, printable, quoted
 
 _LONE = "a lone fingerprint.pb cannot tell. Give the model itself"
@@ -217,8 +218,7 @@ def parse_rules(fail_on: str | Iterable[str], max_change: object) -> Rules:
 
 def _parse_names(fail_on: str | Iterable[str]) -> tuple[str, ...]:
     """Reads "a,b" or an iterable of those. An empty name is an error, as it would gate nothing."""
-    several = isinstance(fail_on, Iterable) and not isinstance(fail_on, str)
-    given = list(fail_on) if several else [fail_on]
+    given = one_or_several(fail_on)
     names = [name.strip().lower() for value in given for name in str(value).split(",")]
     for name in names:
         if name not in _NAMED:

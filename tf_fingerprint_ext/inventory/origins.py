@@ -18,6 +18,7 @@ from tf_fingerprint_ext.scheme.digests import TensorDigest
 from tf_fingerprint_ext.storage.archives import ArchiveTree
 from tf_fingerprint_ext.storage.paths import PathLike, path_text
 from tf_fingerprint_ext.storage.tree import join
+from tf_fingerprint_ext.support.arguments import one_or_several
 from tf_fingerprint_ext.support.text import printable
 
 Value = tuple[int, tuple[int, ...], bytes]  # A dtype, a shape and a digest.
@@ -127,10 +128,7 @@ def origin(model: PathLike, *candidates: PathLike | Iterable[PathLike]) -> Origi
 
 def _paths(given: Iterable[PathLike | Iterable[PathLike]]) -> Iterator[str]:
     for item in given:
-        if isinstance(item, (str, bytes, os.PathLike)) or not isinstance(item, Iterable):
-            yield path_text(item)
-        else:
-            yield from map(path_text, item)
+        yield from map(path_text, one_or_several(item))
 
 
 def _leads(root: str) -> Iterator[Lead | Finding]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from tf_fingerprint_ext.errors import UsageError
+from tf_fingerprint_ext.support.arguments import one_or_several
 from tf_fingerprint_ext.support.text import printable, quoted
 
 FILE_READ = "file-read"
@@ -33,7 +34,7 @@ class Effect:
 
 def denied_kinds(deny: str | Iterable[str]) -> frozenset[str]:
     """Reads "all", "a,b" or an iterable of those. A value that would deny nothing is an error."""
-    values = list(deny) if isinstance(deny, Iterable) and not isinstance(deny, str) else [deny]
+    values = one_or_several(deny)
     if not values:
         raise UsageError(f"The list of effects to deny is empty. {_REMEDY}")
     kinds: set[str] = set()

@@ -10,6 +10,7 @@ from tf_fingerprint_ext.formats import lockfile
 from tf_fingerprint_ext.storage.paths import PathLike, path_text
 from tf_fingerprint_ext.storage.whole_file import read_whole
 from tf_fingerprint_ext.support import limits
+from tf_fingerprint_ext.support.arguments import one_or_several
 from tf_fingerprint_ext.support.text import printable
 from tf_fingerprint_ext.verification.pins import Expect, Expected, parse_expected
 
@@ -28,7 +29,7 @@ def read_approved(source: Approved) -> Expected:
         return _from_values(lockfile.split_pins(source))
     if isinstance(source, (str, bytes, os.PathLike)):
         return _from_file(path_text(source))
-    return _from_values(source if isinstance(source, Iterable) else [source])
+    return _from_values(one_or_several(source))
 
 
 def parse_wanted(expect: Expect, approved: Approved | EllipsisType) -> Expected | None:

@@ -6,6 +6,7 @@ from types import EllipsisType
 
 from tf_fingerprint_ext.errors import Problem, UsageError
 from tf_fingerprint_ext.fingerprint import Fingerprint, id_in, parse_pin
+from tf_fingerprint_ext.support.arguments import one_or_several
 from tf_fingerprint_ext.support.text import printable, some
 
 # What `expect=` takes. Only the default means "no pin": a None from an unset variable must not.
@@ -44,9 +45,7 @@ class Expected:
 def parse_expected(expect: Expect) -> Expected | None:
     if expect is ...:
         return None
-    several = isinstance(expect, Iterable) and not isinstance(expect, (str, bytes))
-    given = expect if several and isinstance(expect, Iterable) else [expect]
-    pins = frozenset(parse_pin(value, "The expected ID") for value in given)
+    pins = frozenset(parse_pin(value, "The expected ID") for value in one_or_several(expect))
     if not pins:
         raise UsageError("The list of expected IDs is empty, so no model could match. Add one.")
     return Expected(pins)

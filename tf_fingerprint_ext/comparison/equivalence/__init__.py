@@ -17,6 +17,7 @@ from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
 from tf_fingerprint_ext.scheme.signatures import callable_signatures
 from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.support import collector
+from tf_fingerprint_ext.support.arguments import one_or_several
 from tf_fingerprint_ext.support.text import printable, quoted, some
 
 __all__ = ["Equivalence", "SignatureProof", "equivalent", "prove"]
@@ -115,8 +116,7 @@ def _keys(form: CanonicalForm) -> list[bytes]:
 
 
 def _wanted(signatures: str | Iterable[str], old: SavedModel) -> list[str]:
-    is_many = isinstance(signatures, Iterable) and not isinstance(signatures, (str, bytes))
-    wanted = list(signatures) if is_many else [signatures]
+    wanted = one_or_several(signatures)
     known = sorted({_text(key) for form in _by_tags(old).values() for key in _keys(form)})
     for key in wanted:
         if not isinstance(key, str):
