@@ -1,5 +1,6 @@
 """Hashes runs of bytes in fixed-size chunks, on all cores and in bounded memory."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -23,6 +24,15 @@ class Span(NamedTuple):
 # Sees each chunk with its span and its offset there; from any thread, in any order.
 Observer = Callable[[Span, int, memoryview], None]
 _Chunk = tuple[Span, int, int]  # Its span, its offset there, and its size.
+
+
+class _PerThread(threading.local):
+    """A thread keeps one buffer for all its reads, since the first use of a page is slow."""
+
+    def __init__(self, size: int) -> None:
+        # A large allocation often starts 16 bytes into a page. On AMD's Zen 3, a read of whole
+        # pages to such an address takes five times as long.
+        self.buffer = memoryview(bytearray(64 + size))[64:]
 
 
 def _chunk_digests(data: bytes | bytearray | memoryview) -> list[bytes]:
@@ -72,7 +82,8 @@ def digest_spans(
     total = sum(span.size for span in spans)
     advance = progress.meter(total)
     runs = _runs(spans, files.tree.stream_bytes)
-    tasks = [partial(_hash_run, files, run, observe, advance) for run in runs]
+    own = _PerThread(min(total, CHUNK_BYTES))
+    tasks = [partial(_hash_run, files, run, own, observe, advance) for run in runs]
     if files.tree.local_path is not None and total <= _ONE_THREAD_BYTES:
         results = [task() for task in tasks]
     else:
@@ -101,11 +112,15 @@ def _runs(spans: Sequence[Span], run_bytes: int) -> Iterator[list[_Chunk]]:
 
 
 def _hash_run(
-    files: Snapshot, run: list[_Chunk], observe: Observer | None, advance: progress.Advance
+    files: Snapshot,
+    run: list[_Chunk],
+    own: _PerThread,
+    observe: Observer | None,
+    advance: progress.Advance,
 ) -> list[bytes]:
     first, start, _ = run[0]
     total = sum(size for _, _, size in run)
-    buffer = memoryview(bytearray(min(total, CHUNK_BYTES)))
+    buffer = own.buffer
     digests: list[bytes] = []
     with files.stream(first.file, first.offset + start, total) as read_into:
         while len(digests) < len(run):
