@@ -23,16 +23,15 @@ def proved(old, new):
 
 
 def run(root):
-    rounds = min(ROUNDS, 5)
     resnet = models.saved_resnet50(root)
     again = save_again(resnet, root / "resnet-again")
     load = partial(tf.saved_model.load, str(resnet))
-    times = medians(partial(proved, resnet, again), load, rounds=rounds)
+    times = medians(partial(proved, resnet, again), load)
     report("`equivalent`, ResNet50 and its copy", "`tf.saved_model.load` of one", *times, 0.5)
 
     names = (root / f"equivalent{i}" for i in itertools.count())
     for title, (shape, size) in GRAPHS.items():
         sizes = scaled(size, 100), scaled(size // 10, 10)
         pairs = [[shapes.write(next(names), shape(n), w) for w in (False, True)] for n in sizes]
-        times = medians(*(partial(proved, *pair) for pair in pairs), rounds=rounds)
+        times = medians(*(partial(proved, *pair) for pair in pairs), rounds=min(ROUNDS, 5))
         report(f"`equivalent`, {title}", "a tenth", *times, 12)

@@ -13,6 +13,7 @@ import sys
 import time
 
 ROUNDS = int(os.environ.get("BENCH_ROUNDS", "11"))
+MANY_ROUNDS = 3 * ROUNDS  # For a ratio that lies within a few hundredths of its target.
 SCALE = float(os.environ.get("BENCH_SCALE", "1"))
 _QUICK_SECONDS = 5
 MIB, GIB = 2**20, 2**30
@@ -86,10 +87,14 @@ def peak_memory(*arguments, code=_COMMAND, **options):
 
 
 def report(work, against, ours, theirs, most, unit="s"):
-    """Prints a row that holds `ours` to `most` times `theirs`. The unit "MB" takes bytes."""
+    """Prints a row that holds `ours` to `most` times `theirs`. The unit "MB" takes bytes.
+
+    `most` is None for a row that has no target.
+    """
     ratio = ours / theirs
-    verdict = f"{ratio:.2f}x{_missed(ratio, most)}"
-    _row(work, _amount(ours, unit), against, _amount(theirs, unit), verdict, f"{most}x")
+    verdict, target = (_missed(ratio, most), f"{most}x") if most else ("", "")
+    amounts = _amount(ours, unit), against, _amount(theirs, unit)
+    _row(work, *amounts, f"{ratio:.2f}x{verdict}", target)
 
 
 def report_limit(work, ours, most, unit="MB"):

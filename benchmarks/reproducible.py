@@ -6,7 +6,7 @@ from functools import partial
 
 import tf_fingerprint_ext as tfe
 from benchmarks import models
-from benchmarks.harness import GIB, ROUNDS, medians, peak_memory, report, report_limit
+from benchmarks.harness import GIB, MANY_ROUNDS, medians, peak_memory, report, report_limit
 
 
 def run(root):
@@ -22,7 +22,7 @@ def run(root):
     ):
         module = build()
         saves = (partial(tfe.save, module, path, reproducible=on) for on in (True, False))
-        times = medians(*saves, between=clear, rounds=min(ROUNDS, 5))
+        times = medians(*saves, between=clear, rounds=MANY_ROUNDS)
         report(f"`tfe.save(reproducible=True)`, {name}", "`tfe.save`", *times, 1.15)
     clear()
     peak = peak_memory("normalize", models.saved_weights(root, 32), path)

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 import tf_fingerprint_ext as tfe
 from benchmarks import models
-from benchmarks.harness import GIB, medians, report
+from benchmarks.harness import GIB, MANY_ROUNDS, medians, report
 
 
 def run(root):
@@ -24,6 +24,6 @@ def run(root):
     ):
         module = build()
         saves = (partial(save, module, path) for save in (tfe.save, tf.saved_model.save))
-        times = medians(*saves, between=clear)
+        times = medians(*saves, between=clear, rounds=MANY_ROUNDS)
         report(f"`tfe.save`, {name}", "`tf.saved_model.save`", *times, most)
     clear()

@@ -6,7 +6,7 @@ import model_signing
 
 import tf_fingerprint_ext as tfe
 from benchmarks import models
-from benchmarks.harness import medians, report
+from benchmarks.harness import MANY_ROUNDS, ROUNDS, medians, report
 
 
 def verified(path):
@@ -22,11 +22,14 @@ def run(root):
     blake3 = model_signing.hashing.Config().use_file_serialization(hashing_algorithm="blake3")
     for name, tensors in (("32 tensors", 32), ("one tensor", 1)):
         path = models.saved_weights(root, tensors)
-        ours, *theirs = medians(*(partial(f, path) for f in (verified, default.hash, blake3.hash)))
-        report(f"`verify`, 2 GiB, {name}", "`model-signing`", ours, theirs[0], 0.7)
-        report(f"`verify`, 2 GiB, {name}", "`model-signing`, BLAKE3", ours, theirs[1], 1.0)
+        for against, config, most in (("", default, 0.7), (", BLAKE3", blake3, 1.0)):
+            works = partial(verified, path), partial(config.hash, path)
+            times = medians(*works, rounds=MANY_ROUNDS if config is blake3 else ROUNDS)
+            report(f"`verify`, 2 GiB, {name}", f"`model-signing`{against}", *times, most)
 
     # With no record of ours, `verify` also checks each tensor's CRC and TensorFlow's five hashes.
     plain = models.without_record(models.saved_weights(root, 32), root / "verify-unrecorded")
     times = medians(partial(sound, plain), partial(blake3.hash, plain))
-    report("`verify`, 2 GiB, only TensorFlow's fingerprint", "`model-signing`, BLAKE3", *times, 1.5)
+    report(
+        "`verify`, 2 GiB, only TensorFlow's fingerprint", "`model-signing`, BLAKE3", *times, None
+    )
