@@ -1,8 +1,8 @@
 """What a SavedModel's loaders use and its ID leaves out. These rules are frozen too."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
-from tf_fingerprint_ext.formats import layout
+from tf_fingerprint_ext.formats import layout, saved_model, wire
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.scheme.digests import FileDigest
 from tf_fingerprint_ext.scheme.encoding import digest
@@ -35,6 +35,9 @@ STRING_HANDLE_OPS = (
 # Every name above holds one of these, and a search for them costs less than a walk over the nodes.
 _HINTS = (b"Fractional", b"UnigramCandidate", b"RecordInput", b"Skipgram", b"StringHandle")
 
+_CALL_OPTIONS = b"config_proto"
+_GRAPH_OPTIONS = 10  # The field of ConfigProto that tells Grappler and XLA how to rewrite a graph.
+
 # Stands in for a link that leads nowhere, a FIFO or a folder.
 NOT_A_FILE = FileDigest(0, b"")
 
@@ -50,11 +53,13 @@ def covers_file(name: str, size: int) -> bool:
 def covers_graph(model: view.SavedModel, serialized: bytes) -> bool:
     """Whether two graphs like this one can have one ID and behave differently."""
     may_have_op = any(hint in serialized for hint in _HINTS)
+    may_have_options = _CALL_OPTIONS in serialized
     return any(
         meta.graph_def.versions.producer <= LAST_LENIENT_PRODUCER
         or any(obj.user_object.metadata for obj in meta.object_graph_def.nodes)
         or _shares_a_gradient(meta.graph_def.library)
         or (may_have_op and _has_listed_op(meta.graph_def))
+        or (may_have_options and _has_tuned_call(meta.graph_def))
         for meta in model.meta_graphs
     )
 
@@ -65,10 +70,37 @@ def _shares_a_gradient(library: view.FunctionDefLibrary) -> bool:
     return len(pairs) > len({function for function, _ in pairs})
 
 
+def _nodes(graph: view.GraphDef) -> Iterator[view.NodeDef]:
+    yield from graph.node
+    for function in graph.library.function:
+        yield from function.node_def
+
+
 def _has_listed_op(graph: view.GraphDef) -> bool:
-    bodies = [graph.node, *(function.node_def for function in graph.library.function)]
-    ops = {node.op for nodes in bodies for node in nodes}
+    ops = {node.op for node in _nodes(graph)}
     return not ops.isdisjoint(KERNEL_STATE_OPS + STRING_HANDLE_OPS)
+
+
+def _has_tuned_call(graph: view.GraphDef) -> bool:
+    """A call that is not inlined runs with the optimizer options of the process that traced it.
+
+    The loader decides what it inlines, so every call counts.
+    """
+    calls = (node for node in _nodes(graph) if node.op in saved_model.CALL_OPS)
+    distinct = {raw for call in calls for raw in call.attr if _CALL_OPTIONS in raw}
+    entries = (wire.parse(view.AttrEntry, raw) for raw in distinct)
+    values = (entry.value for entry in entries if entry.key == _CALL_OPTIONS)
+    return any(value.placeholder or _has_graph_options(value.s) for value in values)
+
+
+def _has_graph_options(config: bytes) -> bool:
+    """Only a program sets these. Devices and threads, which every export states, do not count."""
+    end = 0
+    while field := wire.next_delimited(config, end, len(config)):
+        number, _, start, end = field
+        if number == _GRAPH_OPTIONS and start < end:
+            return True
+    return False
 
 
 def beyond_id(files: Mapping[str, FileDigest]) -> str:
