@@ -40,12 +40,22 @@ IDS = {
     ),
     "tf2": ("checkpoint", "fp1:0aa32ab0ec5065bf082c9a683574c21abbbc18be503692de9a69bca886aa2152"),
 }
+LAYER_NAMES = "+124e434bacd19357bd5fbd8a83c14834f04ff1af5e12da439bce968da8fea1a5"
+VARIABLE_NAMES = "+adb4622317532b7b496f4ed7a9722bf4dac32b9314097bd4188290f5993bb496"
+AFTER_THE_ID = {
+    "keras3.h5": LAYER_NAMES,
+    "keras2.h5": LAYER_NAMES,
+    "keras2_weights.h5": LAYER_NAMES,
+    "tf2/ckpt-1": VARIABLE_NAMES,
+    "tf2": VARIABLE_NAMES,
+}
 
 
 @pytest.mark.parametrize("name", IDS)
-def test_the_id_is_frozen(name):
+def test_the_id_and_the_pin_are_frozen(name):
     found = tfe.compute_fingerprint(KINDS / name)
-    assert (found.kind, found.id, found.pin) == (*IDS[name], IDS[name][1])
+    assert (found.kind, found.id) == IDS[name]
+    assert found.pin == found.id + AFTER_THE_ID.get(name, "")
 
 
 def test_the_released_record_still_verifies():

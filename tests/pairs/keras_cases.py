@@ -517,6 +517,21 @@ def hdf5_names_exchanged_for_loading_by_name(keras, folder):
     return saved(folder, ".h5", build("first", "second"), build("second", "first"))
 
 
+def into_blocks(keras, path):
+    model = stack(keras, names=(None, "block_1", "block_2"))
+    model.load_weights(str(path), by_name=True, skip_mismatch=True)
+    return model(ROWS)
+
+
+@pair(DIFFERENT, into_blocks, says="block_1, block_2 -> block_2, block_3")
+def hdf5_names_that_a_person_numbered(keras, folder):
+    def build(*names):
+        layers = [keras.layers.Dense(4, name=name) for name in names]
+        return filled(keras.Sequential([keras.Input((4,)), *layers, keras.layers.Flatten()]))
+
+    return saved(folder, ".h5", build("block_1", "block_2"), build("block_2", "block_3"))
+
+
 def or_failure(keras, path):
     try:
         return load(keras, path)(ROWS)
@@ -618,3 +633,51 @@ def rebuilt_from_a_part_of_another_model(keras, folder):
         return filled(keras.Model(hidden, keras.layers.Dense(2)(hidden)))
 
     return twice(keras, folder, build=build)
+
+
+@pair(SAME)
+def rebuilt_as_a_clone(keras, folder):
+    return twice(keras, folder, build=lambda keras: filled(keras.models.clone_model(merged(keras))))
+
+
+def sparing_optimizer(keras):
+    """Like the LAMB and AdamW of TensorFlow Addons, it keeps a pattern in its config."""
+
+    class Sparing(keras.optimizers.SGD):
+        def __init__(self, spared, **settings):
+            super().__init__(**settings)
+            self.spared = spared
+
+        def apply_gradients(self, pairs, **options):
+            pairs = [(g, v) for g, v in pairs if self.spared not in getattr(v, "path", v.name)]
+            return super().apply_gradients(pairs, **options)
+
+        def get_config(self):
+            return {**super().get_config(), "spared": self.spared}
+
+    return Sparing
+
+
+def after_a_step(keras, path):
+    custom = {"Sparing": sparing_optimizer(keras)}
+    model = keras.models.load_model(str(path), custom_objects=custom)
+    model.train_on_batch(ROWS, ROWS)
+    return model(ROWS)
+
+
+@pair(DIFFERENT, after_a_step, says="frozen_base")
+def custom_optimizer_matches_a_hidden_name(keras, folder):
+    def build(name):
+        model = stack(keras, names=("x", name, "y"))
+        model.compile(sparing_optimizer(keras)("frozen"), "mean_squared_error")
+        return model
+
+    return saved(folder, ".keras", build("frozen_base"), build("base"))
+
+
+@pair(SAME)
+def hidden_layer_renamed_under_an_own_optimizer(keras, folder):
+    models = [stack(keras, names=("x", name, "y")) for name in ("frozen_base", "base")]
+    for model in models:
+        model.compile("adam", "mean_squared_error")
+    return saved(folder, ".keras", *models)

@@ -27,6 +27,7 @@ def test_the_short_tables_are_these():
     assert keras_classes.PACKAGES == ("keras", "tf_keras")
     assert keras_config._PLAIN_KEYS == ("class_name", "module", "registered_name")
     assert keras_config._POLICIES == ("DTypePolicy", "FloatDTypePolicy", "Policy")
+    assert keras_config._OPTIMIZER_KEYS == ("optimizer", "optimizer_config")
     assert keras_interface._INPUT_SETTINGS == ("batch_shape", "batch_input_shape")
 
 
@@ -35,7 +36,10 @@ def test_the_patterns_are_these():
         r"(tf_)?keras\.(initializers|regularizers|constraints)"
     )
     assert keras_names._COUNTED.pattern == r"(.*)_([0-9]{1,9})"
-    assert keras_names._CLONE.pattern == r"keras_tensor(_[0-9]{1,9})?CLONE"
+    assert keras_names._CLONE.pattern == r"keras_tensor(_[0-9]{1,9})?(CLONE)?"
+    assert keras_names._FROM_ANY_CLASS.pattern == (
+        r"_*[0-9]*[a-z][a-z0-9]*(_+[0-9]*[a-z][a-z0-9]*)*(_[1-9][0-9]{0,8})?"
+    )
     assert keras_names._PREPROCESSOR.pattern == (
         r"(float(_rescaled|_normalized|_discretized)?|(integer|string)_(categorical|hashed))"
         r"(_[0-9]{1,9})?_preprocessor"

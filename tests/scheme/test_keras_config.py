@@ -1,5 +1,7 @@
 """Configs that only older Keras, or a person, writes: what must count in them."""
 
+import pytest
+
 from tf_fingerprint_ext.scheme.keras_config import as_value, canonical
 
 
@@ -50,3 +52,18 @@ def test_a_feature_space_counts_its_preprocessors():
         form(sequential(layer("Normalization", f"{n}_preprocessor"))) for n in names
     )
     assert first == rebuilt != other
+
+
+@pytest.mark.parametrize("key", ["optimizer", "optimizer_config"])
+@pytest.mark.parametrize(
+    ("optimizer", "counts"), [("Adam", False), ("Custom>Adam", False), ("Addons>LAMB", True)]
+)
+def test_a_custom_optimizer_may_match_any_chosen_name(key, optimizer, counts):
+    def build(middle, name="m"):
+        model = sequential(layer("Dense", "x"), layer("Dense", middle), layer("Dense", "y"))
+        model["config"]["name"] = name
+        return form(model, {key: layer(optimizer, "o")})
+
+    assert (build("norm") != build("other")) == counts
+    assert (build("norm") != build("norm", "other")) == counts
+    assert build("dense_1", "sequential") == build("dense_7", "sequential_2")

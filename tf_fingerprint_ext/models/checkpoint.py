@@ -81,16 +81,19 @@ def read(place: Place, snapshot: Snapshot) -> Checkpoint:
         tensors[OBJECT_GRAPH_KEY] = tensors[OBJECT_GRAPH_KEY]._replace(role=Role.OBJECT_GRAPH)
     of_savers = _files_of_savers(snapshot, place.name, graph) if graph else {}
     assets = {name.removeprefix(place.name): file for name, file in of_savers.items()}
+    fingerprint = other_ids.checkpoint_fingerprint(graph, tensors, assets)
+    pinned = other_ids.pinned_variable_names(graph)
     return Checkpoint(
         place=place,
         snapshot=snapshot,
-        fingerprint=other_ids.checkpoint_fingerprint(graph, tensors, assets),
+        fingerprint=other_ids.with_pin(fingerprint, pinned),
         files={**data.files, **of_savers},
         tensors=tensors,
         big_endian=bool(data.bundle and data.bundle.big_endian),
         data=data,
         graph=graph,
         assets=assets,
+        pinned=pinned,
     )
 
 

@@ -128,13 +128,16 @@ def _assemble(
         digests.update(hashed.tensors)
         stores.update(dict.fromkeys(listing.datasets, store))
     tensors = {key: digests[path] for key, path in paths.items()}
-    layout = other_ids.layout_of(whole, legacy, paths)
+    layout = other_ids.layout_of(whole, legacy, config, paths)
+    fingerprint = other_ids.keras_fingerprint(HDF5, config, layout, tensors, {})
+    pinned = other_ids.pinned_layer_names(legacy, config)
     return KerasModel(
         place=place,
         snapshot=snapshot,
-        fingerprint=other_ids.keras_fingerprint(HDF5, config, layout, tensors, {}),
+        fingerprint=other_ids.with_pin(fingerprint, pinned),
         files=files,
         tensors=tensors,
+        pinned=pinned,
         config=config,
         layout=layout,
         legacy=legacy,

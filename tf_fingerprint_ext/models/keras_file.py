@@ -57,7 +57,7 @@ def read(place: Place, snapshot: Snapshot) -> KerasModel:
         found = _unzip(snapshot, place.name) if place.name else _open_folder(place, snapshot)
         paths = keras_weights.bound_paths(found.listing, None)
     tensors = {key: found.hashed.tensors[path] for key, path in paths.items()}
-    groups = other_ids.layout_of(found.listing, None, paths)
+    groups = other_ids.layout_of(found.listing, None, found.config, paths)
     fingerprint = other_ids.keras_fingerprint(KERAS, found.config, groups, tensors, found.assets)
     return KerasModel(
         place=place,

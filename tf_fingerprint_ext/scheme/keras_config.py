@@ -18,6 +18,7 @@ from tf_fingerprint_ext.scheme.keras_names import Name
 SHARED = "shared_object_id"
 _PLAIN_KEYS = ("class_name", "module", "registered_name")
 _STATELESS = re.compile(r"(tf_)?keras\.(initializers|regularizers|constraints)")
+_OPTIMIZER_KEYS = ("optimizer", "optimizer_config")
 _POLICIES = ("DTypePolicy", "FloatDTypePolicy", "Policy")
 
 Scope = Mapping[str, Name]
@@ -33,6 +34,7 @@ class Config:
     model: Any
     training: Any  # What `compile` was given, or None.
     interface: Any
+    layers: Mapping[str, dict[str, Any]]  # The model's own layers as they were stored, by name.
 
 
 def canonical(model: dict[str, Any], training: Any) -> Config:
@@ -45,7 +47,7 @@ def canonical(model: dict[str, Any], training: Any) -> Config:
     # Which names must stay is known only once every string has been seen.
     if not walk.names.isdisjoint(walk.strings):
         form, compiled = _Walk(shared, frozenset(walk.strings), keep_all).run(model, training)
-    return Config(form, compiled, interface_of(form))
+    return Config(form, compiled, interface_of(form), names.owners_of(names.layers_of(model) or []))
 
 
 def objects_in(value: Any) -> Iterator[dict[str, Any]]:
@@ -56,6 +58,12 @@ def objects_in(value: Any) -> Iterator[dict[str, Any]]:
             yield holder
         items = holder.values() if type(holder) is dict else holder
         pending += reversed([item for item in items if type(item) in (dict, list)])
+
+
+def _has_custom_optimizer(training: Any) -> bool:
+    """It sees every variable's name, and often matches patterns to them, as for weight decay."""
+    optimizers = [training.get(key) for key in _OPTIMIZER_KEYS] if type(training) is dict else []
+    return not all(map(classes.is_own, objects_in(optimizers)))
 
 
 def as_value(form: Any) -> Value:
@@ -113,9 +121,10 @@ class _Walk:
 
     def run(self, model: dict[str, Any], training: Any) -> tuple[Any, Any]:
         name = names.settings_of(model).get("name")
-        unnamed = type(name) is str and classes.is_own(model) and not self._mentioned(name)
+        custom = _has_custom_optimizer(training) or not classes.is_own(model)
+        unnamed = type(name) is str and not custom and not self._mentioned(name)
         scope = {name: Name(shown=name)} if type(name) is str and unnamed else {}
-        form = self._object(model, False, scope)
+        form = self._object(model, custom, scope)
         kept = (names.settings_of(layer).get("name") for layer in names.layers_of(form) or ())
         self._prefixes = {n.shown: n for n in kept if type(n) is Name and n.text}
         return form, self._fields(training or None, False)

@@ -9,11 +9,13 @@ from tf_fingerprint_ext.scheme.keras_classes import is_object, is_own
 
 CONSTANT = "_CONSTANT_VALUE"  # Stands where a layer's name would, in Keras 2's nodes.
 _COUNTED = re.compile(r"(.*)_([0-9]{1,9})", re.DOTALL)
-_CLONE = re.compile(r"keras_tensor(_[0-9]{1,9})?CLONE")  # Where a model was cut from another.
+_CLONE = re.compile(r"keras_tensor(_[0-9]{1,9})?(CLONE)?")  # Of a model cut or cloned from another.
 _PREPROCESSOR = re.compile(  # Of a FeatureSpace.
     r"(float(_rescaled|_normalized|_discretized)?|(integer|string)_(categorical|hashed))"
     r"(_[0-9]{1,9})?_preprocessor"
 )
+_WORD = "[0-9]*[a-z][a-z0-9]*"
+_FROM_ANY_CLASS = re.compile(rf"_*{_WORD}(_+{_WORD})*(_[1-9][0-9]{{0,8}})?")
 _LONGEST_PREFIX = 256
 _INPUT = "_input"
 
@@ -88,6 +90,13 @@ def split_automatic(name: str, obj: dict[str, Any]) -> tuple[str, int] | None:
     return (stem, counter) if bare in stems else None
 
 
+def may_be_automatic(name: str, layer: dict[str, Any] | None) -> bool:
+    """Without the layer's config, `block_1` may be of a class Block, but `block_1_conv` is not."""
+    if layer is not None:
+        return split_automatic(name, layer) is not None
+    return bool(_FROM_ANY_CLASS.fullmatch(name) or _PREPROCESSOR.fullmatch(name))
+
+
 def name_alone(name: str, obj: dict[str, Any], mentioned: Callable[[str], bool]) -> Name:
     """For an object that is not in a model's list of layers, such as a cell or a metric."""
     automatic = split_automatic(name, obj)
@@ -114,10 +123,7 @@ def name_layers(
     mentioned: Callable[[str], bool],
 ) -> dict[str, Name]:
     """For the layers of one model. Custom code may look up any name that a person chose."""
-    owners: dict[str, dict[str, Any]] = {}
-    for layer in layers:
-        for name in _names(layer):
-            owners.setdefault(name, layer)
+    owners = owners_of(layers)
     automatic = _automatic(owners)
     ends = _ends(model, layers)
     ranks = _ranks({name: automatic[name] for name in ends if name in automatic})
@@ -133,6 +139,15 @@ def name_layers(
         else:
             named[name] = Name(number, shown=name)
     return named
+
+
+def owners_of(layers: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    """For each name, the first layer that has it."""
+    owners: dict[str, dict[str, Any]] = {}
+    for layer in layers:
+        for name in _names(layer):
+            owners.setdefault(name, layer)
+    return owners
 
 
 def _names(layer: dict[str, Any]) -> list[str]:

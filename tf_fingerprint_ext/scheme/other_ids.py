@@ -1,6 +1,7 @@
-"""The five parts and the ID of a .keras file, an HDF5 file or a checkpoint."""
+"""The five parts, the ID and the pin of a .keras file, an HDF5 file or a checkpoint."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from tf_fingerprint_ext.fingerprint import CHECKPOINT, Fingerprint
@@ -8,14 +9,20 @@ from tf_fingerprint_ext.formats import keras_weights, wire
 from tf_fingerprint_ext.formats.hdf5 import Listing
 from tf_fingerprint_ext.formats.keras_weights import Legacy
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
+from tf_fingerprint_ext.scheme import pin
 from tf_fingerprint_ext.scheme.counters import without_counters
 from tf_fingerprint_ext.scheme.digests import FileDigest, TensorDigest
 from tf_fingerprint_ext.scheme.encoding import Value, digest
 from tf_fingerprint_ext.scheme.identity import assets_digest, model_id
 from tf_fingerprint_ext.scheme.keras_config import Config, as_value
+from tf_fingerprint_ext.scheme.keras_names import may_be_automatic
 from tf_fingerprint_ext.scheme.weights import weights_digest
 
 Tensors = Mapping[bytes, TensorDigest]
+
+# A pin covers each of these lists as if it were a file of this name.
+LAYER_NAMES = "layer names"
+VARIABLE_NAMES = "variable names"
 
 
 class Layout(NamedTuple):
@@ -28,7 +35,9 @@ class Layout(NamedTuple):
     traits: list[bytes]
 
 
-def layout_of(listing: Listing, legacy: Legacy | None, paths: Mapping[bytes, bytes]) -> Layout:
+def layout_of(
+    listing: Listing, legacy: Legacy | None, config: Config | None, paths: Mapping[bytes, bytes]
+) -> Layout:
     """`paths` has the dataset for each key."""
     forms = ((key, listing.datasets[path].form) for key, path in sorted(paths.items()))
     by_path = (path for key, path in paths.items() if not key.startswith(b"/"))
@@ -37,9 +46,43 @@ def layout_of(listing: Listing, legacy: Legacy | None, paths: Mapping[bytes, byt
         groups=sorted(listing.groups - {b""}) if binds_by_path else [],
         backslashed=sorted(path for path in by_path if b"\\" in path),
         forms=[(key, form) for key, form in forms if form],
-        layer_names=without_counters(legacy.layer_names) if legacy else [],
+        layer_names=_layer_names(legacy, config) if legacy else [],
         traits=_traits(legacy) if legacy else [],
     )
+
+
+def _automatic_names(legacy: Legacy, config: Config | None) -> list[bytes]:
+    layers = config.layers if config else {}
+    texts = {name: name.decode("utf-8", "surrogateescape") for name in legacy.layer_names}
+    return [name for name, text in texts.items() if may_be_automatic(text, layers.get(text))]
+
+
+def _layer_names(legacy: Legacy, config: Config | None) -> list[tuple[bytes, int]]:
+    """A name that Keras cannot have made up counts in full."""
+    automatic = _automatic_names(legacy, config)
+    stems = dict(zip(automatic, without_counters(automatic), strict=True))
+    return [stems.get(name, (name, 0)) for name in legacy.layer_names]
+
+
+def pinned_layer_names(legacy: Legacy | None, config: Config | None) -> dict[str, FileDigest]:
+    """`by_name=True` matches counters too. Even `dense` needs this, as its ID is `dense_1`'s."""
+    if legacy is None or not _automatic_names(legacy, config):
+        return {}
+    return {LAYER_NAMES: _as_file(legacy.layer_names)}
+
+
+def pinned_variable_names(graph: view.TrackableObjectGraph | None) -> dict[str, FileDigest]:
+    """TF1's Saver matches counters too."""
+    names = [] if graph is None else _full_names(graph)
+    return {VARIABLE_NAMES: _as_file(names)} if any(names) else {}
+
+
+def _as_file(names: list[bytes]) -> FileDigest:
+    return FileDigest(sum(map(len, names)), digest("pinned names", names))
+
+
+def with_pin(fingerprint: Fingerprint, pinned: Mapping[str, FileDigest]) -> Fingerprint:
+    return replace(fingerprint, _beyond_id=pin.beyond_id(pinned))
 
 
 def _traits(legacy: Legacy) -> list[bytes]:
@@ -79,8 +122,11 @@ def _object_graph(graph: view.TrackableObjectGraph | None) -> Value:
         [[wire.rest(a, "full_name") for a in node.attributes], wire.rest(node, "attributes")]
         for node in graph.nodes
     ]
-    names = [attribute.full_name for node in graph.nodes for attribute in node.attributes]
-    return [nodes, without_counters(names), wire.unknown(graph)]
+    return [nodes, without_counters(_full_names(graph)), wire.unknown(graph)]
+
+
+def _full_names(graph: view.TrackableObjectGraph) -> list[bytes]:
+    return [attribute.full_name for node in graph.nodes for attribute in node.attributes]
 
 
 def checkpoint_fingerprint(
