@@ -144,6 +144,42 @@ def dense(keras, value=0.0):
     return model
 
 
+@pytest.mark.parametrize("line", ["keras2", "keras3"])
+def test_a_bare_id_warns_a_loader_that_matches_layer_names(request, tmp_path, caplog, line):
+    keras = request.getfixturevalue(line)
+    paths = [str(tmp_path / name) for name in ("approved.h5", "other.h5")]
+    for path in paths:
+        model = keras.Sequential(
+            [keras.Input((2,), name="x"), keras.layers.Dense(1), keras.layers.Identity(name="y")]
+        )
+        model.set_weights([np.ones((2, 1)), np.zeros(1)])
+        model.save(path)
+    approved = tfe.compute_fingerprint(paths[0])
+    with (
+        tfe.install(approved=[approved.pin]),
+        pytest.raises(tfe.FingerprintMismatchError, match="it has layer names"),
+    ):
+        model.load_weights(paths[1], by_name=True)
+    with tfe.install(approved=[approved.id]):
+        model.load_weights(paths[1])
+        assert "bare ID" not in caplog.text
+        model.load_weights(paths[1], by_name=True)
+        assert "does not cover layer names" in caplog.text
+
+
+def test_a_bare_id_warns_a_loader_that_matches_variable_names(tmp_path, caplog):
+    checkpoint = tf.train.Checkpoint(w=tf.Variable(3.0, name="w"))
+    prefix = checkpoint.write(str(tmp_path / "c"))
+    with tfe.install(approved=[tfe.compute_fingerprint(prefix).id]):
+        checkpoint.read(prefix)
+        assert "bare ID" not in caplog.text
+        with tf.Graph().as_default(), v1.Session() as session:
+            w = v1.get_variable("w", [])
+            v1.train.Saver().restore(session, prefix)
+            assert session.run(w) == 3
+    assert "does not cover variable names" in caplog.text
+
+
 def through_h5py(load, opener=lambda path: path):
     def run(path):
         with h5py.File(opener(path), "r") as file:

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from tf_fingerprint_ext.comparison.changes import Change, Diff
 
 EQUIVALENT = "All signatures are proved equivalent."
-PIN_SUMMARY = "the pin covers these files beyond the ID"
+PIN_SUMMARY = "the pin covers these beyond the ID"
 
 _MOST_LINES = 20
 _MOST_LAYERS = 6

@@ -12,6 +12,7 @@ from tf_fingerprint_ext.integration.flag import Mode
 from tf_fingerprint_ext.integration.runtime import log
 from tf_fingerprint_ext.integration.sources import Source
 from tf_fingerprint_ext.models.effect import PYTHON
+from tf_fingerprint_ext.scheme.other_ids import LAYER_NAMES, VARIABLE_NAMES
 from tf_fingerprint_ext.support import collector
 from tf_fingerprint_ext.support.text import printable
 from tf_fingerprint_ext.verification.checking import Examination, examine
@@ -53,7 +54,7 @@ def inspect(source: Source, terms: Terms) -> Examination:
     return replace(examined, findings=replace(examined.findings, model=None))
 
 
-def judge(examined: Examination, terms: Terms, by_keras: bool) -> None:
+def judge(examined: Examination, terms: Terms, by_keras: bool, matches_names: bool) -> None:
     """Raises FingerprintMismatchError if the load must not go ahead, and logs all else."""
     report = examined.report
     if not examined.admitted or (terms.mode == "strict" and not report.ok):
@@ -67,13 +68,15 @@ def judge(examined: Examination, terms: Terms, by_keras: bool) -> None:
         log(logging.WARNING, f"Loading all the same. {summarize(report.path, report.problems)}")
     for note in report.notes:
         log(logging.INFO, f"{printable(report.path)}: {note}")
-    unpinned = [name for name in examined.unpinned if _loader_reads(name, by_keras)]
+    unpinned = [name for name in examined.unpinned if _loader_reads(name, by_keras, matches_names)]
     if unpinned and report.fingerprint:
         warning = bare_id_warning(report.fingerprint, unpinned)
         log(logging.WARNING, f"{printable(report.path)}: {warning}")
 
 
-def _loader_reads(name: str, by_keras: bool) -> bool:
+def _loader_reads(name: str, by_keras: bool, matches_names: bool) -> bool:
+    if name in (LAYER_NAMES, VARIABLE_NAMES):
+        return matches_names
     if name == layout.HUB_MODULE:
         return "tensorflow_hub" in sys.modules
     return name.startswith(_READ_BY_TENSORFLOW) or (by_keras and name == layout.KERAS_METADATA)

@@ -72,7 +72,7 @@ def _load_weights(kind_of: Callable[[str], str | None], call: Call) -> Any:
     kind = kind_of(sources.name_of(call.path))
     if kind is None or loading.is_nested(kind, call.path):
         return call.run()
-    loader = Loader(kind, reads_later=True)
+    loader = Loader(kind, matches_names=_is_by_name(call), reads_later=True)
     if loading.is_idle():
         result, fingerprint = call.run(), None
     elif kind == CHECKPOINT:
@@ -81,6 +81,11 @@ def _load_weights(kind_of: Callable[[str], str | None], call: Call) -> Any:
         result, fingerprint = guard_load(call.run_on, call.path, loader)
     tracking.mark_loaded(call.get("model"), fingerprint)
     return result
+
+
+def _is_by_name(call: Call) -> bool:
+    asked = call.get("by_name") or call.get("kwargs", {}).get("by_name")
+    return bool(asked) or call.function.__name__.endswith("_by_name")
 
 
 def _keras3_weights(path: str) -> str | None:

@@ -39,6 +39,7 @@ class Loader:
     kind: str  # What it takes the path for.
     or_by_name: bool = False  # Whether that holds only for a folder, and a file goes by its name.
     by_keras: bool = False
+    matches_names: bool = False  # Whether it binds weights by their exact names.
     reads_later: bool = False  # Whether it may open the weights again after it has returned.
     inspect: Callable[[Source, Terms], Examination] = gate.inspect
 
@@ -122,7 +123,7 @@ def _checked(
     def verdict(examine: Callable[[], Examination]) -> Examination | None:
         with tolerated(terms.tolerant, "Loading without a check."):
             examined = examine()
-            gate.judge(examined, terms, loader.by_keras)
+            gate.judge(examined, terms, loader.by_keras, loader.matches_names)
             return examined
         return None
 

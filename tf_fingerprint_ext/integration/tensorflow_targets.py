@@ -186,10 +186,11 @@ def _restores_unchecked(prefix: Any) -> bool:
     )
 
 
-def _restore(call: Call) -> Any:
+def _restore(call: Call, matches_names: bool = False) -> Any:
     if _restores_unchecked(call.path):
         return call.run()
-    return guard_restore(call.run_on, call.path, Loader(CHECKPOINT, reads_later=True))[0]
+    loader = Loader(CHECKPOINT, matches_names=matches_names, reads_later=True)
+    return guard_restore(call.run_on, call.path, loader)[0]
 
 
 _last_inspected: dict[tuple[object, ...], Examination] = {}
@@ -239,7 +240,12 @@ def _tensorflow(_: str) -> list[Target]:
             _restore,
             ("save_path",),
         ),
-        restorer("tensorflow.python.training.saver", "Saver.restore", _restore, ("save_path",)),
+        restorer(
+            "tensorflow.python.training.saver",
+            "Saver.restore",
+            partial(_restore, matches_names=True),
+            ("save_path",),
+        ),
         restorer(
             "tensorflow.python.training.py_checkpoint_reader",
             "NewCheckpointReader",

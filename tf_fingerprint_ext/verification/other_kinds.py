@@ -23,7 +23,7 @@ from tf_fingerprint_ext.verification import keras_record
 from tf_fingerprint_ext.verification.findings import Findings
 from tf_fingerprint_ext.verification.record import NewerSchemeError, Record
 
-_PIN_IT = "Check it with `--expect` against the ID that `tf-fingerprint show` gives."
+_PIN_IT = "Check it with `--expect` against the pin that `tf-fingerprint show` gives."
 _REWRITE = "Copy the model again or, if you trust it, run `tf-fingerprint write --force`."
 _CHECKED = {
     HDF5: "An HDF5 file holds no record and no checksum, so only its structure was checked.",
@@ -87,7 +87,7 @@ def inspect(place: Place, snapshot: Snapshot, trust_record: bool = False) -> Fin
     if trust_record and (trusted := _trusted(place, snapshot)):
         return trusted
     model = reading.read_model(place, snapshot)
-    found = Findings(model.fingerprint, model, model.files)
+    found = Findings(model.fingerprint, model, model.files, model.pinned)
     try:
         stated = _stated(place, model.snapshot)
     except ProblemError as error:
@@ -121,8 +121,8 @@ def record(
     model = reading.read_model(place, snapshot)
     if place.kind != KERAS:
         raise FingerprintError(
-            f"{printable(place.path)} {_no_record(place).cause}. Keep its ID "
-            f"elsewhere, and check it with `--expect {model.fingerprint.id}`."
+            f"{printable(place.path)} {_no_record(place).cause}. Keep its pin "
+            f"elsewhere, and check it with `--expect {model.fingerprint.pin}`."
         )
     with problems_raised(place.path):
         parents = {*parents_of(model), *_earlier_parents(model, force)} - {model.fingerprint.id}

@@ -32,8 +32,8 @@ class Expected:
         if same_id:
             names = printable(some(sorted(pinned_files), 10)) or "none"
             cause = (
-                f"has the pin {found.pin}, not the expected {same_id[0]}. The ID is right, so a "
-                f"file that only the pin covers was changed, added or removed; it has {names}"
+                f"has the pin {found.pin}, not the expected {same_id[0]}. The ID is right, so "
+                f"something that only the pin covers was changed, added or removed; it has {names}"
             )
         elif self.source:
             cause = f"is {found.pin}, which is not on the approved list {printable(self.source)}"
