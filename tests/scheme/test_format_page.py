@@ -13,7 +13,7 @@ from tests.scheme.building import FLOAT, STRING, call, entries, node, references
 from tests.support import ROOT
 from tf_fingerprint_ext.formats import layout
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
-from tf_fingerprint_ext.scheme import pin, rules
+from tf_fingerprint_ext.scheme import keras_classes, pin, rules
 
 PAGE = ROOT / "docs/format.md"
 STEP = re.compile(r"^(\w+) = ([HB]\(.*?\))\n +# ([0-9a-f]{64})$", re.DOTALL | re.MULTILINE)
@@ -130,3 +130,9 @@ def test_every_name_and_pattern_of_the_rules_is_spelled_out(page):
         layout._PLACEHOLDER.pattern,
     ]
     assert [pattern for pattern in patterns if f"{pattern}\n" not in page] == []
+
+
+def test_the_lists_of_keras_classes():
+    section = (ROOT / "docs/format-kinds.md").read_text().partition("## The lists of classes")[2]
+    blocks = [set(block.split()) for block in re.findall(r"```text(.*?)```", section, re.DOTALL)]
+    assert blocks == [keras_classes.MATCH_PATHS, keras_classes._ALIASES, keras_classes.LISTED]
