@@ -159,11 +159,11 @@ def test_a_bare_id_warns_a_loader_that_matches_layer_names(request, tmp_path, ca
         tfe.install(approved=[approved.pin]),
         pytest.raises(tfe.FingerprintMismatchError, match="it has layer names"),
     ):
-        model.load_weights(paths[1], by_name=True)
+        model.load_weights(paths[1], by_name=True, skip_mismatch=True)
     with tfe.install(approved=[approved.id]):
         model.load_weights(paths[1])
         assert "bare ID" not in caplog.text
-        model.load_weights(paths[1], by_name=True)
+        model.load_weights(paths[1], by_name=True, skip_mismatch=True)
         assert "does not cover layer names" in caplog.text
 
 

@@ -47,7 +47,13 @@ def test_the_state_of_a_recurrent_layer_is_no_weight(request, tmp_path, line):
     keras = request.getfixturevalue(line)
     layer = keras.layers.SimpleRNN(2, stateful=True, unroll=True)
     model = keras.Sequential([keras.Input(batch_shape=(1, 2, 3)), layer])
-    (model.save if line == "keras2" else model.export)(str(tmp_path))
+    if line == "keras2":
+        model.save(str(tmp_path))
+    else:  # Keras 3.12's `export` leaves the batch size open, which a stateful layer refuses.
+        archive = keras.export.ExportArchive()
+        archive.track(model)
+        archive.add_endpoint("serve", model.__call__, [tf.TensorSpec([1, 2, 3])])
+        archive.write_out(str(tmp_path))
     assert len(live(tmp_path)) == 3
 
 
