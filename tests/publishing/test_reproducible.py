@@ -19,6 +19,8 @@ from tf_fingerprint_ext.models.locating import locate
 from tf_fingerprint_ext.publishing.reproducible import NotReproducibleError, record_reproducibly
 from tf_fingerprint_ext.publishing.rewriting import stable_graph
 
+v1 = tf.compat.v1
+
 
 def save_archive(path, order):
     """As Keras 3 saves one: each variable has its own place, and one more in a shuffled list."""
@@ -140,6 +142,52 @@ def test_two_rewritten_models_share_no_table(tmp_path):
         rewrite(tmp_path / name)
         loaded.append(tf.saved_model.load(str(tmp_path / name)))
     assert [int(m.f(tf.constant(["a"]))[0]) for m in loaded] == [0, 1]
+
+
+def in_one_session(paths, feed):
+    """The output of each model, when TensorFlow 1's loader has put them all into one graph."""
+    with tf.Graph().as_default(), v1.Session() as session:
+        loaded = {p.name: v1.saved_model.load(session, ["serve"], str(p), p.name) for p in paths}
+        found = []
+        for scope, meta in loaded.items():
+            signature = meta.signature_def["serving_default"]
+            (x,), (y,) = signature.inputs.values(), signature.outputs.values()
+            found.append(session.run(f"{scope}/{y.name}", {f"{scope}/{x.name}": feed}).tolist())
+    return found
+
+
+def test_models_that_differ_only_in_names_load_into_one_graph(tmp_path):
+    def export(name, value):
+        m = tf.Module()
+        m.w = tf.Variable(value, name=name)
+        kit.serve(m, lambda x: tf.multiply(x, m.w, name), str(tmp_path / name))
+        rewrite(tmp_path / name)
+        return tmp_path / name
+
+    folds = [export("first", 2.0), export("second", 3.0)]
+    assert in_one_session(folds, [[1.0, 2.0]]) == [[[2.0, 4.0]], [[3.0, 6.0]]]
+
+
+def test_models_that_differ_only_in_a_mutable_table_do_not_share_it(tmp_path):
+    def export(name, value):
+        m = tf.Module()
+        m.table = tf.lookup.experimental.MutableHashTable(tf.string, tf.float32, -1.0)
+        m.table.insert(["a"], [value])
+        kit.serve(m, lambda words: m.table.lookup(words), str(tmp_path / name), kit.WORDS)
+        rewrite(tmp_path / name)
+        return tmp_path / name
+
+    assert in_one_session([export("first", 2.0), export("second", 3.0)], ["a"]) == [[2.0], [3.0]]
+
+
+def test_new_weights_leave_the_graph_as_it_is(tmp_path):
+    def graph(name, value):
+        m = kit.module(w=value)
+        kit.serve(m, lambda x: x * m.w, str(tmp_path / name))
+        rewrite(tmp_path / name)
+        return contents(tmp_path / name)["saved_model.pb"]
+
+    assert graph("first", 2.0) == graph("second", 3.0)
 
 
 def test_a_parent_that_is_only_called_is_still_recorded(tmp_path):

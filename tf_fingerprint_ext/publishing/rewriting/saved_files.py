@@ -6,7 +6,7 @@ import posixpath
 
 from tf_fingerprint_ext.errors import ProblemError
 from tf_fingerprint_ext.formats import layout, pieces, text_graph
-from tf_fingerprint_ext.formats.bundle import OBJECT_GRAPH_KEY, Piece, read_bundle
+from tf_fingerprint_ext.formats.bundle import OBJECT_GRAPH_KEY, Piece, Tensor, read_bundle
 from tf_fingerprint_ext.models import damage
 from tf_fingerprint_ext.models.model import Place
 from tf_fingerprint_ext.models.reading import take_snapshot
@@ -20,6 +20,7 @@ from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.support import limits
 
 _DEBUG_INFO = "debug/saved_model_debug_info.pb"
+_ATTRIBUTE, _VARIABLE = b"/.ATTRIBUTES/", b"/VARIABLE_VALUE"
 
 
 def rewrite(place: Place) -> list[CanonicalForm]:
@@ -29,7 +30,8 @@ def rewrite(place: Place) -> list[CanonicalForm]:
     graph_name = layout.TEXT_GRAPH if as_text else layout.GRAPH
     graph = _read(files, graph_name)
     index = _read(files, layout.INDEX) if layout.INDEX in files.listing else b""
-    tensor = read_bundle(index).tensors.get(OBJECT_GRAPH_KEY) if index else None
+    tensors = read_bundle(index).tensors if index else {}
+    tensor = tensors.get(OBJECT_GRAPH_KEY)
     piece = tensor.pieces[0] if tensor else None
     if piece and (problem := damage.unusable(files, piece.shard)):
         raise ProblemError(problem)
@@ -37,7 +39,7 @@ def rewrite(place: Place) -> list[CanonicalForm]:
         text_graph.to_binary(graph) if as_text else graph,
         pieces.read_scalar_string(files, piece) if piece else None,
         _optional(files, _DEBUG_INFO),
-        _assets_digest(files),
+        _assets_digest(files) + _saved_tables_digest(tensors),
     )
     new_graph = _as_text(stable.graph) if as_text else stable.graph
     others = {_DEBUG_INFO: stable.debug_info, layout.KERAS_METADATA: _keras_metadata(files)}
@@ -73,6 +75,12 @@ def _assets_digest(files: Snapshot) -> bytes:
         if name.startswith(layout.ASSETS) and entry.size and not layout.is_clutter(name)
     ]
     return b"".join(digest_spans(files, spans))
+
+
+def _saved_tables_digest(tensors: dict[bytes, Tensor]) -> bytes:
+    """The same for mutable tables. Variables stay out, so a retrained model keeps its graph."""
+    saved = [key for key in tensors if _ATTRIBUTE in key and not key.endswith(_VARIABLE)]
+    return b"".join(b"%08x" % piece.crc for key in sorted(saved) for piece in tensors[key].pieces)
 
 
 def _keras_metadata(files: Snapshot) -> bytes | None:

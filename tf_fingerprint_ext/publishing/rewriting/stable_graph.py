@@ -14,6 +14,7 @@ from tf_fingerprint_ext.publishing.rewriting.generated import Numbers
 from tf_fingerprint_ext.publishing.rewriting.meta_graph import rewrite_names
 from tf_fingerprint_ext.publishing.rewriting.variable_order import StoredGraphs, order_variables
 from tf_fingerprint_ext.scheme.digests import Role
+from tf_fingerprint_ext.scheme.encoding import digest
 from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm, canonical_forms, graph_parts
 from tf_fingerprint_ext.scheme.roles import tensor_roles
 
@@ -34,9 +35,9 @@ class StableGraph:
 
 
 def stable_graph(
-    graph: bytes, stored: bytes | None, debug_info: bytes | None, assets: bytes
+    graph: bytes, stored: bytes | None, debug_info: bytes | None, tables: bytes
 ) -> StableGraph:
-    """`stored` is the checkpoint's object graph, and `assets` is any digest of the assets.
+    """`stored` is the checkpoint's object graph, and `tables` a digest of what fills the tables.
 
     Raises:
         MalformedError: the graph cannot be read.
@@ -51,7 +52,7 @@ def stable_graph(
     sort_maps(model)
     _edit_constants(model, stored, before)
     moved = None if stored is None else order_variables(model.meta_graphs[0], stored)
-    numbers = Numbers(before[0].program.encode() + assets)
+    numbers = Numbers(_seed(model) + tables)
     renamed = [rewrite_names(meta, numbers) for meta in model.meta_graphs]
     result = model.SerializeToString()
     try:
@@ -67,6 +68,18 @@ def stable_graph(
         except MalformedError:
             pass  # It is no part of the model, so it is no reason to refuse.
     return StableGraph(result, moved, debug_info, old_forms)
+
+
+def _seed(model: view.SavedModel) -> bytes:
+    """A digest of all in the graph but the names that TensorFlow chose by chance.
+
+    The ID will not do, as it ignores the names of layers. A graph refuses two functions that have
+    one name and differ in any way, so two such models could not be loaded into it.
+    """
+    draft, numbers = wire.copy(model), Numbers(b"")
+    for meta in draft.meta_graphs:
+        rewrite_names(meta, numbers)
+    return digest("graph", draft.SerializeToString())
 
 
 # All that the graph adds to the ID: three parts, and which tensors count as weights.
