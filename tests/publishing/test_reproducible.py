@@ -8,6 +8,7 @@ import shutil
 import pytest
 import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
+from tensorflow.python.saved_model.loader_impl import parse_saved_model
 
 import tf_fingerprint_ext as tfe
 from tests.pairs import kit
@@ -188,6 +189,15 @@ def test_new_weights_leave_the_graph_as_it_is(tmp_path):
         return contents(tmp_path / name)["saved_model.pb"]
 
     assert graph("first", 2.0) == graph("second", 3.0)
+
+
+def test_a_variable_keeps_a_name_that_looks_like_a_loaders(tmp_path):
+    m = tf.Module()
+    m.w = tf.Variable(2.0, name="cpu_load_15")
+    kit.serve(m, lambda x: x * m.w, str(tmp_path))
+    rewrite(tmp_path)
+    nodes = parse_saved_model(str(tmp_path)).meta_graphs[0].graph_def.node
+    assert [n.attr["shared_name"].s for n in nodes if n.op == "VarHandleOp"] == [b"cpu_load_15"]
 
 
 def test_a_parent_that_is_only_called_is_still_recorded(tmp_path):

@@ -32,6 +32,7 @@ class SharedNames:
         self._attributes: dict[bytes, bytes] = {}
         self._quoted: set[bytes] = set()
         self._own_resources: set[bytes] = set()
+        self._variables_named_by_user: set[bytes] = set()
         self._survey([meta.graph_def.node, *(f.node_def for f in library.function)])
 
     def _survey(self, bodies: Iterable[Iterable[view.NodeDef]]) -> None:
@@ -47,6 +48,9 @@ class SharedNames:
                     name = saved_model.attributes(node).get(b"shared_name", view.AttrValue()).s
                     if not name or op in _VARIABLE_OPS:
                         self._own_resources.add(name or node.name)
+                    # A loader adds `_load_1` to the shared name alone, and never to the node's.
+                    if op in _VARIABLE_OPS and node.name.endswith(name):
+                        self._variables_named_by_user.add(name)
         for raw in raws:
             entry = wire.parse(view.AttrEntry, raw)
             if entry.key not in _NAMING_ATTRIBUTES:
@@ -110,7 +114,7 @@ class SharedNames:
             return fields.without_host_options(old)
         if key == b"api_implements":
             return generated.UUID.sub(lambda _: self.numbers.uuid(), old)
-        if key == b"shared_name":
+        if key == b"shared_name" and old not in self._variables_named_by_user:
             stem = generated.resource_stem(old, old in self._own_resources)
             return old if stem is None else self._numbered(stem)
         if key == rules.GRADIENT_ATTRIBUTE:
