@@ -15,6 +15,7 @@ from tests.pairs import kit
 from tests.publishing import outputs
 from tests.publishing.files import contents
 from tests.support import INDEX, OTHER_ID, SHARD, edited_graph
+from tests.zoo import graphs
 from tests.zoo.modules import traced
 from tf_fingerprint_ext.models.locating import locate
 from tf_fingerprint_ext.publishing.reproducible import NotReproducibleError, record_reproducibly
@@ -198,6 +199,23 @@ def test_a_variable_keeps_a_name_that_looks_like_a_loaders(tmp_path):
     rewrite(tmp_path)
     nodes = parse_saved_model(str(tmp_path)).meta_graphs[0].graph_def.node
     assert [n.attr["shared_name"].s for n in nodes if n.op == "VarHandleOp"] == [b"cpu_load_15"]
+
+
+def test_a_path_stays_if_no_loader_feeds_the_node_that_reads_it(tmp_path):
+    def build(x, _):
+        (tmp_path / "labels.txt").write_text("cat")
+        labels = tf.constant(str(tmp_path / "labels.txt"))
+        v1.add_to_collection(v1.GraphKeys.ASSET_FILEPATHS, labels)
+        tf.io.read_file(labels, name="labels")
+        return kit.file_table(tmp_path / "words.txt", ["1"]).lookup(graphs.as_words(x))
+
+    path = tmp_path / "model"
+    graphs.exporter(build)(str(path))
+    rewrite(path)
+    with tf.Graph().as_default(), v1.Session() as session:
+        v1.saved_model.load(session, ["serve"], str(path))
+        assert session.run("labels:0") == b"cat"
+    assert os.fsencode(tmp_path / "words.txt") not in contents(path)["saved_model.pb"]
 
 
 def test_a_parent_that_is_only_called_is_still_recorded(tmp_path):

@@ -31,16 +31,34 @@ def edits(meta: view.MetaGraphDef) -> list[Edit]:
 
 
 def _asset_paths(meta: view.MetaGraphDef) -> Iterator[tuple[Message, Message]]:
-    """Loaders feed the true path to the init op. Without one, a user's code runs with this path."""
+    """Loaders feed the true path to the init op. Any other node reads the path that is stored."""
     assets = saved_model.asset_files(meta)
-    has_init_op = saved_model.INIT_SIGNATURE in wire.as_map(meta.signature_def) or any(
-        saved_model.collection(meta, key).node_list.value for key in rules.INIT_COLLECTIONS
-    )
-    if assets and has_init_op:
-        names = {saved_model.split_tensor_name(a.tensor_info.name)[0]: a.filename for a in assets}
+    names = {_node_of(asset.tensor_info.name): asset.filename for asset in assets}
+    if names and (started := _run_by_init_op(meta)):
+        others = (node for node in meta.graph_def.node if node.name not in started)
+        unfed = {_node_of(source) for node in others for source in node.input}
         for node in meta.graph_def.node:
-            if node.name in names and string_of(node) is not None:
+            if node.name in names and node.name not in unfed and string_of(node) is not None:
                 yield node, _with_string(node, names[node.name])
+
+
+def _run_by_init_op(meta: view.MetaGraphDef) -> set[bytes]:
+    signature = wire.as_map(meta.signature_def).get(saved_model.INIT_SIGNATURE, view.SignatureDef())
+    pending = [entry.value.name for entry in signature.outputs]
+    for key in rules.INIT_COLLECTIONS:
+        pending += saved_model.collection(meta, key).node_list.value
+    inputs = {node.name: node.input for node in meta.graph_def.node}
+    found = set()
+    while pending:
+        name = _node_of(pending.pop())
+        if name not in found:
+            found.add(name)
+            pending += inputs.get(name, ())
+    return found
+
+
+def _node_of(source: bytes) -> bytes:
+    return saved_model.split_tensor_name(source.removeprefix(b"^"))[0]
 
 
 def _saver_folders(meta: view.MetaGraphDef) -> Iterator[tuple[Message, Message]]:
