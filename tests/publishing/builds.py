@@ -9,6 +9,7 @@ import functools
 import io
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import tensorflow as tf
@@ -110,23 +111,13 @@ def v1_old_loop(path):
 
 @model
 def v1_as_text(path):
-    def build(x):
+    def build(x, _):
         words = kit.file_table(Path(f"{path}.source/words.txt"), ["2", "1"])
         return words.lookup(graphs.as_words(x)) * v1.Variable(3, dtype=tf.int64)
 
-    with tf.Graph().as_default(), v1.Session() as session:
-        x = v1.placeholder(tf.float32, [None, 2], name="x")
-        signature = v1.saved_model.predict_signature_def({"x": x}, {"y": build(x)})
-        session.run(v1.global_variables_initializer())
-        builder = v1.saved_model.Builder(path)
-        builder.add_meta_graph_and_variables(
-            session,
-            ["serve"],
-            {"serving_default": signature},
-            assets_collection=v1.get_collection(v1.GraphKeys.ASSET_FILEPATHS),
-            main_op=v1.tables_initializer(),
-        )
-        builder.save(as_text=True)
+    save_as_text = functools.partialmethod(v1.saved_model.Builder.save, as_text=True)
+    with mock.patch.object(v1.saved_model.Builder, "save", save_as_text):
+        graphs.exporter(build)(path)
 
 
 @model
