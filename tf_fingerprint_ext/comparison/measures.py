@@ -10,7 +10,7 @@ from tf_fingerprint_ext.support.text import count
 PASSED, FAILED, UNDECIDED = "passed", "failed", "undecided"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Movement:
     """How far one tensor moved. The three measures are None if it has no old self of its shape."""
 
@@ -25,6 +25,16 @@ class Movement:
     new_infinities: int = 0
     nans: int = 0  # In the new tensor, whether or not they are new.
     training_state: bool = False  # Whether it belongs to an optimizer, a metric or a counter.
+
+    def _compared(self) -> tuple[object, ...]:
+        """A NaN equals nothing, but two diffs of the same models must be equal."""
+        return tuple("NaN" if value != value else value for value in vars(self).values())
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Movement) and self._compared() == other._compared()
+
+    def __hash__(self) -> int:
+        return hash(self._compared())
 
     def __str__(self) -> str:
         figures = [nonfinite_text(self.new_nans, self.new_infinities)]

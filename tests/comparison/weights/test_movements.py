@@ -148,7 +148,7 @@ def test_the_report_ranks_the_movers_and_names_the_layers_that_stayed(tmp_path):
         "training_state": False,
     }
     found = tfe.diff(*paths)
-    assert str(pickle.loads(pickle.dumps(found))) == str(found)
+    assert pickle.loads(pickle.dumps(found)) == found
     assert found == tfe.diff(*paths) and hash(found) == hash(tfe.diff(*paths))
 
 
