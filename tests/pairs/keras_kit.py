@@ -1,9 +1,12 @@
 """What the pairs of Keras files, HDF5 files and checkpoints are made with."""
 
+import io
+import zipfile
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 
 ROWS = np.linspace(-1, 1, 8, dtype="float32").reshape(2, 4)
 
@@ -35,7 +38,23 @@ def pair(same, run=None, says="", lines=(2, 3)):
 
 
 def load(keras, path):
-    return keras.models.load_model(str(path), safe_mode=False, compile=path.suffix != ".h5")
+    try:
+        return keras.models.load_model(str(path), safe_mode=False, compile=path.suffix != ".h5")
+    except EOFError:
+        if zipfile_loses_its_place():
+            pytest.skip("Keras 2 cannot load a file with assets through this Python's zipfile")
+        raise
+
+
+def zipfile_loses_its_place():
+    """Early releases of Python 3.12 and 3.13 seek from where another member was last read."""
+    with zipfile.ZipFile(io.BytesIO(), "w") as archive:
+        archive.writestr("first", "abc")
+        archive.writestr("second", "xyz")
+        with archive.open("first") as first, archive.open("second") as second:
+            first.read(1)
+            second.seek(1)
+            return second.read(1) != b"y"
 
 
 def filled(model, layers=None):
