@@ -9,7 +9,6 @@ import functools
 import io
 import sys
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import tensorflow as tf
@@ -115,9 +114,7 @@ def v1_as_text(path):
         words = kit.file_table(Path(f"{path}.source/words.txt"), ["2", "1"])
         return words.lookup(graphs.as_words(x)) * v1.Variable(3, dtype=tf.int64)
 
-    save_as_text = functools.partialmethod(v1.saved_model.Builder.save, as_text=True)
-    with mock.patch.object(v1.saved_model.Builder, "save", save_as_text):
-        graphs.exporter(build)(path)
+    graphs.exporter(build, as_text=True)(path)
 
 
 @model

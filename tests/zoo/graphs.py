@@ -10,7 +10,7 @@ v1 = tf.compat.v1
 MODELS = {}
 
 
-def exporter(build):
+def exporter(build, as_text=False):
     """`build(x, path)` returns the output tensor."""
 
     def export(path):
@@ -27,7 +27,7 @@ def exporter(build):
                 assets_collection=v1.get_collection(v1.GraphKeys.ASSET_FILEPATHS),
                 main_op=v1.tables_initializer(),
             )
-            builder.save()
+            builder.save(as_text)
 
     export.__name__ = build.__name__
     return export
