@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from tf_fingerprint_ext.errors import (
     FingerprintError,
@@ -83,6 +83,14 @@ class SavedModel(Model):
         return [self.without(set(c)) for n in sizes for c in itertools.combinations(names, n)]
 
 
+class KnownForms(NamedTuple):
+    """Canonical forms that the caller has already, and the two things that decide them."""
+
+    graph: bytes
+    stored: view.TrackableObjectGraph | None
+    forms: list[CanonicalForm]
+
+
 def parse_graph(contents: Contents) -> tuple[view.SavedModel, bool]:
     """The graph, and whether the pin covers its file. Raises MalformedError."""
     as_text = contents.graph_name == layout.TEXT_GRAPH
@@ -91,7 +99,9 @@ def parse_graph(contents: Contents) -> tuple[view.SavedModel, bool]:
     return proto, pin.covers_graph(proto, serialized)
 
 
-def identify(place: Place, contents: Contents) -> tuple[SavedModel | None, Contents]:
+def identify(
+    place: Place, contents: Contents, known: KnownForms | None = None
+) -> tuple[SavedModel | None, Contents]:
     """The model, unless a file that the ID needs has a problem; and the contents with them all."""
     if not contents.graph:
         return None, contents
@@ -104,7 +114,10 @@ def identify(place: Place, contents: Contents) -> tuple[SavedModel | None, Conte
             stored = _stored_object_graph(contents, proto)
         except ProblemError as error:
             stored, contents = None, contents.with_problems([error.problem])
-        forms = meta_graph.canonical_forms(proto.meta_graphs, stored)
+        if known and (known.graph, known.stored) == (contents.graph, stored):
+            forms = known.forms
+        else:
+            forms = meta_graph.canonical_forms(proto.meta_graphs, stored)
         roles = {} if stored is None else tensor_roles(forms[0].code, forms[0].checkpoint)
     except MalformedError as error:
         return None, contents.with_problems([error.problem(contents.graph_name)])

@@ -42,11 +42,12 @@ def record_reproducibly(place: Place, parents_of: Callable[[Model], Iterable[str
     from tf_fingerprint_ext.publishing.rewriting import keras_files, saved_files
 
     require_rewritable(place)
+    stable = None
     try:
         if place.kind == KERAS:
             keras_files.rewrite(place)
         else:
-            old_forms = saved_files.rewrite(place)
+            stable = saved_files.rewrite(place)
     except Exception as error:  # Whatever it was, the model deserves its record.
         result = record(place, True, parents_of)  # If the model is damaged, this says how.
         reason = error.strerror if isinstance(error, OSError) else str(error) or repr(error)
@@ -56,6 +57,9 @@ def record_reproducibly(place: Place, parents_of: Callable[[Model], Iterable[str
 
     def as_saved(model: Model) -> Model:
         """A parent can be known only by the old name of a function that came from it."""
-        return replace(model, forms=old_forms) if isinstance(model, SavedModel) else model
+        if stable and isinstance(model, SavedModel):
+            return replace(model, forms=stable.old_forms)
+        return model
 
-    return record(place, True, lambda model: parents_of(as_saved(model)))
+    known = stable.new_forms if stable else None
+    return record(place, True, lambda model: parents_of(as_saved(model)), known=known)

@@ -12,7 +12,7 @@ from tf_fingerprint_ext.models import damage, reading
 from tf_fingerprint_ext.models.contents import Contents, read_contents
 from tf_fingerprint_ext.models.model import Place
 from tf_fingerprint_ext.models.saved_folder import loader_reads
-from tf_fingerprint_ext.models.saved_model import SavedModel, identify, parse_graph
+from tf_fingerprint_ext.models.saved_model import KnownForms, SavedModel, identify, parse_graph
 from tf_fingerprint_ext.scheme import pin
 from tf_fingerprint_ext.scheme.digests import FileDigest, TensorDigest
 from tf_fingerprint_ext.storage.snapshot import Snapshot
@@ -47,8 +47,8 @@ class Audit:
     def covered(self) -> Mapping[str, FileDigest]:
         return self.record.files if self.record else {}
 
-    def identified(self) -> "Audit":
-        model, contents = identify(self.place, self.contents)
+    def identified(self, known: KnownForms | None = None) -> "Audit":
+        model, contents = identify(self.place, self.contents, known)
         return dataclasses.replace(self, model=model, contents=contents)
 
     def require_unchanged(self) -> None:

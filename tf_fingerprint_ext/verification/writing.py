@@ -17,7 +17,7 @@ from tf_fingerprint_ext.formats.native_hashes import NativeHashes
 from tf_fingerprint_ext.models import reading
 from tf_fingerprint_ext.models.locating import locate
 from tf_fingerprint_ext.models.model import Model, Place
-from tf_fingerprint_ext.models.saved_model import SavedModel
+from tf_fingerprint_ext.models.saved_model import KnownForms, SavedModel
 from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.support import collector
 from tf_fingerprint_ext.verification import audit, bystanders, other_kinds
@@ -53,12 +53,13 @@ def record(
     force: bool,
     parents_of: Callable[[Model], Iterable[str]],
     native_is_fresh: bool = False,
+    known: KnownForms | None = None,
 ) -> Recorded:
     """`native_is_fresh` says that TensorFlow has just hashed these files, so we need not."""
     if place.kind != SAVED_MODEL:
         return Recorded(*other_kinds.record(place, force, parents_of), [])
     with problems_raised(place.path, layout.GRAPH):
-        read = audit.begin(place, reading.take_snapshot(place), crcs=not force).identified()
+        read = audit.begin(place, reading.take_snapshot(place), crcs=not force).identified(known)
         model, names = _sound_model(read, force)
         fingerprint, head = _with_native(model, read.record, native_is_fresh)
         same = read.record if read.found() == read.stated else None

@@ -4,6 +4,7 @@ TensorFlow numbers functions, captured tensors and tables from one counter for t
 No rule here may look at the value of a number, or two builds would be treated differently.
 """
 
+import functools
 import re
 import uuid
 
@@ -18,9 +19,10 @@ _NUMBERS = re.compile(rb"_[0-9]+(?=_|$)")
 _DERIVED = re.compile(rb"__forward_|__backward_|Dataset_|tf_data_")
 _CONTROL_FLOW = re.compile(rb"(cond|body|true|false|branch[0-9]+|grad|frozen)(_[0-9]+)+(?=_|$)")
 
-# A captured tensor is named by the counter alone, and a table's initializer ends with it.
+# A captured tensor is named by the counter alone, and a table's initializer ends with it. The
+# pattern takes a digit before it looks behind, which lets the search skip over letters.
 NODE_COUNTER = re.compile(
-    rb"(?<![^/@])[0-9]+(?=(_[0-9]+)*$)|(?<![0-9])[0-9]+(?=/LookupTableImport)"
+    rb"[0-9](?:(?<![^/@].)[0-9]*(?=(_[0-9]+)*$)|(?<![0-9].)[0-9]*(?=/LookupTableImport))"
 )
 _INITIALIZER_COUNTER = re.compile(rb"(?<![0-9])[0-9]+(?=_lookuptableimport)")
 _REDUNDANT = b"___redundant_placeholder"
@@ -39,6 +41,7 @@ def function_stem(name: bytes) -> bytes | None:
     return None if stem == name else stem
 
 
+@functools.lru_cache(maxsize=2**12)  # The same variables are passed to many functions.
 def argument_stem(name: bytes) -> bytes | None:
     """An argument's name without what may be a counter, or None if it has no such part."""
     scope, redundant, rest = name.partition(_REDUNDANT)

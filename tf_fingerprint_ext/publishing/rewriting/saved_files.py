@@ -12,10 +12,13 @@ from tf_fingerprint_ext.models.model import Place
 from tf_fingerprint_ext.models.reading import take_snapshot
 from tf_fingerprint_ext.publishing.rewriting.index import store_string
 from tf_fingerprint_ext.publishing.rewriting.keras_metadata import stable_keras_metadata
-from tf_fingerprint_ext.publishing.rewriting.stable_graph import IdMovedError, stable_graph
+from tf_fingerprint_ext.publishing.rewriting.stable_graph import (
+    IdMovedError,
+    StableGraph,
+    stable_graph,
+)
 from tf_fingerprint_ext.publishing.rewriting.variable_order import StoredGraphs
 from tf_fingerprint_ext.scheme.content import Span, digest_spans
-from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.support import limits
 
@@ -23,8 +26,8 @@ _DEBUG_INFO = "debug/saved_model_debug_info.pb"
 _ATTRIBUTE, _VARIABLE = b"/.ATTRIBUTES/", b"/VARIABLE_VALUE"
 
 
-def rewrite(place: Place) -> list[CanonicalForm]:
-    """Removes `fingerprint.pb`, whose hashes are of the old bytes, and returns the old graphs."""
+def rewrite(place: Place) -> StableGraph:
+    """Also removes `fingerprint.pb`, whose hashes are of the old bytes."""
     files, folder = take_snapshot(place), place.tree
     as_text = layout.GRAPH not in files.listing and layout.TEXT_GRAPH in files.listing
     graph_name = layout.TEXT_GRAPH if as_text else layout.GRAPH
@@ -52,7 +55,7 @@ def rewrite(place: Place) -> list[CanonicalForm]:
     for name, content in others.items():
         if content is not None and content != files.read(name):
             folder.write(name, [content])
-    return stable.old_forms
+    return stable
 
 
 def _read(files: Snapshot, name: str) -> bytes:

@@ -7,6 +7,7 @@ from tf_fingerprint_ext.fingerprint import GraphFingerprint
 from tf_fingerprint_ext.formats import wire
 from tf_fingerprint_ext.formats.map_order import sort_maps
 from tf_fingerprint_ext.formats.saved_model import read_saved_model
+from tf_fingerprint_ext.models.saved_model import KnownForms
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.publishing.rewriting import constants
 from tf_fingerprint_ext.publishing.rewriting.debug_info import stable_debug_info
@@ -32,6 +33,7 @@ class StableGraph:
     stored: StoredGraphs | None  # None if the checkpoint stays as it is.
     debug_info: bytes | None
     old_forms: list[CanonicalForm]
+    new_forms: KnownForms
 
 
 def stable_graph(
@@ -55,8 +57,11 @@ def stable_graph(
     numbers = Numbers(_seed(model) + tables)
     renamed = [rewrite_names(meta, numbers) for meta in model.meta_graphs]
     result = model.SerializeToString()
+    new_stored = moved.final if moved else stored
     try:
-        after = _identity(read_saved_model(result), moved.final if moved else stored)
+        model = read_saved_model(result)
+        new_forms = KnownForms(result, _parsed(new_stored), _forms(model, new_stored))
+        after = _identity_of(new_forms.forms, model, new_stored)
     except MalformedError as error:
         raise IdMovedError(f"its graph would be corrupt: {error}") from error
     if after != before:
@@ -67,7 +72,7 @@ def stable_graph(
             debug_info = stable_debug_info(traces, renamed[0]).SerializeToString()
         except MalformedError:
             pass  # It is no part of the model, so it is no reason to refuse.
-    return StableGraph(result, moved, debug_info, old_forms)
+    return StableGraph(result, moved, debug_info, old_forms, new_forms)
 
 
 def _seed(model: view.SavedModel) -> bytes:
@@ -86,9 +91,12 @@ def _seed(model: view.SavedModel) -> bytes:
 _Identity = tuple[GraphFingerprint, dict[bytes, Role]]
 
 
+def _parsed(stored: bytes | None) -> view.TrackableObjectGraph | None:
+    return None if stored is None else wire.parse(view.TrackableObjectGraph, stored)
+
+
 def _forms(model: view.SavedModel, stored: bytes | None) -> list[CanonicalForm]:
-    checkpoint = None if stored is None else wire.parse(view.TrackableObjectGraph, stored)
-    return canonical_forms(model.meta_graphs, checkpoint)
+    return canonical_forms(model.meta_graphs, _parsed(stored))
 
 
 def _identity(model: view.SavedModel, stored: bytes | None) -> _Identity:
