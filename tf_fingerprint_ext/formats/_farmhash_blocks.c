@@ -1,6 +1,5 @@
 /* The inner loop of farmhash.py, compiled. It must equal `mix_blocks` there. */
 
-#define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
 typedef unsigned long long u64;
@@ -16,12 +15,14 @@ static u64 word(const unsigned char *block, int index) {
 
 static PyObject *mix_blocks(PyObject *module, PyObject *arguments) {
   u64 x, y, z, v0, v1, w0, w1, factor, weight;
-  const unsigned char *s;
-  Py_ssize_t size;
-  if (!PyArg_ParseTuple(arguments, "(KKKKKKK)y#KK", &x, &y, &z, &v0, &v1, &w0, &w1, &s, &size,
-                        &factor, &weight)) {
+  PyObject *data;
+  /* Not "y#": built on Python 3.13, that fails on the older versions which the same wheel serves. */
+  if (!PyArg_ParseTuple(arguments, "(KKKKKKK)SKK", &x, &y, &z, &v0, &v1, &w0, &w1, &data, &factor,
+                        &weight)) {
     return NULL;
   }
+  const unsigned char *s = (const unsigned char *)PyBytes_AsString(data);
+  Py_ssize_t size = PyBytes_Size(data);
   for (; size >= 64; s += 64, size -= 64) {
     u64 next_z = rotate(x + y + v0 + word(s, 1), 37) * factor ^ w1 * weight;
     y = rotate(y + v1 + word(s, 6), 42) * factor + v0 * weight + word(s, 5);
