@@ -101,7 +101,10 @@ def test_a_proved_mutant_behaves_as_its_original(export, tmp_path):
     assert behaviour(original) == expected
     proved, caught, false_proofs = 0, 0, []
     may_never_end = export is calls_and_branches  # So only its proved mutants are run.
-    for seed in range(MUTANTS):
+    for seed in range(10 * MUTANTS):
+        # TensorFlow's order of nodes varies, so a seed does not always give the same mutant.
+        if seed >= MUTANTS and proved >= 3 and (caught or may_never_end):
+            break
         rng = random.Random(seed)
         mutant = shutil.copytree(original, tmp_path / str(seed))
         with edited_graph(mutant, saved_model_pb2.SavedModel) as meta:
