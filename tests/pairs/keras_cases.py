@@ -502,34 +502,32 @@ def tf1_checkpoint_made_in_another_order(keras, folder):
     return tf1_checkpoint(folder / "a", a=1.0, b=2.0), tf1_checkpoint(folder / "b", b=2.0, a=1.0)
 
 
-def by_name(keras, path):
-    model = stack(keras, names=(None, "first", "second"))
-    model.load_weights(str(path), by_name=True, skip_mismatch=True)
-    return model(ROWS)
+def by_name(*names):
+    """Loads the weights into a model whose layers have these names."""
+
+    def run(keras, path):
+        model = stack(keras, names=(None, *names))
+        model.load_weights(str(path), by_name=True, skip_mismatch=True)
+        return model(ROWS)
+
+    return run
 
 
-@pair(DIFFERENT, by_name, says="first, second -> second, first")
+def named_layers(keras, *names):
+    layers = [keras.layers.Dense(4, name=name) for name in names]
+    return filled(keras.Sequential([keras.Input((4,)), *layers, keras.layers.Flatten()]))
+
+
+@pair(DIFFERENT, by_name("first", "second"), says="first, second -> second, first")
 def hdf5_names_exchanged_for_loading_by_name(keras, folder):
-    def build(*names):
-        layers = [keras.layers.Dense(4, name=name) for name in names]
-        return filled(keras.Sequential([keras.Input((4,)), *layers, keras.layers.Flatten()]))
-
-    return saved(folder, ".h5", build("first", "second"), build("second", "first"))
+    old, new = named_layers(keras, "first", "second"), named_layers(keras, "second", "first")
+    return saved(folder, ".h5", old, new)
 
 
-def into_blocks(keras, path):
-    model = stack(keras, names=(None, "block_1", "block_2"))
-    model.load_weights(str(path), by_name=True, skip_mismatch=True)
-    return model(ROWS)
-
-
-@pair(DIFFERENT, into_blocks, says="block_1, block_2 -> block_2, block_3")
+@pair(DIFFERENT, by_name("block_1", "block_2"), says="block_1, block_2 -> block_2, block_3")
 def hdf5_names_that_a_person_numbered(keras, folder):
-    def build(*names):
-        layers = [keras.layers.Dense(4, name=name) for name in names]
-        return filled(keras.Sequential([keras.Input((4,)), *layers, keras.layers.Flatten()]))
-
-    return saved(folder, ".h5", build("block_1", "block_2"), build("block_2", "block_3"))
+    old, new = named_layers(keras, "block_1", "block_2"), named_layers(keras, "block_2", "block_3")
+    return saved(folder, ".h5", old, new)
 
 
 def or_failure(keras, path):
