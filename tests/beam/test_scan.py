@@ -11,7 +11,7 @@ import pytest
 import tf_fingerprint_ext as tfe
 from tests.inventory.trees import place, touch
 from tests.kinds import KINDS
-from tests.support import ROOT, SHARD, cli, environment, flip
+from tests.support import ROOT, SHARD, cli, environment, flip, python
 
 pytestmark = pytest.mark.ecosystem
 beam = pytest.importorskip("apache_beam")
@@ -119,3 +119,13 @@ def test_a_bucket(s3, model):
     url = s3.upload(model, "root/m/1").removesuffix("/m/1")
     run = cli("scan", url, "--verify", f"--beam={IN_PROCESS}")
     assert run.code == 0 and "fp1:07b40db4ad98" in run.out
+
+
+def test_a_temp_location_on_s3_names_the_extra(s3, model):
+    code = """import contextlib, sys
+sys.modules["boto3"] = None
+from tf_fingerprint_ext.cli.main import main
+with contextlib.redirect_stderr(sys.stdout):
+    print(main(sys.argv[1:]))"""
+    printed = python(code, "scan", model, f"--beam={IN_PROCESS} --temp_location={s3.url}/t")
+    assert printed.endswith("A --temp_location on s3:// needs apache-beam[aws].\n2\n")

@@ -20,12 +20,13 @@ from tf_fingerprint_ext.inventory import opening
 from tf_fingerprint_ext.inventory.results import Finding
 from tf_fingerprint_ext.inventory.scanning import Options
 from tf_fingerprint_ext.storage.archives import has_archive_name
-from tf_fingerprint_ext.storage.paths import PathLike
+from tf_fingerprint_ext.storage.paths import PathLike, scheme_of
 from tf_fingerprint_ext.storage.tree import Tree
 from tf_fingerprint_ext.support.text import printable, quoted
 
 # Beam's own default downloads a runner from the internet and starts it.
 _DEFAULT_RUNNER = "--runner=FnApiRunner"
+_EXTRAS = {"s3": "aws", "gs": "gcp", "azfs": "azure"}  # Beam has clients of its own.
 
 
 def survey_on_beam(root: PathLike, options: Options, flags: str) -> list[Finding]:
@@ -40,9 +41,12 @@ def survey_on_beam(root: PathLike, options: Options, flags: str) -> list[Finding
             steps = _run(tree, options, pipeline_options, file)
     except Exception as error:  # Runners have errors of their own, with no common base.
         reason = (str(error).strip().splitlines() or [type(error).__name__])[-1].rstrip(".")
+        scheme = scheme_of(pipeline_options.get_all_options().get("temp_location") or "")
+        extra = _EXTRAS.get(scheme)
         raise FingerprintError(
             f"The Beam pipeline failed: {printable(reason)}. This says nothing about the models. "
             "Check the pipeline options, and that the workers have tf_fingerprint_ext."
+            + (f" A --temp_location on {scheme}:// needs apache-beam[{extra}]." if extra else "")
         ) from error
     return in_order(steps)
 

@@ -5,6 +5,7 @@ link could lead elsewhere. What it cannot open is copied to a private folder fir
 """
 
 import contextlib
+import importlib
 import os
 import re
 import shutil
@@ -20,10 +21,10 @@ from tf_fingerprint_ext.models.locating import locate, place_at
 from tf_fingerprint_ext.models.model import Place
 from tf_fingerprint_ext.models.reading import read_model, take_snapshot
 from tf_fingerprint_ext.scheme import pin
-from tf_fingerprint_ext.storage import archives, mlflow_uris, paths, private
+from tf_fingerprint_ext.storage import archives, failures, mlflow_uris, paths, private
 from tf_fingerprint_ext.storage.private import PrivateTree
 from tf_fingerprint_ext.storage.snapshot import Snapshot
-from tf_fingerprint_ext.storage.tree import Tree, join
+from tf_fingerprint_ext.storage.tree import join
 from tf_fingerprint_ext.support.text import printable
 from tf_fingerprint_ext.verification.bystanders import is_bystander
 
@@ -35,10 +36,7 @@ _KIND_NAMES = {
 }
 # TensorFlow takes a checkpoint's path for a pattern, and cannot encode a lone surrogate.
 _TRIPS_TENSORFLOW = re.compile(r"[*?\[\ud800-\udfff]")
-
-# Private folders that a loaded model may still read. A function can outlive the object that it
-# came from, so they stay until the process ends.
-_kept: list[Tree] = []
+_HUB_REPOSITORY = re.compile(r"hf://([\w.-]+/[\w.-]+)")
 
 
 @dataclass(frozen=True)
@@ -80,10 +78,20 @@ def find(given: Any, kind: str, or_by_name: bool = False) -> Source:
             given = paths.tree_at(given.name).address
         elif hasattr(given, "read"):
             return _from_stream(given)
+        if kind == KERAS and (repository := _HUB_REPOSITORY.fullmatch(name_of(given))):
+            given = _from_hub(repository[1])
         place = locate(given) if or_by_name else _place(paths.path_text(given), kind)
         place = _where_it_loads(place)
         _require_kind(place, _kind_by_name(_address(place)) if or_by_name and place.name else kind)
         return Source(place, take_snapshot(place), _argument(place, given))
+
+
+def _from_hub(repository: str) -> str:
+    """Downloads as Keras does: into the Hub's cache, which also serves when offline."""
+    try:
+        return str(importlib.import_module("huggingface_hub").snapshot_download(repository))
+    except Exception as error:  # Its errors have no common base.
+        raise failures.explain("read", f"hf://{repository}", error) from error
 
 
 def _kind_by_name(path: str) -> str:
@@ -142,7 +150,7 @@ def _past_its_link(place: Place) -> Place:
     return place
 
 
-def _private_link(path: str, name: str, target: str) -> Tree:
+def _private_link(path: str, name: str, target: str) -> PrivateTree:
     with private.filling(path) as folder:
         os.symlink(target, os.path.join(folder.address, name))
         return folder
@@ -155,7 +163,7 @@ def _argument(place: Place, given: Any) -> str:
     if place.tree.local_path is None or os.path.abspath(os.fsdecode(given)) == address:
         return os.fsdecode(given)
     link = _private_link(place.path, "model", place.tree.address)
-    _kept.append(link)
+    private.keep(link)
     return join(join(link.address, "model"), place.name)
 
 
@@ -203,14 +211,17 @@ def _from_stream(stream: Any) -> Source:
 
 
 def keep_what_is_needed(source: Source, weights_too: bool) -> None:
-    """After a load from a private folder, keeps the files that the model may open later."""
+    """After a load from a private folder, keeps the files that the model may open later.
+
+    A function can outlive the object that it came from, so they stay until the process ends.
+    """
     place, listing = source.place, source.snapshot.listing
     if not isinstance(place.tree, PrivateTree) or place.kind in (KERAS, HDF5):
         return
     if weights_too:
-        _kept.append(place.tree)
+        private.keep(place.tree)
     elif any(n.startswith(layout.ASSETS) or pin.covers_file(n, e.size) for n, e in listing.items()):
-        _kept.append(place.tree)
         for name in filter(layout.is_shard, listing):
             with contextlib.suppress(OSError):
                 os.unlink(os.path.join(place.tree.address, name))
+        private.keep(place.tree)

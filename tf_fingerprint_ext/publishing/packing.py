@@ -1,9 +1,7 @@
 """Writes tar and zip files whose bytes depend on nothing but the names and bytes in them."""
 
-import bz2
 import contextlib
 import gzip
-import lzma
 import stat
 import tarfile
 import zipfile
@@ -11,6 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+from tf_fingerprint_ext.storage.members import codec
 from tf_fingerprint_ext.storage.snapshot import BLOCK_BYTES
 
 _EARLIEST_ZIP_TIME = (1980, 1, 1, 0, 0, 0)
@@ -82,7 +81,7 @@ def _compressed(file: IO[bytes], name: str) -> Any:
     if name.endswith("gz"):
         return gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0)
     if name.endswith(("bz", "bz2")):
-        return bz2.BZ2File(file, "wb")
+        return codec("bz2", "write", name).open(file, "wb")
     if name.endswith("xz"):
-        return lzma.LZMAFile(file, "wb")
+        return codec("lzma", "write", name).open(file, "wb")
     return contextlib.nullcontext(file)

@@ -4,6 +4,7 @@ import contextlib
 import os
 import posixpath
 import re
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -90,6 +91,7 @@ def read_members(files: Snapshot, name: str, most_bytes: int) -> Iterator[Iterat
         ValueError,
         *tar_members.DAMAGE,
         *zip_members.DAMAGE,
+        getattr(sys.modules.get("lzma"), "LZMAError", OSError),  # `zipfile` imports it, if it can.
     )
     try:
         with contextlib.closing(members):

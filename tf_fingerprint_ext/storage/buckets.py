@@ -1,17 +1,24 @@
-"""Trees on S3 and GCS, which list in bulk, replace atomically and can read a given version."""
+"""Trees on object stores, which write a file atomically and, if asked, only under a free name."""
 
+import importlib
 import posixpath
-from typing import Any
+import re
+from typing import Any, ClassVar
 
 from tf_fingerprint_ext.errors import ProblemError
 from tf_fingerprint_ext.storage import tree, urls
 from tf_fingerprint_ext.storage.tree import Entry, Listing
-from tf_fingerprint_ext.storage.urls import Chunks, UrlTree
+from tf_fingerprint_ext.storage.urls import Chunks, ServerTree
 
 _CHUNK_BYTES = 2**20
 
 
-class BucketTree(UrlTree):
+class BucketTree(ServerTree):
+    """S3 and GCS, which also list in bulk and can read a given version."""
+
+    # Older releases drop the condition of a write in silence, and overwrite.
+    _oldest_clients: ClassVar[dict[str, tuple[int, ...]]]
+
     def _options(self) -> dict[str, Any]:
         return {"use_listings_cache": False}
 
@@ -44,12 +51,20 @@ class BucketTree(UrlTree):
         }
 
     def _upload(self, file: str, name: str, exclusive: bool) -> None:
+        for client, oldest in self._oldest_clients.items() if exclusive else ():
+            version = importlib.import_module(client).__version__
+            if tuple(map(int, re.findall("[0-9]+", version))) < oldest:
+                reason = f"{client} {version} could overwrite what another run writes there"
+                remedy = f"Install {client} {'.'.join(map(str, oldest))} or later"
+                raise tree.cannot("write", self.path, reason, remedy)
         system, key = self._open(name)
         mode = "create" if exclusive else "overwrite"
         system.put_file(file, key, callback=urls.upload_callback(file), mode=mode)
 
 
 class S3Tree(BucketTree):
+    _oldest_clients: ClassVar = {"s3fs": (2024, 12), "aiobotocore": (2, 15)}
+
     def _chunks(self, name: str, entry: Entry, start: int, end: int) -> Chunks:
         # One request for the whole range, read as it arrives. s3fs's own files ask for each block.
         from fsspec.asyn import sync
@@ -81,5 +96,13 @@ async def _read_some(body: Any) -> bytes:
 
 
 class GcsTree(BucketTree):
+    _oldest_clients: ClassVar = {"gcsfs": (2024, 12)}
+
     def _fetch(self, system: Any, key: str, entry: Entry, start: int, end: int) -> bytes:
         return bytes(system.cat_file(key, start=start, end=end, generation=entry.version))
+
+
+class AzureTree(ServerTree):
+    def _upload(self, file: str, name: str, exclusive: bool) -> None:
+        system, key = self._open(name)
+        system.put_file(file, key, callback=urls.upload_callback(file), overwrite=not exclusive)

@@ -98,6 +98,11 @@ class GfileTree(RemoteTree):
             with contextlib.suppress(self._tf.errors.OpError):
                 gfile.remove(self._url(temporary))
 
+    def move(self, source: str, name: str) -> None:
+        with self._explained("write", name):
+            self._tf.io.gfile.makedirs(self._url(name.rpartition("/")[0]))
+            self._tf.io.gfile.rename(self._url(source), self._url(name), overwrite=True)
+
     def remove(self, name: str) -> None:
         with self._explained("remove", name), contextlib.suppress(self._tf.errors.NotFoundError):
             self._tf.io.gfile.remove(self._url(name))

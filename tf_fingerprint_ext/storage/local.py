@@ -13,6 +13,7 @@ from tf_fingerprint_ext.storage import tree
 from tf_fingerprint_ext.storage.tree import Blocks, Entry, Listing, ReadInto
 
 _ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)
+_RECOVERED = "lost+found"  # At the top of a fresh volume, and for root alone.
 
 
 def resolve(path: str) -> str:
@@ -86,6 +87,8 @@ class LocalTree:
                 names = sorted(os.listdir(self._real(name)))
             except FileNotFoundError:
                 raise ProblemError(tree.changed_meanwhile(name or ".")) from None
+        if not name and _RECOVERED in names and not _can_list(self._real(_RECOVERED)):
+            names.remove(_RECOVERED)
         entries = ((child, self.entry(tree.join(name, child))) for child in names)
         return {child: entry for child, entry in entries if entry is not None}
 
@@ -144,22 +147,63 @@ class LocalTree:
         target = self._real(name)
         if exclusive:
             try:
-                os.link(temporary, target)
+                _take_free_name(temporary, target)
             except FileExistsError:
                 raise tree.already_exists(self._shown(name)) from None
             return
         with contextlib.suppress(OSError):
             if os.path.isfile(target):
-                os.chmod(temporary, stat.S_IMODE(os.stat(target).st_mode))
+                _inherit(temporary, os.stat(target))
         os.replace(temporary, target)
+
+    def move(self, source: str, name: str) -> None:
+        with self._explained("write", name):
+            os.makedirs(os.path.dirname(self._real(name)), exist_ok=True)
+            os.replace(self._real(source), self._real(name))
 
     def remove(self, name: str) -> None:
         with self._explained("remove", name), contextlib.suppress(FileNotFoundError):
             os.unlink(self._real(name))
 
 
-def _lock(file: BinaryIO, wait: bool) -> None:
-    """A writer locks its temporary file, so that another does not take it for a leftover."""
+def _can_list(folder: str) -> bool:
+    try:
+        os.listdir(folder)
+    except OSError as error:
+        return not isinstance(error, PermissionError)
+    return True
+
+
+def _inherit(path: str, old: os.stat_result) -> None:
+    if os.name != "nt":
+        for owner in (-1, old.st_uid):  # Only root may give a file away; others keep its group.
+            with contextlib.suppress(OSError):
+                os.chown(path, owner, old.st_gid, follow_symlinks=False)
+    os.chmod(path, stat.S_IMODE(old.st_mode))
+
+
+def _take_free_name(source: str, target: str) -> None:
+    """Raises FileExistsError. Without hard links, that holds only against runs on this machine."""
+    if os.name == "nt":
+        return os.rename(source, target)  # There, it never replaces anything.
+    try:
+        return os.link(source, target)
+    except OSError as error:
+        if error.errno == errno.EEXIST:
+            raise
+    folder = os.open(os.path.dirname(target), os.O_RDONLY)
+    try:
+        with contextlib.suppress(OSError):
+            lock(folder, wait=True)
+        if os.path.lexists(target):
+            raise FileExistsError(target)
+        os.rename(source, target)
+    finally:
+        os.close(folder)
+
+
+def lock(file: BinaryIO | int, wait: bool) -> None:
+    """What is in use is locked, so that another process does not take it for a leftover."""
     if os.name != "nt":  # Windows does not let an open file be removed in any case.
         import fcntl
 
@@ -170,7 +214,7 @@ def _create_locked(path: str) -> BinaryIO:
     while True:
         file = open(path, "xb")  # noqa: SIM115
         with contextlib.suppress(OSError):  # Some network file systems have no locks.
-            _lock(file, wait=True)
+            lock(file, wait=True)
         if os.path.exists(path):  # Otherwise it was cleared away in the moment before the lock.
             return file
         file.close()
@@ -182,5 +226,5 @@ def _remove_leftovers(prefix: str) -> None:
         paths = [os.path.join(folder, n) for n in os.listdir(folder) if n.startswith(start)]
         for path in filter(os.path.isfile, paths):
             with contextlib.suppress(OSError), open(path, "rb") as file:
-                _lock(file, wait=False)
+                lock(file, wait=False)
                 os.unlink(path)

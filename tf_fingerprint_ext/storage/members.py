@@ -1,11 +1,13 @@
 """What the readers of tar and zip archives have in common."""
 
+import importlib
 import struct
 from collections.abc import Iterable, Iterator
-from typing import IO, Literal, NamedTuple
+from typing import IO, Any, Literal, NamedTuple
 
 from tf_fingerprint_ext.errors import Problem, ProblemError
 from tf_fingerprint_ext.storage.snapshot import BLOCK_BYTES
+from tf_fingerprint_ext.storage.tree import cannot
 from tf_fingerprint_ext.support import limits, progress
 from tf_fingerprint_ext.support.text import quoted
 
@@ -33,6 +35,15 @@ def too_large(archive: str, most: int) -> ProblemError:
     )
     remedy = "If you trust it, unpack it yourself and give the model's folder."
     return ProblemError(Problem(archive, "limit", cause, remedy))
+
+
+def codec(module: str, action: str, archive: str) -> Any:
+    """Imports a module for compression. Some builds of Python lack `bz2` or `lzma`."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        remedy = "Use a Python that has it, or a .tar.gz archive"
+        raise cannot(action, archive, f"this Python lacks the module {module}", remedy) from error
 
 
 def metered(blocks: Iterable[bytes], advance: progress.Advance) -> Iterator[bytes]:

@@ -7,7 +7,7 @@ import sys
 
 from tf_fingerprint_ext.errors import StorageError, UsageError
 from tf_fingerprint_ext.storage import mlflow_uris
-from tf_fingerprint_ext.storage.buckets import GcsTree, S3Tree
+from tf_fingerprint_ext.storage.buckets import AzureTree, GcsTree, S3Tree
 from tf_fingerprint_ext.storage.gfile import GfileTree
 from tf_fingerprint_ext.storage.local import LocalTree, resolve
 from tf_fingerprint_ext.storage.tree import Tree, cannot
@@ -23,6 +23,9 @@ _TREES: dict[str, type[UrlTree]] = {
     "s3a": S3Tree,
     "gs": GcsTree,
     "gcs": GcsTree,
+    "az": AzureTree,
+    "abfs": AzureTree,
+    "abfss": AzureTree,
     "http": WebTree,
     "https": WebTree,
 }

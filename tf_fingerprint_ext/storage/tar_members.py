@@ -1,20 +1,19 @@
 """Reads the members of a tar archive, compressed or not, from one stream."""
 
-import bz2
 import io
 import itertools
-import lzma
 import tarfile
 from collections.abc import Generator, Iterator
 from typing import Any
 
-from zlib_ng import gzip_ng, zlib_ng
+from zlib_ng import zlib_ng
 
 from tf_fingerprint_ext.errors import LimitError, ProblemError
 from tf_fingerprint_ext.storage.members import (
     AMBIGUOUS,
     Member,
     blocks_of,
+    codec,
     metered,
     refusal,
     too_large,
@@ -23,8 +22,8 @@ from tf_fingerprint_ext.storage.snapshot import BLOCK_BYTES, Snapshot
 from tf_fingerprint_ext.support import limits, progress
 
 _INFLATE_ERROR: Any = zlib_ng.error  # Its stub calls the class an instance.
-DAMAGE: tuple[type[Exception], ...] = (tarfile.TarError, lzma.LZMAError, _INFLATE_ERROR)
-_OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip_ng.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+DAMAGE: tuple[type[Exception], ...] = (tarfile.TarError, _INFLATE_ERROR)
+_CODECS = {b"\x1f\x8b": "zlib_ng.gzip_ng", b"BZh": "bz2", b"\xfd7zXZ": "lzma"}
 _BLOCK = tarfile.BLOCKSIZE
 # The headers that may come before a member's own: none, a pax header, or GNU's long names.
 _USUAL_EXTENSIONS = (b"", b"x", b"X", b"L", b"K", b"LK", b"KL")
@@ -80,18 +79,18 @@ class _Bounded:
         return True
 
 
-def _expanded(blocks: Iterator[bytes]) -> Any:
+def _expanded(blocks: Iterator[bytes], path: str) -> Any:
     head = next(blocks, b"")
     file = io.BufferedReader(_Joined(itertools.chain([head], blocks)), BLOCK_BYTES)
-    for magic, opener in _OPENERS.items():
+    for magic, module in _CODECS.items():
         if head.startswith(magic) and head[257:262] != b"ustar":
-            return opener(file)
+            return codec(module, "unpack", path).open(file)
     return file
 
 
 def read(files: Snapshot, name: str, most_bytes: int) -> Generator[Member, None, None]:
     blocks = metered(files.blocks(name), progress.meter(files.listing[name].size))
-    stream: Any = _Bounded(_expanded(blocks), name, most_bytes)
+    stream: Any = _Bounded(_expanded(blocks, files.tree.at(name).path), name, most_bytes)
     with tarfile.TarFile(fileobj=stream) as archive:
         for info in archive:
             if _is_ambiguous(archive, info, stream.blocks):

@@ -91,6 +91,9 @@ class Tree(Protocol):
             AlreadyExistsError: the write is `exclusive` and the name is taken.
         """
 
+    def move(self, source: str, name: str) -> None:
+        """Gives a file a new name without sending its bytes again. The old name may stay too."""
+
     def remove(self, name: str) -> None:
         """Removes a file, if it is there."""
 

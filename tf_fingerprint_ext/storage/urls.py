@@ -30,10 +30,14 @@ class UrlTree(RemoteTree):
     def _options(self) -> dict[str, Any]:
         return {}
 
-    def _url(self, name: str) -> str:
+    def _links(self) -> tuple[str, str, str]:
+        """The part of the URL that ends in the path, and any `::` and file systems behind it."""
         first, chain, rest = self.path.partition("::")
-        if "://" not in first:  # As in `simplecache::s3://...`, where the last link has the path.
-            return tree.join(self.path, name)
+        # In `simplecache::s3://...`, the last link has the path.
+        return (first, chain, rest) if "://" in first else (self.path, "", "")
+
+    def _url(self, name: str) -> str:
+        first, chain, rest = self._links()
         return tree.join(first, name) + chain + rest
 
     def _open(self, name: str) -> tuple[Any, str]:
@@ -56,9 +60,7 @@ class UrlTree(RemoteTree):
         return replace(self, path=self._url(name))
 
     def split(self: Self) -> tuple[Self, str]:
-        first, chain, rest = self.path.partition("::")
-        if "://" not in first:
-            first, chain, rest = self.path, "", ""
+        first, chain, rest = self._links()
         scheme, _, key = first.partition("://")
         folder, _, name = key.rstrip("/").rpartition("/")
         root = "/" if key.startswith("/") and not folder else ""
@@ -167,13 +169,33 @@ class UrlTree(RemoteTree):
             with contextlib.suppress(OSError):
                 system.rm_file(temporary)
 
+    def move(self, source: str, name: str) -> None:
+        with self._explained("write", name):
+            system, key = self._open(name)
+            system.makedirs(key.rpartition("/")[0], exist_ok=True)
+            system.cp_file(self._open(source)[1], key)
+
     def remove(self, name: str) -> None:
         with self._explained("remove", name), contextlib.suppress(FileNotFoundError):
             system, key = self._open(name)
             system.rm_file(key)
 
 
-class WebTree(UrlTree):
+class ServerTree(UrlTree):
+    """A server's URL is never a chain of file systems, so `::` in it is a part of a name."""
+
+    def _links(self) -> tuple[str, str, str]:
+        return self.path, "", ""
+
+    def _open(self, name: str) -> tuple[Any, str]:
+        import fsspec
+
+        url = self._url(name)
+        system, _ = fsspec.core.url_to_fs(url.partition("::")[0], **self._options())
+        return system, system._strip_protocol(url)
+
+
+class WebTree(ServerTree):
     """One file on a web server. Not every server can send a range, so the file is read whole."""
 
     @property
@@ -188,6 +210,21 @@ class WebTree(UrlTree):
                 if at + len(chunk) > start:
                     yield chunk[max(start - at, 0) :]
                 at += len(chunk)
+
+    def head(self, name: str, most: int) -> bytes | None:
+        """Up to `most` bytes of a file whose size the server need not give; None if absent."""
+        data = bytearray()
+        with self._explained("read", name):
+            system, key = self._open(name)
+            try:
+                with system.open(key, "rb", block_size=0) as file:
+                    while len(data) < most and (chunk := file.read(most - len(data))):
+                        data += chunk
+            except FileNotFoundError as error:
+                if failures.hides_a_failure(error):
+                    raise
+                return None
+        return bytes(data)
 
 
 def upload_callback(file: str) -> Any:

@@ -4,6 +4,7 @@ from tf_fingerprint_ext.errors import LimitError, ProblemError
 from tf_fingerprint_ext.storage.paths import PathLike, file_at, path_text, scheme_of
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.storage.tree import cannot
+from tf_fingerprint_ext.storage.urls import WebTree
 
 
 def read_whole(path: PathLike, most: int) -> bytes | None:
@@ -13,25 +14,27 @@ def read_whole(path: PathLike, most: int) -> bytes | None:
         LimitError: it has more than `most` bytes.
     """
     text = path_text(path)
-    return _from_url(text, most) if scheme_of(text) else _from_disk(text, most)
+    data = _from_url(text, most) if scheme_of(text) else _from_disk(text, most)
+    if data and len(data) > most:
+        raise LimitError("its size in bytes", most)
+    return data
 
 
 def _from_disk(path: str, most: int) -> bytes | None:
     # Opened by the name as given: a pipe such as /dev/fd/63 has no size, and no real path.
     try:
         with open(path, "rb") as file:
-            data = file.read(most + 1)
+            return file.read(most + 1)
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
         return None
     except OSError as error:
         raise cannot("read", path, error.strerror) from error
-    if len(data) > most:
-        raise LimitError("its size in bytes", most)
-    return data
 
 
 def _from_url(url: str, most: int) -> bytes | None:
     folder, name = file_at(url)
+    if isinstance(folder, WebTree):
+        return folder.head(name, most + 1)
     entry = folder.entry(name)
     if entry is None or entry.kind != "file":
         return None

@@ -7,7 +7,6 @@ import stat
 import zipfile
 import zlib
 from collections.abc import Generator
-from lzma import LZMAError
 from typing import IO
 
 from tf_fingerprint_ext.storage import tree
@@ -23,7 +22,7 @@ from tf_fingerprint_ext.storage.members import (
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.support import progress
 
-DAMAGE = (zipfile.BadZipFile, zlib.error, LZMAError)
+DAMAGE = (zipfile.BadZipFile, zlib.error)
 _UTF8_NAME, _ENCRYPTED = 0x800, 0x1
 _UNIX = 3
 _LINK_BYTES = 4096
@@ -48,7 +47,7 @@ def read(files: Snapshot, name: str, most_bytes: int) -> Generator[Member, None,
                 if info.flag_bits & _ENCRYPTED:
                     raise NotImplementedError("it is encrypted")
                 file = archive.open(info)
-            except NotImplementedError as error:
+            except RuntimeError as error:  # Also for a codec that this Python lacks.
                 remedy = "Unpack it yourself and give the model's folder"
                 raise tree.cannot("unpack", files.tree.at(name).path, error, remedy) from error
             with file:
