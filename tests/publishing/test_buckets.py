@@ -1,5 +1,6 @@
 """Targets that cannot rename, on real servers."""
 
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -160,3 +161,45 @@ def test_a_save_never_deletes_a_file_of_the_user(s3, model, other, over_a_model)
 def test_a_saved_file_takes_the_name_in_the_url(s3):
     upload_model(locate(KINDS / "keras3.keras"), f"{s3.url}/a/prod.keras")
     assert stored(s3, "a") == {"prod.keras": (KINDS / "keras3.keras").read_bytes()}
+
+
+def test_a_resumed_upload_warns_that_the_server_may_have_given_up(s3, model):
+    interrupt(s3, model)
+    done = tfe.promote(model, f"{s3.url}/m", expect=pin(model), next=True)
+    assert done.copied and "restart the server" in done.notes[-1]
+
+
+@pytest.mark.parametrize("rights_beside", [True, False])
+def test_a_large_file_is_sent_before_the_version_exists(s3, model, monkeypatch, rights_beside):
+    monkeypatch.setattr(claiming, "_LARGE_BYTES", 1)
+    deny(s3, "" if rights_beside else "PUT", "/m/.1.")
+    tfe.promote(model, f"{s3.url}/m/1", expect=pin(model))
+    assert stored(s3, "m") == {f"1/{name}": data for name, data in contents(model).items()}
+    assert written(s3, "m/1")[-1] == "saved_model.pb"
+    calls = [(method, path) for method, path, _ in s3.requests if method in ("PUT", "GET")]
+    since_claim = calls[calls.index(("PUT", f"/{s3.bucket}/m/1/.promotion.tfe-tmp-c")) :]
+    assert not any("/m/.1." in path for _, path in since_claim)
+    assert (("GET", f"/{s3.bucket}/m/1/{SHARD}") in since_claim) != rights_beside
+
+
+@pytest.mark.parametrize(("target", "options"), [("m/1", {}), ("m", {"next": True})])
+def test_without_the_right_to_delete_a_rerun_finds_it_present(s3, model, target, options):
+    deny(s3, "DELETE", "")
+    runs = [tfe.promote(model, f"{s3.url}/{target}", expect=pin(model), **options) for _ in "abc"]
+    assert [(run.copied, run.notes) for run in runs] == [(True, ()), (False, ()), (False, ())]
+    assert claiming._CLAIM in stored(s3, "m/1") and written(s3, "m/1").count(SHARD) == 1
+
+
+def test_a_client_that_would_ignore_the_condition_is_refused(bucket, model, monkeypatch):
+    client = {"s3": "s3fs", "gs": "gcsfs"}[bucket.scheme]
+    monkeypatch.setattr(sys.modules[client], "__version__", "2024.10.0")
+    run = cli("promote", model, f"{bucket.url}/m/1", "--expect", pin(model))
+    assert (run.code, bucket.names()) == (2, []) and f"Install {client} 2024.12" in run.err
+    assert upload_model(locate(model), f"{bucket.url}/saved") == []
+
+
+def test_a_key_may_hold_two_colons(bucket, model):
+    (model / "notes::old.txt").write_text("Mine.")
+    assert tfe.promote(model, f"{bucket.url}/a::b", expect=pin(model), next=True).version == 1
+    assert tfe.verify(f"{bucket.url}/a::b/1", expect=pin(model)).ok
+    assert f"a::b/1/{SHARD}" in bucket.names() and "a::b/1/notes::old.txt" in bucket.names()

@@ -2,6 +2,7 @@ import errno
 import os
 import shutil
 import tarfile
+import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -266,3 +267,57 @@ def test_an_mlflow_uri_is_no_target(model, target):
     for options in (["normalize"], ["promote", "--next", "--expect", pin(model)]):
         run = cli(*options, model, target)
         assert run.code == 2 and f"Cannot write {target}" in run.err
+
+
+def test_next_reads_any_version_that_serving_reads(model, other, base):
+    for name in (str(2**63 - 2), str(2**63)):
+        (base / name).mkdir()
+    assert tfe.promote(model, base, expect=pin(model), next=True).version == 9223372036854775807
+    with pytest.raises(tfe.FingerprintError, match="the highest version that a server can read"):
+        tfe.promote(other, base, expect=pin(other), next=True)
+
+
+@pytest.mark.parametrize("target", ["m/1", ".", "m.zip"])
+@pytest.mark.parametrize(("mask", "count"), [(0o077, 1), (0o027, 0)])
+def test_a_copy_that_only_its_owner_can_read_gets_a_note(model, base, target, mask, count):
+    before = os.umask(mask)
+    try:
+        notes = tfe.promote(model, base / target, expect=pin(model)).notes
+    finally:
+        os.umask(before)
+    assert ["Only its owner can read" in note for note in notes] == [True] * count
+
+
+def test_a_fresh_volume(model):
+    with tempfile.TemporaryDirectory() as top:
+        source, volume, user = shutil.copytree(model, f"{top}/m"), f"{top}/v", os.geteuid()
+        tfe.promote(source, tempfile.mkdtemp(dir=top), expect=pin(model))  # For the late imports.
+        os.mkdir(volume)
+        os.mkdir(f"{volume}/lost+found", 0)
+        os.chmod(top, 0o755)
+        os.chmod(volume, 0o777)
+        os.seteuid(user or 65534)  # Root can read anything.
+        try:
+            runs = [tfe.promote(source, volume, expect=pin(source)).copied for _ in "ab"]
+        finally:
+            os.seteuid(user)
+        assert runs == [True, False]
+
+
+@pytest.mark.parametrize("exists", [True, False])
+def test_without_hard_links_the_graph_goes_last(model, base, monkeypatch, exists):
+    def no_link(*_):
+        raise OSError(errno.ENOTSUP, "Operation not supported")
+
+    def rename(source, target, original=os.rename):
+        renamed.append(str(target))
+        original(source, target)
+
+    renamed = []
+    if exists:
+        (base / "1").mkdir()
+    monkeypatch.setattr(os, "link", no_link)
+    monkeypatch.setattr(os, "rename", rename)
+    tfe.promote(model, base / "1", expect=pin(model))
+    assert renamed[-1] == str(base / "1/saved_model.pb")
+    assert (names(base), contents(base / "1")) == (["1"], contents(model))

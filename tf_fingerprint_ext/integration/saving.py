@@ -6,7 +6,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from absl import logging
@@ -32,6 +32,9 @@ from tf_fingerprint_ext.verification.writing import Recorded, record
 
 _REPRODUCIBLE = "TF_FINGERPRINT_REPRODUCIBLE"
 _NO_FINGERPRINT = "The model is saved, but has no fingerprint."
+_OLD_IS_BROKEN = (
+    "The older model there may have lost files to this save. Take it for broken, and save again."
+)
 
 # The paths being saved to in this thread. Hooks nest, and the outermost does the work.
 _in_progress: ContextVar[frozenset[str]] = ContextVar("saves_in_progress", default=frozenset())
@@ -79,7 +82,12 @@ def guard_save(write: Callable[[Any], object], given: Any, save: Save) -> Finger
     if not save.by_keras and (folder := sources.behind_link(text)):
         given = text = folder  # A link that is switched must not make us record another model.
     before = _state(text, save)
-    _run(write, given)
+    try:
+        _run(write, given)
+    except BaseException:
+        if layout.GRAPH in before and paths.scheme_of(text) not in ("", "file"):
+            log(logging.ERROR, f"The save to {printable(text)} failed. {_OLD_IS_BROKEN}")
+        raise
     after = _state(text, save)
     if not save.overwrite and before and after == before:
         return None  # Nothing was saved, and to record what is there would bless any damage.
@@ -176,7 +184,8 @@ def _save_and_upload(
         shutil.rmtree(folder, ignore_errors=True)
         raise
     fingerprint, failure = None, None
-    with _kept_on_failure(local, url):
+    older = _state(url, replace(save, overwrite=False))
+    with _kept_on_failure(local, url, layout.GRAPH in older or "config.json" in older):
         try:
             fingerprint = record_saved(local, save, native_is_fresh=True) if is_recorded else None
         except Exception as error:  # As on a disk, the model is saved all the same.
@@ -195,8 +204,9 @@ def _may_overwrite(url: str) -> bool:
 
 
 @contextlib.contextmanager
-def _kept_on_failure(local: str, url: str) -> Iterator[None]:
+def _kept_on_failure(local: str, url: str, mixes_files: bool) -> Iterator[None]:
     where = printable(f"The model has not reached {url}, but is saved at {local}")
+    where = f"{_OLD_IS_BROKEN} {where}" if mixes_files else where
     try:
         yield
     except Exception as error:

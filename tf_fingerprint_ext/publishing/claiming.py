@@ -7,24 +7,33 @@ overwritten. Two small markers, written only if absent, settle who may write at 
   files may join in, which is how the work of a killed run gets finished.
 - The verdict is written either by the first run that joins, or by the claimant when it fails. Only
   in the second case may the claimant remove its files, as nobody else is counting on them.
+
+A server gives up on a numbered folder that stays incomplete. So large files are sent and read back
+under hidden names beside it, before it exists, and are then moved within the store.
 """
 
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
-from tf_fingerprint_ext.errors import AlreadyExistsError, FingerprintError, ProblemError
+from tf_fingerprint_ext.errors import (
+    AlreadyExistsError,
+    FingerprintError,
+    ProblemError,
+    StorageError,
+)
 from tf_fingerprint_ext.formats import layout
 from tf_fingerprint_ext.scheme.content import digest_stream
 from tf_fingerprint_ext.scheme.encoding import digest
 from tf_fingerprint_ext.storage.snapshot import Snapshot
-from tf_fingerprint_ext.storage.tree import Blocks, Tree, cannot, temporary_prefix
+from tf_fingerprint_ext.storage.tree import Blocks, Tree, cannot, temporary_name, temporary_prefix
 from tf_fingerprint_ext.support import workers
 
 # These are the names of temporary files, which no reader takes for a part of a model.
 _CLAIM, _VERDICT = (temporary_prefix("promotion") + end for end in "cd")
 _JOINED, _ABANDONED = b"joined\n", b"abandoned\n"
 _MOST_MARKER_BYTES = 128
+_LARGE_BYTES = 2**22
 
 
 def file_digests(files: Snapshot) -> dict[str, bytes]:
@@ -50,9 +59,54 @@ def fill_folder(files: Snapshot, folder: Tree, last: Sequence[str]) -> bool:
     `last` has the file that makes the model visible, and then any that must not be seen before it.
     """
     digests = file_digests(files)
-    ticket = _ticket(digests)
-    if not is_vacant(folder) and _marker(folder, _CLAIM) != ticket:
+    if not is_vacant(folder) and _marker(folder, _CLAIM) != _ticket(digests):
         return False
+    with _sent_ahead(files, folder, digests) as ahead:
+        return _fill(files, folder, last, digests, ahead)
+
+
+@contextlib.contextmanager
+def _sent_ahead(
+    files: Snapshot, folder: Tree, digests: Mapping[str, bytes]
+) -> Iterator[dict[str, str]]:
+    """Yields the hidden name of each file that now lies beside the folder."""
+    base, version = folder.split()
+    is_new_version = version.isdigit() and folder.entry("") is None
+    large = [n for n, e in files.listing.items() if is_new_version and e.size >= _LARGE_BYTES]
+    hidden, arrived = {name: temporary_name(version) for name in large}, {}
+    try:
+        with contextlib.suppress(StorageError):  # A writer may have rights in the folder alone.
+            for name in large:
+                base.write(hidden[name], files.blocks(name))
+                _read_back(base, hidden[name], digests[name])
+                arrived[name] = hidden[name]
+        yield arrived
+    finally:
+        for name in hidden.values():
+            with contextlib.suppress(FingerprintError):
+                base.remove(name)
+
+
+def _fill(
+    files: Snapshot,
+    folder: Tree,
+    last: Sequence[str],
+    digests: Mapping[str, bytes],
+    ahead: Mapping[str, str],
+) -> bool:
+    def put(name: str) -> None:
+        if is_claimant or folder.entry(name) is None:
+            ours.append(name)  # A write that fails may still have arrived.
+            if name in ahead:
+                base.move(ahead[name], f"{version}/{name}")
+                if (moved := folder.entry(name)) and moved.size == files.listing[name].size:
+                    return
+            elif not _create(folder, name, files.blocks(name)):
+                ours.pop()
+        _read_back(folder, name, digests[name])
+
+    base, version = folder.split()
+    ticket = _ticket(digests)
     is_claimant = _create(folder, _CLAIM, [ticket])
     if not is_claimant and not _join(folder, ticket):
         return False
@@ -63,18 +117,14 @@ def fill_folder(files: Snapshot, folder: Tree, last: Sequence[str]) -> bool:
             return False
         for name in digests:
             if name not in last:
-                ours.append(name)  # A write that fails may still have arrived.
-                if not _create(folder, name, files.blocks(name)):
-                    ours.pop()
-                _read_back(folder, name, digests[name])
+                put(name)
     except BaseException:
         if is_claimant:
             with contextlib.suppress(FingerprintError):
                 _release(folder, ours)
         raise
     for name in last:  # From here on a server may be reading, so the rest is not taken back.
-        _create(folder, name, files.blocks(name))
-        _read_back(folder, name, digests[name])
+        put(name)
     _clear_markers(folder)
     return True
 

@@ -1,7 +1,9 @@
 """Copies a model to where a server will find it, and lets it appear only once it is checked."""
 
 import contextlib
-from dataclasses import dataclass
+import os
+import re
+from dataclasses import dataclass, replace
 from functools import partial
 from types import EllipsisType
 from typing import Any
@@ -29,7 +31,16 @@ from tf_fingerprint_ext.verification.approved import Approved, parse_wanted
 from tf_fingerprint_ext.verification.checking import check
 from tf_fingerprint_ext.verification.pins import Expect, Expected
 
-_MOST_VERSION_DIGITS = 18  # Serving reads a version as a signed number of 64 bits.
+_VERSION = re.compile(r"\s*\+?[0-9]+\s*", re.ASCII)
+_LAST_VERSION = 2**63 - 1  # Serving reads a version as a signed number of 64 bits.
+_RESUMED = (
+    "This finished the upload of another run. If the folder was incomplete for five minutes, "
+    "TensorFlow Serving has given up on it: restart the server."
+)
+_OWNER_ONLY = (
+    "Only its owner can read the copy. If the server runs as another user, run `chmod -R go+rX` "
+    "on it and on any new folders above it, and set `umask 022` next time."
+)
 
 
 @dataclass(frozen=True)
@@ -104,8 +115,9 @@ def _to_target(source: Place, target: Target, expected: Expected) -> Promotion:
                 source, workspace, name, target.is_archive, partial(other_models, source)
             )
             passed = _check_copy(source, copy, expected)
-            if targets.deliver(copy.packed(target.name) if target.is_archive else copy, target):
-                return passed.at(target, copied=True)
+            copy = copy.packed(target.name) if target.is_archive else copy
+            if done := _deliver(copy, target, passed):
+                return done
     else:
         passed = _check(source, source, expected)
     if not _holds(target, passed.alone):
@@ -133,14 +145,35 @@ def _to_next_version(source: Place, base: Tree, expected: Expected) -> Promotion
         while True:
             # Look again each time: a number below the latest would never be served.
             number, latest = _latest_version(base, source)
-            if latest and claiming.is_claimed(latest.folder) and targets.deliver(copy, latest):
-                return passed.at(latest, True, number)
+            is_claimed = latest and claiming.is_claimed(latest.folder)
+            if latest and is_claimed and (done := _deliver(copy, latest, passed, number)):
+                return done
             if latest and number >= max(seen + 1, tried) and _holds(latest, passed.alone):
                 return passed.at(latest, False, number)
             tried = max(number, tried) + 1
-            target = Target(base.at(str(tried)), source.name)
-            if targets.deliver(copy, target):
-                return passed.at(target, True, tried)
+            if tried > _LAST_VERSION:
+                cause = f"{base.path} holds the highest version that a server can read"
+                raise AlreadyExistsError(printable(f"{cause}. Remove it, or use another folder."))
+            if done := _deliver(copy, Target(base.at(str(tried)), source.name), passed, tried):
+                return done
+
+
+def _deliver(
+    copy: Copy, target: Target, passed: _Passed, version: int | None = None
+) -> Promotion | None:
+    """None if something else has taken the target."""
+    last = copy.last if target.owns_folder else [target.name]
+    was_claimed = target.owns_folder and claiming.is_claimed(target.folder)
+    # A claim outlasts a finished run that had no right to delete it.
+    was_whole = was_claimed and all(map(target.folder.entry, last))
+    if not targets.deliver(copy, target):
+        return None
+    notes = [_RESUMED] if was_claimed and not was_whole else []
+    if folder := target.folder.local_path:
+        with contextlib.suppress(OSError):
+            if any(not os.stat(os.path.join(folder, name)).st_mode & 0o044 for name in last):
+                notes.append(_OWNER_ONLY)
+    return replace(passed, notes=(*passed.notes, *notes)).at(target, not was_whole, version)
 
 
 def _latest_version(base: Tree, source: Place) -> tuple[int, Target | None]:
@@ -151,8 +184,7 @@ def _latest_version(base: Tree, source: Place) -> tuple[int, Target | None]:
 def _version_names(base: Tree) -> list[str]:
     entry = base.entry("")
     children = base.children("") if entry and entry.kind == "folder" else {}
-    names = [name for name in children if name.isascii() and name.isdigit()]
-    return [name for name in names if len(name.lstrip("0")) <= _MOST_VERSION_DIGITS]
+    return [name for name in children if _VERSION.fullmatch(name) and int(name) <= _LAST_VERSION]
 
 
 def _require_base_folder(base: Tree) -> None:

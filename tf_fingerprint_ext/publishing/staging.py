@@ -42,6 +42,11 @@ def hidden_folder(near: Path) -> Iterator[Path]:
             shutil.rmtree(top, ignore_errors=True)
 
 
+def renames_at_once(hidden: Path) -> bool:
+    """A mounted bucket renames a folder file by file. It is known by its lack of hard links."""
+    return sys.platform == "win32" or _link(hidden.with_name(_LOCK), hidden.with_name("link"))
+
+
 def is_hidden_folder(folder: Path) -> bool:
     return _LEFTOVER.fullmatch(folder.parent.name) is not None
 

@@ -99,17 +99,18 @@ def folder_outside(source: Place, path: PathLike) -> Tree:
 def workspace(target: Target) -> Iterator[Path]:
     """An empty folder in which to build what goes to `target`. It is gone when the block ends."""
     destination = _renamed_to(target)
-    if destination is None:
-        with private.filling(target.tree.path) as tree:
-            yield Path(tree.address)
-        tree.lease.end()
-        return
-    staging.sweep(destination.parent)
-    try:
-        with staging.hidden_folder(destination.parent) as folder:
-            yield folder
-    except OSError as error:
-        raise cannot("write", target.tree.path, error.strerror or error) from error
+    if destination is not None:
+        staging.sweep(destination.parent)
+        try:
+            with staging.hidden_folder(destination.parent) as folder:
+                if staging.renames_at_once(folder):
+                    yield folder
+                    return
+        except OSError as error:
+            raise cannot("write", target.tree.path, error.strerror or error) from error
+    with private.filling(target.tree.path) as tree:
+        yield Path(tree.address)
+    tree.lease.end()
 
 
 def _renamed_to(target: Target) -> Path | None:
