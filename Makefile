@@ -13,7 +13,7 @@ PROTOC := .venvs/protoc/bin/python -m grpc_tools.protoc -Itf_fingerprint_ext/pro
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: test test-fast demo lint generate check-generated test-ecosystem test-matrix \
-	test-packages bazel-test bench fuzz
+	test-packages test-servers bazel-test bench fuzz
 
 test: .venvs/dev/ready
 	$(DEV)/python $(PYTEST) -m "not ecosystem"
@@ -43,6 +43,9 @@ check-generated: .venvs/protoc/ready
 
 test-ecosystem: .venvs/dev/ecosystem
 	$(DEV)/python $(PYTEST) -m ecosystem
+
+test-servers:
+	PYTHON=$(PYTHON) scripts/servers.sh
 
 test-matrix:
 	scripts/matrix.sh $(VERSIONS)

@@ -1,11 +1,15 @@
-"""Real S3 and GCS servers on loopback, behind a proxy that counts traffic and can spoil it."""
+"""Real object stores on loopback, and a proxy for them that counts traffic and can spoil it."""
 
+import base64
 import contextlib
 import http.client
+import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 import uuid
@@ -41,23 +45,70 @@ def settings(scheme, port):
     }
 
 
+def _free_ports(count):
+    with contextlib.ExitStack() as stack:
+        probes = [stack.enter_context(socket.create_server((HOST, 0))) for _ in range(count)]
+        return [probe.getsockname()[1] for probe in probes]
+
+
 @contextlib.contextmanager
-def server(scheme):
-    """Starts a server in a process of its own, and yields its port."""
-    with socket.socket() as probe:
-        probe.bind((HOST, 0))
-        port = probe.getsockname()[1]
-    command = [sys.executable, *(word.format(port=port) for word in _COMMANDS[scheme])]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+def _running(command, port, **options):
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, **quiet, **options) as process:
         try:
+            deadline = time.monotonic() + 120
             while True:
-                assert process.poll() is None, f"the {scheme} server did not start"
+                assert process.poll() is None and time.monotonic() < deadline, command
                 with contextlib.suppress(OSError), socket.create_connection((HOST, port)):
                     break
                 time.sleep(0.1)
             yield port
         finally:
             process.kill()
+
+
+def server(scheme):
+    """Starts a server in a process of its own, and yields its port."""
+    (port,) = _free_ports(1)
+    return _running([sys.executable, *(word.format(port=port) for word in _COMMANDS[scheme])], port)
+
+
+def program(name):
+    import pytest
+
+    return shutil.which(name) or pytest.skip(f"{name} is not installed; see `make test-servers`")
+
+
+@contextlib.contextmanager
+def seaweedfs():
+    """An S3 server that, unlike moto, tests a write's condition and writes in one step."""
+    parts = ("s3", "master", "volume", "filer")
+    names = [f"{part}.port{kind}" for part in parts for kind in ("", ".grpc")]
+    ports = dict(zip(names, _free_ports(len(names)), strict=True))
+    keys = [{"accessKey": "dummy", "secretKey": "dummy"}]
+    user = {"name": "test", "credentials": keys, "actions": ["Admin", "Read", "Write", "List"]}
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "s3.json").write_text(json.dumps({"identities": [user]}))
+        command = [
+            *(program("weed"), "server", "-s3", "-s3.config=s3.json", f"-dir={folder}"),
+            *(f"-ip={HOST}", f"-ip.bind={HOST}", "-master.telemetry=false", "-s3.port.iceberg=0"),
+            *("-volume.max=200", "-master.volumeSizeLimitMB=64"),
+            *(f"-{part}.localSocket={folder}/{part}.sock" for part in ("s3", "filer")),
+            *(f"-{name}={port}" for name, port in ports.items()),
+        ]
+        with _running(command, ports["s3.port"], cwd=folder) as port:
+            yield port
+
+
+@contextlib.contextmanager
+def azurite():
+    """Yields the connection string of a Blob Storage server."""
+    (port,), key = _free_ports(1), base64.b64encode(b"dummy").decode()
+    command = [program("azurite-blob"), "--blobHost", HOST, "--blobPort", str(port), "--silent"]
+    command += ["--disableTelemetry", "--inMemoryPersistence", "--skipApiVersionCheck"]
+    environment = {**os.environ, "AZURITE_ACCOUNTS": f"test:{key}"}
+    with tempfile.TemporaryDirectory() as cwd, _running(command, port, cwd=cwd, env=environment):
+        yield f"AccountName=test;AccountKey={key};BlobEndpoint=http://{HOST}:{port}/test;"
 
 
 class _Forwarder(BaseHTTPRequestHandler):
