@@ -252,11 +252,36 @@ def test_an_orbax_checkpoint_is_refused(keras3, tmp_path):
 def test_a_pickle_is_a_load(keras, tmp_path):
     if "__reduce__" not in {name for cls in keras.Model.__mro__[:-1] for name in vars(cls)}:
         pytest.skip("this Keras has no pickle format")
-    good, bad = dense(keras, 1.0), pickle.dumps(dense(keras, 2.0))
+    good, bad = dense(keras, 1.0), dense(keras, 2.0)
     with tfe.install(approved=tfe.save_model(good, tmp_path / "m.keras")):
-        assert copy.deepcopy(good).get_weights()[0].tolist() == [[1.0], [1.0]]
+        assert pickle.loads(pickle.dumps(good)).get_weights()[0].tolist() == [[1.0], [1.0]]
+        pickled = pickle.dumps(copy.deepcopy(bad))
         with pytest.raises(tfe.FingerprintMismatchError):
-            pickle.loads(bad)
+            pickle.loads(pickled)
+    assert b"keras_targets" not in pickled
+    assert pickle.loads(pickled).get_weights()[0].tolist() == [[2.0], [2.0]]
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy])
+def test_a_copy_is_no_load(keras, tmp_path, caplog, duplicate):
+    if "__reduce__" not in {name for cls in keras.Model.__mro__[:-1] for name in vars(cls)}:
+        pytest.skip("this Keras copies without saving")
+    model, path = dense(keras, 3.0), str(tmp_path / "m.keras")
+    model.compile("adam", "mse")
+    with tfe.install(approved=tfe.save_model(model, path)), tfe.mode("strict"):
+        loaded = keras.models.load_model(path, compile=False)
+        assert duplicate(loaded).get_weights()[0].tolist() == [[3.0], [3.0]]
+        assert duplicate(keras.layers.ReLU(max_value=6)).max_value == 6
+        if keras.__version__.startswith("3."):  # Keras 2 cannot copy an optimizer.
+            assert duplicate(keras.optimizers.Adam(beta_1=0.5)).beta_1 == 0.5
+    assert len(verdicts(caplog)) == 1
+
+
+def test_a_copy_that_reads_another_model_is_gated(keras3, files):
+    pytest.importorskip("keras", "3.4")
+    layer = keras3.layers.TFSMLayer(str(files / "bad"), call_endpoint="serving_default")
+    with tfe.install(approved=OTHER_ID), pytest.raises(Exception, match="not the expected"):
+        copy.deepcopy(layer)
 
 
 def test_the_list_is_read_again(model, other, tmp_path):

@@ -219,3 +219,45 @@ def test_saving_into_the_folder_of_a_saved_model_does_not_bless_that(keras3, oth
     flip(other / SHARD)
     assert tfe.save_model(dense(keras3), other, zipped=False) is None
     assert "also holds a SavedModel" in caplog.text and not tfe.verify(other).ok
+
+
+def fit(model, *callbacks, epochs=1):
+    model.compile("sgd", "mse")
+    data = np.ones((2, 2)), np.zeros((2, 1))
+    return model.fit(*data, epochs=epochs, callbacks=list(callbacks), verbose=0).epoch
+
+
+def test_an_export_names_the_file_just_saved(keras, tmp_path):
+    def exported():
+        model.export(str(tmp_path / "export"))
+        return tfe.read_fingerprint(tmp_path / "export").parents
+
+    base = tfe.save_model(dense(keras), tmp_path / "base.keras")
+    model, path = tfe.load_model(tmp_path / "base.keras"), str(tmp_path / "tuned.keras")
+    with tfe.install(keras_files=True):
+        fit(model, keras.callbacks.ModelCheckpoint(path), epochs=2)
+        tuned = tfe.read_fingerprint(path)
+        assert tuned.parents == (base.id,) and exported() == (tuned.id,)
+        fit(model)
+        final = tfe.save_model(model, tmp_path / "final.keras")
+        fit(model)
+        copy.copy(model)
+        assert final.parents == (base.id,) and exported() == (final.id,)
+        model.load_weights(path)
+        assert exported() == (tuned.id,)
+
+
+def test_resuming_from_a_backup(keras, tmp_path):
+    def resume(epochs):
+        backup = keras.callbacks.BackupAndRestore(str(tmp_path / "backup"))
+        backup.on_train_end = lambda logs: None  # As after a crash, the backup stays.
+        model = tfe.load_model(tmp_path / "base.keras")
+        return model, fit(model, backup, epochs=epochs)
+
+    base = tfe.save_model(dense(keras), tmp_path / "base.keras")
+    resume(1)
+    with tfe.install(approved=base), pytest.raises(tfe.FingerprintMismatchError, match="backup"):
+        resume(2)
+    with tfe.install(keras_files=True), tfe.mode("strict"):
+        model, epochs = resume(2)
+    assert epochs == [1] and tfe.save_model(model, tmp_path / "m.keras").parents == (base.id,)

@@ -4,16 +4,19 @@ The public functions are imported under many names. These are the ones that they
 of which reads one kind of file.
 """
 
+import contextlib
+import io
 import os
 import re
 import sys
+import tempfile
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from tf_fingerprint_ext.errors import FingerprintError
 from tf_fingerprint_ext.fingerprint import CHECKPOINT, HDF5, KERAS, SAVED_MODEL
-from tf_fingerprint_ext.integration import loading, sources, tracking
+from tf_fingerprint_ext.integration import flag, loading, sources, tracking
 from tf_fingerprint_ext.integration.loading import Loader, guard_load
 from tf_fingerprint_ext.integration.patching import Call, Coverage, Target
 from tf_fingerprint_ext.integration.saving import Save
@@ -27,6 +30,9 @@ from tf_fingerprint_ext.support.text import printable
 
 _FILE, _GROUP = ("filepath",), ("group", "f")
 _file_target = partial(Target, coverage=Coverage.KERAS_FILES)
+# These only let sound work through, so the gate holds without them.
+_easing_target = partial(_file_target, required=False)
+_RESUME, _SELF = "callbacks.BackupAndRestore.on_train_begin", ("self",)
 
 
 def _save_saved_model(call: Call) -> Any:
@@ -55,8 +61,54 @@ def _downloads_first(call: Call) -> bool:
     return knows_how and call.path_name == "filepath" and str(call.path).startswith("hf://")
 
 
+class _OwnStream(io.BytesIO):
+    """Keras 3 copies an object by saving it to this and loading it. A pickle gets a plain one."""
+
+    def __deepcopy__(self, memo: object) -> "_OwnStream":
+        return _OwnStream(self.getvalue())
+
+    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
+        return io.BytesIO, (self.getvalue(),)
+
+
+class _OwnBytes(bytes):
+    """The same for Keras 2."""
+
+    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
+        return bytes, (bytes(self),)
+
+
+def _reduce_keras3(call: Call) -> Any:
+    rebuild, (stream,) = call.run()
+    return rebuild, (_OwnStream(stream.getvalue()),)
+
+
+def _reduce_keras2(call: Call) -> Any:
+    with tracking.paused():
+        return _OwnBytes(call.run())
+
+
+def _rebuild_keras2(saving_lib: str, call: Call) -> Any:
+    """Keras would load from a path that we do not know, and so could not tell from any other."""
+    if not isinstance(call.path, _OwnBytes):
+        return call.run()
+    with tempfile.TemporaryDirectory() as folder:
+        path = os.path.join(folder, "model.keras")
+        with open(path, "wb") as file:
+            file.write(call.path)
+        load = partial(sys.modules[saving_lib].load_model, safe_mode=False)
+        return loading.run_as(load, None, path)
+
+
+def _resume(call: Call) -> Any:
+    """A backup can have neither a record nor `expect=`. An approved list binds in every mode."""
+    is_strict = flag.current_mode() == "strict"
+    with tracking.paused(), flag.mode("warn") if is_strict else contextlib.nullcontext():
+        return call.run()
+
+
 def _unpickle(call: Call) -> Any:
-    if loading.is_nested(KERAS, call.path):
+    if isinstance(call.path, _OwnStream) or loading.is_nested(KERAS, call.path):
         return call.run()
 
     def load(path: str) -> Any:
@@ -145,7 +197,11 @@ def _keras_file_targets(module: str) -> list[Target]:
 
 def _keras2(package: str) -> list[Target]:
     saving, weights = f"{package}.src.saving", partial(_load_weights, _keras2_weights)
+    pickles, rebuild = f"{saving}.pickle_utils", partial(_rebuild_keras2, f"{saving}.saving_lib")
     return [
+        _easing_target(package, _RESUME, _resume, _SELF),
+        _easing_target(pickles, "serialize_model_as_bytecode", _reduce_keras2, ("model",)),
+        _easing_target(pickles, "deserialize_model_from_bytecode", rebuild, ("serialized_model",)),
         *_saved_model_targets(f"{saving}.legacy.saved_model"),
         *_keras_file_targets(f"{saving}.saving_lib"),
         *_hdf5_targets(f"{saving}.legacy.hdf5_format"),
@@ -160,9 +216,12 @@ def _keras(package: str) -> list[Target]:
         return _keras2(package)
     api, library = "keras.src.saving.saving_api", "keras.src.saving.saving_lib"
     weights, folder = partial(_load_weights, _keras3_weights), partial(_load_model, KERAS)
-    # A pickle or a deep copy has no record, so it is held only against an approved list.
+    # A pickle has no record, so it is held only against an approved list.
     listed = partial(Target, coverage=Coverage.APPROVED_ONLY)
+    saveable = "keras.src.saving.keras_saveable"
     return [
+        _easing_target(package, _RESUME, _resume, _SELF),
+        listed(saveable, "KerasSaveable.__reduce__", _reduce_keras3, _SELF, required=False),
         *_keras_file_targets(library),
         *_hdf5_targets("keras.src.legacy.saving.legacy_h5_format"),
         _file_target(api, "load_weights", weights, _FILE, aliases=("load_weights",)),

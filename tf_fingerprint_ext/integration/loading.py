@@ -94,14 +94,15 @@ def _load(
         with tolerated(terms.tolerant and not needs_copy, "Loading without a check."):
             source = sources.find(given, loader.kind, loader.or_by_name)
     if source is None:
-        return _run(load, None, given), None
-    run = partial(_run, load, source.place.kind, source.argument)
+        return run_as(load, None, given), None
+    run = partial(run_as, load, source.place.kind, source.argument)
     result, fingerprint = (run(), None) if unchecked else _checked(run, source, loader, terms)
     sources.keep_what_is_needed(source, loader.reads_later or _is_building_a_graph())
     return result, fingerprint
 
 
-def _run(load: Callable[[Any], T], kind: str | None, argument: Any) -> T:
+def run_as(load: Callable[[Any], T], kind: str | None, argument: Any) -> T:
+    """Calls `load`, during which the hooks let this one path pass."""
     token = _in_progress.set(_in_progress.get() | {(kind, sources.name_of(argument))})
     try:
         return load(argument)

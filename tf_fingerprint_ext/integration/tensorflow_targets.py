@@ -57,7 +57,11 @@ def hooked_save(call: Call, save: Save) -> Any:
     if saving.is_nested(call.path) or current_mode() == "off":
         return call.run()
     results = []
-    saving.guard_save(lambda path: results.append(call.run_on(path)), call.path, save)
+    run = partial(saving.guard_save, lambda p: results.append(call.run_on(p)), call.path, save)
+    if save.by_keras:
+        tracking.track_save(save.obj, run)
+    else:
+        run()
     return results[0] if results else None
 
 

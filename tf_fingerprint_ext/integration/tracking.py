@@ -2,10 +2,11 @@
 
 import contextlib
 import weakref
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from contextvars import ContextVar
 from typing import Any, Generic, TypeVar
 
-from tf_fingerprint_ext.fingerprint import Fingerprint
+from tf_fingerprint_ext.fingerprint import KERAS, Fingerprint
 from tf_fingerprint_ext.integration.runtime import tolerated
 
 V = TypeVar("V")
@@ -38,6 +39,18 @@ class IdentityMap(Generic[V]):
 _roots: IdentityMap[Fingerprint | None] = IdentityMap()
 _origins: IdentityMap[str] = IdentityMap()
 _functions: IdentityMap[tuple[bytes, str]] = IdentityMap()
+_saves: IdentityMap[str | None] = IdentityMap()  # The .keras file that a part last went into.
+_paused = ContextVar("lineage_paused", default=False)
+
+
+@contextlib.contextmanager
+def paused() -> Iterator[None]:
+    """For the files that Keras makes for itself and soon deletes, which are nobody's parents."""
+    token = _paused.set(True)
+    try:
+        yield
+    finally:
+        _paused.reset(token)
 
 
 def fingerprint_of(loaded: object) -> Fingerprint | None:
@@ -60,7 +73,7 @@ def mark_loaded(root: object, fingerprint: Fingerprint | None, *others: object) 
     """Attaches the fingerprint to `root`, if any, and notes where all the objects came from."""
     if root is not None:
         _attach(root, fingerprint)
-    if fingerprint is not None and fingerprint.id is not None:
+    if fingerprint is not None and fingerprint.id is not None and not _paused.get():
         with tolerated(True, "The loaded model will not be recorded as a parent."):
             for loaded in (root, *others):
                 if loaded is not None:
@@ -81,17 +94,37 @@ def _note_origin(loaded: object, model_id: str) -> None:
     """Marks every part, since a later model may keep one variable or function and drop the rest."""
     for part in _keras3_parts(loaded) or _parts(loaded):
         _origins.put(part, model_id)
+        _saves.put(part, None)
         # Reading `__dict__` cannot trace anything. A restored function lists its traces there.
         for function in getattr(part, "__dict__", {}).get("concrete_functions", [part]):
             if hasattr(type(function), "function_def"):
                 _functions.put(function, (function.name, model_id))
 
 
+def track_save(model: object, save: Callable[[], Fingerprint | None]) -> Fingerprint | None:
+    """Runs a save by Keras. A .keras file, which records its own parents, is that of later exports.
+
+    It is no parent of the next Keras file, which so often overwrites it.
+    """
+    _note_save(model, None)
+    saved = save()
+    if saved and saved.kind == KERAS:
+        _note_save(model, saved.id)
+    return saved
+
+
+def _note_save(model: object, model_id: str | None) -> None:
+    if not _paused.get():
+        with tolerated(True, "The saved model will not be recorded as a parent."):
+            for part in _keras3_parts(model) or _parts(model):
+                _saves.put(part, model_id)
+
+
 def parents_of(obj: object, function_names: Collection[bytes]) -> set[str]:
-    """The IDs of the loaded models that `obj` holds a part of, or whose functions it calls."""
+    """The IDs of the stored models that `obj` holds a part of, or whose functions it calls."""
     called = {model_id for name, model_id in _functions.values() if name in function_names}
-    held = map(_origins.get, [*_keras3_parts(obj), *_parts(obj)]) if _origins.values() else ()
-    return called.union(filter(None, held))
+    parts = [*_keras3_parts(obj), *_parts(obj)] if _saves.values() else []
+    return called.union(filter(None, (_saves.get(part) or _origins.get(part) for part in parts)))
 
 
 def _keras3_parts(root: Any) -> list[Any]:

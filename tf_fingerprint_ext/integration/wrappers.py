@@ -86,9 +86,11 @@ def save_model(
     package = "tf_keras" if "tf_keras" in packages else "keras"
     native = _keras(package, "tfe.save_model").models.save_model
     request = Save(model, True, _parents(parents, reproducible), reproducible, overwrite)
-    return guard_save(
-        lambda path: native(model, path, overwrite, *arguments, **options), filepath, request
-    )
+
+    def write(path: Any) -> None:
+        native(model, path, overwrite, *arguments, **options)
+
+    return tracking.track_save(model, lambda: guard_save(write, filepath, request))
 
 
 def load_model(
