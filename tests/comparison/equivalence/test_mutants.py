@@ -95,14 +95,17 @@ EXPORTS = [
 @pytest.mark.parametrize("export", EXPORTS)
 def test_a_proved_mutant_behaves_as_its_original(export, tmp_path):
     original = tmp_path / "original"
-    export(str(original))
+    export(str(tmp_path / "export"))
+    # A seed picks places by position and name. TensorFlow writes functions in the order of a hash
+    # map, and numbers them by all that the process has traced.
+    tfe.normalize(tmp_path / "export", original)
     expected = behaviour(original)
     assert expected is not None
     assert behaviour(original) == expected
     proved, caught, false_proofs = 0, 0, []
     may_never_end = export is calls_and_branches  # So only its proved mutants are run.
     for seed in range(10 * MUTANTS):
-        # TensorFlow's order of nodes varies, so a seed does not always give the same mutant.
+        # Each version of TensorFlow writes another graph, and so may need more seeds.
         if seed >= MUTANTS and proved >= 3 and (caught or may_never_end):
             break
         rng = random.Random(seed)
