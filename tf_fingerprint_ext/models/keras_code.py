@@ -19,42 +19,59 @@ RUN_CODE = _words("""
     Lambda __lambda__ TorchModuleWrapper JaxLayer FlaxLayer TFSMLayer TensorFlowOpLayer TFOpLambda
     SlicingOpLambda InstanceMethod ClassMethod InstanceProperty
 """)
-_PURE_NAMESPACES = tuple(
-    _words("__operators__. bitwise. image. linalg. math. nn. signal. strings.")
-)
+_PURE_PREFIXES = _words("""
+    __operators__. audio. batch_to_space bitwise. broadcast_ clip_by_ debugging.assert_ dtypes.
+    dynamic_ histogram_fixed_width image. io.decode_ io.encode_ io.parse_ linalg. losses. math. nn.
+    quantization. ragged. random.stateless_ sets. signal. space_to_batch sparse. strings.
+    tensor_scatter_nd_ to_
+""")
 _PURE_FUNCTIONS = _words("""
-    argsort as_string boolean_mask broadcast_to cast clip_by_value concat convert_to_tensor einsum
-    expand_dims eye fill gather gather_nd identity norm one_hot ones ones_like pad range repeat
-    reshape reverse roll searchsorted sequence_mask shape size slice sort split squeeze stack
-    stop_gradient tensordot tile transpose unstack where zeros zeros_like
+    arg_max arg_min argsort as_string batch_gather bitcast boolean_mask cast concat
+    convert_to_tensor debugging.check_numerics div edit_distance einsum ensure_shape expand_dims
+    extract_volume_patches eye fill fingerprint floor_div gather gather_nd identity identity_n
+    linspace meshgrid norm one_hot ones ones_like pad parallel_stack random.categorical random.gamma
+    random.multinomial random.normal random.poisson random.shuffle random.truncated_normal
+    random.uniform range rank realdiv repeat reshape reverse reverse_sequence roll scatter_nd
+    searchsorted sequence_mask shape shape_n size slice sort split squeeze stack stop_gradient
+    strided_slice string_split substr tensordot tile transpose truncatediv truncatemod unique
+    unique_with_counts unravel_index unstack where zeros zeros_like
 """)
 # A function object may name any function that Keras exports, even `keras.utils.get_file`.
 _FUNCTION_PACKAGES = ("activations", "losses", "metrics")
-_QUANTIZATION = _words("""
-    AWQConfig AWQDTypePolicy AbsMaxQuantizer Float8QuantizationConfig GPTQConfig GPTQDTypePolicy
-    Int4DTypePolicy Int4QuantizationConfig Int8QuantizationConfig QuantizationConfig
-    TernaryQuantizationConfig
+# Keras's own as well, although the frozen list that decides IDs lacks them.
+_FURTHER_CLASSES = _words("""
+    AWQConfig AWQDTypePolicy AbsMaxQuantizer BucketizedColumn CrossedColumn EmbeddingColumn
+    Float8QuantizationConfig GPTQConfig GPTQDTypePolicy HashedCategoricalColumn
+    IdentityCategoricalColumn IdentityInitializer IndicatorColumn Int4DTypePolicy
+    Int4QuantizationConfig Int8QuantizationConfig LinearModel NumericColumn OrthogonalInitializer
+    QuantizationConfig RandomFourierFeatures STFTInitializer SequenceCategoricalColumn
+    SequenceFeatures SequenceNumericColumn TernaryQuantizationConfig VocabularyFileCategoricalColumn
+    VocabularyListCategoricalColumn WeightedCategoricalColumn WideDeepModel
 """)
-_KNOWN = classes.LISTED | classes.MATCH_PATHS | _QUANTIZATION | {"TFDConcat", "TFDIdentity"}
+_KNOWN = classes.LISTED | classes.MATCH_PATHS | _FURTHER_CLASSES | {"TFDConcat", "TFDIdentity"}
 _VALUES = _words("__bytes__ __ellipsis__ __keras_tensor__ __numpy__ __slice__ __tensor__ __tuple__")
 _BUILTIN_FUNCTIONS = _words("""
     accuracy binary_accuracy binary_crossentropy binary_focal_crossentropy categorical_accuracy
-    categorical_crossentropy categorical_focal_crossentropy categorical_hinge cosine_similarity elu
-    exponential gelu hard_sigmoid hard_silu hinge huber kl_divergence leaky_relu linear log_cosh
-    log_softmax mean_absolute_error mean_absolute_percentage_error mean_squared_error
-    mean_squared_logarithmic_error mish poisson relu relu6 selu sigmoid silu softmax softplus
-    softsign sparse_categorical_accuracy sparse_categorical_crossentropy
-    sparse_top_k_categorical_accuracy squared_hinge swish tanh top_k_categorical_accuracy
+    categorical_crossentropy categorical_focal_crossentropy categorical_generalized_cross_entropy
+    categorical_hinge celu circle concordance_correlation cosine_similarity ctc dice elu exponential
+    gelu glu hard_shrink hard_sigmoid hard_silu hard_tanh hinge huber kl_divergence leaky_relu
+    linear log_cosh log_sigmoid log_softmax mean_absolute_error mean_absolute_percentage_error
+    mean_squared_error mean_squared_logarithmic_error mish pearson_correlation poisson relu relu6
+    selu sigmoid silu soft_shrink softmax softplus softsign sparse_categorical_accuracy
+    sparse_categorical_crossentropy sparse_categorical_focal_crossentropy sparse_plus sparse_sigmoid
+    sparse_top_k_categorical_accuracy sparsemax squared_hinge squareplus swish tanh tanh_shrink
+    threshold top_k_categorical_accuracy tversky
 """)
 # Further names that Keras resolves among its own functions and classes.
 _ALIASES = _words("""
-    acc bce cce ce celu circle cosine cosine_proximity crossentropy ctc dice glu hard_shrink
-    hard_swish hard_tanh huber_loss kld kullback_leibler_divergence log_sigmoid logcosh mae mape mse
-    msle normal one soft_shrink softmax_v2 sparse_plus sparse_sigmoid sparsemax squareplus
-    tanh_shrink threshold tversky uniform zero
+    acc bce cce ce cosine cosine_proximity crossentropy gaussian hard_swish huber_loss kld
+    kullback_leibler_divergence laplacian logcosh mae mape mse msle normal one softmax_v2 uniform
+    zero
 """)
 _OWN_NAMES = frozenset(n.lower().replace("_", "") for n in _BUILTIN_FUNCTIONS | _ALIASES | _KNOWN)
-_NAMES_A_FUNCTION = ("activation", "_initializer", "_regularizer", "_constraint")
+# The settings of feature columns that name a file.
+FILE_SETTINGS = ("vocabulary_file", "ckpt_to_load_from")
+_NAMES_A_FUNCTION = ("activation", "initializer", "_regularizer", "_constraint")
 _COMPILED_FUNCTIONS = ("loss", "metrics", "weighted_metrics")
 
 
@@ -117,7 +134,7 @@ def _custom_names(config: Config) -> Iterator[tuple[str, str]]:
     pending = [("compile", config.training, _COMPILED_FUNCTIONS)]
     for where, obj in _objects(config):
         pending.append((where, obj.get("compile_config"), _COMPILED_FUNCTIONS))
-        if classes.is_own(obj):
+        if _is_own(obj):
             pending.append((where, settings_of(obj), (*_NAMES_A_FUNCTION, "fn")))
     for where, settings, endings in pending:
         values = [v for k, v in _items(settings) if type(k) is str and k.endswith(endings)]
@@ -140,6 +157,10 @@ def _title(obj: dict[str, Any]) -> str:
     return str(obj["config"] if is_function else obj["class_name"])
 
 
+def _is_own(obj: dict[str, Any]) -> bool:
+    return classes.is_own(obj) or ("module" not in obj and obj["class_name"] in _FURTHER_CLASSES)
+
+
 def _is_custom(obj: dict[str, Any]) -> bool:
     """Whether loading the object imports or looks up code that we do not know to be Keras's."""
     name, module = obj["class_name"], str(obj.get("module"))
@@ -156,7 +177,7 @@ def _is_custom(obj: dict[str, Any]) -> bool:
         return top != "tensorflow"
     if classes.is_value(obj):
         return name not in _VALUES and name not in RUN_CODE
-    if not classes.is_own(obj):
+    if not _is_own(obj):
         return True
     return not (name in _KNOWN or package == "ops" or "module" not in obj)
 
@@ -166,12 +187,15 @@ def _is_pure_call(obj: dict[str, Any]) -> bool:
     if obj["class_name"] not in ("TFOpLambda", "SlicingOpLambda"):
         return False
     function = str(settings_of(obj).get("function")).removeprefix("compat.v1.")
-    if function.endswith("fixed_unigram_candidate_sampler"):  # It can read a vocabulary file.
-        return False
-    return function.startswith(_PURE_NAMESPACES) or function in _PURE_FUNCTIONS
+    if function.endswith(("fixed_unigram_candidate_sampler", "_proto", "parse_tensor")):
+        return False  # These can read a file, or make a handle to any resource.
+    return function.startswith(tuple(_PURE_PREFIXES)) or function in _PURE_FUNCTIONS
 
 
 def outside_file(obj: dict[str, Any]) -> str | None:
-    key = "filepath" if obj["class_name"] == "TFSMLayer" else "vocabulary"
-    path = settings_of(obj).get(key)
-    return path if type(path) is str and classes.is_own(obj) else None
+    name, settings = obj["class_name"], settings_of(obj)
+    path = settings.get("filepath" if name == "TFSMLayer" else "vocabulary")
+    # Keras 2 finds a SavedModel's layers by class name, whatever module they state.
+    if type(path) is str and (name in _KNOWN or classes.is_own(obj)):
+        return path
+    return next((str(settings[key]) for key in FILE_SETTINGS if settings.get(key)), None)

@@ -1,5 +1,7 @@
 """The effects of models that TensorFlow exported."""
 
+from pathlib import Path
+
 import pytest
 import tensorflow as tf
 
@@ -212,6 +214,72 @@ def test_a_lambda_in_the_keras_metadata_is_python(keras2, tmp_path):
     assert effects(tmp_path) == {("python", "unreadable layers")}
     metadata.unlink()
     assert effects(tmp_path) == set()
+
+
+def test_op_layers_that_only_compute_are_not_python(keras2, tmp_path):
+    x = keras2.Input(X.shape[1:])
+    y = tf.ensure_shape(x, [None, 2]) + tf.random.normal(tf.shape(x))
+    y = tf.clip_by_norm(tf.tensor_scatter_nd_add(y, [[0, 0]], [1.0]), 1.0)
+    keras2.Model(x, y).save(tmp_path, save_format="tf")
+    assert effects(tmp_path) == set()
+
+    metadata = tmp_path / "keras_metadata.pb"
+    metadata.write_bytes(metadata.read_bytes().replace(b"random.normal", b"io.write_file"))
+    assert effects(tmp_path) == {("python", "TFOpLambda")}
+
+
+@pytest.fixture
+def words(tmp_path):
+    (tmp_path / "words.txt").write_text("a\nb\n")
+    return str(tmp_path / "words.txt")
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", ["model", "model.h5", "model.keras"])
+def test_feature_columns_that_name_a_file_read_it(keras2, words, tmp_path, name):
+    columns = tf.feature_column
+    known = columns.categorical_column_with_vocabulary_file("word", words)
+    start = tf.train.Checkpoint(w=tf.Variable(tf.ones((2, 1)))).write(str(tmp_path / "start"))
+    key = "w/.ATTRIBUTES/VARIABLE_VALUE"
+    layer = keras2.layers.DenseFeatures(
+        columns.embedding_column(known, 1, "mean", None, start, key)
+    )
+    x = {"word": keras2.Input((1,), dtype=tf.string)}
+    keras2.Model(x, layer(x)).save(str(tmp_path / name))
+    assert effects(tmp_path / name) - {("file-read", "RestoreV2")} == {
+        ("file-read", "VocabularyFileCategoricalColumn"),
+        ("file-read", "EmbeddingColumn"),
+    }
+
+
+def test_a_vocabulary_that_became_an_asset_counts_only_if_keras_reads_the_file(
+    keras2, words, tmp_path
+):
+    def lookup(name):
+        return keras2.layers.StringLookup(vocabulary=words, name=name)
+
+    def saved(name, *layers):
+        x = keras2.Input((1, 1), dtype=tf.string)
+        keras2.Model(x, [layer(x) for layer in layers]).save(str(tmp_path / name))
+        return tmp_path / name
+
+    plain = saved("plain", lookup("first"), keras2.Sequential([lookup("inner")]))
+    shared = lookup("shared")  # Keras may build it from the wrapper, under another name.
+    assert effects(saved("held", shared, keras2.layers.TimeDistributed(shared))) == {
+        ("file-read", "StringLookup")
+    }
+    assert effects(plain) == set()
+    Path(words).unlink()
+    assert keras2.models.load_model(plain)(tf.constant([[["b"]]]))[0].numpy().item() == 2
+
+    # Keras builds the model's copy of a layer if it finds no layer of that name.
+    metadata = plain / "keras_metadata.pb"
+    metadata.write_bytes(
+        metadata.read_bytes().replace(b'{"name": "first", "class', b'{"name": "other", "class')
+    )
+    assert effects(plain) == {("file-read", "StringLookup")}
+    with pytest.raises(Exception, match="does not exist"):
+        keras2.models.load_model(plain)
 
 
 def test_the_public_models(real):
