@@ -54,7 +54,7 @@ CLASSES = {
     "Promotion": "path fingerprint copied version notes to_dict",
     "Report": "path problems notes fingerprint partial ok to_dict",
     "ScanResult": "path fingerprint source size problems partial storage_failed ok to_dict",
-    "SignatureProof": "tags key proved reason to_dict",
+    "SignatureProof": "tags key proved reason caveat to_dict",
 }
 OPTIONS = {
     "show": "--recorded",
@@ -143,7 +143,7 @@ def test_json_keys(model, other, tmp_path):
         cli("diff", model, other, "--equivalent", "--json").json,
         "ok old new changed equivalent signatures gates",
     )
-    assert_keys(proof["signatures"][0], "tags key proved reason")
+    assert_keys(proof["signatures"][0], "tags key proved reason caveat")
     ranked = assert_keys(
         cli("origin", model, model, "--json").json, "ok path id weights best candidates skipped"
     )

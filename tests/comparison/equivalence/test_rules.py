@@ -281,6 +281,49 @@ def test_the_options_of_a_call_that_is_not_inlined_count(tmp_path):
     assert not tfe.equivalent(new, twin)
 
 
+def test_an_lstm_equals_its_normalized_copy(keras2, tmp_path):
+    keras2.Sequential([keras2.Input((3, 2)), keras2.layers.LSTM(1)]).export(str(tmp_path / "old"))
+    tfe.normalize(tmp_path / "old", tmp_path / "new")
+    assert tfe.equivalent(tmp_path / "old", tmp_path / "new")
+
+
+@pytest.mark.parametrize(
+    ("defaults", "is_proved"),
+    [((1.0, 1.0), True), ((1.0, 0.5), False), ((1.0, None), False)],
+)
+@pytest.mark.parametrize("make", [tf.constant, lambda value: tf.sin(tf.constant(value))])
+def test_the_default_of_a_tf1_input_counts(compare, make, defaults, is_proved):
+    def export(side, path):
+        with tf.Graph().as_default(), v1.Session() as session:
+            keep = v1.placeholder(tf.float32, [])
+            if defaults[side] is not None:
+                keep = v1.placeholder_with_default(make(defaults[side]), [])
+            y = tf.identity(keep * 2) if side else keep * 2
+            v1.saved_model.simple_save(session, path, {"keep": keep}, {"y": y})
+
+    assert bool(compare(export)) == is_proved
+
+
+def test_a_proof_says_where_it_pairs_a_variable_with_a_constant(compare):
+    def export(side, path):
+        m = module(w=41.0)
+        save(
+            m,
+            path,
+            frozen=lambda x: tf.cast(x / (41.0 if side else m.w), tf.int32),
+            swapped=lambda x: x / 41.0 + m.w if side else x / m.w + 41.0,
+            kept=lambda x: x / m.w + 41.0,
+            other=lambda x: x / (40.0 if side else m.w),
+        )
+
+    result = compare(export)
+    assert verdicts(result) == {"frozen": True, "kept": True, "other": False, "swapped": True}
+    assert [proof.key for proof in result.signatures if proof.caveat] == ["frozen", "swapped"]
+    assert str(result).startswith(
+        "frozen [serve]: proved equivalent, but a variable in one model is a constant in the other."
+    )
+
+
 def test_a_function_that_implements_an_api_is_not_inlined(compare):
     def export(side, path):
         inner = tf.function(tf.sin, experimental_attributes={"api_implements": "a"} if side else {})
@@ -433,7 +476,7 @@ def test_a_tflite_model_that_serving_may_run_counts(model, tmp_path):
 def test_the_result(model, other, tmp_path):
     result = tfe.equivalent(model, model)
     signature = {"tags": ["serve"], "key": "serving_default", "proved": True, "reason": ""}
-    assert result.to_dict() == {"equivalent": True, "signatures": [signature]}
+    assert result.to_dict() == {"equivalent": True, "signatures": [signature | {"caveat": ""}]}
     assert pickle.loads(pickle.dumps(result)) == result
     with pytest.raises(dataclasses.FrozenInstanceError):
         result.signatures = ()

@@ -46,6 +46,7 @@ def test_a_model_is_proved_equal_to_its_copy_and_neither_has_effects(name, model
     assert tfe.compute_fingerprint(old).id != tfe.compute_fingerprint(new).id
     result = tfe.equivalent(old, new)
     assert bool(result) == (name not in NOT_PROVED), str(result)
+    assert not any(proof.caveat for proof in result.signatures)
     assert bool(tfe.equivalent(new, old)) == bool(result)
     for path in (old, new):
         tfe.write_fingerprint(path)

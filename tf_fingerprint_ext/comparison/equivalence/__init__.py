@@ -23,6 +23,10 @@ from tf_fingerprint_ext.support.text import printable, quoted, some
 __all__ = ["Equivalence", "SignatureProof", "equivalent", "prove"]
 
 _LITE_MODEL = "model.tflite"
+_FROZEN_CAVEAT = (
+    "a variable in one model is a constant in the other. TensorFlow rewrites arithmetic on "
+    "constants, so results can round differently"
+)
 
 
 @collector.paused()
@@ -56,6 +60,7 @@ def prove(
     proofs = []
     for tags, form in olds.items():
         keys = [key for key in _keys(form) if not wanted or _text(key) in wanted]
+        frozen: set[bytes] = set()
         if is_same:
             found = dict.fromkeys(keys, "")
         elif tags not in news:
@@ -63,9 +68,11 @@ def prove(
         elif old.pinned.get(_LITE_MODEL) != new.pinned.get(_LITE_MODEL):
             found = dict.fromkeys(keys, f"{_LITE_MODEL} differs, and Serving may run it instead")
         else:
-            found = doubts((old, form), (new, news[tags]), keys, ignore_debug)
+            found, frozen = doubts((old, form), (new, news[tags]), keys, ignore_debug)
         names = tuple(map(_text, tags))
-        proofs += [SignatureProof(names, _text(k), not doubt, doubt) for k, doubt in found.items()]
+        for key, doubt in found.items():
+            caveat = _FROZEN_CAVEAT if key in frozen and not doubt else ""
+            proofs.append(SignatureProof(names, _text(key), not doubt, doubt, caveat))
     return Equivalence(tuple(proofs))
 
 

@@ -8,7 +8,7 @@ from tf_fingerprint_ext.comparison.equivalence.entries import Entries, Entry
 from tf_fingerprint_ext.comparison.equivalence.evaluation import Evaluator
 from tf_fingerprint_ext.comparison.equivalence.object_graph import ObjectGraph
 from tf_fingerprint_ext.comparison.equivalence.operators import Operators
-from tf_fingerprint_ext.comparison.equivalence.resources import Loader, Resources
+from tf_fingerprint_ext.comparison.equivalence.resources import VARIABLE_OPS, Loader, Resources
 from tf_fingerprint_ext.comparison.equivalence.sharing import shared_functions
 from tf_fingerprint_ext.comparison.equivalence.source import Source
 from tf_fingerprint_ext.comparison.equivalence.terms import Kind, Term, Terms
@@ -24,8 +24,11 @@ class Behaviour:
     by_position: dict[bytes, int]
 
 
-def behaviour(source: Source, loader: Loader, ignore_debug: bool) -> Behaviour:
-    """Raises UnprovableError for a graph that a proof cannot follow."""
+def behaviour(source: Source, loader: Loader, ignore_debug: bool, freezes: bool) -> Behaviour:
+    """With `freezes`, a variable that nothing writes equals the constant with its value.
+
+    Raises UnprovableError for a graph that a proof cannot follow.
+    """
 
     def start() -> tuple[Operators, Entries]:
         terms = Terms(source.pool)
@@ -35,7 +38,7 @@ def behaviour(source: Source, loader: Loader, ignore_debug: bool) -> Behaviour:
 
     operators, entries = start()
     whole = None
-    if not _sum_up_loading(operators, entries):
+    if not _sum_up_loading(operators, entries, freezes):
         operators, entries = start()
         stages = [_follow(operators, entry, b"<stage of loading>")[0] for entry in entries.stages()]
         busy = tuple(stage for stage in stages if stage.after)
@@ -58,7 +61,7 @@ def _follow(operators: Operators, entry: Entry, title: bytes) -> tuple[Term, lis
     return terms.close(operation, outcome.values, outcome.done, effects), effects
 
 
-def _sum_up_loading(operators: Operators, entries: Entries) -> bool:
+def _sum_up_loading(operators: Operators, entries: Entries, freezes: bool) -> bool:
     """Puts into each resource what loading gives it, and assumes that it stays so."""
     terms = operators.terms
     operators.is_summing_up_load = True
@@ -67,7 +70,10 @@ def _sum_up_loading(operators: Operators, entries: Entries) -> bool:
     contents = loading.contents(terms, stages)
     for state, held in (contents or {}).items():
         state.inputs, state.outline = (held,), hash((state.outline, held[0].outline))
-        stand_in = terms.unique(Kind.FROZEN, state.operation, (held,), state.where)
+        inputs = state.inputs
+        if not freezes and state.operation.op in VARIABLE_OPS.values():
+            inputs = ((terms.pure(terms.operation(b"<value of a variable>"), inputs), 0),)
+        stand_in = terms.unique(Kind.FROZEN, state.operation, inputs, state.where)
         operators.resources.frozen[state] = stand_in
     return contents is not None
 

@@ -17,29 +17,36 @@ MetaGraph = tuple[SavedModel, CanonicalForm]
 
 def doubts(
     old: MetaGraph, new: MetaGraph, keys: Iterable[bytes], ignore_debug: bool
-) -> dict[bytes, str]:
-    """For each key, why it is not proved; empty if it is. Both loaders must bear the proof out."""
+) -> tuple[dict[bytes, str], set[bytes]]:
+    """For each key, why it is not proved; empty if it is. Both loaders must bear the proof out.
+
+    Also the keys that are not proved unless a variable may equal a constant.
+    """
     found, pool = dict.fromkeys(keys, ""), Pool()
     sources = {"old": Source(*old, pool), "new": Source(*new, pool)}
+    frozen: set[bytes] = set()
     for loader in Loader:
         open_keys = [key for key, doubt in found.items() if not doubt]
-        if not open_keys:
-            break
         # What Serving's graph shows is usually true of both, so only the second loader is named.
         prefix = f"under {loader.value}, " if loader is Loader.PYTHON else ""
-        sides = []
-        for side, source in sources.items():
-            try:
-                sides.append(behaviour(source, loader, ignore_debug))
-            except UnprovableError as error:
-                return found | dict.fromkeys(open_keys, f"{prefix}the {side} model {error}")
-            except MalformedError as error:
-                return found | dict.fromkeys(open_keys, f"{prefix}in the {side} model, {error}")
-        comparison = _Comparison(*sides)
-        for key in open_keys:
-            if doubt := comparison.doubt(key):
-                found[key] = prefix + doubt
-    return found
+        for freezes in (False, True):
+            if not open_keys:
+                break
+            sides = []
+            for side, source in sources.items():
+                try:
+                    sides.append(behaviour(source, loader, ignore_debug, freezes))
+                except (UnprovableError, MalformedError) as error:
+                    is_malformed = isinstance(error, MalformedError)
+                    subject = f"in the {side} model," if is_malformed else f"the {side} model"
+                    return found | dict.fromkeys(open_keys, f"{prefix}{subject} {error}"), frozen
+            comparison = _Comparison(*sides)
+            for key in open_keys:
+                doubt = comparison.doubt(key)
+                found[key] = doubt and prefix + doubt
+            open_keys = [key for key in open_keys if found[key]]
+            frozen.update(open_keys)
+    return found, frozen
 
 
 class _Comparison:

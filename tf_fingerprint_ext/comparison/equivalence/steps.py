@@ -2,7 +2,9 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from google.protobuf.unknown_fields import UnknownFieldSet
 
 from tf_fingerprint_ext.comparison.equivalence import op_defs
 from tf_fingerprint_ext.comparison.equivalence.terms import (
@@ -49,6 +51,8 @@ _IGNORED = frozenset(
 # The operands and bodies of a call, branch or loop say all that these do.
 _IMPLIED = frozenset({b"T", b"Tin", b"Tout", b"output_shapes"})
 _TWINS = (b"forward_function_name", b"backward_function_name")
+# The fields of a ConfigProto that only the creation of a session reads. `normalize` drops them.
+_HOST_OPTIONS = frozenset({1, 2, 5, 6, 18})
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,7 +145,13 @@ class Steps:
     def config(self, node: Node) -> Traits:
         """The runtime options of a call, which count only if it is not inlined."""
         value = wire.as_map(map(self.library.labeller.entry, node.attrs)).get(b"config_proto")
-        return ((b"config_proto", value.s),) if value is not None and value.s else ()
+        fields: Any = UnknownFieldSet(wire.parse(view.Empty, b"" if value is None else value.s))
+        options = tuple(
+            (f.field_number, f.wire_type, f.data)
+            for f in fields
+            if f.field_number not in _HOST_OPTIONS
+        )
+        return ((b"config_proto", options),) if options else ()
 
     def _settings(self, node: Node, function: view.NameAttrList) -> list[tuple[bytes, bytes]]:
         """The attributes with which a node names a function."""

@@ -28,6 +28,7 @@ from tf_fingerprint_ext.scheme.graph import Node
 from tf_fingerprint_ext.support.text import quoted
 
 _LAST_PRODUCER_WITH_LOOSE_SCALARS = 21
+_OPTIONAL_INPUTS = (b"Const", b"PlaceholderWithDefault")  # A session may leave these unfed.
 
 
 class TopLevel:
@@ -71,7 +72,7 @@ class TopLevel:
 
     def _signature(self, signature: view.SignatureDef) -> Entry:
         feeds: dict[tuple[Node, int], Value] = {}
-        interface = list(self._protocol(signature))
+        interface, optional = list(self._protocol(signature)), []
         for name, info in wire.as_map(signature.inputs).items():
             values = []
             for i, tensor in enumerate(saved_model.tensor_names(info)):
@@ -84,6 +85,9 @@ class TopLevel:
                     either = self._terms.operation(b"<tensor with two input names>")
                     value = Value(self._terms.pure(either, edges([feeds[edge], value])))
                 feeds[edge] = value
+                if edge[0].op in _OPTIONAL_INPUTS and self._loader is Loader.SERVING:
+                    optional.append(edge)
+                    interface.append(trait("default of the input", part, True))
             interface.append(trait("input", name, (_encoding(info), *values)))
         fetches, targets = [], []
         for name, info in wire.as_map(signature.outputs).items():
@@ -99,8 +103,21 @@ class TopLevel:
             described = _encoding(info), info.dtype, any(is_op)
             interface.append(trait("output", name, described))
         entry = self._entry(feeds, fetches, targets)
+        defaults = [
+            self._entry({e: value for e, value in feeds.items() if e != edge}, [edge], [])
+            for edge in optional
+        ]
         by_position = int(self._loader is Loader.PYTHON and len(feeds) == 1)
-        return entry._replace(interface=tuple(interface), by_position=by_position)
+        plans = [plan for each in (entry, *defaults) for plan in each.plans]
+        follow = partial(self._with_defaults, entry, defaults)
+        return Entry(plans, follow, tuple(interface), by_position)
+
+    def _with_defaults(self, entry: Entry, defaults: list[Entry], evaluator: Evaluator) -> Outcome:
+        """Each default is compared as one more result."""
+        outcome, operation = entry.follow(evaluator), self._terms.operation(b"<default>")
+        found = (default.follow(evaluator).values for default in defaults)
+        terms = [self._terms.close(operation, values, None, ()) for values in found]
+        return outcome._replace(values=[*outcome.values, *map(Value, terms)])
 
     def _protocol(self, signature: view.SignatureDef) -> Traits:
         if self._loader is Loader.PYTHON:

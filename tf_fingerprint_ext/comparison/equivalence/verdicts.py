@@ -8,19 +8,24 @@ from tf_fingerprint_ext.support.text import printable
 
 @dataclass(frozen=True)
 class SignatureProof:
-    """The verdict on one signature of the old model. `reason` says where the graphs part."""
+    """The verdict on one signature of the old model. `reason` says where the graphs part.
+
+    `caveat` says why the results of a proved signature may still differ.
+    """
 
     tags: tuple[str, ...]
     key: str
     proved: bool
     reason: str = ""
+    caveat: str = ""
 
     def __bool__(self) -> bool:
         return self.proved
 
     def __str__(self) -> str:
         verdict = "proved equivalent" if self.proved else f"not proved: {self.reason}"
-        return printable(f"{self.key} [{','.join(self.tags)}]: {verdict}")
+        caveat = f", but {self.caveat}" if self.caveat else ""
+        return printable(f"{self.key} [{','.join(self.tags)}]: {verdict}{caveat}")
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -28,6 +33,7 @@ class SignatureProof:
             "key": self.key,
             "proved": self.proved,
             "reason": self.reason,
+            "caveat": self.caveat,
         }
 
 
