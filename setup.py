@@ -7,18 +7,19 @@ from setuptools.command.build_py import build_py
 
 # One wheel serves every Python version, but for the free-threaded builds.
 STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
-STARTUP_FILE = "tf_fingerprint_ext.pth"
+STARTUP_FILES = ("tf_fingerprint_ext.pth", "tf_fingerprint_ext.start", "_tf_fingerprint_start.py")
 
 
 class BuildWithStartupFile(build_py):
-    """Python runs a .pth file only if it lies at the top of site-packages."""
+    """Python runs a .pth or .start file only if it lies at the top of site-packages."""
 
     def run(self):
         super().run()
         top = self.build_lib
         if self.editable_mode:  # Nothing in build_lib is installed then.
             top = self.get_finalized_command("install").install_lib
-        self.copy_file(STARTUP_FILE, f"{top}/{STARTUP_FILE}")
+        for name in STARTUP_FILES:
+            self.copy_file(name, f"{top}/{name}")
 
 
 setup(

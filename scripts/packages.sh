@@ -54,6 +54,8 @@ for package in "$wheel" dist/*.tar.gz "git+file://$work/source"; do
   uninstall
   pip install -q "$package"
   test -f venv/lib/*/site-packages/tf_fingerprint_ext/py.typed
+  test -f venv/lib/*/site-packages/tf_fingerprint_ext.start
+  python -Ic 'import _tf_fingerprint_start'
   python snippet.py >snippet.log 2>&1 || { cat snippet.log && exit 1; }
   source/scripts/installed_gate.sh models/lookup models/affine
   echo "${package/$work/}: the README's snippet runs"

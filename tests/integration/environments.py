@@ -1,4 +1,4 @@
-"""A Python that has our .pth file installed, whether or not the one that runs the tests has."""
+"""A Python that has our start-up files, whether or not the one that runs the tests has."""
 
 import os
 import shutil
@@ -10,6 +10,7 @@ from pathlib import Path
 from tests.support import ROOT
 
 VARIABLES = ("TF_FINGERPRINT_APPROVED", "TF_FINGERPRINT_INSTALL", "TF_FINGERPRINT_INHERITED")
+STARTUP_FILES = ("tf_fingerprint_ext.pth", "tf_fingerprint_ext.start", "_tf_fingerprint_start.py")
 
 
 def make_python(folder, with_startup_file=True):
@@ -18,7 +19,8 @@ def make_python(folder, with_startup_file=True):
     (packages,) = Path(folder).glob("lib/*/site-packages")
     (packages / "paths.pth").write_text("\n".join([str(ROOT), *site.getsitepackages()]) + "\n")
     if with_startup_file:
-        shutil.copy(ROOT / "tf_fingerprint_ext.pth", packages)
+        for name in STARTUP_FILES:
+            shutil.copy(ROOT / name, packages)
     return Path(folder) / "bin/python"
 
 

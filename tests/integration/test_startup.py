@@ -1,12 +1,14 @@
 """The hooks that start with the interpreter, in programs that never mention us."""
 
+import sys
+
 import pytest
 
 import tf_fingerprint_ext as tfe
 from tests.integration.environments import make_python, run
 from tests.support import OTHER_ID
 
-OURS = "import sys; print([m for m in sys.modules if 'fingerprint' in m], len(sys.meta_path))"
+OURS = "import sys; print([m for m in sys.modules if m[:9] == 'tf_finger'], len(sys.meta_path))"
 
 
 @pytest.fixture(scope="module")
@@ -29,6 +31,21 @@ def test_python_does_not_start_if_the_hooks_cannot(tmp_path):
     assert run(python, "-c", "print('ran')").stdout == "ran\n"
     done = run(python, "-c", "print('ran')", TF_FINGERPRINT_APPROVED=OTHER_ID)
     assert done.returncode != 0 and not done.stdout and "cannot start its hooks" in done.stderr
+
+
+def test_the_start_file_works_without_the_pth_file(tmp_path):
+    python = make_python(tmp_path)
+    (packages,) = tmp_path.glob("lib/*/site-packages")
+    (packages / "tf_fingerprint_ext.pth").unlink()
+    entry = (packages / "tf_fingerprint_ext.start").read_text().splitlines()[-1]
+    start = f"import pkgutil; pkgutil.resolve_name({entry!r})()"
+    code = f"{start if sys.version_info < (3, 15) else ''}\nimport tensorflow; print('ran')"
+    (tmp_path / "bin/tensorflow.py").write_text("")
+    assert run(python, "-c", code).stdout == "ran\n"
+    assert "cannot hook" in run(python, "-c", code, TF_FINGERPRINT_APPROVED=OTHER_ID).stderr
+    (packages / "paths.pth").unlink()
+    done = run(python, "-c", code, TF_FINGERPRINT_APPROVED=OTHER_ID)
+    assert not done.stdout and "cannot start its hooks" in done.stderr
 
 
 IMPORT_TWICE = """

@@ -1,6 +1,6 @@
 """Calls back after a library is imported, which is how the hooks start with the interpreter.
 
-`tf_fingerprint_ext.pth` runs this file by its path while `sys.path` is still incomplete, so it may
+The start-up files run this one by its path while `sys.path` may still be incomplete, so it may
 import only the standard library. The package is imported when TensorFlow or Keras is, and whatever
 goes wrong then fails that import, so that no model can load unchecked.
 """
