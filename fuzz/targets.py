@@ -7,7 +7,7 @@ container whose checksums are right.
 import functools
 
 import tf_fingerprint_ext as tfe
-from fuzz import other_kinds
+from fuzz import containers, other_kinds
 from fuzz.memory import MemoryFolder
 from tests.support import INDEX, OTHER_ID, RELEASE, SHARD, table_block, table_file
 from tf_fingerprint_ext.comparison.graphs.meta_graphs import graph_changes
@@ -97,4 +97,5 @@ TARGETS = {
     "index": (fuzz_index, index_seeds),
     "record": (fuzz_record, record_seeds),
     **other_kinds.TARGETS,
+    **containers.TARGETS,
 }
