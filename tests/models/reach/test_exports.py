@@ -274,9 +274,8 @@ def test_a_vocabulary_that_became_an_asset_counts_only_if_keras_reads_the_file(
 
     # Keras builds the model's copy of a layer if it finds no layer of that name.
     metadata = plain / "keras_metadata.pb"
-    metadata.write_bytes(
-        metadata.read_bytes().replace(b'{"name": "first", "class', b'{"name": "other", "class')
-    )
+    rest = b'", "trainable": true, "expects_training_arg"'
+    metadata.write_bytes(metadata.read_bytes().replace(b"first" + rest, b"other" + rest))
     assert effects(plain) == {("file-read", "StringLookup")}
     with pytest.raises(Exception, match="does not exist"):
         keras2.models.load_model(plain)

@@ -103,6 +103,8 @@ def _drop_unread_vocabularies(
         if entries[i].get("name") == settings_of(entries[i]).get("name")
     }
     for i, model in models.items():
+        for obj in objects_in([model.get("model_config")]):  # A further copy, which nothing reads.
+            settings_of(obj).pop("vocabulary", None)
         layers = [child for child in objects[i].children if child.local_name.startswith(b"layer-")]
         if any(child.local_name != b"layer-%d" % n for n, child in enumerate(layers)):
             continue
