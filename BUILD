@@ -12,10 +12,11 @@ py_library(
     srcs = glob(["tf_fingerprint_ext/beam/**/*.py"]),
     visibility = ["//visibility:public"],
     deps = [
+        ":errors",
         ":inventory",
         ":pypi.apache_beam",
         ":storage",
-        ":support",
+        ":text",
         ":verification",
     ],
 )
@@ -26,13 +27,17 @@ py_library(
     deps = [
         ":beam",
         ":comparison",
+        ":errors",
         ":fingerprint",
         ":formats",
+        ":graph",
         ":inventory",
+        ":kinds",
         ":models",
         ":publishing",
         ":pypi.rich",
         ":support",
+        ":text",
         ":verification",
     ],
 )
@@ -41,29 +46,40 @@ py_library(
     name = "comparison",
     srcs = glob(["tf_fingerprint_ext/comparison/**/*.py"]),
     deps = [
+        ":errors",
         ":fingerprint",
         ":formats",
+        ":graph",
+        ":kinds",
         ":models",
         ":protos_py",
         ":pypi.numpy",
         ":scheme",
         ":storage",
         ":support",
-        ":verification",
+        ":text",
     ],
+)
+
+py_library(
+    name = "errors",
+    srcs = ["tf_fingerprint_ext/errors.py"],
+    deps = [":text"],
 )
 
 py_library(
     name = "fingerprint",
     srcs = ["tf_fingerprint_ext/fingerprint.py"],
-    deps = [":support"],
+    deps = [":errors", ":support", ":text"],
 )
 
 py_library(
     name = "formats",
     srcs = glob(["tf_fingerprint_ext/formats/**/*.py"]),
     deps = [
+        ":errors",
         ":fingerprint",
+        ":graph",
         ":protos_py",
         ":pypi.cramjam",
         ":pypi.google_crc32c",
@@ -73,21 +89,33 @@ py_library(
         ":pypi.zlib_ng",
         ":storage",
         ":support",
+        ":text",
     ],
+)
+
+py_library(
+    name = "graph",
+    srcs = glob(["tf_fingerprint_ext/graph/**/*.py"]),
+    deps = [":protos_py"],
 )
 
 py_library(
     name = "integration",
     srcs = glob(["tf_fingerprint_ext/integration/**/*.py"]),
     deps = [
+        ":errors",
         ":fingerprint",
         ":formats",
+        ":graph",
+        ":kinds",
         ":models",
         ":publishing",
         ":pypi.absl_py",
+        ":pypi.wrapt",
         ":scheme",
         ":storage",
         ":support",
+        ":text",
         ":verification",
     ],
 )
@@ -96,13 +124,35 @@ py_library(
     name = "inventory",
     srcs = glob(["tf_fingerprint_ext/inventory/**/*.py"]),
     deps = [
+        ":errors",
         ":fingerprint",
         ":formats",
+        ":kinds",
         ":models",
         ":scheme",
         ":storage",
         ":support",
+        ":text",
         ":verification",
+    ],
+)
+
+py_library(
+    name = "kinds",
+    srcs = glob(["tf_fingerprint_ext/kinds/**/*.py"]),
+    deps = [
+        ":errors",
+        ":fingerprint",
+        ":formats",
+        ":graph",
+        ":models",
+        ":protos_py",
+        ":pypi.protobuf",
+        ":pypi.zlib_ng",
+        ":scheme",
+        ":storage",
+        ":support",
+        ":text",
     ],
 )
 
@@ -110,14 +160,13 @@ py_library(
     name = "models",
     srcs = glob(["tf_fingerprint_ext/models/**/*.py"]),
     deps = [
+        ":errors",
         ":fingerprint",
-        ":formats",
-        ":protos_py",
-        ":pypi.protobuf",
-        ":pypi.zlib_ng",
+        ":graph",
         ":scheme",
         ":storage",
         ":support",
+        ":text",
     ],
 )
 
@@ -131,14 +180,16 @@ py_library(
     name = "publishing",
     srcs = glob(["tf_fingerprint_ext/publishing/**/*.py"]),
     deps = [
+        ":errors",
         ":fingerprint",
         ":formats",
+        ":inventory",
+        ":kinds",
         ":models",
-        ":protos_py",
-        ":pypi.protobuf",
         ":scheme",
         ":storage",
         ":support",
+        ":text",
         ":verification",
     ],
 )
@@ -147,24 +198,40 @@ py_library(
     name = "scheme",
     srcs = glob(["tf_fingerprint_ext/scheme/**/*.py"]),
     deps = [
+        ":errors",
         ":fingerprint",
         ":formats",
+        ":graph",
         ":protos_py",
         ":pypi.blake3",
         ":storage",
         ":support",
+        ":text",
     ],
 )
 
 py_library(
     name = "storage",
     srcs = glob(["tf_fingerprint_ext/storage/**/*.py"]),
-    deps = [":pypi.fsspec", ":pypi.zlib_ng", ":support"],
+    deps = [
+        ":errors",
+        ":pypi.blake3",
+        ":pypi.fsspec",
+        ":pypi.zlib_ng",
+        ":support",
+        ":text",
+    ],
 )
 
 py_library(
     name = "support",
-    srcs = glob(["tf_fingerprint_ext/errors.py", "tf_fingerprint_ext/support/**/*.py"]),
+    srcs = glob(["tf_fingerprint_ext/support/**/*.py"]),
+    deps = [":errors", ":text"],
+)
+
+py_library(
+    name = "text",
+    srcs = ["tf_fingerprint_ext/text.py"],
 )
 
 py_binary(
@@ -181,12 +248,12 @@ py_library(
     visibility = ["//visibility:public"],
     deps = [
         ":comparison",
+        ":errors",
         ":fingerprint",
         ":integration",
         ":inventory",
-        ":models",
+        ":kinds",
         ":publishing",
-        ":support",
         ":verification",
     ],
 )
@@ -195,13 +262,14 @@ py_library(
     name = "verification",
     srcs = glob(["tf_fingerprint_ext/verification/**/*.py"]),
     deps = [
+        ":errors",
         ":fingerprint",
         ":formats",
+        ":kinds",
         ":models",
-        ":protos_py",
-        ":scheme",
         ":storage",
         ":support",
+        ":text",
     ],
 )
 
@@ -217,6 +285,7 @@ py_library(
     "numpy",
     "protobuf",
     "rich",
+    "wrapt",
     "zlib_ng",
 ]]
 

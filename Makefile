@@ -61,8 +61,7 @@ bench: .venvs/dev/ecosystem
 
 fuzz: .venvs/core/ready
 	$(CORE)/pip install -q atheris
-	for reader in index record graph config zip comment shard_map state; do \
-		$(CORE)/python -m fuzz.run $$reader $(FUZZ_SECONDS) || exit; done
+	$(CORE)/python -m fuzz.run $(FUZZ_SECONDS)
 
 .venvs/dev/ready: $(SETUP) requirements/test.txt requirements/servers.txt
 	$(PYTHON) -m venv .venvs/dev

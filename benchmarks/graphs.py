@@ -9,8 +9,8 @@ import tensorflow as tf
 from benchmarks import models
 from benchmarks.harness import command, medians, peak_memory, report, report_limit, scaled
 from tf_fingerprint_ext.formats import farmhash, wire
-from tf_fingerprint_ext.models.locating import locate
-from tf_fingerprint_ext.models.reading import read_model
+from tf_fingerprint_ext.kinds.locating import locate
+from tf_fingerprint_ext.kinds.reading import read_model
 from tf_fingerprint_ext.scheme import graph
 from tf_fingerprint_ext.scheme.encoding import digest
 

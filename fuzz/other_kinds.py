@@ -10,19 +10,22 @@ import zipfile
 
 import tf_fingerprint_ext as tfe
 from fuzz.memory import MemoryFolder
-from tests.kinds import KINDS, WEIGHTS, members
+from tests.kind_files import KINDS, WEIGHTS, members
 from tf_fingerprint_ext.comparison.configs import compare_configs
 from tf_fingerprint_ext.errors import MalformedError, ProblemError
 from tf_fingerprint_ext.formats import foreign, keras_json, keras_weights, keras_zip
 from tf_fingerprint_ext.formats.window import Window
-from tf_fingerprint_ext.models import keras_code, prefixes, tensor_labels
-from tf_fingerprint_ext.models.keras_model import config_of
+from tf_fingerprint_ext.kinds import tensor_labels
+from tf_fingerprint_ext.kinds.checkpoint import prefixes
+from tf_fingerprint_ext.kinds.keras import keras_code
+from tf_fingerprint_ext.kinds.keras.keras_model import config_of
+from tf_fingerprint_ext.kinds.reading import read_model
 from tf_fingerprint_ext.models.model import Place
-from tf_fingerprint_ext.models.reading import read_model
 from tf_fingerprint_ext.scheme.encoding import encode
 from tf_fingerprint_ext.scheme.keras_config import as_value
 from tf_fingerprint_ext.storage.tree import Entry
 from tf_fingerprint_ext.verification.checking import check
+from tf_fingerprint_ext.verification.policy import Policy
 
 ARCHIVES = ("keras3.keras", "keras2.keras", "recorded.keras")
 
@@ -92,7 +95,7 @@ def _recorded():
 def fuzz_comment(data):
     comment = data[: keras_zip.COMMENT_BYTES]
     whole = _recorded()[0] + keras_zip.length_field(comment) + comment
-    report = check(Place("keras", MemoryFolder({"m.keras": whole}), "m.keras"), None, True)
+    report = check(Place("keras", MemoryFolder({"m.keras": whole}), "m.keras"), Policy(strict=True))
     assert not report.ok or report.fingerprint.id.encode() in _recorded()[1]
     return report.ok
 

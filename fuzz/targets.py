@@ -10,14 +10,15 @@ import tf_fingerprint_ext as tfe
 from fuzz import containers, other_kinds
 from fuzz.memory import MemoryFolder
 from tests.support import INDEX, OTHER_ID, RELEASE, SHARD, table_block, table_file
-from tf_fingerprint_ext.comparison.graphs.meta_graphs import graph_changes
-from tf_fingerprint_ext.formats import table
+from tf_fingerprint_ext.comparison.structure import graph_changes
+from tf_fingerprint_ext.formats import index_table
+from tf_fingerprint_ext.kinds.reading import read_model
+from tf_fingerprint_ext.kinds.saved_model import fingerprint_file
 from tf_fingerprint_ext.models.model import Place
-from tf_fingerprint_ext.models.reading import read_model
 from tf_fingerprint_ext.protos import record_pb2
-from tf_fingerprint_ext.verification import record
-from tf_fingerprint_ext.verification import writing as recording
+from tf_fingerprint_ext.verification import fingerprints
 from tf_fingerprint_ext.verification.checking import check, examine
+from tf_fingerprint_ext.verification.policy import Policy
 
 MODELS = sorted((RELEASE / "models").iterdir())
 
@@ -41,7 +42,7 @@ def bare_model():
     shard = sliced[SHARD] + bytes(range(256)) * 8
     graph = b"\x12\x02\x12\x00"
     folder = in_memory({"saved_model.pb": graph, INDEX: sliced[INDEX], SHARD: shard})
-    recording.record(folder, True, lambda model: [OTHER_ID])
+    fingerprints.record(folder, True, lambda model: [OTHER_ID])
     return folder.tree.files
 
 
@@ -66,15 +67,15 @@ def fuzz_graph(data):
 def fuzz_index(data):
     files = {name: bare_model()[name] for name in ("saved_model.pb", SHARD)}
     indexes = (data, table_file(data), table_file(data, compression=1))
-    reports = [check(in_memory({**files, INDEX: index}), None, False) for index in indexes]
+    reports = [check(in_memory({**files, INDEX: index}), Policy()) for index in indexes]
     return any(report.fingerprint for report in reports)
 
 
 def fuzz_record(data):
-    records = (data, record._seal(b"", data))
+    records = (data, fingerprint_file._seal(b"", data))
     folders = [in_memory({**bare_model(), "fingerprint.pb": raw}) for raw in records]
-    reports = [examine(folder, [], False, trust_record=True).report for folder in folders]
-    return any(reports)
+    reports = [examine(folder, Policy(), for_load=True).verdict for folder in folders]
+    return any(not report.problems for report in reports)
 
 
 def graph_seeds():
@@ -83,7 +84,7 @@ def graph_seeds():
 
 def index_seeds():
     indexes = [(model / INDEX).read_bytes() for model in MODELS]
-    return indexes + [table_block(table.read_table(index).items()) for index in indexes]
+    return indexes + [table_block(index_table.read_table(index).items()) for index in indexes]
 
 
 def record_seeds():

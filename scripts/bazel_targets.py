@@ -10,7 +10,6 @@ PACKAGE = "tf_fingerprint_ext"
 HOMES = {
     "__init__": PACKAGE,
     "__main__": "tf-fingerprint",
-    "errors": "support",  # They import each other.
     "protos": "protos_py",
 }
 PUBLIC = {PACKAGE, "tf-fingerprint", "beam"}

@@ -10,8 +10,8 @@ from tensorflow.python.saved_model.pywrap_saved_model import fingerprinting
 
 import tf_fingerprint_ext as tfe
 from tf_fingerprint_ext.fingerprint import NATIVE_FIELDS
-from tf_fingerprint_ext.models.locating import locate
-from tf_fingerprint_ext.models.reading import read_model
+from tf_fingerprint_ext.kinds.locating import locate
+from tf_fingerprint_ext.kinds.reading import read_model
 
 
 def assert_native_hashes_match(model):

@@ -4,6 +4,7 @@ import http.client
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -12,10 +13,13 @@ import pytest
 
 import tf_fingerprint_ext as tfe
 from tests import modules
-from tests.support import OTHER_ID, ROOT, environment, python
+from tests.integration.forking import forked
+from tests.support import OTHER_ID, ROOT, environment
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+# A block that imports them later, or not at all, must show that it works without them.
+IMPORTS_TENSORFLOW = re.compile(r"(import .*\n|\n)*import (tensorflow|keras)\b")
 
 
 def sections():
@@ -29,10 +33,17 @@ def sections():
                 yield pytest.param(blocks, id=title, marks=[pytest.mark.ecosystem] if heavy else [])
 
 
+@pytest.fixture(scope="module")
+def exports(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("exports")
+    modules.save(modules.affine(w=[3.0, 4.0]), folder / "v2")
+    return folder, modules.save(modules.affine(), folder / "v1").id
+
+
 @pytest.fixture
-def models(tmp_path):
-    modules.save(modules.affine(w=[3.0, 4.0]), tmp_path / "models/v2")
-    return tmp_path, modules.save(modules.affine(), tmp_path / "models/v1").id
+def models(exports, tmp_path):
+    shutil.copytree(exports[0], tmp_path / "models")
+    return tmp_path, exports[1]
 
 
 @pytest.mark.parametrize("blocks", list(sections()))
@@ -41,6 +52,9 @@ def test_examples_run(blocks, models, keras3):
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     env = environment(MODEL_ID=model_id, PATH=path, MLFLOW_DISABLE_TELEMETRY="true")
     for language, code in blocks:
+        if language == "python" and IMPORTS_TENSORFLOW.match(code):
+            forked(code, cwd=folder, **env)
+            continue
         command = [sys.executable, "-c"] if language == "python" else ["sh", "-ec"]
         done = subprocess.run([*command, code], cwd=folder, env=env, capture_output=True, text=True)
         assert done.returncode == 0, code + done.stdout + done.stderr
@@ -62,10 +76,8 @@ def test_links_lead_somewhere():
 def test_the_server_returns_its_id_and_refuses_another_model(models):
     folder, model_id = models
     command = [sys.executable, ROOT / "examples/server.py", folder / "models/v1"]
-    refused = subprocess.run(
-        [*command, OTHER_ID, "0"], env=environment(), capture_output=True, timeout=300
-    )
-    assert tfe.FingerprintMismatchError.__name__.encode() in refused.stderr
+    _, refusal = forked(command[1].read_text(), command[2], OTHER_ID, "0", exit_code=1)
+    assert tfe.FingerprintMismatchError.__name__ in refusal
     with subprocess.Popen(
         [*command, model_id, "0"], env=environment(), stdout=subprocess.PIPE
     ) as server:
@@ -85,7 +97,7 @@ def test_the_server_returns_its_id_and_refuses_another_model(models):
 
 
 def test_the_demo(keras3):
-    printed = python(
+    printed, _ = forked(
         "import runpy, sys; runpy.run_path(sys.argv[1], run_name='__main__')",
         ROOT / "examples/demo.py",
     )

@@ -39,7 +39,7 @@ VALUES = (
 )
 DIFF = "old new changed changes summaries movements unmoved lines pinned new_effects equivalent"
 CLASSES = {
-    "Change": "part kind where what breaking incidental",
+    "Change": "part kind where what breaking incidental to_dict",
     "Diff": f"{DIFF} notes gates passed to_dict",
     "Equivalence": "signatures to_dict",
     "Fingerprint": f"{VALUES} version singleprint to_dict",

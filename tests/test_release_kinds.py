@@ -3,7 +3,7 @@
 import pytest
 
 import tf_fingerprint_ext as tfe
-from tests.kinds import KINDS
+from tests.kind_files import KINDS
 
 IDS = {
     "keras3.keras": (

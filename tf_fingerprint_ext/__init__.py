@@ -1,6 +1,5 @@
 """Tells you which TensorFlow or Keras model you have. Importing it imports neither."""
 
-import concurrent.futures.thread  # noqa: F401  (Python refuses this import once it is exiting.)
 import importlib
 from typing import TYPE_CHECKING
 
@@ -13,18 +12,20 @@ if TYPE_CHECKING:
     from tf_fingerprint_ext.comparison.diffing import diff
     from tf_fingerprint_ext.comparison.equivalence import Equivalence, SignatureProof, equivalent
     from tf_fingerprint_ext.comparison.measures import Gate, LineChanges, Movement
-    from tf_fingerprint_ext.integration.hooks import install, uninstall
+    from tf_fingerprint_ext.integration.installing import install, uninstall
     from tf_fingerprint_ext.integration.tracking import fingerprint_of
     from tf_fingerprint_ext.integration.wrappers import load, load_model, save, save_model
     from tf_fingerprint_ext.inventory.origins import Origin, origin
     from tf_fingerprint_ext.inventory.scanning import ScanResult, scan
-    from tf_fingerprint_ext.models.reading import compute_fingerprint
-    from tf_fingerprint_ext.models.saved_model import fingerprint_meta_graph
+    from tf_fingerprint_ext.kinds.saved_model.identifying import fingerprint_meta_graph
     from tf_fingerprint_ext.publishing.normalizing import normalize
     from tf_fingerprint_ext.publishing.promoting import Promotion, promote
     from tf_fingerprint_ext.verification.checking import Report, verify
-    from tf_fingerprint_ext.verification.stated import read_fingerprint
-    from tf_fingerprint_ext.verification.writing import write_fingerprint
+    from tf_fingerprint_ext.verification.fingerprints import (
+        compute_fingerprint,
+        read_fingerprint,
+        write_fingerprint,
+    )
 
 __all__ = [
     "Change",
@@ -70,18 +71,16 @@ _HOMES = {
     "comparison.diffing": ("diff",),
     "comparison.equivalence": ("Equivalence", "SignatureProof", "equivalent"),
     "comparison.measures": ("Gate", "LineChanges", "Movement"),
-    "integration.hooks": ("install", "uninstall"),
+    "integration.installing": ("install", "uninstall"),
     "integration.tracking": ("fingerprint_of",),
     "integration.wrappers": ("load", "load_model", "save", "save_model"),
     "inventory.origins": ("Origin", "origin"),
     "inventory.scanning": ("ScanResult", "scan"),
-    "models.reading": ("compute_fingerprint",),
-    "models.saved_model": ("fingerprint_meta_graph",),
+    "kinds.saved_model.identifying": ("fingerprint_meta_graph",),
     "publishing.normalizing": ("normalize",),
     "publishing.promoting": ("Promotion", "promote"),
     "verification.checking": ("Report", "verify"),
-    "verification.stated": ("read_fingerprint",),
-    "verification.writing": ("write_fingerprint",),
+    "verification.fingerprints": ("compute_fingerprint", "read_fingerprint", "write_fingerprint"),
 }
 
 if not TYPE_CHECKING:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from tf_fingerprint_ext.support.text import printable
+from tf_fingerprint_ext.text import printable
 
 RESTORE = "Copy the model again from its source, or export it again."
 
@@ -43,6 +43,18 @@ class FingerprintMismatchError(FingerprintError):
         return type(self), (self.path, self.problems)
 
 
+class NoModelError(FingerprintError):
+    """The path is sound, but it is not one model."""
+
+    def __init__(self, path: str, what: str, remedy: str = "", verb: str = "is") -> None:
+        super().__init__(path, what, remedy, verb)
+        self.reason = what if verb == "is" else f"{verb} {what}"
+
+    def __str__(self) -> str:
+        path, what, remedy, verb = self.args
+        return printable(f"{path} {verb} {what}. {remedy}".rstrip())
+
+
 class UsageError(FingerprintError, ValueError):
     """An argument or setting has a value that means nothing."""
 
@@ -62,23 +74,31 @@ class AlreadyExistsError(StorageError):
 class MalformedError(FingerprintError):
     """A reader met bytes that it cannot accept. The caller knows the file and names it."""
 
-    kind = "corrupt"
+    kind, verdict, remedy = "corrupt", "is corrupt", RESTORE
 
-    def problem(self, file: str) -> Problem:
-        return Problem(file, self.kind, f"is corrupt: {self}")
+    def problem(self, file: str, remedy: str = "") -> Problem:
+        return Problem(file, self.kind, f"{self.verdict}: {self}", remedy or self.remedy)
+
+
+class ChecksumError(MalformedError):
+    kind, verdict = "changed", "has changed"
+
+
+class UnsupportedError(MalformedError):
+    """The file may be sound, but it holds something that no ID could vouch for."""
+
+    kind, verdict = "unsupported", "is refused"
+    remedy = "Keras writes no such file. If you trust it, load the model and save it again."
 
 
 class LimitError(MalformedError):
     """A file holds or claims more than `limits` allows."""
 
-    kind = "limit"
+    kind, verdict = "limit", "is refused"
+    remedy = "No real model comes near this limit, so suspect damage and copy the model again."
 
     def __init__(self, what: str, limit: int) -> None:
         super().__init__(f"{what} is past the limit of {limit:,}")
-
-    def problem(self, file: str) -> Problem:
-        remedy = "No real model comes near this limit, so suspect damage and copy the model again."
-        return Problem(file, self.kind, f"is refused: {self}", remedy)
 
 
 class ProblemError(FingerprintError):
@@ -106,3 +126,7 @@ def summarize(path: str, problems: tuple[Problem, ...], most: int = 20) -> str:
     if len(problems) > most:
         lines.append(f"  ... and {len(problems) - most:,} more.")
     return "\n".join(lines)
+
+
+class IdMovedError(FingerprintError):
+    """The reproducible form of a model would be another model."""

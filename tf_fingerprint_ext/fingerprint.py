@@ -7,7 +7,7 @@ from typing import Any
 
 from tf_fingerprint_ext.errors import UsageError
 from tf_fingerprint_ext.support.arguments import one_or_several
-from tf_fingerprint_ext.support.text import quoted
+from tf_fingerprint_ext.text import quoted
 
 SCHEME = 1
 SAVED_MODEL, KERAS, HDF5, CHECKPOINT = "saved_model", "keras", "hdf5", "checkpoint"
@@ -22,8 +22,10 @@ NATIVE_FIELDS = (
 _ID = re.compile(r"fp([0-9]{1,9}):[0-9a-f]{64}")
 _PIN = re.compile(_ID.pattern + r"(\+[0-9a-f]{64})?")
 _ANY_SCHEME = re.compile(r"fp([0-9]{1,9}):")
-_AROUND = " \t\r\n\f\v\ufeff\u00a0\u200b"
-_QUOTES = ("''", '""', "``", "\u2018\u2019", "\u201c\u201d")
+# What people paste around a pin: spaces of every kind, byte order marks and quotes.
+SPACES = " \t\r\n\f\v\x1c\x1d\x1e\x1f\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff"
+SPACES += "".join(map(chr, range(0x2000, 0x200C)))
+QUOTES = ("''", '""', "``", "\u2018\u2019", "\u201c\u201d")
 
 
 @dataclass(frozen=True)
@@ -108,8 +110,8 @@ def is_id(text: str) -> bool:
 
 
 def _unwrapped(text: str) -> str:
-    text = text.strip(_AROUND).strip()
-    return text[1:-1].strip() if len(text) > 1 and text[0] + text[-1] in _QUOTES else text
+    text = text.strip(SPACES)
+    return text[1:-1].strip(SPACES) if len(text) > 1 and text[0] + text[-1] in QUOTES else text
 
 
 def parse_pin(value: object, role: str) -> str:

@@ -10,7 +10,7 @@ import pytest
 
 import tf_fingerprint_ext as tfe
 from tests.inventory.trees import place, touch
-from tests.kinds import KINDS
+from tests.kind_files import KINDS
 from tests.support import ROOT, SHARD, cli, environment, flip, python
 
 pytestmark = pytest.mark.ecosystem

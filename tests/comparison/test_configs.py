@@ -4,8 +4,13 @@ import copy
 
 import pytest
 
-from tests.kinds import KINDS, copied, edited_config, model_at
-from tf_fingerprint_ext.comparison.configs import compare_models
+from tests.kind_files import KINDS, copied, edited_config, model_at
+from tf_fingerprint_ext.comparison.structure import structure_changes
+
+
+def compare_models(old, new):
+    parts = ("program", "signatures", "objects")
+    return [change for part in parts for change in structure_changes(part, old, new)]
 
 
 def layer(config, name):

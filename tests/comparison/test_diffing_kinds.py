@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import tf_fingerprint_ext as tfe
-from tests.kinds import KINDS, copied, edited_config, edited_weights, members, zipped
+from tests.kind_files import KINDS, copied, edited_config, edited_weights, members, zipped
 from tests.support import cli
 
 OLD = KINDS / "keras3.keras"
@@ -136,3 +136,36 @@ def test_a_keras_file_against_its_export(keras3, tmp_path):
     model.export(str(tmp_path / "export"))
     found = tfe.diff(tmp_path / "model.keras", tmp_path / "export")
     assert found.summaries == {"weights": "4 of 4 tensors found in the new model by content"}
+
+
+def with_layer(path, **fields):
+    shutil.copy(OLD, path)
+    with edited_config(path) as config:
+        layer = next(x for x in config["config"]["layers"] if x["name"] == "dense")
+        layer["config"].update(fields.pop("config"))
+        layer.update(fields)
+    return path
+
+
+@pytest.mark.parametrize("setting", ["rate", "seed", "name_scale", "up_dropout", "activation"])
+def test_no_setting_of_a_custom_layer_is_known_to_keep_shapes(tmp_path, setting):
+    values = ("relu", "tanh") if setting == "activation" else (2, 4)
+    custom = {"class_name": "Repeat", "module": None, "registered_name": "mine>Repeat"}
+    old, new = (with_layer(tmp_path / f"{v}.keras", **custom, config={setting: v}) for v in values)
+    assert cli("diff", old, new, *EVERYTHING, "--fail-on=breaking").code == 2
+
+
+def test_equal_files_that_read_another_model_get_a_warning(tmp_path):
+    path = with_layer(tmp_path / "m.keras", class_name="TFSMLayer", config={"filepath": "inner"})
+    same, warning = cli("diff", path, path).out.splitlines()
+    assert same.startswith("Same model") and warning.endswith("compared: TFSMLayer in dense.")
+
+
+def test_no_tensor_moves_from_itself(tmp_path):
+    new = shutil.copy(KINDS / "keras2_weights.h5", tmp_path)
+    with h5py.File(new, "r+") as file:
+        file.attrs["layer_names"] = file.attrs["layer_names"][::-1]
+    moves = {
+        c.what for c in tfe.diff(KINDS / "keras2_weights.h5", new).changes if c.kind == "moved"
+    }
+    assert moves == {"the same values, at another place in the file"}

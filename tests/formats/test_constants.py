@@ -9,13 +9,13 @@ from tests.scheme import building, golden_models
 from tests.scheme.test_frozen import EXPORTED, GOLDEN, computed
 from tests.support import RELEASE, edited_graph
 from tf_fingerprint_ext.errors import MalformedError
-from tf_fingerprint_ext.formats import constants, native_hashes, wire
+from tf_fingerprint_ext.formats import large_constants, native_hashes, wire
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 
 
 @pytest.fixture
 def every_constant_is_large(monkeypatch):
-    monkeypatch.setattr(constants, "LARGE", 1)
+    monkeypatch.setattr(large_constants, "LARGE", 1)
     monkeypatch.setattr(native_hashes, "_LARGE_FILE", 0)
 
 
@@ -27,19 +27,19 @@ def entry(content):
 def test_a_large_constant_is_cut_and_a_small_one_stays():
     graph = view.GraphDef(node=[{"attr": [entry(b"small"), entry(b"L" * 2**16)]}])
     graph.library.function.add().node_def.add(attr=[entry(b"M" * 2**17)])
-    data, clipboard = graph.SerializeToString(), constants.Clipboard()
-    lean = clipboard.cut(data, constants.GRAPH)
+    data, clipboard = graph.SerializeToString(), large_constants.Clipboard()
+    lean = clipboard.cut(data, large_constants.GRAPH)
     assert len(lean) < 200 and b"small" in lean
-    assert b"".join(clipboard.paste(lean, constants.GRAPH)) == data
+    assert b"".join(clipboard.paste(lean, large_constants.GRAPH)) == data
 
 
 def test_a_vocabulary_is_cut_as_one_constant():
     words = [b"w" * (i % 200) for i in range(3000)]
     data = view.AttrValue(tensor={"dtype": 7, "string_val": words}).SerializeToString()
-    clipboard = constants.Clipboard()
-    lean = clipboard.cut(data, constants.ATTR_VALUE)
+    clipboard = large_constants.Clipboard()
+    lean = clipboard.cut(data, large_constants.ATTR_VALUE)
     assert len(view.AttrValue.FromString(lean).tensor.string_val) == 1
-    assert b"".join(clipboard.paste(lean, constants.ATTR_VALUE)) == data
+    assert b"".join(clipboard.paste(lean, large_constants.ATTR_VALUE)) == data
 
 
 def test_the_released_ids_hold_with_every_constant_cut(every_constant_is_large, tmp_path):
@@ -74,9 +74,9 @@ def test_odd_and_damaged_encodings_are_read_as_without_cutting(every_constant_is
     for _ in range(5000):
         data = bytearray(b"".join(rng.choices([entry(b"abcd"), padded, in_a_group, strings], k=2)))
         data[rng.randrange(len(data))] = rng.randrange(256)
-        clipboard = constants.Clipboard()
-        lean = rewritten(clipboard.cut(bytes(data), constants.ATTR_ENTRY))
-        pasted = lean and b"".join(clipboard.paste(lean, constants.ATTR_ENTRY))
+        clipboard = large_constants.Clipboard()
+        lean = rewritten(clipboard.cut(bytes(data), large_constants.ATTR_ENTRY))
+        pasted = lean and b"".join(clipboard.paste(lean, large_constants.ATTR_ENTRY))
         assert pasted == rewritten(bytes(data)), bytes(data)
         accepted += lean is not None
     assert 500 < accepted < 4500

@@ -11,7 +11,8 @@ import tensorflow as tf
 
 import tf_fingerprint_ext as tfe
 from tests import modules
-from tests.support import SHARD, cli, kinds, python
+from tests.integration.forking import forked
+from tests.support import SHARD, cli, kinds
 
 
 @pytest.fixture
@@ -76,7 +77,9 @@ cpu = tf.config.list_physical_devices("CPU")[0]
 tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
 strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
 """
-    printed = python(DISTRIBUTED.format(strategy=strategy), tmp_path / "m", TF_FINGERPRINT="strict")
+    printed, _ = forked(
+        DISTRIBUTED.format(strategy=strategy), tmp_path / "m", TF_FINGERPRINT="strict"
+    )
     assert printed.split()[0] == modules.save(modules.affine(), tmp_path / "plain").weights
 
 
@@ -90,7 +93,7 @@ def test_two_workers_on_loopback(tmp_path):
         config = json.dumps(
             {"cluster": {"worker": workers}, "task": {"type": "worker", "index": index}}
         )
-        return python(code, tmp_path / str(index), TF_CONFIG=config, TF_FINGERPRINT="strict")
+        return forked(code, tmp_path / str(index), TF_CONFIG=config, TF_FINGERPRINT="strict")[0]
 
     with ThreadPoolExecutor(2) as pool:
         chief, other = pool.map(worker, range(2))

@@ -10,7 +10,7 @@ import tensorflow as tf
 import tf_fingerprint_ext as tfe
 from tests import modules
 from tests.support import SHARD, flip, python
-from tf_fingerprint_ext.verification import audit
+from tf_fingerprint_ext.kinds.saved_model import audit
 
 SAVE = sys.modules["tensorflow.python.saved_model.save"]
 

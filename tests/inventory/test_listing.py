@@ -6,7 +6,7 @@ import pytest
 
 import tf_fingerprint_ext as tfe
 from tests.inventory.trees import place, touch, verdicts
-from tests.kinds import KINDS
+from tests.kind_files import KINDS
 from tests.support import SHARD, cli, flip
 
 DENIED = 403, b"<Error><Code>AccessDenied</Code><Message>Access Denied</Message></Error>"

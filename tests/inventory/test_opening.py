@@ -8,7 +8,7 @@ import pytest
 
 import tf_fingerprint_ext as tfe
 from tests.inventory.trees import place, place_checkpoint, touch, verdicts
-from tests.kinds import KINDS
+from tests.kind_files import KINDS
 from tests.support import RELEASE, SHARD, cli, flip
 from tf_fingerprint_ext.storage import archives
 

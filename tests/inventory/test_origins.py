@@ -8,7 +8,7 @@ import pytest
 
 import tf_fingerprint_ext as tfe
 from tests.inventory.trees import place, place_checkpoint, touch
-from tests.kinds import PUBLIC as FILES
+from tests.kind_files import PUBLIC as FILES
 from tests.support import RELEASE, SHARD, cli, flip
 
 DAMPER = "Duchanoy__DeepDamper__my-net"
@@ -131,3 +131,13 @@ def test_the_exported_one_of_ten_keras_2_checkpoints(keras2, tmp_path):
     model.save(tmp_path / "export")
     found = tfe.origin(tmp_path / "export", tmp_path / "run")
     assert (found.weights, holders(found)) == (6, [f"{tmp_path}/run/ckpt-3"])
+
+
+def test_the_state_of_a_lookup_is_no_weight(keras3, tmp_path):
+    words = keras3.layers.TextVectorization(output_mode="tf_idf")
+    words.adapt(["a b c", "b c d", "a a"])
+    model = keras3.Sequential([keras3.Input((1,), dtype="string"), words, keras3.layers.Dense(2)])
+    model.save(tmp_path / "model.keras")
+    model.export(tmp_path / "export")
+    found = tfe.origin(tmp_path / "model.keras", tmp_path / "export")
+    assert found and found.weights == 2

@@ -44,3 +44,10 @@ def test_duplicates_with_other_pins_say_so(tmp_path):
     place(tmp_path, "a")
     touch(place(tmp_path, "b"), "variables/table.bin")
     assert "Their pins differ" in cli("scan", tmp_path, "--duplicates").out
+
+
+def test_equal_files_without_a_record_are_still_duplicates(tmp_path):
+    for name in "ab":
+        (place(tmp_path, name) / "fingerprint.pb").unlink()
+    run = cli("scan", tmp_path, "--duplicates", "--verify", "--json")
+    assert run.code == 1 and [group["paths"] for group in run.json["duplicates"]] == [["a", "b"]]

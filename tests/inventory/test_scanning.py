@@ -12,7 +12,7 @@ import pytest
 import tf_fingerprint_ext as tfe
 from tests.comparison.stores import write
 from tests.inventory.trees import place, touch, verdicts
-from tests.kinds import copied
+from tests.kind_files import copied
 from tests.support import SHARD, cli, environment, flip, strip_record
 
 AFFINE = "fp1:0e090bc8708e760690516e8a7dffd453fd9243ed58e4da981db7aee536605d55"

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.inventory.trees import place, place_checkpoint, touch, verdicts
-from tests.support import cli
+from tests.support import cli, python
 
 
 @pytest.mark.parametrize(
@@ -74,3 +74,23 @@ def test_what_is_passed_over_is_named(tmp_path):
     text = cli("scan", tmp_path).out
     assert "skipped   b.h5: an HDF5 file, which --all includes" in text
     assert "1 model, 11 skipped." in text
+
+
+def test_a_closed_lost_and_found_is_skipped(tmp_path):
+    place(tmp_path, "1")
+    (tmp_path / "lost+found").mkdir(0o000)
+    code = """
+import os, sys
+from tf_fingerprint_ext.cli.main import Output, _parser
+os.chdir(sys.argv[1])
+args = _parser("scan").parse_args(["scan", ".", "--verify"])
+args.run(args, Output(True))  # It imports all that the next run needs.
+if os.geteuid() == 0:
+    os.chroot(".")
+    os.seteuid(65534)
+print(args.run(args, Output(False))[0])
+"""
+    tmp_path.chmod(0o755)
+    *_, skipped, totals, exit_code = python(code, tmp_path).splitlines()
+    assert skipped.startswith("skipped   lost+found")
+    assert (totals, exit_code) == ("1 model, 1 skipped.", "0")

@@ -12,7 +12,7 @@ import pytest
 import tensorflow as tf
 
 import tf_fingerprint_ext as tfe
-from tests.kinds import edited_config, edited_weights, members, zipped
+from tests.kind_files import edited_config, edited_weights, members, zipped
 from tests.pairs import keras_kit as kit
 from tests.pairs.keras_kit import ROWS, filled, load, pair, predict, saved, stack
 from tests.support import environment

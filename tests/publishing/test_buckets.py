@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import tf_fingerprint_ext as tfe
-from tests.kinds import KINDS
+from tests.kind_files import KINDS
 from tests.publishing.files import contents
 from tests.support import INDEX, OTHER_ID, RELEASE, SHARD, cli, flip
-from tf_fingerprint_ext.models.locating import locate
+from tf_fingerprint_ext.kinds.locating import locate
 from tf_fingerprint_ext.publishing import claiming
 from tf_fingerprint_ext.publishing.uploading import upload_model
 

@@ -7,9 +7,11 @@ import zipfile
 import pytest
 
 import tf_fingerprint_ext as tfe
-from tests.kinds import KINDS, PUBLIC, copied, edited_config, edited_weights, members, zipped
+from tests.inventory.trees import place_checkpoint, touch
+from tests.kind_files import KINDS, PUBLIC, copied, edited_config, edited_weights, members, zipped
 from tests.publishing.files import contents, names
 from tests.support import OTHER_ID, cli
+from tf_fingerprint_ext.support.progress import listener
 
 SHARDED = ["m.weights.json", "m_00000.weights.h5", "m_00001.weights.h5"]
 UNZIPPED = ["config.json", "metadata.json", "model.weights.h5"]
@@ -131,7 +133,7 @@ def test_a_keras_file_that_fails_its_record_is_not_blessed(tmp_path):
 def test_normalize_names_the_kinds_that_it_takes(tmp_path, name):
     run = cli("normalize", KINDS / name, tmp_path / "out")
     assert (run.code, names(tmp_path)) == (2, [])
-    assert "Save it as a SavedModel or as a .keras file" in run.err
+    assert "Save it as a SavedModel or a .keras model" in run.err
 
 
 @pytest.mark.parametrize("source", sorted(PUBLIC.glob("*/*.keras")), ids=lambda p: p.parent.name)
@@ -175,3 +177,56 @@ def test_only_the_named_model_of_an_archive_comes_along(tmp_path):
     for is_new in (True, False):
         assert tfe.promote(source, tmp_path / "out.zip", expect=pin(source)).copied == is_new
     assert list(members(tmp_path / "out.zip")) == ["keras3.keras"]
+
+
+def passes_a_scan(folder, expected, tmp_path):
+    (tmp_path / "list").write_text(expected)
+    return cli("scan", folder, "--approved", tmp_path / "list").code == 0
+
+
+def test_a_checkpoint_leaves_its_neighbours_behind(tmp_path):
+    run = tmp_path / "run"
+    place_checkpoint(run, "model")
+    place_checkpoint(run, "model-best", "tiny")
+    shutil.copy(KINDS / "keras3.keras", run / "model-final.keras")
+    touch(run, "model-config.yaml", "model-logs/events")
+    tfe.promote(run / "model", tmp_path / "out", expect=pin(run / "model"))
+    assert names(tmp_path / "out") == ["checkpoint", "model.data-00000-of-00001", "model.index"]
+    assert passes_a_scan(tmp_path / "out", pin(run / "model"), tmp_path)
+
+
+def test_a_growing_log_is_no_part_of_a_checkpoint(tmp_path):
+    def grow(*_):
+        with open(tmp_path / "model-train.log", "a") as log:
+            log.write("step\n")
+
+    place_checkpoint(tmp_path, "model")
+    grow()
+    token = listener.set(grow)
+    try:
+        assert tfe.verify(tmp_path / "model").ok
+    finally:
+        listener.reset(token)
+
+
+@pytest.mark.parametrize("target", ["out", "out.tar"])
+def test_whatever_is_published_passes_a_scan(model, tmp_path, target):
+    expected, wanted = pin(model), {*contents(model), "logs/notes.txt", "faiss.index"}
+    for name in ("x.h5", "y.hd5", "no_suffix", "logs/z.model"):
+        (model / name).parent.mkdir(exist_ok=True)
+        shutil.copy(KINDS / "keras2.h5", model / name)
+    place_checkpoint(model, "stray-1")
+    shutil.copytree(KINDS / "sharded", model / "sharded")
+    shutil.copytree(KINDS / "sharded", model / "cut")
+    shutil.make_archive(model / "packed", "zip", KINDS / "unzipped")
+    touch(model, "logs/notes.txt", "faiss.index", "junk.keras", "cut/m.weights.json")
+    tfe.promote(model, tmp_path / "served" / target, expect=expected)
+    assert passes_a_scan(tmp_path / "served", expected, tmp_path)
+    assert target != "out" or contents(tmp_path / "served/out").keys() == wanted
+
+
+def test_a_model_that_the_record_lists_gets_a_note(model, tmp_path):
+    copied("keras2.h5", model)
+    done = tfe.promote(model, tmp_path / "out", expect=tfe.write_fingerprint(model).pin)
+    assert (tmp_path / "out/keras2.h5").exists()
+    assert any("keras2.h5" in note and "the record lists" in note for note in done.notes)

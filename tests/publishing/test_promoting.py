@@ -11,7 +11,8 @@ import pytest
 import tf_fingerprint_ext as tfe
 from tests.publishing.files import contents, names, released
 from tests.support import OTHER_ID, RELEASE, SHARD, cli, flip
-from tf_fingerprint_ext.publishing import promoting, staging
+from tf_fingerprint_ext.publishing import promoting
+from tf_fingerprint_ext.storage import staging
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 
 

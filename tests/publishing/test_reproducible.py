@@ -17,9 +17,9 @@ from tests.publishing.files import contents
 from tests.support import INDEX, OTHER_ID, SHARD, edited_graph
 from tests.zoo import graphs
 from tests.zoo.modules import traced
-from tf_fingerprint_ext.models.locating import locate
+from tf_fingerprint_ext.kinds.locating import locate
+from tf_fingerprint_ext.kinds.saved_model.rewriting import stable_graph
 from tf_fingerprint_ext.publishing.reproducible import NotReproducibleError, record_reproducibly
-from tf_fingerprint_ext.publishing.rewriting import stable_graph
 
 v1 = tf.compat.v1
 

@@ -11,7 +11,8 @@ import pytest
 import tf_fingerprint_ext as tfe
 from tests.scheme import building, golden_models, tables
 from tests.support import REAL, RELEASE
-from tf_fingerprint_ext.formats import dtypes, layout, saved_model
+from tf_fingerprint_ext.formats import dtypes, layout
+from tf_fingerprint_ext.graph import ops
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.scheme import pin, rules
 
@@ -89,7 +90,7 @@ def test_the_rules_are_these_and_no_others():
         "PATH_COLLECTIONS": encoded(tables.PATH_COLLECTIONS),
         "VARIABLE_COLLECTIONS": encoded(tables.VARIABLE_COLLECTIONS),
     }
-    assert sorted(saved_model.CALL_OPS) == encoded(tables.CALL_OPS)
+    assert sorted(ops.CALLS) == encoded(tables.CALL_OPS)
 
 
 def test_the_rules_of_the_pin_are_these_and_no_others():

@@ -2,13 +2,7 @@
 
 import hashlib
 
-from tf_fingerprint_ext.scheme import (
-    counters,
-    keras_classes,
-    keras_config,
-    keras_interface,
-    keras_names,
-)
+from tf_fingerprint_ext.scheme import keras_classes, keras_config, keras_names, other_ids
 
 
 def test_the_listed_classes_are_those_of_the_release():
@@ -28,7 +22,7 @@ def test_the_short_tables_are_these():
     assert keras_config._PLAIN_KEYS == ("class_name", "module", "registered_name")
     assert keras_config._POLICIES == ("DTypePolicy", "FloatDTypePolicy", "Policy")
     assert keras_config._OPTIMIZER_KEYS == ("optimizer", "optimizer_config")
-    assert keras_interface._INPUT_SETTINGS == ("batch_shape", "batch_input_shape")
+    assert keras_config._INPUT_SETTINGS == ("batch_shape", "batch_input_shape")
 
 
 def test_the_patterns_are_these():
@@ -44,4 +38,4 @@ def test_the_patterns_are_these():
         r"(float(_rescaled|_normalized|_discretized)?|(integer|string)_(categorical|hashed))"
         r"(_[0-9]{1,9})?_preprocessor"
     )
-    assert counters._COUNTER.pattern == rb"_([0-9]{1,9})(?=[_/]|\Z)"
+    assert other_ids._COUNTER.pattern == rb"_([0-9]{1,9})(?=[_/]|\Z)"

@@ -8,7 +8,7 @@ import pytest
 from blake3 import blake3
 
 import tf_fingerprint_ext as tfe
-from tests.kinds import model_at
+from tests.kind_files import model_at
 
 
 def legacy_file(path, names, class_name=None):

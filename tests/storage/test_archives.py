@@ -18,8 +18,8 @@ import pytest
 
 import tf_fingerprint_ext as tfe
 from tests.support import REAL, SHARD, cli, flip, kinds, python
-from tf_fingerprint_ext.models.locating import locate
-from tf_fingerprint_ext.models.reading import read_model
+from tf_fingerprint_ext.kinds.locating import locate
+from tf_fingerprint_ext.kinds.reading import read_model
 
 MODES = {".tar": "w", ".tar.gz": "w:gz", ".TGZ": "w:gz", ".tar.xz": "w:xz", ".tar.bz2": "w:bz2"}
 

@@ -4,7 +4,7 @@ import zipfile
 import pytest
 
 import tf_fingerprint_ext as tfe
-from tests.kinds import KINDS
+from tests.kind_files import KINDS
 from tests.support import python
 
 pytestmark = pytest.mark.servers

@@ -9,7 +9,7 @@ import pytest
 import tf_fingerprint_ext as tfe
 from tests.support import OTHER_ID, RELEASE, cli
 from tf_fingerprint_ext.support import limits
-from tf_fingerprint_ext.verification.approved import read_approved
+from tf_fingerprint_ext.verification.approved_lists import read_approved
 
 ID = "fp1:" + "0e" * 32
 PIN = f"fp1:{'1f' * 32}+{'2a' * 32}"
@@ -134,3 +134,21 @@ def test_verify_takes_a_list_in_place_of_expect(tmp_path):
     assert not tfe.verify(model, approved=[OTHER_ID])
     with pytest.raises(ValueError, match="Give one"):
         tfe.verify(model, approved=[GRU], expect=GRU)
+
+
+@pytest.mark.parametrize(
+    "around", ["\u200b{}\u200b", "\u3000{}\u2009", "\u201c\xa0{}\u201d", "\f{}"]
+)
+def test_a_pasted_pin_is_cleaned_alike_everywhere(model, tmp_path, around):
+    pasted = around.format(tfe.read_fingerprint(model).pin)
+    (tmp_path / "list").write_text(pasted, encoding="utf-8")
+    for given in ({"expect": pasted}, {"approved": pasted}, {"approved": tmp_path / "list"}):
+        assert tfe.verify(model, **given).ok
+
+
+def test_a_list_that_changes_but_keeps_its_size_and_time_is_read_anew(tmp_path):
+    assert read(tmp_path, ID).pins == {ID}
+    before = (tmp_path / "list").stat()
+    (tmp_path / "list").write_text(OTHER_ID)
+    os.utime(tmp_path / "list", ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert read_approved(tmp_path / "list").pins == {OTHER_ID}

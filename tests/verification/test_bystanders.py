@@ -4,10 +4,11 @@ import pytest
 
 import tf_fingerprint_ext as tfe
 from tests.support import cli, edited_graph, kinds
-from tf_fingerprint_ext.models.locating import locate
+from tf_fingerprint_ext.kinds.locating import locate
 from tf_fingerprint_ext.support.progress import listener
 from tf_fingerprint_ext.verification.checking import examine
-from tf_fingerprint_ext.verification.writing import record
+from tf_fingerprint_ext.verification.fingerprints import record
+from tf_fingerprint_ext.verification.policy import Policy
 
 
 def test_write_names_them_and_a_change_fails_verify_but_no_load(model):
@@ -18,8 +19,8 @@ def test_write_names_them_and_a_change_fails_verify_but_no_load(model):
         change(model / "train.log")
         (problem,) = tfe.verify(model).problems
         assert "No loader reads" in str(problem) and "incomplete" not in str(problem)
-        report = examine(locate(model), [], True, for_load=True).report
-        assert report.ok and "train.log" in report.notes[0]
+        report = examine(locate(model), Policy(strict=True), for_load=True).verdict
+        assert not report.problems and "train.log" in report.notes[0]
 
 
 def test_a_log_that_grows_during_write_is_left_out(model):
@@ -54,7 +55,7 @@ def test_an_empty_placeholder_that_came_later_passes(model, name):
     (model / name).touch()
     report = tfe.verify(model, expect=recorded.pin, strict=True)
     assert report.ok and report.fingerprint == recorded and name in report.notes[0]
-    assert examine(locate(model), [], True, trust_record=True).report.fingerprint == recorded
+    assert examine(locate(model), Policy(), for_load=True).verdict.fingerprint == recorded
     assert tfe.write_fingerprint(model) == recorded
     (model / "fingerprint.pb").unlink()
     assert tfe.verify(model, expect=recorded.pin).ok

@@ -8,7 +8,7 @@ import pytest
 
 import tf_fingerprint_ext as tfe
 from tests.support import INDEX, RELEASE, SHARD, cli, edited_graph, flip, kinds, strip_record
-from tf_fingerprint_ext.verification import record
+from tf_fingerprint_ext.kinds.saved_model import fingerprint_file
 
 FILES = [
     "saved_model.pb",
@@ -145,10 +145,10 @@ def test_a_part_of_another_model(model, other, name, native):
 
 def test_a_record_that_lies_about_the_id(model, other):
     mine, theirs = (
-        record.decode_record((m / "fingerprint.pb").read_bytes()) for m in (model, other)
+        fingerprint_file.decode_record((m / "fingerprint.pb").read_bytes()) for m in (model, other)
     )
-    forged = record.Record(theirs.fingerprint, mine.files, mine.tensors, mine.head)
-    (model / "fingerprint.pb").write_bytes(record.encode_record(forged))
+    forged = fingerprint_file.Record(theirs.fingerprint, mine.files, mine.tensors, mine.head)
+    (model / "fingerprint.pb").write_bytes(fingerprint_file.encode_record(forged))
     assert kinds(tfe.verify(model)) == {"fingerprint.pb": "stale"}
     assert tfe.verify(model, expect=theirs.fingerprint).problems[-1].kind == "unexpected-id"
 
@@ -170,9 +170,9 @@ def test_any_part_of_a_model_is_an_incomplete_model(model, tmp_path, kept):
 
 @pytest.mark.parametrize("name", ["../../secret", "/etc/hostname", "a/../../b", "..\\b", "C:\\b"])
 def test_names_that_lead_out_of_the_folder(model, name):
-    stated = record.decode_record((model / "fingerprint.pb").read_bytes())
+    stated = fingerprint_file.decode_record((model / "fingerprint.pb").read_bytes())
     stated.files[name] = stated.files["saved_model.pb"]
-    (model / "fingerprint.pb").write_bytes(record.encode_record(stated))
+    (model / "fingerprint.pb").write_bytes(fingerprint_file.encode_record(stated))
     assert "leads out" in str(tfe.verify(model).problems[0])
     with edited_graph(model) as meta:
         meta.asset_file_def[0].filename = name.encode()

@@ -7,11 +7,12 @@ import zipfile
 import pytest
 
 import tf_fingerprint_ext as tfe
-from tests.kinds import KINDS, copied, edited_config, members, model_at
+from tests.kind_files import KINDS, copied, edited_config, members, model_at
 from tests.support import OTHER_ID, cli, flip, kinds
 from tests.test_release_kinds import IDS
-from tf_fingerprint_ext.models.locating import locate
+from tf_fingerprint_ext.kinds.locating import locate
 from tf_fingerprint_ext.verification.checking import examine
+from tf_fingerprint_ext.verification.policy import Policy
 
 ID = IDS["keras3.keras"][1]
 PARENT = "fp1:" + "cd" * 32
@@ -100,15 +101,19 @@ def test_a_changed_model_under_its_old_record(archive):
             run.code == 1
             and f"changed in program since it was recorded as {ID}" in run.out + run.err
         )
-    assert not examine(locate(archive), [], False, trust_record=True).report.ok
+    assert examine(locate(archive), Policy(), for_load=True).verdict.problems
     assert tfe.write_fingerprint(archive, force=True).parents == ()
     assert tfe.verify(archive).ok
 
 
 def test_an_untouched_file_is_trusted_without_parsing_it():
-    examined = examine(locate(KINDS / "recorded.keras"), [], True, trust_record=True)
-    assert examined.report.ok and examined.model is None and examined.changed_files() == []
-    assert examined.report.fingerprint.id == IDS["recorded.keras"][1]
+    examined = examine(locate(KINDS / "recorded.keras"), Policy(), for_load=True)
+    assert (
+        not examined.verdict.problems
+        and examined.findings.model is None
+        and examined.changed_files() == []
+    )
+    assert examined.verdict.fingerprint.id == IDS["recorded.keras"][1]
 
 
 @pytest.mark.exhaustive

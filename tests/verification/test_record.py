@@ -14,8 +14,8 @@ import pytest
 
 import tf_fingerprint_ext as tfe
 from tests.support import OTHER_ID, SHARD, cli, environment, flip, kinds, python, strip_record
+from tf_fingerprint_ext.kinds.saved_model import fingerprint_file
 from tf_fingerprint_ext.protos import record_pb2
-from tf_fingerprint_ext.verification import record
 
 
 def names(model):
@@ -94,7 +94,7 @@ def test_a_fingerprint_is_a_value(model):
 
 def test_a_record_of_a_later_scheme_is_not_overwritten(model):
     (model / "fingerprint.pb").write_bytes(
-        record._seal(b"", record_pb2.Record(scheme=2).SerializeToString())
+        fingerprint_file._seal(b"", record_pb2.Record(scheme=2).SerializeToString())
     )
     assert kinds(tfe.verify(model)) == {"fingerprint.pb": "newer-scheme"}
     assert cli("write", model).code == 1
@@ -162,7 +162,7 @@ def test_write_keeps_the_fields_of_a_later_release(model):
     for message in (later, later.files[0], later.tensors[0]):
         message.MergeFromString(field)
     head = (strip_record(model) / "fingerprint.pb").read_bytes()
-    (model / "fingerprint.pb").write_bytes(record._seal(head, later.SerializeToString()))
+    (model / "fingerprint.pb").write_bytes(fingerprint_file._seal(head, later.SerializeToString()))
     tfe.write_fingerprint(model, parents=OTHER_ID)
     assert body().SerializeToString().count(field) == 3 and OTHER_ID in body().parents
     flip(model / SHARD)  # They describe the model that was there.

@@ -14,7 +14,7 @@ import apache_beam as beam
 from apache_beam.io.filesystems import FileSystems
 from apache_beam.options.pipeline_options import PipelineOptions
 
-from tf_fingerprint_ext.beam.transforms import Numbered, Survey
+from tf_fingerprint_ext.beam.transforms import Inventory, Numbered
 from tf_fingerprint_ext.errors import FingerprintError, UsageError
 from tf_fingerprint_ext.inventory import opening
 from tf_fingerprint_ext.inventory.results import Finding
@@ -22,7 +22,7 @@ from tf_fingerprint_ext.inventory.scanning import Options
 from tf_fingerprint_ext.storage.archives import has_archive_name
 from tf_fingerprint_ext.storage.paths import PathLike, scheme_of
 from tf_fingerprint_ext.storage.tree import Tree
-from tf_fingerprint_ext.support.text import printable, quoted
+from tf_fingerprint_ext.text import printable, quoted
 
 # Beam's own default downloads a runner from the internet and starts it.
 _DEFAULT_RUNNER = "--runner=FnApiRunner"
@@ -95,7 +95,7 @@ def _results_file(pipeline_options: Any) -> Iterator[str]:
 
 def _run(root: Tree, options: Options, pipeline_options: Any, file: str) -> list[Numbered]:
     with beam.Pipeline(options=pipeline_options) as pipeline:
-        lines = pipeline | beam.Create([root]) | Survey(options) | beam.Map(_encode)
+        lines = pipeline | beam.Create([root]) | Inventory(options) | beam.Map(_encode)
         lines | beam.io.WriteToText(file, num_shards=1, shard_name_template="")
     if not FileSystems.exists(file):
         return []

@@ -15,7 +15,7 @@ from tf_fingerprint_ext.inventory.walking import Lead
 from tf_fingerprint_ext.storage.archives import ArchiveTree
 from tf_fingerprint_ext.storage.paths import PathLike, path_text
 from tf_fingerprint_ext.storage.tree import join
-from tf_fingerprint_ext.verification.approved import Approved
+from tf_fingerprint_ext.verification.approved_lists import Approved
 
 try:
     import apache_beam as beam
@@ -38,7 +38,7 @@ class Numbered:
     is_last: bool = False
 
 
-class Survey(beam.PTransform):  # type: ignore[misc]
+class Inventory(beam.PTransform):  # type: ignore[misc]
     """From roots to the `Numbered` findings below each."""
 
     def __init__(self, options: Options) -> None:
@@ -80,7 +80,7 @@ class Scan(beam.PTransform):  # type: ignore[misc]
         if isinstance(before, beam.PCollection) == (self._root is not None):
             raise UsageError("Write either `pipeline | Scan(root)` or `roots | Scan()`.")
         roots = before if self._root is None else before | beam.Create([self._root])
-        return roots | Survey(self._options) | "Models" >> beam.FlatMap(_models)
+        return roots | Inventory(self._options) | "Models" >> beam.FlatMap(_models)
 
 
 def _walk(root: Any, options: Options) -> Iterator[Numbered]:

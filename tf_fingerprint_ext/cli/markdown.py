@@ -4,8 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from tf_fingerprint_ext.comparison import screen
-from tf_fingerprint_ext.comparison.changes import Change, Diff
+from tf_fingerprint_ext.comparison.changes import EQUIVALENT, Change, Diff, Topic, causes_in
 from tf_fingerprint_ext.comparison.equivalence import Equivalence
 from tf_fingerprint_ext.comparison.measures import (
     Gate,
@@ -15,7 +14,7 @@ from tf_fingerprint_ext.comparison.measures import (
     share_text,
 )
 from tf_fingerprint_ext.fingerprint import Fingerprint
-from tf_fingerprint_ext.support.text import count, printable, some
+from tf_fingerprint_ext.text import count, printable, some
 
 # Together these keep a report within the 65,536 characters of a comment on GitHub.
 _MOST_ROWS, _MOST_CHARACTERS = 15, 160
@@ -77,7 +76,7 @@ def proof_report(
             _code(signature.key),
             _code(",".join(signature.tags)),
             "proved equivalent" if signature.proved else "**not proved**",
-            _code(signature.reason) if signature.reason else "",
+            _code(why) if (why := signature.reason or signature.caveat) else "",
         ]
         for signature in sorted(proof.signatures, key=lambda signature: signature.proved)
     ]
@@ -92,10 +91,10 @@ def diff_report(diff: Diff, refused: list[str] | None, passed: bool) -> Iterator
     if refused:
         yield from ("", f"**Not allowed: {', '.join(refused)}.**")
     yield from _gates(diff.gates)
-    for note in [screen.EQUIVALENT] * diff.equivalent + list(diff.notes):
+    for note in [EQUIVALENT] * diff.equivalent + list(diff.notes):
         yield from ("", note)
     for part in diff.changed:
-        causes = screen.causes(diff, part)
+        causes = causes_in(diff, part)
         if causes or part in diff.summaries:
             yield from ("", f"### {part.capitalize()}")
         if summary := diff.summaries.get(part):
@@ -128,10 +127,8 @@ def _weights(diff: Diff, causes: list[Change]) -> Iterator[str]:
     header = ["Tensor", "Relative change", "Largest change", "Elements changed", "Not finite"]
     yield from _table(header, [_movement(movement) for movement in diff.movements])
     measured = {movement.where for movement in diff.movements}
-    told = "values changed"
-    yield from _changes(
-        diff, [c for c in causes if not (c.where in measured and c.what.startswith(told))]
-    )
+    untold = (c for c in causes if c.where not in measured or c._topic is not Topic.VALUES)
+    yield from _changes(diff, untold)
     if diff.unmoved:
         layers = some([_code(layer) for layer in diff.unmoved], _MOST_ROWS)
         yield from ("", f"{count(len(diff.unmoved), 'layer')} did not move: {layers}.")

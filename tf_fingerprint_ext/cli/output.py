@@ -12,7 +12,7 @@ from typing import Any, TextIO
 
 from tf_fingerprint_ext.errors import FingerprintError
 from tf_fingerprint_ext.support.progress import listener
-from tf_fingerprint_ext.support.text import printable
+from tf_fingerprint_ext.text import printable
 
 GOOD, BAD, CAUTION, PLAIN, HEADING = "green", "bold red", "yellow", "", "bold"
 _PATIENCE_SECONDS = 0.3

@@ -7,7 +7,7 @@ from tf_fingerprint_ext.inventory.locking import Drift
 from tf_fingerprint_ext.inventory.relations import Duplicates, Relative, SharedProgram
 from tf_fingerprint_ext.inventory.results import ScanResult, Skipped
 from tf_fingerprint_ext.inventory.scanning import Options
-from tf_fingerprint_ext.support.text import count, rough_size, some
+from tf_fingerprint_ext.text import count, rough_size, some
 
 _SHORT = 16
 _MOST_SKIPPED = 50

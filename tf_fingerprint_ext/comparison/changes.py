@@ -1,16 +1,29 @@
-"""The result of `diff`."""
+"""The result of `diff`, and how it fits on one screen."""
 
 import dataclasses
+import enum
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from tf_fingerprint_ext.comparison import screen
 from tf_fingerprint_ext.comparison.measures import Gate, LineChanges, Movement
 from tf_fingerprint_ext.fingerprint import Fingerprint
 from tf_fingerprint_ext.models.effect import Effect
-from tf_fingerprint_ext.support.text import printable
+from tf_fingerprint_ext.text import count, printable, some
 
 UNEXPLAINED = "differs in a detail that has no name here, such as an order or an unknown field"
+EQUIVALENT = "All signatures are proved equivalent."
+PIN_SUMMARY = "the pin covers these beyond the ID"
+
+_MOST_LINES = 20
+_MOST_LAYERS = 6
+
+
+class Topic(enum.Enum):
+    """What a program needs to know of a change, beyond its part and its kind."""
+
+    OTHER, VALUES, UNEXPLAINED, KEEPS_SHAPES = range(4)
 
 
 @dataclass(frozen=True)
@@ -23,6 +36,10 @@ class Change:
     what: str
     breaking: bool = False  # For signatures: whether existing callers would break.
     incidental: bool = False  # Whether it probably only follows from another change.
+    _topic: Topic = dataclasses.field(default=Topic.OTHER, repr=False, compare=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_topic"}
 
     def __str__(self) -> str:
         verdict = " (breaks callers)" if self.breaking else ""
@@ -61,11 +78,11 @@ class Diff:
             "new": self.new.id,
             "changed": list(self.changed),
             "summaries": dict(self.summaries),
-            "changes": [dataclasses.asdict(change) for change in self.changes],
+            "changes": [change.to_dict() for change in self.changes],
             "movements": [movement.to_dict() for movement in self.movements],
             "unmoved": list(self.unmoved),
             "lines": [lines.to_dict() for lines in self.lines],
-            "pinned": [dataclasses.asdict(change) for change in self.pinned],
+            "pinned": [change.to_dict() for change in self.pinned],
             "new_effects": [effect.to_dict() for effect in self.new_effects],
             "equivalent": self.equivalent,
             "notes": list(self.notes),
@@ -74,4 +91,85 @@ class Diff:
 
     def __str__(self) -> str:
         """The causes on one screen. The fields have everything."""
-        return "\n".join(row.text for row in screen.rows(self))
+        return "\n".join(row.text for row in rows(self))
+
+
+class Row(NamedTuple):
+    text: str
+    bar: float | None = None  # For a tensor, from 0 to 1: its change beside the largest.
+    alarming: bool = False
+
+
+class _Section(NamedTuple):
+    heading: str
+    rows: list[Row]
+    footer: list[Row]
+
+
+def causes_in(diff: Diff, part: str) -> list[Change]:
+    return [change for change in diff.changes if change.part == part and not change.incidental]
+
+
+def rows(diff: Diff) -> Iterator[Row]:
+    """Rows under a heading begin with two spaces."""
+    if not diff.changed:
+        names = some([change.where for change in diff.pinned], 10)
+        remark = f" (but the pin differs, in {names})" if names else ""
+        yield from map(Row, [f"Same model: {diff.new.id}{remark}", *diff.notes])
+        return
+    top = [f"Changed: {', '.join(diff.changed)}", *[EQUIVALENT] * diff.equivalent, *diff.notes]
+    yield from map(Row, top)
+    sections = list(_sections(diff))
+    # One line is left for the caller's verdict.
+    spare = _MOST_LINES - 1 - len(top) - sum(1 + len(section.footer) for section in sections)
+    room = {}
+    for done, section in enumerate(sorted(sections, key=lambda section: len(section.rows))):
+        room[section.heading] = min(len(section.rows), max(1, spare // (len(sections) - done)))
+        spare -= room[section.heading]
+    for heading, found, footer in sections:
+        yield Row(heading)
+        shown = found if len(found) <= room[heading] else found[: room[heading] - 1]
+        more = [Row(f"... and {len(found) - len(shown):,} more")] * (len(shown) < len(found))
+        yield from (row._replace(text=f"  {row.text}") for row in (*shown, *more, *footer))
+
+
+def _sections(diff: Diff) -> Iterator[_Section]:
+    lines = {changes.where: changes for changes in diff.lines}
+    for part in diff.changed:
+        heading = f"{part}: {diff.summaries.get(part, '')}".rstrip()
+        found = causes_in(diff, part)
+        if part == "weights":
+            unmoved = f"{count(len(diff.unmoved), 'layer')} did not move: "
+            footer = [Row(unmoved + some(diff.unmoved, _MOST_LAYERS))] if diff.unmoved else []
+            yield _Section(heading, list(_weight_rows(diff, found)), footer)
+        elif part == "assets":
+            texts = [f"{c}; {lines[c.where]}" if c.where in lines else str(c) for c in found]
+            yield _Section(heading, list(map(Row, texts)), [])
+        elif found or part in diff.summaries:
+            yield _Section(heading, [Row(str(change)) for change in found], [])
+    if diff.new_effects:
+        effects = [Row(str(effect), alarming=True) for effect in diff.new_effects]
+        yield _Section(f"effects: {len(effects):,} new", effects, [])
+    if diff.pinned:
+        yield _Section(f"pin: {PIN_SUMMARY}", [Row(str(change)) for change in diff.pinned], [])
+
+
+def _weight_rows(diff: Diff, found: list[Change]) -> Iterator[Row]:
+    """The tensors that were measured, largest mover first, and then the others."""
+    left = {change.where: change for change in reversed(found)}
+    told = set()
+    for movement, bar in zip(diff.movements, bars(diff), strict=True):
+        change = left.pop(movement.where, None)
+        told.add(id(change))
+        text = f"{change}; {movement}" if change else f"{movement.where}: {movement}"
+        yield Row(printable(text), bar, bool(movement.new_nans or movement.new_infinities))
+    yield from (Row(str(change)) for change in found if id(change) not in told)
+
+
+def bars(diff: Diff) -> list[float]:
+    """The length of each movement's bar. An optimizer's state does not set the scale."""
+    finite = [m for m in diff.movements if m.relative and math.isfinite(m.relative)]
+    scaling = [movement for movement in finite if not movement.training_state] or finite
+    longest = max((movement.relative or 0 for movement in scaling), default=1.0)
+    sizes = [math.inf if m.relative is None else m.relative for m in diff.movements]
+    return [min(1.0, size / longest) if math.isfinite(size) else 1.0 for size in sizes]

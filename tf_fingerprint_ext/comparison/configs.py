@@ -4,29 +4,32 @@ import difflib
 from collections.abc import Iterator
 from typing import Any
 
-from tf_fingerprint_ext.comparison.bindings import compare_layouts, compare_object_graphs
-from tf_fingerprint_ext.comparison.changes import Change
-from tf_fingerprint_ext.comparison.settings import differences, same, text, without
-from tf_fingerprint_ext.models.checkpoint import Checkpoint
-from tf_fingerprint_ext.models.keras_model import KerasModel
-from tf_fingerprint_ext.models.model import Model
+from tf_fingerprint_ext.comparison.changes import Change, Topic
+from tf_fingerprint_ext.comparison.settings import (
+    differences,
+    differences_by_setting,
+    same,
+    text,
+    without,
+)
 from tf_fingerprint_ext.scheme.encoding import encode
+from tf_fingerprint_ext.scheme.keras_classes import LISTED, is_object, is_own
 from tf_fingerprint_ext.scheme.keras_config import Config, as_value
 from tf_fingerprint_ext.scheme.keras_names import Name, layers_of, settings_of, split_automatic
 
 Layer = dict[str, Any]
 
 _ENDS = ("input_layers", "output_layers")
+# Activations that give one value for each value. Others may not, as `glu` halves an axis.
+_ONE_FOR_ONE = """
+    celu elu exponential gelu hard_shrink hard_sigmoid hard_silu hard_swish hard_tanh leaky_relu
+    linear log_sigmoid log_softmax mish relu relu6 selu sigmoid silu soft_shrink softmax softplus
+    softsign sparse_plus sparse_sigmoid sparsemax squareplus swish tanh tanh_shrink
+"""
+# Settings that cannot change the shape or dtype of a layer's output.
+_NO_BEARING = ("rate", "seed", "epsilon", "momentum", "use_bias")
+_ONLY_FOR_TRAINING = ("dropout", "_initializer", "_regularizer", "_constraint")
 _MOST_ALIGNED = 5_000  # Aligning takes quadratic time where many layers look alike.
-
-
-def compare_models(old: Model, new: Model) -> list[Change]:
-    """The changes outside `weights` and `assets`, for two Keras models or two checkpoints."""
-    if isinstance(old, KerasModel) and isinstance(new, KerasModel):
-        return [*compare_configs(old.config, new.config), *compare_layouts(old, new)]
-    if isinstance(old, Checkpoint) and isinstance(new, Checkpoint):
-        return list(compare_object_graphs(old, new))
-    return []
 
 
 def compare_configs(old: Config | None, new: Config | None) -> list[Change]:
@@ -80,13 +83,15 @@ def _compare(old: Layer, new: Layer, where: str, prefix: str) -> Iterator[Change
     else:
         skipped = ("name", "inbound_nodes", "build_config")
         bare = [{**without(x, *skipped), "config": _own_settings(x)} for x in (old, new)]
-        for what in differences(bare[0], bare[1]):
-            yield Change("program", "changed", where, what)
+        for setting, what in differences_by_setting(bare[0], bare[1]):
+            topic = Topic.KEEPS_SHAPES if _keeps_shapes(old, new, setting) else Topic.OTHER
+            yield Change("program", "changed", where, what, _topic=topic)
         for what in differences(old.get("build_config"), new.get("build_config"), "build_config"):
             yield Change("program", "changed", where, what, incidental=True)
     was, now = _name(old), _name(new)
     if type(was) is Name and type(now) is Name and _is_renamed(was, now):
-        yield Change("program", "renamed", where, f"name {was.shown} -> {now.shown}")
+        what = f"name {was.shown} -> {now.shown}"
+        yield Change("program", "renamed", where, what, _topic=Topic.KEEPS_SHAPES)
     old_layers, new_layers = layers_of(old), layers_of(new)
     if old_layers is not None and new_layers is not None:
         pairs = _match(old_layers, new_layers)
@@ -95,6 +100,23 @@ def _compare(old: Layer, new: Layer, where: str, prefix: str) -> Iterator[Change
         for key in _ENDS if old["class_name"] == new["class_name"] else ():
             ends = settings_of(old).get(key), settings_of(new).get(key)
             yield from _rewired(*ends, renamed, where, key.replace("_layer", ""))
+
+
+def _keeps_shapes(old: Layer, new: Layer, setting: str) -> bool:
+    """Only of Keras's own layers is it known what a setting means."""
+    if setting == "trainable":
+        return True
+    if not (is_own(old) and is_own(new) and new["class_name"] in LISTED):
+        return False
+    if setting.endswith("activation"):
+        return all(_is_one_for_one(settings_of(layer).get(setting)) for layer in (old, new))
+    return setting in _NO_BEARING or setting.endswith(_ONLY_FOR_TRAINING)
+
+
+def _is_one_for_one(activation: Any) -> bool:
+    if is_object(activation) and activation["class_name"] == "function" and is_own(activation):
+        activation = activation["config"]
+    return activation is None or (type(activation) is str and activation in _ONE_FOR_ONE.split())
 
 
 def _is_renamed(old: Name, new: Name) -> bool:

@@ -3,27 +3,33 @@
 import dataclasses
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import partial
 
-from tf_fingerprint_ext.comparison import gates, sides, stored
-from tf_fingerprint_ext.comparison.changes import UNEXPLAINED, Change, Diff
-from tf_fingerprint_ext.comparison.configs import compare_models
-from tf_fingerprint_ext.comparison.graphs.meta_graphs import graph_changes
+from tf_fingerprint_ext.comparison import gates
+from tf_fingerprint_ext.comparison.changes import UNEXPLAINED, Change, Diff, Topic
+from tf_fingerprint_ext.comparison.equivalence import Equivalence, prove
 from tf_fingerprint_ext.comparison.measures import LineChanges, Movement
-from tf_fingerprint_ext.comparison.shortcuts import is_equivalent
-from tf_fingerprint_ext.comparison.sides import Side
-from tf_fingerprint_ext.comparison.stored import WeightChange
+from tf_fingerprint_ext.comparison.model_or_record import Side, asset_blocks, read_side
+from tf_fingerprint_ext.comparison.structure import structure_changes
+from tf_fingerprint_ext.comparison.weights import weight_changes
+from tf_fingerprint_ext.comparison.weights.weight_changes import WeightChange
 from tf_fingerprint_ext.comparison.weights.weight_pairs import distinct_weights, pair_weights
 from tf_fingerprint_ext.fingerprint import PARTS, Fingerprint
 from tf_fingerprint_ext.formats import layout
+from tf_fingerprint_ext.graph import ops, walks
+from tf_fingerprint_ext.graph.ops import FILE_READ
 from tf_fingerprint_ext.models.effect import Effect
-from tf_fingerprint_ext.models.model import Model
-from tf_fingerprint_ext.models.saved_model import SavedModel
+from tf_fingerprint_ext.scheme.graph import Node
+from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
+from tf_fingerprint_ext.scheme.object_tree import concrete_functions
 from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.support import collector
+from tf_fingerprint_ext.text import printable, some
 
 _COUNTER = re.compile(r"_[0-9]+\b")
+# Freezing a graph or saving it again may replace these ops with others.
+_REPLACEABLE = re.compile(rb"Const|Placeholder|Var|Gather|Table|If$|Case$|While$")
 
 
 @collector.paused()
@@ -47,7 +53,7 @@ def diff(
         FingerprintError: a side is neither a model nor a record, or an argument means nothing.
     """
     rules = gates.parse_rules(fail_on, max_change)
-    return compare(sides.read_side(old), sides.read_side(new), rules)
+    return compare(read_side(old), read_side(new), rules)
 
 
 def compare(old: Side, new: Side, rules: gates.Rules) -> Diff:
@@ -75,13 +81,13 @@ def _one_kind(old: Side, new: Side, needs_effects: bool) -> tuple[Diff, list[Wei
     for part in changed:
         if part == "weights":
             olds, news = pair_weights(old, new)
-            weights, summaries[part] = stored.weight_changes(olds, news)
-            unmoved = stored.unmoved_layers(news, weights)
-            found = [entry.change for entry in weights] or [stored.ONLY_ORDER]
+            weights, summaries[part] = weight_changes.weight_changes(olds, news)
+            unmoved = weight_changes.unmoved_layers(news, weights)
+            found = [entry.change for entry in weights] or [weight_changes.ONLY_ORDER]
         elif part == "assets":
-            found = list(stored.file_changes(part, old.assets, new.assets))
+            found = list(weight_changes.file_changes(part, old.assets, new.assets))
         elif old.model and new.model:
-            found = _structure_changes(part, old.model, new.model)
+            found = structure_changes(part, old.model, new.model)
         else:
             summaries[part] = "a lone fingerprint.pb cannot say how"
             continue
@@ -90,8 +96,12 @@ def _one_kind(old: Side, new: Side, needs_effects: bool) -> tuple[Diff, list[Wei
         if part == "signatures" and found:
             verdict = "would break" if any(c.breaking for c in found) else "keep working"
             summaries[part] = f"existing callers {verdict}"
-        changes += found or [Change(part, "changed", "model", UNEXPLAINED)]
+        changes += found or [
+            Change(part, "changed", "model", UNEXPLAINED, _topic=Topic.UNEXPLAINED)
+        ]
     has_other_code = "program" in changed or "objects" in changed
+    proof = _proof(old, new, changed, changes, weights)
+    caveats = {signature.caveat for signature in proof.signatures} - {""} if proof else set()
     result = Diff(
         a,
         b,
@@ -103,14 +113,15 @@ def _one_kind(old: Side, new: Side, needs_effects: bool) -> tuple[Diff, list[Wei
         lines=tuple(_line_changes(old, new)),
         pinned=_pin_changes(old, new),
         new_effects=tuple(_new_effects(old, new)) if has_other_code or needs_effects else (),
-        equivalent=is_equivalent(old, new, changed, changes, weights),
+        equivalent=bool(proof),
+        notes=(*(f"But {caveat}." for caveat in sorted(caveats)), *_outside_notes(new)),
     )
     return result, weights
 
 
 def _two_kinds(old: Side, new: Side) -> tuple[Diff, list[WeightChange]]:
     a, b = old.full_fingerprint(), new.full_fingerprint()
-    weights, tally = stored.content_changes(distinct_weights(old), distinct_weights(new))
+    weights, tally = weight_changes.content_changes(distinct_weights(old), distinct_weights(new))
     note = (
         f"The models are of two kinds, {a.kind} and {b.kind}. "
         "Their weights were compared by content, and nothing else was compared."
@@ -122,10 +133,12 @@ def _two_kinds(old: Side, new: Side) -> tuple[Diff, list[WeightChange]]:
     ), weights
 
 
-def _structure_changes(part: str, old: Model, new: Model) -> list[Change]:
-    if isinstance(old, SavedModel) and isinstance(new, SavedModel):
-        return list(graph_changes(part, old.forms, new.forms))
-    return [change for change in compare_models(old, new) if change.part == part]
+def _outside_notes(new: Side) -> tuple[str, ...]:
+    """Equal paths can lead to other files, above all if they are relative."""
+    effects = new.model.effects() if new.model else ()
+    readers = [f"{e.op} in {e.where}" for e in effects if e.kind == FILE_READ]
+    note = f"The model reads files outside itself, which were not compared: {some(readers, 3)}."
+    return (printable(note),) if readers else ()
 
 
 def _movements(old: Side, new: Side, weights: list[WeightChange]) -> tuple[Movement, ...]:
@@ -143,19 +156,19 @@ def _line_changes(old: Side, new: Side) -> Iterator[LineChanges]:
         if old.assets[name] != new.assets[name]:
             from tf_fingerprint_ext.comparison import lines  # Late, as it imports numpy.
 
-            readers = (partial(sides.asset_blocks, m, name) for m in (old.model, new.model))
+            readers = (partial(asset_blocks, m, name) for m in (old.model, new.model))
             if found := lines.line_changes(name, *readers):
                 yield found
 
 
 def _pin_changes(old: Side, new: Side) -> tuple[Change, ...]:
     olds, news = dict(old.pinned), dict(new.pinned)
-    for graph in {layout.GRAPH, layout.TEXT_GRAPH} & (olds.keys() ^ news.keys()):
+    for graph in set(layout.GRAPHS) & (olds.keys() ^ news.keys()):
         # The file is there on both sides. A record may be too old to say that the pin covers it.
         for side, pinned in ((old, olds), (new, news)):
             if graph in side.files:
                 pinned[graph] = side.files[graph]
-    return tuple(stored.file_changes("pin", olds, news))
+    return tuple(weight_changes.file_changes("pin", olds, news))
 
 
 def _new_effects(old: Side, new: Side) -> Iterator[Effect]:
@@ -171,3 +184,54 @@ def _new_effects(old: Side, new: Side) -> Iterator[Effect]:
             known[likeness(effect)] -= 1
             if known[likeness(effect)] < 0:
                 yield effect
+
+
+def _proof(
+    old: Side,
+    new: Side,
+    changed: tuple[str, ...],
+    changes: list[Change],
+    weights: list[WeightChange],
+) -> Equivalence | None:
+    """None if the IDs are equal, or if a proof is bound to fail: it costs as much as the rest."""
+    if not (changed and old.model and new.model and old.forms):
+        return None
+    if any(change.breaking for change in changes):
+        return None
+    if "program" in changed:
+        olds, news = _working_ops(old), _working_ops(new)
+        is_hopeless = bool(olds - news and news - olds)
+    else:
+        retrained = {weight.key for c, weight, _ in weights if weight and c.kind == "changed"}
+        is_hopeless = not retrained.isdisjoint(_served_keys(old))
+    return None if is_hopeless else prove(old.model, new.model)
+
+
+def _working_ops(side: Side) -> set[bytes]:
+    return {op for form in side.forms for op in reached_ops(form) if not _REPLACEABLE.search(op)}
+
+
+def _served_keys(side: Side) -> Collection[bytes]:
+    """The keys of the tensors that the signatures read."""
+    tree, bindings = side.forms[0].code.tree, side.forms[0].checkpoint.bindings
+    signatures = tree.order[0].children.get(b"signatures") if tree.order else None
+    if signatures is None:
+        return side.computes_with
+    functions = [name for obj in signatures.children.values() for name in concrete_functions(obj)]
+    captured = [obj for name in functions for obj in tree.captures(name) if obj in bindings]
+    return [attribute.checkpoint_key for obj in captured for attribute in bindings[obj].attributes]
+
+
+def reached_ops(form: CanonicalForm) -> set[bytes]:
+    """The ops that the signatures would run if every call were inlined."""
+    library = form.code.library
+
+    def called(node: Node) -> Iterator[Node]:
+        named = (library.labeller.functions(a.raw) for a in node.label.attributes.values())
+        for name in library.described.keys() & {node.op}.union(*named) - entered:
+            entered.add(name)
+            yield from library.described[name].nodes
+
+    entered: set[bytes] = set()
+    reached = {node.op for node in walks.closure(form.code.main.served, called)}
+    return reached - entered - ops.CALLING - {b"IdentityN"}

@@ -2,11 +2,10 @@
 
 import math
 import numbers
-import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
-from tf_fingerprint_ext.comparison.changes import UNEXPLAINED, Diff
+from tf_fingerprint_ext.comparison.changes import Diff, Topic
 from tf_fingerprint_ext.comparison.measures import (
     FAILED,
     PASSED,
@@ -15,29 +14,16 @@ from tf_fingerprint_ext.comparison.measures import (
     nonfinite_text,
     relative_text,
 )
-from tf_fingerprint_ext.comparison.sides import Side
-from tf_fingerprint_ext.comparison.stored import WeightChange
+from tf_fingerprint_ext.comparison.model_or_record import Side
+from tf_fingerprint_ext.comparison.weights.weight_changes import WeightChange
 from tf_fingerprint_ext.errors import UsageError
-from tf_fingerprint_ext.fingerprint import CHECKPOINT, SAVED_MODEL
 from tf_fingerprint_ext.formats import dtypes, layout
 from tf_fingerprint_ext.scheme.signatures import callable_signatures
 from tf_fingerprint_ext.support.arguments import one_or_several
-from tf_fingerprint_ext.support.text import count, printable, quoted
+from tf_fingerprint_ext.text import count, printable, quoted
 
 _LONE = "a lone fingerprint.pb cannot tell. Give the model itself"
 _TWO_KINDS = "the models are of two kinds, so only their weights' content was compared"
-# Activations that give one value for each value. Others may not, as `glu` halves an axis.
-_ONE_FOR_ONE = (
-    "(None|linear|relu6?|leaky_relu|[cgs]?elu|(hard_)?(silu|swish|tanh)|mish|exponential"
-    "|(hard_|log_|sparse_)?sigmoid|(log_)?softmax|sparsemax|soft(plus|sign)|squareplus"
-    "|sparse_plus|(hard|soft|tanh)_shrink)"
-)
-# Changes to a Keras layer that cannot change the shape or dtype of its output.
-_KEEPS_SHAPES = re.compile(
-    rf"\w*activation {_ONE_FOR_ONE} -> {_ONE_FOR_ONE}$"
-    r"|(\w*dropout|rate|seed|epsilon|momentum|trainable|use_bias|name"
-    r"|\w+_(initializer|regularizer|constraint))\b"
-)
 
 
 @dataclass(frozen=True)
@@ -87,9 +73,11 @@ def _new_nonfinite(evidence: Evidence) -> Iterator[Objection]:
         if text := nonfinite_text(movement.new_nans, movement.new_infinities):
             yield FAILED, f"{movement.where} has {text}"
     if evidence.changed("program") and not evidence.has_record_only:
-        from tf_fingerprint_ext.comparison.weights import constants
+        from tf_fingerprint_ext.comparison.weights import graph_constants
 
-        for where in constants.new_nonfinite(evidence.old, evidence.new, evidence.diff.equivalent):
+        for where in graph_constants.new_nonfinite(
+            evidence.old, evidence.new, evidence.diff.equivalent
+        ):
             yield FAILED, f"{where} is new and holds a NaN or an infinity"
 
 
@@ -97,14 +85,14 @@ def _unread_weights(evidence: Evidence) -> Iterator[Objection]:
     if evidence.has_record_only and evidence.changed("weights", "program"):
         yield UNDECIDED, _LONE
     of_savers = [c for c in evidence.diff.pinned if c.where.startswith(layout.VARIABLES)]
-    if evidence.diff.new.kind == CHECKPOINT:
+    if evidence.new.model and evidence.new.model.assets_hold_weights:
         of_savers += [change for change in evidence.diff.changes if change.part == "assets"]
     for change in of_savers:
         yield UNDECIDED, f"{change.where} differs, and may hold weights in a format of its own"
     if evidence.changed("program") and not evidence.has_record_only:
-        from tf_fingerprint_ext.comparison.weights import constants
+        from tf_fingerprint_ext.comparison.weights import graph_constants
 
-        if constants.has_new_compiled_code(evidence.old, evidence.new):
+        if graph_constants.has_new_compiled_code(evidence.old, evidence.new):
             yield UNDECIDED, "the code that jax2tf compiled changed, and it may hold weights"
 
 
@@ -128,7 +116,7 @@ def _max_change(evidence: Evidence, most: float) -> Iterator[Objection]:
 
 
 def _unmeasured(evidence: Evidence) -> Iterator[Objection]:
-    from tf_fingerprint_ext.comparison.weights import constants, movements
+    from tf_fingerprint_ext.comparison.weights import graph_constants, movements
 
     for change, old, new in evidence.weights:
         if old and new and (old.tensor == new.tensor or movements.is_comparable(old, new)):
@@ -136,7 +124,7 @@ def _unmeasured(evidence: Evidence) -> Iterator[Objection]:
         if any(weight and weight.counts for weight in (old, new)):
             yield UNDECIDED, f"{change}, which cannot be measured"
     if evidence.changed("program"):
-        for where in constants.replaced(evidence.old, evidence.new):
+        for where in graph_constants.replaced(evidence.old, evidence.new):
             yield UNDECIDED, f"{where} changed, and constants in a graph are not measured"
         if not evidence.diff.equivalent:
             yield UNDECIDED, "the program changed, and its constants and settings are not measured"
@@ -147,12 +135,12 @@ def _breaking(evidence: Evidence) -> Iterator[Objection]:
     yield from ((FAILED, printable(f"{c.where}: {c.what}")) for c in changes if c.breaking)
     if evidence.has_two_kinds:
         yield UNDECIDED, _TWO_KINDS
-    elif evidence.diff.old.kind != SAVED_MODEL:
+    elif evidence.old.model and not evidence.old.model.states_outputs:
         yield from _unstated_outputs(evidence)
     elif evidence.has_record_only:
         if evidence.changed("signatures", "objects"):
             yield UNDECIDED, _LONE
-    elif any(c.part == "signatures" and c.what == UNEXPLAINED for c in changes):
+    elif any(c.part == "signatures" and c._topic is Topic.UNEXPLAINED for c in changes):
         yield UNDECIDED, "the signatures differ in a way that has no name here"
     elif evidence.changed("program", "objects") and not any(
         callable_signatures(form.meta) for form in evidence.old.forms
@@ -163,7 +151,9 @@ def _breaking(evidence: Evidence) -> Iterator[Objection]:
 def _unstated_outputs(evidence: Evidence) -> Iterator[Objection]:
     """Only a SavedModel states the shapes of its outputs."""
     doubts = [
-        c for c in evidence.diff.changes if c.part == "program" and not _KEEPS_SHAPES.match(c.what)
+        c
+        for c in evidence.diff.changes
+        if c.part == "program" and c._topic is not Topic.KEEPS_SHAPES
     ]
     doubts += [
         change

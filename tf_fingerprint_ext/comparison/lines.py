@@ -9,9 +9,9 @@ import numpy as np
 from tf_fingerprint_ext.comparison.measures import LineChanges
 from tf_fingerprint_ext.comparison.weights.decoding import Array
 from tf_fingerprint_ext.support import limits
-from tf_fingerprint_ext.support.text import printable
+from tf_fingerprint_ext.text import printable
 
-Reader = Callable[[], Iterable[bytes]]
+TextSource = Callable[[], Iterable[bytes]]
 
 _EXAMPLES = 3
 _EXAMPLE_BYTES = 40
@@ -21,7 +21,7 @@ class _NotTextError(Exception):
     """The file is binary, or past a limit."""
 
 
-def line_changes(name: str, old: Reader, new: Reader) -> LineChanges | None:
+def line_changes(name: str, old: TextSource, new: TextSource) -> LineChanges | None:
     """None unless both are text. A line has moved if its number changed, as a word's ID does."""
     try:
         before, after = _hashes(old()), _hashes(new())
@@ -74,7 +74,7 @@ def _surplus(ours: Array, theirs: Array) -> Array:
     return surplus
 
 
-def _examples(read: Reader, hashes: Array) -> tuple[str, ...]:
+def _examples(read: TextSource, hashes: Array) -> tuple[str, ...]:
     wanted = dict.fromkeys(hashes[:_EXAMPLES].tolist())
     found: dict[int, str] = {}
     for line in itertools.chain.from_iterable(_split(read())) if wanted else ():

@@ -5,7 +5,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from tf_fingerprint_ext.support.text import count
+from tf_fingerprint_ext.text import count
 
 PASSED, FAILED, UNDECIDED = "passed", "failed", "undecided"
 

@@ -6,7 +6,7 @@ from typing import Any
 from tf_fingerprint_ext.scheme.keras_classes import is_object
 from tf_fingerprint_ext.scheme.keras_config import SHARED, Shared, as_value
 from tf_fingerprint_ext.scheme.keras_names import Name, settings_of
-from tf_fingerprint_ext.support.text import count
+from tf_fingerprint_ext.text import count
 
 _MOST_CHARACTERS = 60
 _MOST_ITEMS = 8
@@ -31,6 +31,21 @@ def differences(old: Any, new: Any, path: str = "") -> Iterator[str]:
         yield from _in_lists(old, new, path)
     else:
         yield f"{path} {text(old)} -> {text(new)}".lstrip()
+
+
+def differences_by_setting(old: dict[str, Any], new: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """For two objects of one class: each difference, after the setting that it lies in, if any."""
+    was, now = old["config"], new["config"]
+    if type(was) is dict and type(now) is dict:
+        for key in {**was, **now}:
+            for what in differences(was.get(key, _ABSENT), now.get(key, _ABSENT), key):
+                yield key, what
+        # All that is left to compare of the settings is their order.
+        keys = [side if was.keys() == now.keys() else () for side in (was, now)]
+        old, new = (
+            {**x, "config": dict.fromkeys(k)} for x, k in zip((old, new), keys, strict=True)
+        )
+    yield from (("", what) for what in differences(old, new))
 
 
 def _is_lambda(value: Any) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from tf_fingerprint_ext.formats import dtypes, saved_model
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.support import limits
-from tf_fingerprint_ext.support.text import count, quoted, shape_text, some
+from tf_fingerprint_ext.text import count, quoted, shape_text, some
 
 _MOST_SHOWN = 8
 _MOST_BINARY = 16

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from tf_fingerprint_ext.errors import LimitError, MalformedError
 from tf_fingerprint_ext.formats import dtypes, layout, wire
-from tf_fingerprint_ext.formats.table import read_table
+from tf_fingerprint_ext.formats.index_table import read_table
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.support import limits
-from tf_fingerprint_ext.support.text import quoted
+from tf_fingerprint_ext.text import quoted
 
 OBJECT_GRAPH_KEY = b"_CHECKPOINTABLE_OBJECT_GRAPH"
 _WHOLE_AXIS = -1
@@ -41,7 +41,6 @@ class Tensor(NamedTuple):
 class Bundle:
     tensors: dict[bytes, Tensor]
     shards: dict[str, list[Piece]]  # The pieces in each shard, by offset.
-    shard_count: int
     big_endian: bool
 
 
@@ -68,9 +67,7 @@ def read_bundle(index: bytes, prefix: str = layout.CHECKPOINT) -> Bundle:
             if stored and stored[-1].offset + stored[-1].size > piece.offset:
                 raise MalformedError(f"two tensors claim the same bytes of {piece.shard}")
             stored.append(piece)
-    return Bundle(
-        dict(reversed(tensors.items())), shards, header.num_shards, header.endianness != 0
-    )
+    return Bundle(dict(reversed(tensors.items())), shards, header.endianness != 0)
 
 
 def _shard_name(prefix: str, total: int, number: int) -> str:

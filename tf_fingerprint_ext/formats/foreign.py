@@ -1,12 +1,35 @@
 """Recognizes files that people take for a model, but that have no ID."""
 
 import re
+from typing import NamedTuple
 
 from tf_fingerprint_ext.errors import MalformedError
 from tf_fingerprint_ext.formats import wire
 from tf_fingerprint_ext.formats.window import Window
 
-TFLITE, GRAPH_DEF, V1_CHECKPOINT = "TFLite", "GraphDef", "V1 checkpoint"
+
+class Foreign(NamedTuple):
+    what: str
+    remedy: str
+
+
+TFLITE = Foreign("a TFLite (.tflite) model", "Use the model that it was converted from.")
+GRAPH_DEF = Foreign(
+    "a frozen graph (a bare GraphDef), which is not supported",
+    "Use the SavedModel or the checkpoint that it was frozen from.",
+)
+V1_CHECKPOINT = Foreign(
+    "a checkpoint in the V1 format of TensorFlow 0.x, which is not supported",
+    "Restore it with `tf.compat.v1.train.Saver`, and save it again.",
+)
+CHUNKED = Foreign(
+    "a chunked SavedModel (saved_model.cpb), which is not supported",
+    "Export the model without `experimental_image_format`.",
+)
+WEB_PAGE = Foreign(
+    "an HTML or XML page, such as a server sends for an error or a login",
+    "Download it again from a link to the raw file, signed in if the site requires that.",
+)
 HEAD_BYTES = 2**10
 TABLE_MAGIC = bytes.fromhex("57fb808b247547db")
 
@@ -23,8 +46,7 @@ def is_web_page(head: bytes) -> bool:
     return _PAGE.match(head[:HEAD_BYTES]) is not None
 
 
-def what_it_is(window: Window) -> str | None:
-    """One of the constants above, if the file has that format."""
+def what_it_is(window: Window) -> Foreign | None:
     head = window.read(0, HEAD_BYTES)
     if head[4:8] == b"TFL3":
         return TFLITE

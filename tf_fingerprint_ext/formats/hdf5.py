@@ -1,19 +1,19 @@
 """Lists and reads the datasets of an HDF5 file, through h5py."""
 
 import contextlib
+import io
 import math
+import struct
 from array import array
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from tf_fingerprint_ext.errors import FingerprintError, LimitError, MalformedError
+from tf_fingerprint_ext.errors import FingerprintError, LimitError, MalformedError, UnsupportedError
 from tf_fingerprint_ext.formats import dtypes, pieces, wire
-from tf_fingerprint_ext.formats.heap_guard import GuardedStream
-from tf_fingerprint_ext.formats.refusals import UnsupportedError, check_expansion
 from tf_fingerprint_ext.formats.window import Window
 from tf_fingerprint_ext.support import limits
-from tf_fingerprint_ext.support.text import quoted
+from tf_fingerprint_ext.text import quoted
 
 SIGNATURE = b"\x89HDF\r\n\x1a\n"
 HEADER_BYTES = 56
@@ -23,6 +23,9 @@ _NUMBERS = {dtypes.name(n): n for n in range(1, 24)}
 # Deflate, shuffle, Fletcher, szip, n-bit, scale-offset, LZF. For others HDF5 would load a plugin.
 _FILTERS = frozenset({1, 2, 3, 4, 5, 6, 32000})
 _H5PY_ERRORS = (OSError, RuntimeError, LookupError, ValueError, TypeError, ArithmeticError)
+_HEAP = b"GCOL\x01"
+_HEADER = struct.Struct("<8xQ")
+_OBJECT = struct.Struct("<H6xQ")
 
 
 class Dataset(NamedTuple):
@@ -35,7 +38,7 @@ class Dataset(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Listing:
+class Hierarchy:
     datasets: dict[bytes, Dataset]
     groups: frozenset[bytes]
 
@@ -74,7 +77,7 @@ def opened(window: Window) -> Iterator[Any]:
         raise MalformedError(f"HDF5 cannot read it: {quoted(str(error))}") from None
 
 
-def list_file(file: Any, size: int, stored: int) -> Listing:
+def list_file(file: Any, size: int, stored: int) -> Hierarchy:
     """Follows every name. h5py's own walk skips links, and objects that it has met before.
 
     `stored` is the size of the file, or of the archive from which it was unpacked.
@@ -106,13 +109,13 @@ def list_file(file: Any, size: int, stored: int) -> Listing:
             if isinstance(member, h5d.DatasetID):
                 datasets[path] = _describe(member, path, size if in_place else 0)
                 expanded += datasets[path].size
-                check_expansion(expanded, stored)
+                limits.check_expansion(expanded, stored)
             elif isinstance(member, h5g.GroupID):
                 groups.add(path)
                 pending.append(path)
             else:
                 raise UnsupportedError(f"{quoted(path)} is neither a group nor a dataset")
-    return Listing(dict(sorted(datasets.items())), frozenset(groups))
+    return Hierarchy(dict(sorted(datasets.items())), frozenset(groups))
 
 
 def check_count(names: int) -> None:
@@ -139,7 +142,7 @@ def _describe(dataset: Any, path: bytes, file_size: int) -> Dataset:
     dtype, form = _dtype(dataset, path)
     size = math.prod(shape) * stored.itemsize
     if layout == h5d.CHUNKED:  # HDF5 expands a whole chunk to read any part of it.
-        check_expansion(math.prod(properties.get_chunk()) * stored.itemsize, file_size)
+        limits.check_expansion(math.prod(properties.get_chunk()) * stored.itemsize, file_size)
     offset = dataset.get_offset() if layout == h5d.CONTIGUOUS and size else None
     as_is = (
         offset is not None
@@ -221,8 +224,42 @@ def _string_blocks(boxes: Callable[[], Iterator[Any]], dataset: Dataset) -> Iter
     for box in boxes():
         lengths.extend(map(len, box.flat))
         total += sum(map(len, box.flat))
-        check_expansion(total, dataset.size)
+        limits.check_expansion(total, dataset.size)
     yield b"".join(map(wire.varint, lengths))
     yield pieces.stored_crc(pieces.lengths_crc(lengths, "<"), "<")
     for box in boxes():
         yield b"".join(box.flat)
+
+
+class GuardedStream(io.RawIOBase):
+    """Keeps a damaged heap of strings from HDF5, which would loop in it for ever.
+
+    HDF5 begins a new read at the start of each heap.
+    """
+
+    def __init__(self, window: Window) -> None:
+        self._window, self._file = window, window.stream()
+        self._checked: set[int] = set()
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        return self._file.seek(offset, whence)
+
+    def readinto(self, buffer: Any) -> int:
+        start = self._file.tell()
+        count = self._file.readinto(buffer)
+        if bytes(memoryview(buffer)[: len(_HEAP)]) == _HEAP and start not in self._checked:
+            _check_heap(self._window, start)
+            self._checked.add(start)
+        return count
+
+
+def _check_heap(window: Window, start: int) -> None:
+    (size,) = _HEADER.unpack(window.part(start, _HEADER.size).read(0, _HEADER.size))
+    heap, at = window.part(start, size).stream(), _HEADER.size
+    while at + _OBJECT.size <= size:
+        heap.seek(at)
+        number, length = _OBJECT.unpack(heap.read(_OBJECT.size))
+        step = _OBJECT.size + (length + 7) // 8 * 8 if number else length  # 0 is the free space.
+        if not 0 < step <= size - at:
+            raise MalformedError("a heap of strings in it is garbled")
+        at += step

@@ -4,10 +4,9 @@ import json
 from collections import Counter
 from typing import Any
 
-from tf_fingerprint_ext.errors import LimitError, MalformedError
-from tf_fingerprint_ext.formats.refusals import UnsupportedError
+from tf_fingerprint_ext.errors import LimitError, MalformedError, UnsupportedError
 from tf_fingerprint_ext.support import limits
-from tf_fingerprint_ext.support.text import quoted
+from tf_fingerprint_ext.text import quoted
 
 
 def parse_object(text: bytes, what: str) -> dict[str, Any]:

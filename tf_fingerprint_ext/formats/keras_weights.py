@@ -5,12 +5,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from tf_fingerprint_ext.errors import LimitError, MalformedError
+from tf_fingerprint_ext.errors import LimitError, MalformedError, UnsupportedError
 from tf_fingerprint_ext.formats import keras_json
-from tf_fingerprint_ext.formats.hdf5 import Listing, text_attribute
-from tf_fingerprint_ext.formats.refusals import UnsupportedError
+from tf_fingerprint_ext.formats.hdf5 import Hierarchy, text_attribute
 from tf_fingerprint_ext.support import limits
-from tf_fingerprint_ext.support.text import quoted
+from tf_fingerprint_ext.text import quoted
 
 VARS = b"vars"
 _MODEL_WEIGHTS = b"model_weights"
@@ -36,15 +35,20 @@ def is_keras(file: Any) -> bool:
     """Whether one of Keras's loaders would find anything in the open file."""
     if _lists_layers(file) or "model_config" in file.attrs:
         return True
-    return any(map(file.id.links.exists, (VARS, b"layers", _OLD_LAYERS, _MODEL_WEIGHTS)))
+    if any(map(file.id.links.exists, (VARS, b"layers", _OLD_LAYERS, _MODEL_WEIGHTS))):
+        return True
+    # A look-up in a damaged list finds nothing, where going through the list fails.
+    if not all(map(file.id.links.exists, file.id)) or not all(map(file.attrs.get_id, file.attrs)):
+        raise MalformedError("the list of its groups is garbled")
+    return False
 
 
-def has_paths(listing: Listing) -> bool:
+def has_paths(listing: Hierarchy) -> bool:
     """Whether the file has the newer layout, which binds weights by their paths."""
     return any(group.rpartition(b"/")[2] == VARS for group in listing.groups)
 
 
-def read_legacy(file: Any, listing: Listing) -> Legacy | None:
+def read_legacy(file: Any, listing: Hierarchy) -> Legacy | None:
     """None if the file does not have the older layout."""
     at_root, in_group = _lists_layers(file), _MODEL_WEIGHTS in listing.groups
     config = _text(file, "model_config")
@@ -117,7 +121,7 @@ def _names(group: Any, attribute: str) -> list[bytes]:
     return names
 
 
-def bound_paths(listing: Listing, legacy: Legacy | None) -> dict[bytes, bytes]:
+def bound_paths(listing: Hierarchy, legacy: Legacy | None) -> dict[bytes, bytes]:
     """For each key, the dataset. A file's name picks the loader, so a key for each that fits."""
     by_order = legacy.paths if legacy else {}
     listed = set(by_order.values())
@@ -151,7 +155,7 @@ def first_shard(index_name: str) -> str:
 
 
 def misplaced(
-    groups: Mapping[bytes, list[str]], listings: Mapping[str, Listing]
+    groups: Mapping[bytes, list[str]], listings: Mapping[str, Hierarchy]
 ) -> Iterator[tuple[str, str]]:
     """Each shard that disagrees with the map, and how. The loader's choice would then be luck."""
     seen: set[bytes] = set()

@@ -10,12 +10,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO, TYPE_CHECKING
 
-from tf_fingerprint_ext.errors import LimitError, MalformedError
-from tf_fingerprint_ext.formats.refusals import ChecksumError, UnsupportedError, check_expansion
+from tf_fingerprint_ext.errors import ChecksumError, LimitError, MalformedError, UnsupportedError
 from tf_fingerprint_ext.formats.window import Window
 from tf_fingerprint_ext.storage.members import second_names
 from tf_fingerprint_ext.support import limits
-from tf_fingerprint_ext.support.text import quoted
+from tf_fingerprint_ext.text import quoted
 
 if TYPE_CHECKING:  # The readers are imported when they are needed, as start-up time counts.
     import zipfile
@@ -151,7 +150,7 @@ class Archive:
         self.count = len(listed)  # With the entries for folders.
         if self.count > limits.MEMBERS:
             raise LimitError("the number of its members", limits.MEMBERS)
-        check_expansion(sum(info.file_size for info in listed), window.size)
+        limits.check_expansion(sum(info.file_size for info in listed), window.size)
         seen = set()
         for info in listed:
             _check_member(info)

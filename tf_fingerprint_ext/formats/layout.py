@@ -5,6 +5,7 @@ import re
 
 GRAPH = "saved_model.pb"
 TEXT_GRAPH = "saved_model.pbtxt"
+GRAPHS = (GRAPH, TEXT_GRAPH)
 CHUNKED_GRAPH = "saved_model.cpb"
 RECORD = "fingerprint.pb"
 KERAS_METADATA = "keras_metadata.pb"

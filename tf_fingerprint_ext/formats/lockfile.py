@@ -10,14 +10,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from tf_fingerprint_ext.errors import MalformedError, UsageError
-from tf_fingerprint_ext.fingerprint import parse_pin
-from tf_fingerprint_ext.support.text import quoted
+from tf_fingerprint_ext.fingerprint import QUOTES, SPACES, parse_pin
+from tf_fingerprint_ext.text import quoted
 
 _NAME = "tf-fingerprint-lock"
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SEPARATOR = re.compile(r"[,;\r\n]")
-_AROUND_AN_ID = " \t\xa0\ufeff\"'`\u2018\u2019\u201c\u201d"
+_AROUND_A_PIN = SPACES + "".join(QUOTES)
 _START_OF_AN_ID = re.compile(r"fp[0-9]+:", re.IGNORECASE)
 
 Line = tuple[int, str]
@@ -62,7 +62,7 @@ def decode_list(data: bytes) -> tuple[list[str], bool]:
 
 
 def split_pins(text: str) -> list[str]:
-    entries = (entry.strip(_AROUND_AN_ID) for entry in _SEPARATOR.split(text))
+    entries = (entry.strip(_AROUND_A_PIN) for entry in _SEPARATOR.split(text))
     return [entry for entry in entries if entry]
 
 
@@ -119,6 +119,6 @@ def _pin_and_path(number: int, line: str) -> tuple[str, str]:
 
 def _pin(number: int, text: str) -> str:
     try:
-        return parse_pin(text.strip(_AROUND_AN_ID), f"the entry on line {number}")
+        return parse_pin(text.strip(_AROUND_A_PIN), f"the entry on line {number}")
     except UsageError as error:
         raise MalformedError(str(error).rstrip(".")) from error

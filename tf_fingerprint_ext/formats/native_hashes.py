@@ -3,9 +3,10 @@
 import re
 
 from tf_fingerprint_ext.fingerprint import NATIVE_FIELDS, Fingerprint
-from tf_fingerprint_ext.formats import constants, dtypes, saved_model, wire
+from tf_fingerprint_ext.formats import dtypes, large_constants, saved_model, wire
 from tf_fingerprint_ext.formats.farmhash import fingerprint64
 from tf_fingerprint_ext.formats.map_order import sort_maps
+from tf_fingerprint_ext.graph import ops
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 
 _LARGE_FILE = 2**22  # In a smaller one, looking for large constants saves too little.
@@ -24,18 +25,16 @@ def _cat(first: int, second: int) -> int:
     return mix(mix(first ^ _MULTIPLIER ^ (mix(second) * _MULTIPLIER & _MASK)))
 
 
-def native_values(model: view.SavedModel, serialized: bytes, index: bytes | None) -> dict[str, int]:
-    """The five hashes of a model whose maps are sorted, and which serializes to `serialized`."""
-    return _values(model, serialized, index, constants.Clipboard())
-
-
 def _values(
-    model: view.SavedModel, serialized: bytes, index: bytes | None, clipboard: constants.Clipboard
+    model: view.SavedModel,
+    serialized: bytes,
+    index: bytes | None,
+    clipboard: large_constants.Clipboard,
 ) -> dict[str, int]:
     meta = model.meta_graphs[0]
     values = (
-        fingerprint64(*clipboard.paste(serialized, constants.SAVED_MODEL)),
-        fingerprint64(*clipboard.paste(_program(meta.graph_def), constants.GRAPH)),
+        fingerprint64(*clipboard.paste(serialized, large_constants.SAVED_MODEL)),
+        fingerprint64(*clipboard.paste(_program(meta.graph_def), large_constants.GRAPH)),
         _signature_hash(meta, with_keys=True),
         _object_hash(meta.object_graph_def),
         0 if index is None else fingerprint64(index),
@@ -47,9 +46,11 @@ class NativeHashes:
     @wire.memory_errors()
     def __init__(self, graph_file: bytes, index: bytes | None) -> None:
         self._graph_file = graph_file
-        self._clipboard = constants.Clipboard()
+        self._clipboard = large_constants.Clipboard()
         is_large = len(graph_file) > _LARGE_FILE
-        lean = self._clipboard.cut(graph_file, constants.SAVED_MODEL) if is_large else graph_file
+        lean = (
+            self._clipboard.cut(graph_file, large_constants.SAVED_MODEL) if is_large else graph_file
+        )
         self._model = saved_model.read_saved_model(lean)
         sort_maps(self._model)
         self.values = _values(self._model, self._model.SerializeToString(), index, self._clipboard)
@@ -69,7 +70,9 @@ class NativeHashes:
         if name == "saved_model_checksum":
             forms = [fingerprint64(self._graph_file)]
             if producer == 0:
-                graph = self._clipboard.paste(meta.graph_def.SerializeToString(), constants.GRAPH)
+                graph = self._clipboard.paste(
+                    meta.graph_def.SerializeToString(), large_constants.GRAPH
+                )
                 forms.append(fingerprint64(*graph))
             return forms
         if name == "signature_def_hash":
@@ -87,7 +90,7 @@ def _program(original: view.GraphDef) -> bytes:
     if original.HasField("debug_info"):
         graph.debug_info.CopyFrom(original.debug_info)
     for node in graph.node:
-        if node.op not in saved_model.CALL_OPS and node.op != b"Const":
+        if node.op not in ops.CALLS and node.op != b"Const":
             continue
         attributes = saved_model.attributes(node)
         if node.op != b"Const":

@@ -1,5 +1,6 @@
 """Reads the stored bytes of a tensor: its strings, and its CRC."""
 
+import functools
 import math
 import struct
 from array import array
@@ -9,13 +10,14 @@ from typing import NamedTuple
 from tf_fingerprint_ext.errors import MalformedError
 from tf_fingerprint_ext.formats import dtypes, wire
 from tf_fingerprint_ext.formats.bundle import Piece
-from tf_fingerprint_ext.formats.crc import join_crcs
-from tf_fingerprint_ext.formats.table import extend_crc, mask_crc
+from tf_fingerprint_ext.formats.index_table import extend_crc, mask_crc
 from tf_fingerprint_ext.storage.snapshot import BLOCK_BYTES, Snapshot
 
 CRC_BYTES = 4
 _VARINT_BYTES = 10
 _FEW = 2**14  # Up to so many numbers, plain Python costs less than importing numpy.
+_POLYNOMIAL = 0x82F63B78  # Bit 31 is the coefficient of 1.
+_ONE, _X_TO_THE_8 = 1 << 31, 1 << 23
 
 
 class Cursor:
@@ -168,3 +170,25 @@ def _variants_crc(cursor: Cursor, piece: Piece) -> int:
     for block in cursor.blocks(cursor.left):
         crc = extend_crc(crc, block)
     return crc
+
+
+def _multiply(a: int, b: int) -> int:
+    product = 0
+    for bit in range(31, -1, -1):
+        if a >> bit & 1:
+            product ^= b
+        b = b >> 1 ^ (_POLYNOMIAL if b & 1 else 0)
+    return product
+
+
+@functools.lru_cache(maxsize=4096)
+def _shift_by(size: int) -> int:
+    if size < 2:
+        return _X_TO_THE_8 if size else _ONE
+    half = _shift_by(size // 2)
+    return _multiply(_multiply(half, half), _shift_by(size % 2))
+
+
+def join_crcs(first: int, second: int, second_size: int) -> int:
+    """The CRC of two runs of bytes together. Given that in place of `second`, it gives `second`."""
+    return (_multiply(_shift_by(second_size), first) if first else 0) ^ second

@@ -1,17 +1,33 @@
-"""Reads `saved_model.pb`, and answers what a loader would look up in a MetaGraph."""
+"""Reads `saved_model.pb` within limits, and answers what a loader would look up in a MetaGraph."""
+
+import functools
+import importlib
+import re
+from collections import Counter
+from typing import TypeAlias
 
 from tf_fingerprint_ext.errors import LimitError, MalformedError
-from tf_fingerprint_ext.formats import census, wire
+from tf_fingerprint_ext.formats import wire
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.support import limits
+from tf_fingerprint_ext.support.optional import tensorflow
 
+# ConfigProto's device_count, two thread counts, gpu_options and pluggable_device_options. They
+# describe the exporting machine, and only the creation of a session reads them.
+_HOST_OPTIONS = frozenset({1, 2, 5, 6, 18})
 INIT_SIGNATURE = b"__saved_model_init_op"
 TRAIN_SIGNATURE = b"__saved_model_train_op"
-CALL_OPS = frozenset({b"PartitionedCall", b"StatefulPartitionedCall"})
+_NODES, _OTHERS = "nodes", "functions, objects and other entries"
+
+# By field number: the MetaGraphs, their graphs, libraries and functions, and their object graphs.
+_Nesting: TypeAlias = dict[int, "_Nesting | str"]
+_SAVED_MODEL: _Nesting = {2: {2: {1: _NODES, 2: {1: {3: _NODES}}}, 7: {}}}
+
+_TINY, _RUN = 16, 32
 
 
 def read_saved_model(data: bytes) -> view.SavedModel:
-    census.check_counts(data)
+    check_counts(data)
     model = wire.parse(view.SavedModel, data)
     if not model.meta_graphs:
         raise MalformedError("it holds no MetaGraph")
@@ -115,3 +131,57 @@ def functions_in(value: view.AttrValue) -> list[view.NameAttrList]:
 
 def attributes(node: view.NodeDef) -> dict[bytes, view.AttrValue]:
     return wire.as_map(read_attribute(raw)[0] for raw in node.attr)
+
+
+def check_counts(data: bytes) -> None:
+    """Counts before anything is parsed, since an empty node grows from 2 bytes to 100."""
+    if len(data) > 2 * limits.GRAPH_NODES:
+        _count(data, 0, len(data), _SAVED_MODEL, Counter())
+
+
+def _count(data: bytes, at: int, end: int, layout: _Nesting, counts: Counter[str]) -> None:
+    while field := wire.next_delimited(data, at, end):
+        number, _, body, at = field
+        inner = layout.get(number, _OTHERS)
+        if isinstance(inner, dict):
+            _add(counts, _OTHERS, 1)
+            _count(data, body, at, inner, counts)
+            continue
+        _add(counts, inner, 1)
+        if at - body < _TINY and number < 16:  # Millions of these fit in a small file.
+            while run := _tiny_run(number).match(data, at, end):
+                _add(counts, inner, _RUN)
+                at = run.end()
+
+
+def _add(counts: Counter[str], what: str, count: int) -> None:
+    counts[what] += count
+    if counts[what] > limits.GRAPH_NODES:
+        raise LimitError(f"its number of {what}", limits.GRAPH_NODES)
+
+
+@functools.cache
+def _tiny_run(number: int) -> re.Pattern[bytes]:
+    """Matches a run of tiny fields with this number, many times faster than a loop does."""
+    field = rb"\x%02x%b" % (number << 3 | 2, wire.body_pattern(_TINY))
+    return re.compile(b"(?:%b){%d}" % (field, _RUN), re.DOTALL)
+
+
+def to_binary(text: bytes) -> bytes:
+    """Converts `saved_model.pbtxt`. The names of its fields need TensorFlow's own schema."""
+    from google.protobuf import text_format
+
+    tensorflow("Reading saved_model.pbtxt")
+    model = importlib.import_module("tensorflow.core.protobuf.saved_model_pb2").SavedModel()
+    try:
+        text_format.Parse(text.decode("utf-8"), model)
+    except (text_format.Error, ValueError, RecursionError) as error:
+        raise MalformedError(f"it is not a SavedModel in text form ({str(error)[:200]})") from error
+    return bytes(model.SerializeToString(deterministic=True))
+
+
+def without_host_options(config: bytes) -> bytes:
+    try:
+        return b"".join(whole for n, whole, _ in wire.fields(config) if n not in _HOST_OPTIONS)
+    except MalformedError:  # Not ours to judge: the op that holds it may never run.
+        return config

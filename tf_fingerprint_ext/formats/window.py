@@ -3,9 +3,12 @@
 import io
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from tf_fingerprint_ext.errors import MalformedError
+from tf_fingerprint_ext.storage.snapshot import Snapshot
+from tf_fingerprint_ext.storage.tree import Entry, Tree
 
 
 @dataclass(frozen=True)
@@ -61,3 +64,11 @@ class _Stream(io.RawIOBase):
         buffer[: len(data)] = data
         self._at += len(data)
         return len(data)
+
+
+def window_on(snapshot: Snapshot, name: str) -> Window:
+    return Window(partial(snapshot.read, name), snapshot.listing[name].size)
+
+
+def window_in(folder: Tree, name: str, entry: Entry) -> Window:
+    return window_on(Snapshot(folder, {name: entry}), name)

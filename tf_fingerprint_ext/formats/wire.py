@@ -14,7 +14,8 @@ K = TypeVar("K", bytes, int)
 V = TypeVar("V")
 
 _VARINT, _DELIMITED = 0, 2
-_FIXED_SIZES = {1: 8, 3: 0, 4: 0, 5: 4}  # By wire type. 3 and 4 open and close a group.
+_GROUP_ENDS = (3, 4)
+_FIXED_SIZES = {1: 8, 3: 0, 4: 0, 5: 4}  # By wire type.
 
 
 class MapEntry(Protocol[K, V]):
@@ -78,10 +79,10 @@ def copy(message: M) -> M:
     return result
 
 
-def rest(message: Message, *fields: str) -> bytes:
-    """The message without `fields`. Whatever we did not think of stays in, unknown fields too."""
+def rest(message: Message, *names: str) -> bytes:
+    """The message less these fields. Whatever we did not think of stays in, unknown ones too."""
     result = copy(message)
-    for field in fields:
+    for field in names:
         result.ClearField(field)
     return result.SerializeToString()
 
@@ -89,6 +90,37 @@ def rest(message: Message, *fields: str) -> bytes:
 def unknown(message: Message) -> bytes:
     """The fields that our view does not declare."""
     return rest(message, *message.DESCRIPTOR.fields_by_name) if has_unknown(message) else b""
+
+
+def _next_field(data: bytes, at: int, end: int) -> tuple[int, int, int, int]:
+    """The tag of the field at `at`, and the offsets of its value, its first byte and its end."""
+    tag, value = read_varint(data, at)
+    if tag & 7 == _DELIMITED:
+        size, body = read_varint(data, value)
+    elif tag & 7 == _VARINT:
+        size, body = read_varint(data, value)[1] - value, value
+    elif tag & 7 in _FIXED_SIZES:
+        size, body = _FIXED_SIZES[tag & 7], value
+    else:
+        raise MalformedError("a field has an unknown type")
+    if body + size > end:
+        raise MalformedError("a field is cut short")
+    return tag, value, body, body + size
+
+
+def fields(data: bytes) -> Iterator[tuple[int, bytes, bytes | None]]:
+    """Each field's number, its encoding, and its content if it is a string or a message."""
+    start = 0
+    while start < len(data):
+        tag, _, body, end = _next_field(data, start, len(data))
+        if tag & 7 in _GROUP_ENDS:
+            raise MalformedError("a field is a group")
+        yield tag >> 3, data[start:end], data[body:end] if tag & 7 == _DELIMITED else None
+        start = end
+
+
+def delimited(number: int, content: bytes) -> bytes:
+    return varint(number << 3 | _DELIMITED) + varint(len(content)) + content
 
 
 def next_delimited(data: bytes, at: int, end: int) -> tuple[int, int, int, int] | None:
@@ -99,12 +131,10 @@ def next_delimited(data: bytes, at: int, end: int) -> tuple[int, int, int, int] 
     """
     try:
         while at < end:
-            tag, at = read_varint(data, at)
+            tag, length, body, at = _next_field(data, at, end)
             if tag & 7 == _DELIMITED:
-                size, body = read_varint(data, at)
-                return (tag >> 3, at, body, body + size) if body + size <= end else None
-            at = read_varint(data, at)[1] if tag & 7 == _VARINT else at + _FIXED_SIZES[tag & 7]
-    except (MalformedError, KeyError):
+                return tag >> 3, length, body, at
+    except MalformedError:
         pass
     return None
 

@@ -1,20 +1,22 @@
 """The feature flag: `tfe.mode`, then `--tf_fingerprint`, then `TF_FINGERPRINT`."""
 
 import contextlib
+import importlib
 import os
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
-from typing import Literal
-
-from absl import flags
+from typing import Any, Literal
 
 from tf_fingerprint_ext.errors import UsageError
-from tf_fingerprint_ext.support.text import quoted
+from tf_fingerprint_ext.integration.startup import after_import
+from tf_fingerprint_ext.text import quoted
 
 Mode = Literal["off", "warn", "strict"]
 
 _VARIABLE, _FLAG = "TF_FINGERPRINT", "tf_fingerprint"
+_ABSL = "absl.flags"
 _YES, _NO = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
 _SPELLINGS: dict[Mode, tuple[str, ...]] = {
     "off": _NO,
@@ -23,10 +25,19 @@ _SPELLINGS: dict[Mode, tuple[str, ...]] = {
 }
 _override: ContextVar[Mode | None] = ContextVar("tf_fingerprint_mode", default=None)
 
-if _FLAG not in flags.FLAGS:  # A reload of this module must not define it twice.
-    flags.DEFINE_string(
-        _FLAG, None, f"Model fingerprints: off, warn or strict. Outranks {_VARIABLE}."
-    )
+
+def _define_flag(module: str) -> None:
+    flags = importlib.import_module(module)
+    if _FLAG not in flags.FLAGS:  # A reload of this module must not define it twice.
+        text = f"Model fingerprints: off, warn or strict. Outranks {_VARIABLE}."
+        flags.DEFINE_string(_FLAG, None, text)
+
+
+# Importing absl is a tenth of a command's time, and only a program that imports it has flags.
+if _ABSL in sys.modules:
+    _define_flag(_ABSL)
+else:
+    after_import([_ABSL], _define_flag)
 
 
 def _word(value: object) -> str:
@@ -56,7 +67,8 @@ def _parse(value: object, source: str) -> Mode:
 def current_mode() -> Mode:
     if override := _override.get():
         return override
-    flag = flags.FLAGS[_FLAG].value if _FLAG in flags.FLAGS else None
+    flags: Any = getattr(sys.modules.get(_ABSL), "FLAGS", {})
+    flag = flags[_FLAG].value if _FLAG in flags else None
     if flag is not None:
         return _parse(flag, f"--{_FLAG}")
     return _parse(os.environ.get(_VARIABLE, ""), _VARIABLE)

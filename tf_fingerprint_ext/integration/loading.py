@@ -7,18 +7,33 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
-from tf_fingerprint_ext.errors import FingerprintError, FingerprintMismatchError
-from tf_fingerprint_ext.fingerprint import Fingerprint
-from tf_fingerprint_ext.integration import approvals, gate, sources
-from tf_fingerprint_ext.integration.flag import current_mode
-from tf_fingerprint_ext.integration.gate import Terms
-from tf_fingerprint_ext.integration.runtime import tolerated
-from tf_fingerprint_ext.integration.sources import Source
-from tf_fingerprint_ext.support import workers
-from tf_fingerprint_ext.verification.approved import read_approved
-from tf_fingerprint_ext.verification.checking import Examination
-from tf_fingerprint_ext.verification.pins import Expected
+from absl import logging
 
+from tf_fingerprint_ext.errors import (
+    FingerprintError,
+    FingerprintMismatchError,
+    Problem,
+    UsageError,
+    summarize,
+)
+from tf_fingerprint_ext.fingerprint import Fingerprint
+from tf_fingerprint_ext.formats import layout
+from tf_fingerprint_ext.graph.ops import PYTHON
+from tf_fingerprint_ext.integration import lists_in_force, loader_inputs
+from tf_fingerprint_ext.integration.flag import current_mode
+from tf_fingerprint_ext.integration.loader_inputs import LoaderInput
+from tf_fingerprint_ext.integration.runtime import log, tolerated
+from tf_fingerprint_ext.kinds.table import kind_of
+from tf_fingerprint_ext.scheme.other_ids import LAYER_NAMES, VARIABLE_NAMES
+from tf_fingerprint_ext.support import collector, workers
+from tf_fingerprint_ext.text import printable
+from tf_fingerprint_ext.verification.approved_lists import read_approved
+from tf_fingerprint_ext.verification.checking import Examination, examine
+from tf_fingerprint_ext.verification.pins import Expected, bare_id_warning
+from tf_fingerprint_ext.verification.policy import Policy
+
+# What the Python loaders read of the files that only a pin covers.
+_READ_BY_TENSORFLOW = (layout.VARIABLES, layout.GRAPH, layout.TEXT_GRAPH)
 T = TypeVar("T")
 
 # From this size on, a check that cannot stop the load runs beside it. TensorFlow loads a smaller
@@ -32,6 +47,13 @@ _in_progress: ContextVar[frozenset[tuple[str | None, str]]] = ContextVar(
 )
 
 
+@collector.paused()
+def inspect(source: LoaderInput, policy: Policy) -> Examination:
+    examined = examine(source.place, policy, source.snapshot, for_load=True)
+    # The parsed graph can be large, and the load need not share memory with it.
+    return replace(examined, findings=replace(examined.findings, model=None))
+
+
 @dataclass(frozen=True)
 class Loader:
     """What we need to know of a library's function."""
@@ -41,17 +63,17 @@ class Loader:
     by_keras: bool = False
     matches_names: bool = False  # Whether it binds weights by their exact names.
     reads_later: bool = False  # Whether it may open the weights again after it has returned.
-    inspect: Callable[[Source, Terms], Examination] = gate.inspect
+    inspect: Callable[[LoaderInput, Policy], Examination] = inspect
 
 
 def is_nested(kind: str, given: Any) -> bool:
-    name = sources.name_of(given)
+    name = loader_inputs.name_of(given)
     return not _in_progress.get().isdisjoint([(kind, name), (None, name)])
 
 
 def is_idle() -> bool:
     """Whether the hooks have nothing to do for a load."""
-    return not approvals.in_force() and current_mode() == "off"
+    return not lists_in_force.in_force() and current_mode() == "off"
 
 
 def guard_load(
@@ -60,21 +82,25 @@ def guard_load(
     loader: Loader,
     expected: Expected | None = None,
     deny: frozenset[str] = frozenset(),
-    source: Source | None = None,
+    source: LoaderInput | None = None,
 ) -> tuple[T, Fingerprint | None]:
     """Calls `load` on the checked form of the path `given`, or on a `source` found earlier."""
-    terms = Terms(current_mode(), (expected,) if expected else (), deny)
-    lists = approvals.in_force()
+    policy = Policy((expected,) if expected else (), deny, current_mode() == "strict")
+    lists = lists_in_force.in_force()
     if not lists:
-        return _load(load, given, loader, terms, source)
+        return _load(load, given, loader, policy, source)
     try:
-        terms = replace(terms, expected=(*terms.expected, *map(read_approved, lists)))
-        result, fingerprint = _load(load, given, loader, terms, source)
+        policy = replace(policy, expected=(*policy.expected, *map(read_approved, lists)))
+        result, fingerprint = _load(load, given, loader, policy, source)
     except FingerprintError as error:
-        approvals.log_verdict(False, f"Refused {sources.name_of(given)}. {_in_one_line(error)}")
+        lists_in_force.log_verdict(
+            False, f"Refused {loader_inputs.name_of(given)}. {_in_one_line(error)}"
+        )
         raise
     pin = fingerprint and fingerprint.pin
-    approvals.log_verdict(True, f"Accepted {sources.name_of(given)}. The model is {pin}.")
+    lists_in_force.log_verdict(
+        True, f"Accepted {loader_inputs.name_of(given)}. The model is {pin}."
+    )
     return result, fingerprint
 
 
@@ -86,24 +112,24 @@ def _in_one_line(error: FingerprintError) -> str:
 
 
 def _load(
-    load: Callable[[Any], T], given: Any, loader: Loader, terms: Terms, source: Source | None
+    load: Callable[[Any], T], given: Any, loader: Loader, policy: Policy, source: LoaderInput | None
 ) -> tuple[T, Fingerprint | None]:
-    unchecked = terms.mode == "off" and not terms.binding
-    needs_copy = sources.needs_copy(given)
+    unchecked = current_mode() == "off" and not policy.binding
+    needs_copy = loader_inputs.needs_copy(given)
     if source is None and (needs_copy or not unchecked):
-        with tolerated(terms.tolerant and not needs_copy, "Loading without a check."):
-            source = sources.find(given, loader.kind, loader.or_by_name)
+        with tolerated(policy.tolerant and not needs_copy, "Loading without a check."):
+            source = loader_inputs.find(given, loader.kind, loader.or_by_name)
     if source is None:
         return run_as(load, None, given), None
     run = partial(run_as, load, source.place.kind, source.argument)
-    result, fingerprint = (run(), None) if unchecked else _checked(run, source, loader, terms)
-    sources.keep_what_is_needed(source, loader.reads_later or _is_building_a_graph())
+    result, fingerprint = (run(), None) if unchecked else _checked(run, source, loader, policy)
+    loader_inputs.keep_what_is_needed(source, loader.reads_later or _is_building_a_graph())
     return result, fingerprint
 
 
 def run_as(load: Callable[[Any], T], kind: str | None, argument: Any) -> T:
     """Calls `load`, during which the hooks let this one path pass."""
-    token = _in_progress.set(_in_progress.get() | {(kind, sources.name_of(argument))})
+    token = _in_progress.set(_in_progress.get() | {(kind, loader_inputs.name_of(argument))})
     try:
         return load(argument)
     finally:
@@ -117,19 +143,19 @@ def _is_building_a_graph() -> bool:
 
 
 def _checked(
-    run: Callable[[], T], source: Source, loader: Loader, terms: Terms
+    run: Callable[[], T], source: LoaderInput, loader: Loader, policy: Policy
 ) -> tuple[T, Fingerprint | None]:
-    inspect = partial(loader.inspect, source, terms)
+    inspect = partial(loader.inspect, source, policy)
 
     def verdict(examine: Callable[[], Examination]) -> Examination | None:
-        with tolerated(terms.tolerant, "Loading without a check."):
+        with tolerated(policy.tolerant, "Loading without a check."):
             examined = examine()
-            gate.judge(examined, terms, loader.by_keras, loader.matches_names)
+            _enforce(examined, policy, loader)
             return examined
         return None
 
     size = sum(entry.size for entry in source.snapshot.listing.values())
-    if terms.tolerant and size >= _OVERLAP_BYTES and _has_threads():
+    if policy.tolerant and size >= _OVERLAP_BYTES and _has_threads():
         with workers.crew() as threads:  # Ctrl-C leaves this block at once, and stops the check.
             job = threads.start(inspect)
             try:
@@ -141,8 +167,8 @@ def _checked(
     else:
         examined = verdict(inspect)
         result = run()
-    with tolerated(terms.tolerant, "The loaded model gets no fingerprint."):
-        return result, gate.confirm(examined) if examined else None
+    with tolerated(policy.tolerant, "The loaded model gets no fingerprint."):
+        return result, _confirm(examined) if examined else None
     return result, None
 
 
@@ -152,3 +178,43 @@ def _has_threads() -> bool:
         return workers.thread_count() > 0
     except FingerprintError:
         return False
+
+
+def _enforce(examined: Examination, policy: Policy, loader: Loader) -> None:
+    """Raises FingerprintMismatchError if the load must not go ahead, and logs all else."""
+    verdict, path = examined.verdict, examined.place.path
+    if verdict.stops_a_load:
+        raise FingerprintMismatchError(path, verdict.problems)
+    if loader.by_keras and PYTHON in policy.deny and kind_of(examined.place).by_tensorflow:
+        raise UsageError(
+            f"Keras 2 rebuilds the layers of {printable(path)} from metadata that can hold "
+            "Python code, which `deny` cannot rule out. Load it with tfe.load, which ignores that."
+        )
+    if current_mode() != "off" and verdict.problems:
+        log(logging.WARNING, f"Loading all the same. {summarize(path, verdict.problems)}")
+    for note in verdict.notes:
+        log(logging.INFO, f"{printable(path)}: {note}")
+    unpinned = [name for name in verdict.unpinned if _loader_reads(loader, name)]
+    if unpinned and verdict.fingerprint:
+        log(logging.WARNING, f"{printable(path)}: {bare_id_warning(verdict.fingerprint, unpinned)}")
+
+
+def _loader_reads(loader: Loader, name: str) -> bool:
+    if name in (LAYER_NAMES, VARIABLE_NAMES):
+        return loader.matches_names
+    if name == layout.HUB_MODULE:
+        return "tensorflow_hub" in sys.modules
+    if name == layout.KERAS_METADATA:
+        return loader.by_keras
+    return name.startswith(_READ_BY_TENSORFLOW)
+
+
+def _confirm(examined: Examination) -> Fingerprint | None:
+    """The fingerprint of what was checked, provided that it is also what was loaded."""
+    if examined.verdict.fingerprint is None:
+        return None
+    cause = "was replaced between the check and the end of the load"
+    remedy = "Load it again. To deploy, fill a new folder and then switch to it."
+    if problems := [Problem(name, "unstable", cause, remedy) for name in examined.changed_files()]:
+        raise FingerprintMismatchError(examined.place.path, problems)
+    return examined.verdict.fingerprint

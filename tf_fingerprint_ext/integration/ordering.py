@@ -12,7 +12,8 @@ from typing import Any
 from absl import logging
 
 from tf_fingerprint_ext.integration.runtime import log
-from tf_fingerprint_ext.support.text import printable
+from tf_fingerprint_ext.integration.tracking import descendants
+from tf_fingerprint_ext.text import printable
 
 
 def fix_order(obj: object) -> None:
@@ -21,27 +22,11 @@ def fix_order(obj: object) -> None:
     It never raises. The order means nothing to Keras, which makes the list anew at each export.
     """
     try:
-        for archive in list(filter(_is_archive, _descendants(obj))):
+        for archive in list(filter(_is_archive, descendants(obj))):
             _order_variables(archive)
     except Exception as error:  # This reads Keras's private state, and must not cost a save.
         reason = printable(repr(error))
         log(logging.WARNING, f"Saving in Keras's own order, so the ID may vary. {reason}")
-
-
-def _descendants(root: object) -> Iterator[Any]:
-    seen: dict[int, Any] = {id(root): root}  # It keeps each alive, so that no id is used twice.
-    pending: list[Any] = [root]
-    while pending:
-        current = pending.pop()
-        yield current
-        try:
-            children = list(current._trackable_children().values())
-        except Exception:  # If this matters to the save, TensorFlow has its own error for it.
-            continue
-        for child in children:
-            if id(child) not in seen:
-                seen[id(child)] = child
-                pending.append(child)
 
 
 def _is_archive(obj: object) -> bool:

@@ -1,13 +1,14 @@
 """Puts a handler in front of another library's function, and takes it away again."""
 
 import enum
-import functools
 import inspect
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
+
+import wrapt
 
 
 class Coverage(enum.IntEnum):
@@ -44,7 +45,7 @@ class Call:
 
 
 @dataclass(frozen=True)
-class Target:
+class Hook:
     module: str
     name: str
     handler: Callable[[Call], Any]
@@ -57,63 +58,77 @@ class Target:
         return f"{self.module}.{self.name}"
 
 
+class _Wrapper(wrapt.FunctionWrapper):  # type: ignore[type-arg]
+    """Pickled by its name and copied as itself, as a function is. Keras 2 pickles one of these."""
+
+    def __reduce_ex__(self, protocol: object) -> str:
+        return str(self.__qualname__)
+
+    def __deepcopy__(self, memo: object = None) -> "_Wrapper":
+        return self
+
+    __copy__ = __deepcopy__
+
+
 class Patches:
-    """The wrappers that are in place. Each is idle unless `coverage()` reaches its target's."""
+    """The wrappers that are in place. Each is idle unless `coverage()` reaches its hook's."""
 
     def __init__(self, coverage: Callable[[], Coverage]) -> None:
         self._coverage = coverage
-        self._wrappers: dict[Callable[..., Any], Target] = {}
+        self._placed: dict[int, tuple[_Wrapper, Hook]] = {}  # A wrapper equals what it wraps.
 
-    def apply(self, target: Target) -> bool:
+    def apply(self, hook: Hook) -> bool:
         """Returns False if this version of the library lacks the function."""
-        owner, name = _owner(target)
-        original = getattr(owner, name, None)
+        original = _current(hook)
         if not callable(original):
             return False
-        if self._holds_wrapper(original):
+        if self._is_ours(inspect.unwrap(original, stop=self._is_ours)):
             return True
         signature = inspect.signature(original)
-        path_name = next((n for n in target.path_names if n in signature.parameters), None)
+        path_name = next((n for n in hook.path_names if n in signature.parameters), None)
         if path_name is None:
             return False
 
-        @functools.wraps(original)
-        def wrapper(*args: Any, **kwargs: Any) -> Any:
+        def handle(wrapped: Any, instance: Any, args: tuple[Any, ...], kwargs: Any) -> Any:
             # A name imported while we were installed still leads here afterwards.
-            if self._coverage() < target.coverage:
-                return original(*args, **kwargs)
-            return target.handler(Call(original, signature.bind(*args, **kwargs), path_name))
+            if self._coverage() < hook.coverage:
+                return wrapped(*args, **kwargs)
+            bound = signature.bind(*([] if instance is None else [instance]), *args, **kwargs)
+            return hook.handler(Call(original, bound, path_name))
 
-        self._wrappers[wrapper] = target
-        _replace(target, original, wrapper)
+        wrapper = _Wrapper(original, handle)
+        self._placed[id(wrapper)] = wrapper, hook
+        _replace(hook, original, wrapper)
         return True
 
-    def _holds_wrapper(self, function: Any) -> bool:
-        def is_ours(candidate: Any) -> bool:
-            return any(candidate is wrapper for wrapper in self._wrappers)
-
-        return is_ours(inspect.unwrap(function, stop=is_ours))
+    def _is_ours(self, function: object) -> bool:
+        return id(getattr(function, "_self_parent", None) or function) in self._placed
 
     def remove_all(self) -> None:
-        for wrapper, target in list(self._wrappers.items()):
-            owner, name = _owner(target)
+        for wrapper, hook in list(self._placed.values()):
             # If someone has wrapped ours since, it stays in place, idle, for the next install.
-            if getattr(owner, name, None) is wrapper:
-                _replace(target, wrapper, vars(wrapper)["__wrapped__"])
-                del self._wrappers[wrapper]
+            if _current(hook) is wrapper:
+                _replace(hook, wrapper, wrapper.__wrapped__)
+                del self._placed[id(wrapper)]
 
 
-def _owner(target: Target) -> tuple[Any, str]:
-    *classes, name = target.name.split(".")
-    owner: Any = sys.modules.get(target.module)
+def _current(hook: Hook) -> Any:
+    """A class would hand out a wrapper in its bound form."""
+    owner, name = _owner(hook)
+    return (inspect.getattr_static if isinstance(owner, type) else getattr)(owner, name, None)
+
+
+def _owner(hook: Hook) -> tuple[Any, str]:
+    *classes, name = hook.name.split(".")
+    owner: Any = sys.modules.get(hook.module)
     for step in classes:
         owner = getattr(owner, step, None)
     return owner, name
 
 
-def _replace(target: Target, old: object, new: object) -> None:
-    setattr(*_owner(target), new)
-    for module, name in _importers(old, target.aliases):
+def _replace(hook: Hook, old: object, new: object) -> None:
+    setattr(*_owner(hook), new)
+    for module, name in _importers(old, hook.aliases):
         setattr(module, name, new)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from absl import logging
 
 from tf_fingerprint_ext.errors import FingerprintError
-from tf_fingerprint_ext.support.text import printable
+from tf_fingerprint_ext.text import printable
 
 
 def log(level: int, message: str) -> None:

@@ -12,23 +12,24 @@ from typing import Any
 from absl import logging
 
 from tf_fingerprint_ext.errors import FingerprintError, StorageError
-from tf_fingerprint_ext.fingerprint import HDF5, SAVED_MODEL, Fingerprint
+from tf_fingerprint_ext.fingerprint import SAVED_MODEL, Fingerprint
 from tf_fingerprint_ext.formats import layout
-from tf_fingerprint_ext.integration import sources, tracking
+from tf_fingerprint_ext.integration import loader_inputs, tracking
 from tf_fingerprint_ext.integration.flag import current_mode, is_on
 from tf_fingerprint_ext.integration.ordering import fix_order
 from tf_fingerprint_ext.integration.runtime import log, tolerated
-from tf_fingerprint_ext.models.locating import locate
+from tf_fingerprint_ext.kinds.locating import locate
+from tf_fingerprint_ext.kinds.reading import read_model
+from tf_fingerprint_ext.kinds.table import kind_of
 from tf_fingerprint_ext.models.model import Model, Place
-from tf_fingerprint_ext.models.reading import read_model
-from tf_fingerprint_ext.models.saved_model import SavedModel
+from tf_fingerprint_ext.models.records import Recorded
 from tf_fingerprint_ext.publishing.reproducible import NotReproducibleError, record_reproducibly
 from tf_fingerprint_ext.publishing.uploading import upload_model
 from tf_fingerprint_ext.storage import mlflow_uris, paths
 from tf_fingerprint_ext.storage.tree import Entry, Listing
 from tf_fingerprint_ext.support import collector
-from tf_fingerprint_ext.support.text import printable
-from tf_fingerprint_ext.verification.writing import Recorded, record
+from tf_fingerprint_ext.text import printable
+from tf_fingerprint_ext.verification.fingerprints import record
 
 _REPRODUCIBLE = "TF_FINGERPRINT_REPRODUCIBLE"
 _NO_FINGERPRINT = "The model is saved, but has no fingerprint."
@@ -57,7 +58,7 @@ class Save:
 
 
 def is_nested(given: Any) -> bool:
-    return sources.name_of(given) in _in_progress.get()
+    return loader_inputs.name_of(given) in _in_progress.get()
 
 
 def guard_save(write: Callable[[Any], object], given: Any, save: Save) -> Fingerprint | None:
@@ -65,7 +66,7 @@ def guard_save(write: Callable[[Any], object], given: Any, save: Save) -> Finger
     is_recorded = save.wants_equal_bytes() or current_mode() != "off"
     if is_recorded:
         fix_order(save.obj)
-    text = sources.name_of(given)
+    text = loader_inputs.name_of(given)
     if mlflow_uris.is_uri(text):
         raise mlflow_uris.read_only(text)
     if not isinstance(given, (str, bytes, os.PathLike)) or text.startswith("hf://"):
@@ -79,7 +80,7 @@ def guard_save(write: Callable[[Any], object], given: Any, save: Save) -> Finger
     if not is_recorded:
         _run(write, given)
         return None
-    if not save.by_keras and (folder := sources.behind_link(text)):
+    if not save.by_keras and (folder := loader_inputs.behind_link(text)):
         given = text = folder  # A link that is switched must not make us record another model.
     before = _state(text, save)
     try:
@@ -100,7 +101,7 @@ def guard_save(write: Callable[[Any], object], given: Any, save: Save) -> Finger
 
 
 def _run(write: Callable[[Any], object], path: Any) -> None:
-    token = _in_progress.set(_in_progress.get() | {sources.name_of(path)})
+    token = _in_progress.set(_in_progress.get() | {loader_inputs.name_of(path)})
     try:
         write(path)
     finally:
@@ -148,8 +149,7 @@ def _saved_place(text: str, save: Save) -> Place:
 
 def _record(place: Place, save: Save, native_is_fresh: bool) -> Recorded:
     def parents_of(model: Model) -> Iterable[str]:
-        forms = model.forms if isinstance(model, SavedModel) else []
-        functions = {name for form in forms for name in form.code.library.described}
+        functions = {name for form in model.forms for name in form.code.library.described}
         return tracking.parents_of(save.obj, functions).union(save.parents)
 
     if save.wants_equal_bytes():
@@ -163,7 +163,7 @@ def _record(place: Place, save: Save, native_is_fresh: bool) -> Recorded:
             log(logging.WARNING, str(error))
             if error.result:
                 return error.result
-    if place.kind == HDF5:  # It has no room for a record.
+    if not kind_of(place).holds_record:
         model = read_model(place)
         return Recorded(model.fingerprint, model, [])
     return record(place, True, parents_of, native_is_fresh)

@@ -3,11 +3,15 @@
 The start-up files run this one by its path while `sys.path` may still be incomplete, so it may
 import only the standard library. The package is imported when TensorFlow or Keras is, and whatever
 goes wrong then fails that import, so that no model can load unchecked.
+
+wrapt's own import hooks cannot do this. wrapt may not be on the path yet, it would add to the start
+of every Python, and it forgets a hook that has raised, so a second import would go unchecked.
 """
 
 import os
 import sys
 from collections.abc import Callable, Collection
+from importlib import import_module
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -37,12 +41,12 @@ class _Finder:
             spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
             if spec is not None:
                 if spec.loader is not None:  # A bare folder of that name is not the library.
-                    spec.loader = _Loader(spec.loader, self._callback)  # type: ignore[assignment]
+                    spec.loader = _Notifier(spec.loader, self._callback)  # type: ignore[assignment]
                 return spec
         return None
 
 
-class _Loader:
+class _Notifier:
     """Has just the methods of the loader that it wraps, since Python chooses by them."""
 
     def __init__(self, loader: Any, callback: Callable[[str], None]) -> None:
@@ -80,9 +84,8 @@ def start() -> None:
         folder = ""
 
     def hook(library: str) -> None:
-        from tf_fingerprint_ext.integration import hooks
-
-        hooks.start(library, settings, folder)
+        installing = import_module("tf_fingerprint_ext.integration.installing")
+        installing.start(library, settings, folder)
 
     after_import(LIBRARIES, hook)
     for library in LIBRARIES:

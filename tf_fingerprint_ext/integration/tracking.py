@@ -6,8 +6,9 @@ from collections.abc import Callable, Collection, Iterator
 from contextvars import ContextVar
 from typing import Any, Generic, TypeVar
 
-from tf_fingerprint_ext.fingerprint import KERAS, Fingerprint
+from tf_fingerprint_ext.fingerprint import Fingerprint
 from tf_fingerprint_ext.integration.runtime import tolerated
+from tf_fingerprint_ext.kinds.table import kind_named
 
 V = TypeVar("V")
 
@@ -92,7 +93,7 @@ def _attach(root: object, fingerprint: Fingerprint | None) -> None:
 
 def _note_origin(loaded: object, model_id: str) -> None:
     """Marks every part, since a later model may keep one variable or function and drop the rest."""
-    for part in _keras3_parts(loaded) or _parts(loaded):
+    for part in _keras3_parts(loaded) or descendants(loaded):
         _origins.put(part, model_id)
         _saves.put(part, None)
         # Reading `__dict__` cannot trace anything. A restored function lists its traces there.
@@ -108,7 +109,8 @@ def track_save(model: object, save: Callable[[], Fingerprint | None]) -> Fingerp
     """
     _note_save(model, None)
     saved = save()
-    if saved and saved.kind == KERAS:
+    kind = saved and kind_named(saved.kind)
+    if saved and kind and kind.holds_record and not kind.by_tensorflow:
         _note_save(model, saved.id)
     return saved
 
@@ -116,14 +118,14 @@ def track_save(model: object, save: Callable[[], Fingerprint | None]) -> Fingerp
 def _note_save(model: object, model_id: str | None) -> None:
     if not _paused.get():
         with tolerated(True, "The saved model will not be recorded as a parent."):
-            for part in _keras3_parts(model) or _parts(model):
+            for part in _keras3_parts(model) or descendants(model):
                 _saves.put(part, model_id)
 
 
 def parents_of(obj: object, function_names: Collection[bytes]) -> set[str]:
     """The IDs of the stored models that `obj` holds a part of, or whose functions it calls."""
     called = {model_id for name, model_id in _functions.values() if name in function_names}
-    parts = [*_keras3_parts(obj), *_parts(obj)] if _saves.values() else []
+    parts = [*_keras3_parts(obj), *descendants(obj)] if _saves.values() else []
     return called.union(filter(None, (_saves.get(part) or _origins.get(part) for part in parts)))
 
 
@@ -135,7 +137,7 @@ def _keras3_parts(root: Any) -> list[Any]:
     return [root, *variables, *(vars(variable).get("_value", variable) for variable in variables)]
 
 
-def _parts(root: object) -> Iterator[Any]:
+def descendants(root: object) -> Iterator[Any]:
     pending: list[Any] = [root]
     seen = {id(root): root}  # It keeps each alive, so that no id is used twice.
     while pending:
@@ -143,7 +145,7 @@ def _parts(root: object) -> Iterator[Any]:
         yield part
         try:
             children = list(part._trackable_children().values())
-        except Exception:  # Lineage is a courtesy; user classes can fail here in any way.
+        except Exception:  # A user's class can fail here in any way, and must not cost a save.
             continue
         for child in children:
             if id(child) not in seen:

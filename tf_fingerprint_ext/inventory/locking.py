@@ -11,12 +11,13 @@ from tf_fingerprint_ext.fingerprint import Fingerprint
 from tf_fingerprint_ext.formats import layout
 from tf_fingerprint_ext.formats.lockfile import Lock, decode_lock, encode_lock, stated_version
 from tf_fingerprint_ext.inventory.results import ScanResult
+from tf_fingerprint_ext.kinds.table import kind_named
 from tf_fingerprint_ext.storage.paths import file_at
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.storage.tree import Tree, cannot
 from tf_fingerprint_ext.storage.whole_file import read_whole
 from tf_fingerprint_ext.support import limits
-from tf_fingerprint_ext.support.text import printable
+from tf_fingerprint_ext.text import printable
 from tf_fingerprint_ext.verification.pins import Expected
 
 _HEAD_BYTES = 2**16
@@ -67,10 +68,19 @@ def _belongs_to_a_model(folder: Tree, name: str) -> bool:
         return True
     while name:
         above, name = folder.split()
-        if name in layout.FOLDERS and any(map(above.entry, (layout.GRAPH, layout.TEXT_GRAPH))):
+        if name in layout.FOLDERS and any(map(above.entry, layout.GRAPHS)):
             return True
         folder = above
     return False
+
+
+def covered(results: list[ScanResult], version: int) -> list[ScanResult]:
+    """Those of the kinds that a lock file of this version is about, and those of no known kind."""
+    return [
+        result
+        for result in results
+        if not result.fingerprint or kind_named(result.fingerprint.kind).lock_version <= version
+    ]
 
 
 def write_lock(path: str, results: list[ScanResult], exact: bool) -> None:
@@ -102,7 +112,7 @@ def drift(lock: Lock, results: list[ScanResult]) -> list[Drift]:
 
 
 def _matches(result: ScanResult, expected: Expected) -> bool:
-    return any(known and expected.admits(known) for known in (result.fingerprint, *result._aliases))
+    return expected.match(filter(None, (result.fingerprint, *result._aliases))) is not None
 
 
 def _is_unknown(drift: Drift, unread: Collection[str]) -> bool:

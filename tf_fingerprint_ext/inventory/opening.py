@@ -5,23 +5,23 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from tf_fingerprint_ext.errors import FingerprintError, ProblemError, problems_raised
-from tf_fingerprint_ext.fingerprint import CHECKPOINT, SAVED_MODEL
-from tf_fingerprint_ext.formats import hdf5, keras_zip, layout
+from tf_fingerprint_ext.errors import NoModelError, ProblemError, problems_raised
+from tf_fingerprint_ext.formats import foreign
+from tf_fingerprint_ext.formats.window import window_in
 from tf_fingerprint_ext.inventory import file_names
-from tf_fingerprint_ext.inventory.file_names import OpenedAs
 from tf_fingerprint_ext.inventory.results import Finding, Note, Skipped, failure
 from tf_fingerprint_ext.inventory.walking import Lead, walk
-from tf_fingerprint_ext.models import locating, sniffing
+from tf_fingerprint_ext.kinds import locating, table
 from tf_fingerprint_ext.models.model import Place
 from tf_fingerprint_ext.storage import archives, paths
 from tf_fingerprint_ext.storage.archives import ArchiveTree, read_members
+from tf_fingerprint_ext.storage.local import LocalTree
 from tf_fingerprint_ext.storage.members import Member
 from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.storage.tree import Entry, Tree, changed_meanwhile
-from tf_fingerprint_ext.support import limits, workers
-from tf_fingerprint_ext.support.text import printable, quoted
+from tf_fingerprint_ext.support import limits, processes, workers
+from tf_fingerprint_ext.text import quoted
 
 T = TypeVar("T")
 Reader = Callable[[Lead, Place], T]
@@ -50,9 +50,8 @@ def leads_from(root: Tree, all_kinds: bool) -> Iterator[Lead | Finding]:
             entry = tree.entry("")
         if entry is None or entry.kind != "folder":
             place = locating.place_at(tree)
-            if place.kind != SAVED_MODEL:
-                opened_as: OpenedAs = "checkpoint" if place.kind == CHECKPOINT else "model"
-                return iter([Lead(".", opened_as, place.tree, place.name)])
+            if place.name or table.kind_of(place).is_prefix:
+                return iter([Lead(".", "place", place.tree, place.name, place.kind)])
             tree = place.tree
     except ProblemError as error:
         return iter([failure(".", error)])
@@ -60,9 +59,17 @@ def leads_from(root: Tree, all_kinds: bool) -> Iterator[Lead | Finding]:
 
 
 def follow_all(leads: Iterable[Lead | Finding], read: Reader[T]) -> Iterator[T | Finding]:
-    """Follows leads on the shared threads, and yields what they lead to in their order."""
-    for found in workers.in_order(partial(follow, lead, read) for lead in leads):
-        yield from found
+    """Follows leads on all cores, and yields what they lead to in their order."""
+    here = partial(follow, read=read)
+    with processes.Helpers(here) as helpers:
+        tasks = (partial(helpers.run if _is_portable(lead) else here, lead) for lead in leads)
+        for found in workers.in_order(tasks):
+            yield from found
+
+
+def _is_portable(lead: Lead | Finding) -> bool:
+    """Another process would lack a remote store's settings, and would unpack an archive again."""
+    return isinstance(lead, Lead) and type(lead.tree) is LocalTree and lead.opened_as != "archive"
 
 
 def follow(lead: Lead | Finding, read: Reader[T]) -> list[T | Finding]:
@@ -76,25 +83,23 @@ def follow(lead: Lead | Finding, read: Reader[T]) -> list[T | Finding]:
             place = _place(lead)
             return [read(lead, place)] if place else []
     except Exception as error:
-        is_file = lead.opened_as in ("model", "unknown")
-        if is_file and type(error) is FingerprintError:  # It is sound, but no model.
-            return [Skipped(lead.path, reason_for(lead.tree.at(lead.name), error))]
+        if lead.name and isinstance(error, NoModelError):
+            return [Skipped(lead.path, error.reason)]
         return [failure(lead.path, error)]
 
 
 def _place(lead: Lead) -> Place | None:
-    if lead.opened_as in (SAVED_MODEL, CHECKPOINT):
-        return Place(lead.opened_as, lead.tree, lead.name)
+    if lead.opened_as == "place":
+        return Place(lead.kind, lead.tree, lead.name, lead.candidates)
     tree = lead.tree.at(lead.name)
     if lead.opened_as == "model":
         return locating.place_at(tree)
     entry = tree.entry("")
-    return sniffing.find_hdf5(tree, entry, {}) or sniffing.find_keras(tree, entry, {})
-
-
-def reason_for(tree: Tree, refusal: FingerprintError) -> str:
-    """What the refusal says that the path is, without the path and the remedy."""
-    return str(refusal).removeprefix(f"{printable(tree.path)} ").removeprefix("is ").split(". ")[0]
+    if entry is None or entry.kind != "file":
+        return None
+    head = window_in(lead.tree, lead.name, entry).read(0, foreign.HEAD_BYTES)
+    found = (kind.find(tree, entry, {}) for kind in table.all_kinds() if kind.may_own("", head))
+    return next(filter(None, found), None)
 
 
 def _search_archive(archive: Lead, read: Reader[T]) -> list[T | Finding]:
@@ -129,7 +134,6 @@ def _may_hold_a_model(archive: Lead, entry: Entry) -> bool:
 
 def _may_belong_to_a_model(member: Member) -> bool:
     name = member.name.rpartition("/")[2]
-    ways = {guess.opened_as for guess in file_names.guesses([name]).values()}
-    if ways == {"unknown"}:
-        return next(iter(member.blocks), b"").startswith((hdf5.SIGNATURE, keras_zip.SIGNATURE))
-    return not ways.isdisjoint(["model", "checkpoint"]) or layout.is_fixed_name(name.lower())
+    ways = [guess.opened_as for guess in file_names.guesses([name]).values()]
+    head = next(iter(member.blocks), b"") if ways == ["unknown"] else b""
+    return ways == ["model"] or any(kind.may_own(name, head) for kind in table.all_kinds())

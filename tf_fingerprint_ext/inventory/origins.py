@@ -6,22 +6,28 @@ from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
 
-from tf_fingerprint_ext.errors import FingerprintError, Problem, StorageError, UsageError
-from tf_fingerprint_ext.fingerprint import SAVED_MODEL, Fingerprint
+from tf_fingerprint_ext.errors import (
+    FingerprintError,
+    NoModelError,
+    Problem,
+)
+from tf_fingerprint_ext.fingerprint import Fingerprint
 from tf_fingerprint_ext.inventory import opening
 from tf_fingerprint_ext.inventory.results import Finding, Note, ScanResult, Skipped
 from tf_fingerprint_ext.inventory.walking import Lead
-from tf_fingerprint_ext.models.locating import locate
+from tf_fingerprint_ext.kinds.locating import locate
+from tf_fingerprint_ext.kinds.reading import read_model
+from tf_fingerprint_ext.kinds.table import any_kind
+from tf_fingerprint_ext.kinds.tensor_labels import is_lookup_state
 from tf_fingerprint_ext.models.model import Model, Place
-from tf_fingerprint_ext.models.reading import read_model
 from tf_fingerprint_ext.scheme.digests import TensorDigest
 from tf_fingerprint_ext.storage.archives import ArchiveTree
 from tf_fingerprint_ext.storage.paths import PathLike, path_text
 from tf_fingerprint_ext.storage.tree import join
 from tf_fingerprint_ext.support.arguments import one_or_several
-from tf_fingerprint_ext.support.text import printable
+from tf_fingerprint_ext.text import printable
 
-Value = tuple[int, tuple[int, ...], bytes]  # A dtype, a shape and a digest.
+_Content = tuple[int, tuple[int, ...], bytes]  # A dtype, a shape and a digest.
 
 
 @dataclass(frozen=True)
@@ -83,6 +89,7 @@ class Origin:
 class _Compared:
     candidate: Candidate
     is_the_model: bool = False
+    is_export: bool = False
 
 
 def origin(model: PathLike, *candidates: PathLike | Iterable[PathLike]) -> Origin:
@@ -119,8 +126,8 @@ def origin(model: PathLike, *candidates: PathLike | Iterable[PathLike]) -> Origi
     if not compared:
         reasons = "".join(f" {printable(s.path)} is {printable(s.reason)}." for s in skipped[:3])
         raise FingerprintError(
-            f"There is no other model to compare with.{reasons} Give SavedModels, Keras files, "
-            "HDF5 files or checkpoints, or folders that hold some."
+            f"There is no other model to compare with.{reasons} Give {any_kind()}, or a folder "
+            "that holds some."
         )
     ranked = tuple(found.candidate for found in sorted(compared, key=_rank))
     return Origin(path_text(model), subject.fingerprint, len(weights), ranked, tuple(skipped))
@@ -135,22 +142,24 @@ def _leads(root: str) -> Iterator[Lead | Finding]:
     tree = opening.root_at(root)
     try:
         leads = opening.leads_from(tree, all_kinds=True)
-    except FingerprintError as error:
-        if isinstance(error, (StorageError, UsageError)) or tree.entry("") is None:
+    except NoModelError as error:
+        if tree.entry("") is None:
             raise
         # A shell pattern such as `runs/*` also names files that are no models.
-        leads = iter([Skipped(".", opening.reason_for(tree, error))])
+        leads = iter([Skipped(".", error.reason)])
     for lead in leads:
         if not isinstance(lead, Note):
             yield replace(lead, path=root if lead.path == "." else join(root, lead.path))
 
 
-def _value(tensor: TensorDigest) -> Value:
+def _value(tensor: TensorDigest) -> _Content:
     return tensor.dtype, tensor.shape, tensor.digest
 
 
-def _live_values(model: Model) -> list[Value]:
-    return [_value(model.tensors[key]) for key in model.computes_with()]
+def _live_values(model: Model) -> list[_Content]:
+    names = model.tensor_names()
+    keys = (key for key in model.computes_with() if not is_lookup_state(names.get(key, "")))
+    return [_value(model.tensors[key]) for key in keys]
 
 
 def _address(place: Place) -> tuple[str, ...]:
@@ -163,19 +172,19 @@ def _address(place: Place) -> tuple[str, ...]:
     return (os.path.realpath(address) if tree.local_path else address.rstrip("/"),)
 
 
-def _compare(subject: tuple[str, ...], weights: list[Value], lead: Lead, place: Place) -> _Compared:
+def _compare(
+    subject: tuple[str, ...], weights: list[_Content], lead: Lead, place: Place
+) -> _Compared:
     model = read_model(place)
     # Any tensor may be the source: an export can hold an optimizer's moving averages.
     stored, wanted = set(map(_value, model.tensors.values())), set(weights)
     held = sum(weight in stored for weight in weights)
     others = sum(value not in wanted for value in _live_values(model))
-    return _Compared(
-        Candidate(lead.path, model.fingerprint, held, others), _address(place) == subject
-    )
+    candidate = Candidate(lead.path, model.fingerprint, held, others)
+    return _Compared(candidate, _address(place) == subject, bool(model.forms))
 
 
 def _rank(found: _Compared) -> tuple[int, bool, bool, bool, int]:
     """An export of the same weights is less likely their source than a file from training."""
-    candidate, fingerprint = found.candidate, found.candidate.fingerprint
-    is_export = fingerprint is not None and fingerprint.kind == SAVED_MODEL
-    return -candidate.held, fingerprint is None, found.is_the_model, is_export, candidate.others
+    candidate, is_unread = found.candidate, found.candidate.fingerprint is None
+    return -candidate.held, is_unread, found.is_the_model, found.is_export, candidate.others

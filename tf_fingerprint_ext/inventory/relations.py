@@ -5,12 +5,11 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tf_fingerprint_ext.fingerprint import CHECKPOINT, HDF5, Fingerprint
+from tf_fingerprint_ext.fingerprint import Fingerprint
 from tf_fingerprint_ext.inventory.results import ScanResult
-from tf_fingerprint_ext.scheme.other_ids import Layout, keras_fingerprint
+from tf_fingerprint_ext.scheme.other_ids import NO_PROGRAMS
 
 _DEEPEST_BRANCH = 12
-_NO_KERAS_PROGRAM = keras_fingerprint(HDF5, None, Layout([], [], [], [], []), {}, {}).program
 
 
 @dataclass(frozen=True)
@@ -45,10 +44,11 @@ class Descendant(NamedTuple):
 def _grouped(
     results: list[ScanResult], key: Callable[[Fingerprint], str | None]
 ) -> dict[str, list[ScanResult]]:
-    """A model that failed is in no group: it must not pass for a spare copy of a sound one."""
+    """A model that is damaged is in no group: it must not pass for a spare copy of a sound one."""
     groups = defaultdict(list)
     for result in results:
-        if result.ok and result.fingerprint and (name := key(result.fingerprint)):
+        is_sound = all(problem.kind == "no-fingerprint" for problem in result.problems)
+        if is_sound and result.fingerprint and (name := key(result.fingerprint)):
             groups[name].append(result)
     return groups
 
@@ -70,15 +70,9 @@ def shared_programs(results: list[ScanResult]) -> list[SharedProgram]:
     """Groups with one program and more than one ID."""
     return [
         SharedProgram(program, [result.path for result in group])
-        for program, group in _grouped(results, _program).items()
-        if len({result.fingerprint for result in group}) > 1
+        for program, group in _grouped(results, lambda found: found.program).items()
+        if program not in NO_PROGRAMS and len({result.fingerprint for result in group}) > 1
     ]
-
-
-def _program(fingerprint: Fingerprint) -> str | None:
-    """Checkpoints and files of weights alone have no program to share."""
-    is_empty = fingerprint.kind == CHECKPOINT or fingerprint.program == _NO_KERAS_PROGRAM
-    return None if is_empty else fingerprint.program
 
 
 def family(results: list[ScanResult]) -> list[Relative]:

@@ -12,7 +12,7 @@ from tf_fingerprint_ext.errors import (
     StorageError,
 )
 from tf_fingerprint_ext.fingerprint import Fingerprint
-from tf_fingerprint_ext.support.text import printable
+from tf_fingerprint_ext.text import printable
 
 
 @dataclass(frozen=True)

@@ -6,24 +6,23 @@ from functools import partial
 from types import EllipsisType
 
 from tf_fingerprint_ext.errors import FingerprintMismatchError, ProblemError
-from tf_fingerprint_ext.fingerprint import SAVED_MODEL
 from tf_fingerprint_ext.inventory import opening
-from tf_fingerprint_ext.inventory.results import Finding, failure
+from tf_fingerprint_ext.inventory.results import Finding
 from tf_fingerprint_ext.inventory.results import ScanResult as ScanResult  # Pickles name it here.
 from tf_fingerprint_ext.inventory.walking import Lead
-from tf_fingerprint_ext.models import near_misses
+from tf_fingerprint_ext.kinds.reading import read_model, take_snapshot
+from tf_fingerprint_ext.kinds.table import kind_of
 from tf_fingerprint_ext.models.model import Place
-from tf_fingerprint_ext.models.reading import read_model, take_snapshot
+from tf_fingerprint_ext.models.records import Findings, Record
 from tf_fingerprint_ext.storage.archives import ArchiveTree
 from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.storage.tree import Listing
 from tf_fingerprint_ext.support import collector
-from tf_fingerprint_ext.verification import stated
-from tf_fingerprint_ext.verification.approved import Approved, read_approved
+from tf_fingerprint_ext.verification.approved_lists import Approved, read_approved
 from tf_fingerprint_ext.verification.checking import examine
 from tf_fingerprint_ext.verification.pins import Expected
-from tf_fingerprint_ext.verification.record import Record
+from tf_fingerprint_ext.verification.policy import Policy, judge
 
 
 @dataclass(frozen=True)
@@ -73,69 +72,64 @@ def survey(root: PathLike, options: Options) -> Iterator[Finding]:
 def read_lead(options: Options, lead: Lead, place: Place) -> ScanResult:
     snapshot = take_snapshot(place) if lead.listed is None else Snapshot(place.tree, lead.listed)
     result = _read(options, lead.path, place, snapshot)
-    if lead.listed is None or result.ok or result.storage_failed:
+    if result.ok or result.storage_failed or not (lead.listed or lead.candidates):
         return result
-    fresh = take_snapshot(place)  # The bulk listing is as old as the scan.
-    return result if fresh.listing == lead.listed else _read(options, lead.path, place, fresh)
+    place = replace(place, candidates=None)
+    fresh = take_snapshot(place)  # What the lead lists is as old as the scan.
+    return result if fresh.listing == snapshot.listing else _read(options, lead.path, place, fresh)
 
 
 @collector.paused()
 def _read(options: Options, path: str, place: Place, snapshot: Snapshot) -> ScanResult:
-    if place.kind == SAVED_MODEL:
-        near_misses.refuse_chunked(place.tree, snapshot.listing)
-    try:
-        judge = _verified if options.verify else _identified
-        result = judge(options, path, place, snapshot)
-    except FingerprintMismatchError as error:
-        result = failure(path, error)
-    if not result.ok and (record := _record(place, snapshot.listing)):
-        result = replace(result, _recorded=record.fingerprint)
     files = _sizes(path, place, snapshot.listing)
-    return replace(result, size=sum(files.values()), _files=files)
-
-
-def _verified(options: Options, path: str, place: Place, snapshot: Snapshot) -> ScanResult:
-    expected = [options.approved] if options.approved else []
-    examined = examine(place, expected, strict=False, snapshot=snapshot)
-    report, model = examined.report, examined.model
-    return ScanResult(
-        path,
-        report.fingerprint,
-        problems=report.problems,
-        partial=report.partial,
-        _aliases=(model.fingerprint, *model.alternatives()) if model else (),
+    sized = ScanResult(path, size=sum(files.values()), _files=files)
+    record = None if options.verify else _record(place, snapshot)
+    if options.use_records and record and _sizes_match(record, snapshot.listing):
+        return replace(sized, fingerprint=record.fingerprint, source="record")
+    policy = Policy.expecting(options.approved)
+    if options.verify:
+        examined = examine(place, policy, snapshot)
+        findings, verdict = examined.findings, examined.verdict
+        found = verdict.fingerprint
+    else:
+        findings = _content(place, snapshot, record)
+        found, verdict = findings.fingerprint, judge(findings, policy)
+    record = (record or _record(place, snapshot)) if verdict.problems else None
+    return replace(
+        sized,
+        fingerprint=found,
+        problems=verdict.problems,
+        partial=verdict.partial,
+        _recorded=record.fingerprint if record else None,
+        _aliases=tuple(findings.fingerprints()[1:]),
     )
 
 
-def _identified(options: Options, path: str, place: Place, snapshot: Snapshot) -> ScanResult:
-    record = _record(place, snapshot.listing)
-    trusted = options.use_records and place.kind == SAVED_MODEL
-    if trusted and record and _sizes_match(record, snapshot.listing):
-        return ScanResult(path, record.fingerprint, source="record")
-    model = read_model(place, snapshot)
-    found, aliases = model.full_fingerprint(), tuple(model.alternatives())
-    if record and record.fingerprint in (found, *aliases):
-        found = replace(found, parents=record.fingerprint.parents)
-    approved = options.approved
-    if approved and not any(map(approved.admits, (found, *aliases))):
-        return ScanResult(path, found, problems=(approved.refusal(found, model.pinned),))
-    return ScanResult(path, found, _aliases=aliases)
-
-
-def _record(place: Place, listing: Listing) -> Record | None:
+def _content(place: Place, snapshot: Snapshot, record: Record | None) -> Findings:
+    """What the files show by themselves. A record of the same model only adds the parents."""
     try:
-        if place.kind == SAVED_MODEL:
-            record = stated.load_record(place.tree, listing=listing)
-        else:
-            record = stated.record_of(place)
-    except (ProblemError, FingerprintMismatchError):
+        model = read_model(place, snapshot)
+        findings = replace(Findings.of(model), fingerprint=model.full_fingerprint())
+    except FingerprintMismatchError as error:
+        return Findings(problems=error.problems)
+    if findings.fingerprint and record and record.fingerprint in findings.fingerprints():
+        parents = record.fingerprint.parents
+        return replace(findings, fingerprint=replace(findings.fingerprint, parents=parents))
+    return findings
+
+
+def _record(place: Place, snapshot: Snapshot) -> Record | None:
+    try:
+        record = kind_of(place).read_record(place, snapshot)
+    except ProblemError:
         return None
     return record if record and record.fingerprint.id else None
 
 
 def _sizes_match(record: Record, listing: Listing) -> bool:
     """It costs nothing to see that a record is stale this way, though never that it is right."""
-    return all(name in listing and listing[name].size == f.size for name, f in record.files.items())
+    sizes = {name: entry.size for name, entry in listing.items()}
+    return bool(record.files) and all(sizes.get(n) == f.size for n, f in record.files.items())
 
 
 def _sizes(path: str, place: Place, listing: Listing) -> dict[Hashable, int]:

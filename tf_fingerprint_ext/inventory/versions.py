@@ -7,7 +7,7 @@ from tf_fingerprint_ext.errors import Problem
 from tf_fingerprint_ext.formats import layout
 from tf_fingerprint_ext.inventory.results import Note
 from tf_fingerprint_ext.storage.tree import Listing
-from tf_fingerprint_ext.support.text import quoted, some
+from tf_fingerprint_ext.text import quoted, some
 
 TRITON_FOLDER = "model.savedmodel"
 NO_GRAPH = Problem(

@@ -6,18 +6,18 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tf_fingerprint_ext.errors import FingerprintError, Problem, ProblemError
-from tf_fingerprint_ext.formats import keras_zip, layout
+from tf_fingerprint_ext.fingerprint import SAVED_MODEL
+from tf_fingerprint_ext.formats import layout
 from tf_fingerprint_ext.inventory import file_names, versions
 from tf_fingerprint_ext.inventory.file_names import Guess, OpenedAs
 from tf_fingerprint_ext.inventory.listing import UNMEASURED, Lister
 from tf_fingerprint_ext.inventory.results import Finding, ScanResult, Skipped, failure
-from tf_fingerprint_ext.models import sniffing
-from tf_fingerprint_ext.models.saved_folder import holds_model
+from tf_fingerprint_ext.kinds import table
+from tf_fingerprint_ext.kinds.kind import Sighting
 from tf_fingerprint_ext.storage.tree import TEMPORARY_MARK, Entry, Listing, Tree, join, not_a_file
 
 _NEVER_SEARCHED = frozenset({".git", "__MACOSX"})
-_UNZIPPED = Guess("", "an unzipped Keras model", "model")
-_GRAPHS = (layout.GRAPH, layout.TEXT_GRAPH, f"{versions.TRITON_FOLDER}/{layout.GRAPH}")
+_GRAPHS = (*layout.GRAPHS, f"{versions.TRITON_FOLDER}/{layout.GRAPH}")
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,8 @@ class Lead:
     opened_as: OpenedAs
     tree: Tree
     name: str = ""  # Of a file or a checkpoint in the tree; "" if the tree is the model.
+    kind: str = ""  # As in `Guess`.
+    candidates: tuple[str, ...] | None = None
     listed: Listing | None = None  # A SavedModel's files, where a bulk listing gave them.
 
 
@@ -44,7 +46,7 @@ class _Folder:
     has_versions: bool | None = None
 
 
-class _Step(NamedTuple):
+class _Visit(NamedTuple):
     found: "list[Lead | Finding]"
     entered: _Folder | None = None
 
@@ -74,54 +76,62 @@ class _Walker:
         self._lister = Lister(root)
         self._visited: set[Hashable] = set()
 
-    def enter_root(self) -> _Step:
+    def enter_root(self) -> _Visit:
         entry = self._root.entry("") or Entry("folder")
         around = _Folder("", {}, _identities_above(self._root, entry), links=0)
         return self._enter(around, "", entry._replace(is_link=False))
 
-    def visit(self, parent: _Folder, name: str, guess: Guess | None) -> _Step:
+    def visit(self, parent: _Folder, name: str, guess: Guess | None) -> _Visit:
         path = join(parent.path, name)
         try:
             if guess:
-                return _Step(self._other_kind(path, guess, parent.path, parent.children.get(name)))
+                return _Visit(self._other_kind(path, guess, parent.path, parent.children.get(name)))
             if not name:
-                return _Step([Skipped(f"{path}//", "a folder with an empty name")])
+                return _Visit([Skipped(f"{path}//", "a folder with an empty name")])
             if TEMPORARY_MARK in name:
-                return _Step([Skipped(path, "a copy that is under way or was interrupted")])
+                return _Visit([Skipped(path, "a copy that is under way or was interrupted")])
             if parent.children[name].kind == "broken":
-                return _Step(self._version_without_model(parent, name, {}))
+                return _Visit(self._version_without_model(parent, name, {}))
             return self._enter(parent, name, parent.children[name])
         except FingerprintError as error:
+            if name == "lost+found":  # Only root can list it, and every fresh volume has one.
+                return _Visit([Skipped(path, "the file system's own folder, which is closed")])
             gone = isinstance(error, ProblemError) and error.problem.kind == "unstable"
-            return _Step([] if gone else [failure(path, error)])
+            return _Visit([] if gone else [failure(path, error)])
 
-    def _enter(self, parent: _Folder, name: str, entry: Entry) -> _Step:
+    def _enter(self, parent: _Folder, name: str, entry: Entry) -> _Visit:
         if entry.identity in parent.above:
-            return _Step([])
+            return _Visit([])
         path = join(parent.path, name)
         tree = self._root.at(path)
         children = self._lister.children(path, tree)
         found: list[Lead | Finding] = []
         own = set(_NEVER_SEARCHED)
-        if holds_model(tree, children):
-            listed = self._lister.saved_model(path)
-            found.append(Lead(path or ".", "saved_model", tree, listed=listed))
-            own.update(filter(layout.is_fixed_name, children))
+        sighted = [(kind.name, s) for kind in table.all_kinds() for s in kind.sight(tree, children)]
+        kind, itself = next(((kind, s) for kind, s in sighted if not s.name), ("", None))
+        own.update(itself.own if itself else ())
+        if kind == SAVED_MODEL:  # Serving knows only these.
+            found.append(
+                Lead(path or ".", "place", tree, "", kind, listed=self._lister.saved_model(path))
+            )
             parent.models += [] if entry.is_link else [name]
-        elif _is_unzipped_keras(tree, entry, children):
-            found += self._other_kind(path or ".", _UNZIPPED, path, entry)
-            own |= {"assets", keras_zip.WEIGHTS}
+        elif itself:
+            found += self._other_kind(
+                path or ".", Guess("", itself.what, "place", kind), path, entry
+            )
         else:
             found += self._version_without_model(parent, name, children)
 
         # Folders that link to each other would otherwise be walked in every possible order.
         links = parent.links + entry.is_link
         if links > 1 and entry.identity in self._visited:
-            return _Step(found)
+            return _Visit(found)
         identities = set() if entry.identity is None else {entry.identity}
         self._visited |= identities
-        pending = _to_visit({child: e for child, e in children.items() if child not in own})
-        return _Step(found, _Folder(path, children, parent.above | identities, links, pending))
+        pending = _to_visit(
+            {child: e for child, e in children.items() if child not in own}, sighted
+        )
+        return _Visit(found, _Folder(path, children, parent.above | identities, links, pending))
 
     def _other_kind(
         self, path: str, guess: Guess, folder: str, entry: Entry | None
@@ -139,7 +149,8 @@ class _Walker:
         if entry and entry.kind in ("broken", "special"):
             problem = _dead_link(guess.name) if entry.kind == "broken" else not_a_file(guess.name)
             return [ScanResult(path, problems=(problem,))]
-        return [Lead(path, guess.opened_as, self._root.at(folder), guess.name)]
+        tree = self._root.at(folder)
+        return [Lead(path, guess.opened_as, tree, guess.name, guess.kind, guess.candidates)]
 
     def _version_without_model(
         self, parent: _Folder, name: str, children: Listing
@@ -167,17 +178,17 @@ class _Walker:
         return base.has_versions
 
 
-def _is_unzipped_keras(tree: Tree, entry: Entry, children: Listing) -> bool:
-    if keras_zip.CONFIG not in children and keras_zip.WEIGHTS not in children:
-        return False
-    return sniffing.find_keras(tree, entry, tree.children("")) is not None
-
-
-def _to_visit(children: Listing) -> list[tuple[str, Guess | None]]:
+def _to_visit(
+    children: Listing, sighted: list[tuple[str, Sighting]]
+) -> list[tuple[str, Guess | None]]:
     """The folders, dead links and files that may be models, the last name first."""
     folders = {name for name, entry in children.items() if entry.kind == "folder"}
     broken = (name for name, entry in children.items() if entry.kind == "broken")
-    found: dict[str, Guess | None] = {**file_names.guesses(children.keys() - folders, folders)}
+    owned = {name for _, sighting in sighted if sighting.name for name in sighting.own}
+    found: dict[str, Guess | None] = {**file_names.guesses(children.keys() - folders - owned)}
+    for kind, (name, what, own, candidates) in (pair for pair in sighted if pair[1].name):
+        is_taken = table.kind_named(kind).is_prefix and name in children  # It then goes by a file.
+        found[min(own) if is_taken else name] = Guess(name, what, "place", kind, candidates)
     found |= dict.fromkeys([*folders, *filter(versions.is_version, broken)])
     return [(name, found[name]) for name in sorted(found, reverse=True)]
 

@@ -1,1 +1,1 @@
-"""One module for each kind of model, and one table: a tree in, an immutable model out."""
+"""What is known of a model once it has been read, whatever its kind."""

@@ -4,15 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from tf_fingerprint_ext.errors import UsageError
+from tf_fingerprint_ext.graph.ops import EFFECT_KINDS
 from tf_fingerprint_ext.support.arguments import one_or_several
-from tf_fingerprint_ext.support.text import printable, quoted
-
-FILE_READ = "file-read"
-FILE_WRITE = "file-write"
-PYTHON = "python"
-NETWORK = "network"
-UNKNOWN_OP = "unknown-op"
-EFFECT_KINDS = (FILE_READ, FILE_WRITE, PYTHON, NETWORK, UNKNOWN_OP)
+from tf_fingerprint_ext.text import printable, quoted
 
 _REMEDY = f"Use 'all', or some of {', '.join(EFFECT_KINDS)}."
 

@@ -1,14 +1,18 @@
-"""What every kind of model has in common: where it is, what it holds, and how it is read."""
+"""What every kind of model has in common: where it is, and what it holds."""
 
 import abc
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, ClassVar
 
 from tf_fingerprint_ext.fingerprint import Fingerprint
 from tf_fingerprint_ext.models.effect import Effect
 from tf_fingerprint_ext.scheme.digests import FileDigest, Role, TensorDigest
 from tf_fingerprint_ext.storage.snapshot import Snapshot
-from tf_fingerprint_ext.storage.tree import Entry, Listing, Tree
+from tf_fingerprint_ext.storage.tree import Tree
+
+if TYPE_CHECKING:  # Start-up time counts, and most kinds have no graph.
+    from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,8 @@ class Place:
     kind: str
     tree: Tree
     name: str = ""  # A file or a checkpoint's prefix in the tree; "" if the tree is the model.
+    # The names in the tree that may be its files, if a scan has listed them already.
+    candidates: tuple[str, ...] | None = field(default=None, compare=False)
 
     @property
     def path(self) -> str:
@@ -28,6 +34,9 @@ class Place:
 class Model(abc.ABC):
     """One reading of a model. Each kind has a subclass."""
 
+    states_outputs: ClassVar[bool] = False  # Whether `signatures` has the shapes of its outputs.
+    assets_hold_weights: ClassVar[bool] = False
+
     place: Place
     snapshot: Snapshot
     fingerprint: Fingerprint  # Without TensorFlow's hashes, which `full_fingerprint` adds.
@@ -36,18 +45,30 @@ class Model(abc.ABC):
     assets: Mapping[str, FileDigest] = field(default_factory=dict)
     pinned: Mapping[str, FileDigest] = field(default_factory=dict)  # Only the pin covers these.
     big_endian: bool = False  # Of what `values` yields.
+    forms: "Sequence[CanonicalForm]" = ()  # Its TensorFlow graphs.
 
     @abc.abstractmethod
     def values(self, key: bytes) -> Iterator[bytes]:
         """A tensor's bytes in row-major order, in blocks of whole elements."""
 
-    @abc.abstractmethod
+    def asset_blocks(self, name: str) -> Iterator[bytes]:
+        return self.snapshot.blocks(name)
+
+    def tensor_names(self) -> Mapping[bytes, str]:
+        """What the user calls each tensor, where the model says more than its key."""
+        return {}
+
+    def settings(self) -> object:
+        """The values, as JSON has them, from which a library rebuilds the model."""
+        return None
+
     def effects(self) -> list[Effect]:
         """The ways in which the model reaches outside itself."""
+        return []
 
-    @abc.abstractmethod
     def notes(self) -> list[str]:
         """What the ID does not cover in this model, and why it may differ at the next save."""
+        return []
 
     def computes_with(self) -> Collection[bytes]:
         """The keys of the weights that outputs depend on."""
@@ -59,17 +80,3 @@ class Model(abc.ABC):
     def alternatives(self) -> list[Fingerprint]:
         """The fingerprints that the model had before files that mean nothing were added."""
         return []
-
-
-@dataclass(frozen=True)
-class Kind:
-    """A row of the table of kinds."""
-
-    name: str
-    # Given a path, what is there, and what it holds if it is a folder: the model there, if any.
-    find: Callable[[Tree, Entry | None, Listing], Place | None]
-    list_files: Callable[[Place], Listing]
-    # Raises FingerprintMismatchError or ProblemError for a model that is damaged.
-    read: Callable[[Place, Snapshot], Model]
-    # Whether a listed file can matter to a loader, although `read` did not hash it.
-    loader_reads: Callable[[str, Entry], bool] = lambda name, entry: True

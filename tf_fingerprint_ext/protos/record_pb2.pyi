@@ -105,3 +105,15 @@ class Tensor(_message.Message):
     digest: bytes
     role: Tensor.Role
     def __init__(self, key: _Optional[bytes] = ..., dtype: _Optional[int] = ..., shape: _Optional[_Iterable[int]] = ..., digest: _Optional[bytes] = ..., role: _Optional[_Union[Tensor.Role, str]] = ...) -> None: ...
+
+class CheckpointState(_message.Message):
+    __slots__ = ("model_checkpoint_path", "all_model_checkpoint_paths", "all_model_checkpoint_timestamps", "last_preserved_timestamp")
+    MODEL_CHECKPOINT_PATH_FIELD_NUMBER: _ClassVar[int]
+    ALL_MODEL_CHECKPOINT_PATHS_FIELD_NUMBER: _ClassVar[int]
+    ALL_MODEL_CHECKPOINT_TIMESTAMPS_FIELD_NUMBER: _ClassVar[int]
+    LAST_PRESERVED_TIMESTAMP_FIELD_NUMBER: _ClassVar[int]
+    model_checkpoint_path: bytes
+    all_model_checkpoint_paths: _containers.RepeatedScalarFieldContainer[bytes]
+    all_model_checkpoint_timestamps: _containers.RepeatedScalarFieldContainer[float]
+    last_preserved_timestamp: float
+    def __init__(self, model_checkpoint_path: _Optional[bytes] = ..., all_model_checkpoint_paths: _Optional[_Iterable[bytes]] = ..., all_model_checkpoint_timestamps: _Optional[_Iterable[float]] = ..., last_preserved_timestamp: _Optional[float] = ...) -> None: ...

@@ -23,8 +23,8 @@ from tf_fingerprint_ext.errors import (
     StorageError,
 )
 from tf_fingerprint_ext.formats import layout
-from tf_fingerprint_ext.scheme.content import digest_stream
 from tf_fingerprint_ext.scheme.encoding import digest
+from tf_fingerprint_ext.scheme.hashing import digest_stream
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.storage.tree import Blocks, Tree, cannot, temporary_name, temporary_prefix
 from tf_fingerprint_ext.support import workers

@@ -1,24 +1,18 @@
 """Copies a model from any storage into a folder of ours, where nobody else can change it."""
 
-import os
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tf_fingerprint_ext.errors import ProblemError
-from tf_fingerprint_ext.fingerprint import CHECKPOINT, SAVED_MODEL
 from tf_fingerprint_ext.formats import layout
-from tf_fingerprint_ext.formats.checkpoint_state import STATE
-from tf_fingerprint_ext.models import damage
-from tf_fingerprint_ext.models.kinds import kind_of
+from tf_fingerprint_ext.kinds import damage
+from tf_fingerprint_ext.kinds.table import kind_of
 from tf_fingerprint_ext.models.model import Place
-from tf_fingerprint_ext.models.saved_folder import GRAPHS
 from tf_fingerprint_ext.storage.archives import ArchiveTree
 from tf_fingerprint_ext.storage.local import LocalTree
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.storage.tree import TEMPORARY_MARK, Listing, Tree, changed_meanwhile
-
-_KERAS_CONFIG = "config.json"
 
 
 @dataclass(frozen=True)
@@ -37,7 +31,7 @@ class Copy:
         return entry_files(self.place, self.files().listing)
 
     def packed(self, name: str) -> "Copy":
-        from tf_fingerprint_ext.publishing import packing  # Late, since start-up time counts.
+        from tf_fingerprint_ext.storage import packing  # Late, since start-up time counts.
 
         folder = self.workspace / "packed"
         folder.mkdir()
@@ -46,14 +40,7 @@ class Copy:
 
 
 def entry_files(place: Place, names: Collection[str]) -> list[str]:
-    """The files by which loaders find the model, in the order in which they may appear."""
-    if place.kind == SAVED_MODEL:
-        wanted = [*GRAPHS, layout.TFLITE]
-    elif place.kind == CHECKPOINT:
-        wanted = [f"{place.name}.index", STATE]
-    else:
-        wanted = [place.name or _KERAS_CONFIG]
-    return [name for name in wanted if name in names]
+    return [name for name in kind_of(place).entry_files(place) if name in names]
 
 
 def list_everything(place: Place) -> Listing:
@@ -63,21 +50,18 @@ def list_everything(place: Place) -> Listing:
 
 
 def copy_model(
-    source: Place,
-    workspace: Path,
-    name: str,
-    whole_archive: bool,
-    unwanted: Callable[[Listing, str], Collection[str]],
+    source: Place, workspace: Path, name: str, whole_archive: bool, tidy: bool = False
 ) -> Copy:
     """`name` is the copy's name, if it is a file. `whole_archive` keeps an archive's layout.
 
-    `unwanted` is given the listing and the model's folder in it, and picks the files to leave out.
+    With `tidy`, what file managers leave behind is not copied.
     """
     top, inner = _archive_around(source) if whole_archive else (source, "")
     listing = list_everything(top)
     _refuse_unusable(source)
     skipped = {n for n, entry in listing.items() if entry.kind != "file"}
-    skipped.update(unwanted(listing, inner))
+    if tidy:
+        skipped.update(n for n in listing if layout.is_clutter(n) or n.startswith("__MACOSX/"))
     folder = workspace / "files"
     folder.mkdir()
     Snapshot(top.tree, listing).copy_to(str(folder), [n for n in listing if n not in skipped])
@@ -86,8 +70,8 @@ def copy_model(
         _keep_empty_folders(source.tree, folder / inner)
     elif name != source.name:
         (folder / inner / source.name).rename(folder / inner / name)
-    if source.kind == CHECKPOINT and top is source:
-        _write_checkpoint_state(folder, name)
+    for companion, content in kind_of(source).companions(name).items() if top is source else ():
+        (folder / companion).write_bytes(content)
     place = Place(source.kind, LocalTree(source.tree.path, str(folder / inner)), name)
     return Copy(workspace, folder, place, tuple(sorted(skipped)))
 
@@ -106,8 +90,11 @@ def _refuse_unusable(source: Place) -> None:
     kind = kind_of(source)
     files = Snapshot(source.tree, kind.list_files(source))
     for name, entry in files.listing.items():
-        matters = kind.loader_reads(name, entry) or layout.is_shard(name) or name == layout.RECORD
-        if entry.kind != "file" and matters and (problem := damage.unusable(files, name)):
+        if (
+            entry.kind != "file"
+            and kind.needs(name, entry)
+            and (problem := damage.unusable(files, name))
+        ):
             raise ProblemError(problem)
 
 
@@ -124,12 +111,3 @@ def _keep_empty_folders(source: Tree, folder: Path) -> None:
     for name in layout.FOLDERS:
         if name in children and children[name].kind == "folder":
             (folder / name).mkdir(exist_ok=True)
-
-
-def _write_checkpoint_state(folder: Path, prefix: str) -> None:
-    """The source's own names other checkpoints too, and often by an absolute path."""
-    from google.protobuf.text_encoding import CEscape
-
-    path = CEscape(os.fsencode(prefix), False)
-    text = f'model_checkpoint_path: "{path}"\nall_model_checkpoint_paths: "{path}"\n'
-    (folder / STATE).write_bytes(text.encode())

@@ -3,7 +3,7 @@
 from tf_fingerprint_ext.errors import FingerprintMismatchError, problems_raised
 from tf_fingerprint_ext.fingerprint import Fingerprint
 from tf_fingerprint_ext.formats import layout
-from tf_fingerprint_ext.models.locating import locate
+from tf_fingerprint_ext.kinds.locating import locate
 from tf_fingerprint_ext.publishing import claiming, copying, targets
 from tf_fingerprint_ext.publishing.copying import Copy
 from tf_fingerprint_ext.publishing.reproducible import (
@@ -14,9 +14,8 @@ from tf_fingerprint_ext.publishing.reproducible import (
 from tf_fingerprint_ext.publishing.targets import Target
 from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.storage.snapshot import Snapshot
-from tf_fingerprint_ext.storage.tree import Listing
-from tf_fingerprint_ext.support.text import printable
-from tf_fingerprint_ext.verification.writing import record
+from tf_fingerprint_ext.text import printable
+from tf_fingerprint_ext.verification.fingerprints import record
 
 
 def normalize(source: PathLike, target: PathLike) -> Fingerprint:
@@ -37,7 +36,7 @@ def normalize(source: PathLike, target: PathLike) -> Fingerprint:
         where = targets.target_for(place, target)
         with targets.workspace(where) as workspace:
             name = place.name if where.is_archive else where.name
-            copy = copying.copy_model(place, workspace, name, where.is_archive, _clutter)
+            copy = copying.copy_model(place, workspace, name, where.is_archive, tidy=True)
             try:
                 fingerprint = _rewritten(copy)
             except FingerprintMismatchError as error:
@@ -47,10 +46,6 @@ def normalize(source: PathLike, target: PathLike) -> Fingerprint:
             if not targets.deliver(copy, where) and not _is_there(copy, where):
                 raise where.taken("other bytes")
     return fingerprint
-
-
-def _clutter(listing: Listing, _: str) -> list[str]:
-    return [name for name in listing if layout.is_clutter(name) or name.startswith("__MACOSX/")]
 
 
 def _rewritten(copy: Copy) -> Fingerprint:

@@ -4,7 +4,6 @@ import contextlib
 import os
 import re
 from dataclasses import dataclass, replace
-from functools import partial
 from types import EllipsisType
 from typing import Any
 
@@ -17,19 +16,21 @@ from tf_fingerprint_ext.errors import (
     problems_raised,
 )
 from tf_fingerprint_ext.fingerprint import Fingerprint
-from tf_fingerprint_ext.models.locating import locate, place_at
+from tf_fingerprint_ext.formats.layout import GRAPHS
+from tf_fingerprint_ext.kinds.locating import locate, place_at
 from tf_fingerprint_ext.models.model import Place
-from tf_fingerprint_ext.models.saved_folder import GRAPHS
-from tf_fingerprint_ext.publishing import claiming, copying, staging, targets
+from tf_fingerprint_ext.publishing import claiming, copying, targets
 from tf_fingerprint_ext.publishing.copying import Copy
-from tf_fingerprint_ext.publishing.stowaways import other_models
+from tf_fingerprint_ext.publishing.stowaways import without_other_models
 from tf_fingerprint_ext.publishing.targets import Target
+from tf_fingerprint_ext.storage import staging
 from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.storage.tree import Tree
-from tf_fingerprint_ext.support.text import printable, some
-from tf_fingerprint_ext.verification.approved import Approved, parse_wanted
+from tf_fingerprint_ext.text import printable, some
+from tf_fingerprint_ext.verification.approved_lists import Approved, parse_wanted
 from tf_fingerprint_ext.verification.checking import check
 from tf_fingerprint_ext.verification.pins import Expect, Expected
+from tf_fingerprint_ext.verification.policy import Policy
 
 _VERSION = re.compile(r"\s*\+?[0-9]+\s*", re.ASCII)
 _LAST_VERSION = 2**63 - 1  # Serving reads a version as a signed number of 64 bits.
@@ -111,9 +112,7 @@ def _to_target(source: Place, target: Target, expected: Expected) -> Promotion:
     if target.is_open():
         with targets.workspace(target) as workspace:
             name = source.name if target.is_archive else target.name
-            copy = copying.copy_model(
-                source, workspace, name, target.is_archive, partial(other_models, source)
-            )
+            copy = copying.copy_model(source, workspace, name, target.is_archive)
             passed = _check_copy(source, copy, expected)
             copy = copy.packed(target.name) if target.is_archive else copy
             if done := _deliver(copy, target, passed):
@@ -137,9 +136,7 @@ def _to_next_version(source: Place, base: Tree, expected: Expected) -> Promotion
             return passed.at(latest, False, seen)
     # The workspace goes into the base folder, whatever number we end up with.
     with targets.workspace(Target(base, str(seen + 1), owns_folder=False)) as workspace:
-        copy = copying.copy_model(
-            source, workspace, source.name, False, partial(other_models, source)
-        )
+        copy = copying.copy_model(source, workspace, source.name, False)
         passed = _check_copy(source, copy, expected)
         tried = 0
         while True:
@@ -195,7 +192,7 @@ def _require_base_folder(base: Tree) -> None:
 
 
 def _check(source: Place, place: Place, expected: Expected) -> _Passed:
-    report = check(place, expected, strict=False)
+    report = check(place, Policy((expected,)))
     if not report.ok or report.fingerprint is None:
         raise FingerprintMismatchError(source.path, report.problems)
     return _Passed(report.fingerprint, report.notes)
@@ -204,19 +201,22 @@ def _check(source: Place, place: Place, expected: Expected) -> _Passed:
 def _check_copy(source: Place, copy: Copy, expected: Expected) -> _Passed:
     # The source may have become a model of another kind since we found it.
     place = copy.place if copy.place.name else place_at(copy.place.tree)
+    copy, kept = without_other_models(replace(copy, place=place))
     on_its_disk = staging.is_hidden_folder(copy.workspace)
     with staging.flushing(copy.folder) if on_its_disk else contextlib.nullcontext():
         passed = _check(source, place, expected)
-    if not copy.left_out:
-        return passed
-    note = f"Not copied, as another model's files or no regular files: {some(copy.left_out)}."
-    return _Passed(passed.fingerprint, (*passed.notes, printable(note)))
+    notes = {
+        "Published because the record lists it, although no pin vouches for it": kept,
+        "Not copied, as another model's files or no regular files": copy.left_out,
+    }
+    more = (printable(f"{text}: {some(names)}.") for text, names in notes.items() if names)
+    return replace(passed, notes=(*passed.notes, *more))
 
 
 def _holds(target: Target, expected: Expected) -> Fingerprint | None:
     """The fingerprint of the model at `target`, if it is sound and expected."""
     try:
-        report = check(place_at(target.tree), expected, strict=False)
+        report = check(place_at(target.tree), Policy((expected,)))
     except StorageError:
         raise
     except FingerprintError:  # There is no model.

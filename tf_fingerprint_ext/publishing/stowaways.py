@@ -1,48 +1,81 @@
-"""Finds the other models in a model's folder or archive, which its pin does not vouch for."""
+"""Takes the other models out of a copy of a model's folder or archive. No pin vouches for them.
+
+They are found as `scan` finds them, so what is left passes `scan --approved`.
+"""
 
 import contextlib
-import posixpath
+import os
 import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
 
-from tf_fingerprint_ext.errors import FingerprintError
-from tf_fingerprint_ext.fingerprint import SAVED_MODEL
-from tf_fingerprint_ext.formats import layout
+from tf_fingerprint_ext.errors import ProblemError
+from tf_fingerprint_ext.inventory import opening
+from tf_fingerprint_ext.inventory.results import Note, Skipped
+from tf_fingerprint_ext.inventory.walking import Lead, walk
+from tf_fingerprint_ext.kinds.reading import take_snapshot
+from tf_fingerprint_ext.kinds.table import kind_of
 from tf_fingerprint_ext.models.model import Place
-from tf_fingerprint_ext.models.reading import take_snapshot
-from tf_fingerprint_ext.models.saved_folder import GRAPHS
-from tf_fingerprint_ext.storage.snapshot import Snapshot
-from tf_fingerprint_ext.storage.tree import Listing, join
-from tf_fingerprint_ext.support import limits
-from tf_fingerprint_ext.verification.record import decode_record
+from tf_fingerprint_ext.publishing.copying import Copy
+from tf_fingerprint_ext.storage.archives import ArchiveTree
+from tf_fingerprint_ext.storage.tree import join
 
-_MODEL_FILE = re.compile(r"\.(keras|h5|hdf5|weights\.json|weights\.npz)$", re.IGNORECASE)
 # With one of these and a config.json, Keras takes the whole folder for a model of its own.
-_KERAS_WEIGHTS = re.compile(r"model\.weights\.(h5|npz|json)", re.IGNORECASE)
+_KERAS_WEIGHTS = re.compile(r"(^|/)model\.weights\.(h5|npz|json)$", re.IGNORECASE)
 
 
-def other_models(source: Place, listing: Listing, own: str) -> list[str]:
-    """The names in `listing` that belong to other models. `own` is the source's folder in it."""
-    files = take_snapshot(source)
-    parts = _parts(files) if source.kind == SAVED_MODEL else files.listing
-    ours = {join(own, name) for name in parts}
-    others = [name for name in listing if name not in ours]
-    graphs = (name for name in others if posixpath.basename(name) in GRAPHS)
-    folders = set(map(posixpath.dirname, graphs))
+def without_other_models(copy: Copy) -> tuple[Copy, list[str]]:
+    """Also returns the other models that must stay, since the model or its record lists them."""
+    needed, recorded = _own_files(copy)
+    staying = needed | {name for name in recorded if not _KERAS_WEIGHTS.search(name)}
+    while True:  # Taking one away can uncover another, such as the shard of a damaged list.
+        names = set(copy.files().listing)
+        found = dict(_other_models(copy, names))
+        doomed = set(filter(_KERAS_WEIGHTS.search, names)).union(*found.values()) - staying
+        if not doomed:
+            return copy, sorted(found)
+        for name in doomed:
+            (copy.folder / name).unlink()
+            with contextlib.suppress(OSError):  # It stops at the first folder that is not empty.
+                os.removedirs((copy.folder / name).parent)
+        copy = replace(copy, left_out=tuple(sorted({*copy.left_out, *doomed})))
 
-    def nearest_model(name: str) -> str:
-        while name and name != own and name not in folders:
-            name = posixpath.dirname(name)
-        return name
 
-    return [n for n in others if _MODEL_FILE.search(n) or nearest_model(n) in folders]
+def _inner(copy: Copy, place: Place) -> str:
+    return "/".join(Path(place.tree.address).resolve().relative_to(copy.folder.resolve()).parts)
 
 
-def _parts(files: Snapshot) -> set[str]:
-    """The copy would fail its record without a file that this lists, so such a file stays."""
-    names = {name for name in files.listing if "/" in name or name in GRAPHS}
-    entry = files.listing.get(layout.RECORD)
-    if entry and 0 < entry.size <= limits.RECORD_BYTES:
-        serialized = files.read(layout.RECORD)
-        with contextlib.suppress(FingerprintError):  # The check of the copy says what is wrong.
-            names.update(decode_record(serialized).files)
-    return {name for name in names if not _KERAS_WEIGHTS.fullmatch(name)}
+def _own_files(copy: Copy) -> tuple[set[str], set[str]]:
+    place, kind, inner = copy.place, kind_of(copy.place), _inner(copy, copy.place)
+    files, recorded = take_snapshot(place), set()
+    with contextlib.suppress(ProblemError):  # The check of the copy says what is wrong.
+        record = kind.read_record(place, files)
+        recorded = {join(inner, name) for name in (record.files if record else ())}
+    needed = (name for name, entry in files.listing.items() if kind.needs(name, entry))
+    return {join(inner, name) for name in needed}, recorded
+
+
+def _other_models(copy: Copy, names: set[str]) -> Iterator[tuple[str, set[str]]]:
+    """The path and the files of each, and of all else that would fail a scan."""
+    ours = Place(copy.place.kind, copy.files().tree.at(_inner(copy, copy.place)), copy.place.name)
+
+    def below(path: str) -> set[str]:
+        return {name for name in names if path in (".", "", name) or name.startswith(f"{path}/")}
+
+    def files_of(lead: Lead, place: Place) -> set[str] | None:
+        """None for a model that takes its whole folder or archive with it."""
+        kind = kind_of(place)
+        is_ours = replace(place, tree=ours.tree) == ours and place.tree.address == ours.tree.address
+        if is_ours or not kind.is_whole(place):
+            return set()
+        if isinstance(place.tree, ArchiveTree) or not (place.name or kind.is_prefix):
+            return None
+        return {join(_inner(copy, place), name) for name in kind.list_files(place)}
+
+    for lead in walk(copy.files().tree, all_kinds=True, open_archives=True):
+        for found in opening.follow(lead, files_of):
+            if not isinstance(lead, Note) and not isinstance(found, (Note, Skipped)):
+                files = found if isinstance(found, set) else below(lead.path)
+                if files:
+                    yield lead.path, files

@@ -8,19 +8,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tf_fingerprint_ext.errors import AlreadyExistsError, UsageError
-from tf_fingerprint_ext.fingerprint import CHECKPOINT, KERAS
+from tf_fingerprint_ext.kinds.reading import take_snapshot
+from tf_fingerprint_ext.kinds.table import called_by_suffix, kind_of
 from tf_fingerprint_ext.models.model import Place
-from tf_fingerprint_ext.models.reading import take_snapshot
-from tf_fingerprint_ext.publishing import claiming, staging
+from tf_fingerprint_ext.publishing import claiming
 from tf_fingerprint_ext.publishing.copying import Copy
-from tf_fingerprint_ext.storage import mlflow_uris, paths, private
+from tf_fingerprint_ext.storage import mlflow_uris, paths, private, staging
 from tf_fingerprint_ext.storage.archives import has_archive_name
 from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.storage.tree import Tree, cannot
-from tf_fingerprint_ext.support.text import printable
-
-_FILE_SUFFIXES = (".keras", ".h5", ".hdf5")
-_WEIGHTS = ".weights.h5"
+from tf_fingerprint_ext.text import printable
 
 
 @dataclass(frozen=True)
@@ -55,11 +52,11 @@ def target_for(source: Place, path: PathLike) -> Target:
     folder, name = tree.split()
     if not is_folder and has_archive_name(name):
         return Target(folder, name, owns_folder=False, is_archive=True)
-    if not source.name or source.kind == CHECKPOINT:
+    if not source.name or kind_of(source).is_prefix:
         return Target(tree, source.name)
     is_one_file = len(take_snapshot(source).listing) == 1
-    suffixes = (*_FILE_SUFFIXES, posixpath.splitext(source.name)[1].lower() or _FILE_SUFFIXES[0])
-    if is_folder or not name.lower().endswith(suffixes):
+    suffix = posixpath.splitext(source.name)[1].lower()
+    if is_folder or not (called_by_suffix(name) or (suffix and name.lower().endswith(suffix))):
         return Target(tree, source.name, owns_folder=not is_one_file)
     if not is_one_file:
         cause = f"{source.path} has several files, which name each other"
@@ -70,13 +67,8 @@ def target_for(source: Place, path: PathLike) -> Target:
 
 def _require_fitting_name(source: Place, name: str) -> None:
     """Keras picks its reader by the end of the name."""
-    if source.kind == KERAS:
-        fitting: tuple[str, ...] = (".keras",)
-    else:
-        fitting = (_WEIGHTS,) if source.name.endswith(_WEIGHTS) else (".h5", ".hdf5")
-    was_fit = source.name.endswith(fitting)
-    is_fit = name.endswith(fitting) and name.endswith(_WEIGHTS) == source.name.endswith(_WEIGHTS)
-    if was_fit and not is_fit:
+    fitting, asked = map(kind_of(source).fitting_suffixes, (source.name, name))
+    if source.name.endswith(fitting) and not (name.endswith(fitting) and asked == fitting):
         cause = f"Keras could not open {source.path} under the name {name}"
         raise UsageError(printable(f"{cause}. Choose a name that ends in just {fitting[0]}."))
 

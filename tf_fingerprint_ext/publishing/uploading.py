@@ -4,20 +4,18 @@ import contextlib
 from collections.abc import Mapping
 
 from tf_fingerprint_ext.errors import FingerprintError, problems_raised
-from tf_fingerprint_ext.fingerprint import CHECKPOINT, SAVED_MODEL
 from tf_fingerprint_ext.formats import layout
-from tf_fingerprint_ext.models.kinds import kind_of
+from tf_fingerprint_ext.kinds.reading import take_snapshot
+from tf_fingerprint_ext.kinds.table import kind_of
 from tf_fingerprint_ext.models.model import Place
-from tf_fingerprint_ext.models.reading import take_snapshot
 from tf_fingerprint_ext.publishing import copying
-from tf_fingerprint_ext.scheme.content import digest_stream
 from tf_fingerprint_ext.scheme.digests import FileDigest
+from tf_fingerprint_ext.scheme.hashing import digest_stream
 from tf_fingerprint_ext.storage import paths
 from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.storage.snapshot import Snapshot
-from tf_fingerprint_ext.storage.tree import Listing, Tree
-from tf_fingerprint_ext.support.text import printable, some
-from tf_fingerprint_ext.verification.stated import load_record
+from tf_fingerprint_ext.storage.tree import Listing
+from tf_fingerprint_ext.text import printable, some
 
 _SAVED_FILES = (layout.KERAS_METADATA, "debug/saved_model_debug_info.pb")
 
@@ -32,13 +30,13 @@ def upload_model(place: Place, url: PathLike) -> list[str]:
     """
     target = paths.tree_at(url)
     folder, new_name = target.split() if place.name else (target, "")
-    older = _recorded_files(folder) if place.kind == SAVED_MODEL else {}
+    older = {} if place.name else _recorded_files(Place(place.kind, folder))
     with problems_raised(place.path):
         files = Snapshot(place.tree, copying.list_everything(place))
         last = copying.entry_files(place, files.listing)
 
         def put(name: str) -> None:
-            is_named_for_it = name == place.name or place.kind == CHECKPOINT
+            is_named_for_it = name == place.name or kind_of(place).is_prefix
             new = new_name + name.removeprefix(place.name) if is_named_for_it else name
             folder.write(new, files.blocks(name))
 
@@ -55,9 +53,9 @@ def upload_model(place: Place, url: PathLike) -> list[str]:
     return [printable(warning)] if left else []
 
 
-def _recorded_files(folder: Tree) -> Mapping[str, FileDigest]:
+def _recorded_files(place: Place) -> Mapping[str, FileDigest]:
     try:
-        record = load_record(folder)
+        record = kind_of(place).read_record(place)
     except FingerprintError:  # A writer need not have the right to read.
         return {}
     return record.files if record else {}

@@ -10,15 +10,15 @@ from dataclasses import dataclass
 
 from tf_fingerprint_ext.errors import LimitError, MalformedError
 from tf_fingerprint_ext.formats import saved_model, wire
+from tf_fingerprint_ext.graph.ops import ARGUMENT
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.scheme import graph, labels
 from tf_fingerprint_ext.scheme.encoding import Value, digest, encode
 from tf_fingerprint_ext.scheme.graph import Edge, Node, Symbols, Walk
 from tf_fingerprint_ext.scheme.labels import Label, Labeller, Reference, Symbol
 from tf_fingerprint_ext.support import limits
-from tf_fingerprint_ext.support.text import quoted
+from tf_fingerprint_ext.text import quoted
 
-ARGUMENT = b"<argument>"
 _HEADER = b"<function>"
 _encode_cached = functools.lru_cache(maxsize=256)(encode)  # Most arguments are declared alike.
 
@@ -66,9 +66,8 @@ class Library:
 
     def __init__(self, meta: view.MetaGraphDef) -> None:
         library = meta.graph_def.library
-        known = _Known(library)
-        self._defs, self.described, self._recursive = known.defs, known.described, known.recursive
-        self.reference = known.reference
+        known = self._known = _Known(library)
+        self.described, self.reference = known.described, known.reference
         self.labeller = Labeller(meta, known.reference)
         self._groups: dict[bytes, list[bytes]] = {}
         for function in library.function:
@@ -82,22 +81,22 @@ class Library:
 
     def _add(self, function: view.FunctionDef) -> None:
         name = function.signature.name
-        if name in self._defs:
-            if function.SerializeToString() != self._defs[name].SerializeToString():
+        if name in self._known.defs:
+            if function.SerializeToString() != self._known.defs[name].SerializeToString():
                 raise MalformedError(f"two functions are named {quoted(name)}")
             return
         if name in (b"Const", b"Assert", ARGUMENT, _HEADER):  # Rules rely on what these mean.
             raise MalformedError(f"a function has the reserved name {quoted(name)}")
-        self._defs[name] = function
+        self._known.defs[name] = function
         group = wire.as_map(map(self.labeller.entry, function.attr)).get(labels.GROUP)
         if group is not None:
             self._groups.setdefault(group.s, []).append(name)
 
     def __contains__(self, name: bytes) -> bool:
-        return name in self._defs
+        return name in self._known.defs
 
     def function(self, name: bytes) -> Function:
-        if name not in self._defs:
+        if name not in self._known.defs:
             raise MalformedError(f"the function {quoted(name)} is not in the library")
         self._describe_with_callees(name)
         return self.described[name]
@@ -131,14 +130,14 @@ class Library:
             raws.update(node.attrs)
         for raw in raws:
             names.update(self.labeller.functions(raw))
-        return iter(sorted(names & self._defs.keys()))
+        return iter(sorted(names & self._known.defs.keys()))
 
     def _describe_with_callees(self, root: bytes) -> None:
         """Callees first. A function from which a cycle of calls can be reached is `recursive`."""
         active: dict[bytes, tuple[dict[bytes, Node], Iterator[bytes]]] = {}
 
         def enter(name: bytes) -> None:
-            proto = self._defs[name]
+            proto = self._known.defs[name]
             nodes = graph.read_nodes(proto.node_def)
             attrs = [*proto.attr, *(raw for entry in proto.arg_attr for raw in entry.value.attr[:])]
             active[name] = nodes, self._callees_of(nodes.values(), attrs)
@@ -150,12 +149,12 @@ class Library:
             nodes, callees = active[name]
             callee = next(callees, None)
             if callee is None:
-                self.described[name] = self._describe(self._defs[name], nodes)
+                self.described[name] = self._describe(self._known.defs[name], nodes)
                 del active[name]
-                if active and name in self._recursive:
-                    self._recursive.add(next(reversed(active)))
-            elif callee in active or callee in self._recursive:
-                self._recursive.update((name, callee))
+                if active and name in self._known.recursive:
+                    self._known.recursive.add(next(reversed(active)))
+            elif callee in active or callee in self._known.recursive:
+                self._known.recursive.update((name, callee))
             elif callee not in self.described:
                 enter(callee)
 
@@ -164,7 +163,7 @@ class Library:
         arguments = _arguments(proto)
         everything = [*arguments.values(), *nodes.values()]
         self._label(everything)
-        scope = _Scope(arguments, nodes, self._defs)
+        scope = _References(arguments, nodes, self._known.defs)
         for node in nodes.values():
             scope.connect(node)
         returns, control_returns = wire.as_map(proto.ret), wire.as_map(proto.control_ret)
@@ -229,7 +228,7 @@ def _declaration(proto: view.FunctionDef) -> bytes:
 
 
 @dataclass(frozen=True)
-class _Scope:
+class _References:
     """Resolves the references in a function: `arg`, `arg:0`, `node:output:0` and `^node`."""
 
     arguments: dict[bytes, Node]

@@ -13,7 +13,7 @@ from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.scheme import rules
 from tf_fingerprint_ext.scheme.encoding import Value, digest, digest_bytes, encode
 from tf_fingerprint_ext.scheme.labels import Attribute, Label, Labeller, Symbol
-from tf_fingerprint_ext.support.text import quoted
+from tf_fingerprint_ext.text import quoted
 
 
 @dataclass(slots=True, eq=False)

@@ -12,7 +12,6 @@ from typing import Any
 from tf_fingerprint_ext.scheme import keras_classes as classes
 from tf_fingerprint_ext.scheme import keras_names as names
 from tf_fingerprint_ext.scheme.encoding import Value
-from tf_fingerprint_ext.scheme.keras_interface import interface_of
 from tf_fingerprint_ext.scheme.keras_names import Name
 
 SHARED = "shared_object_id"
@@ -22,6 +21,7 @@ _OPTIMIZER_KEYS = ("optimizer", "optimizer_config")
 _POLICIES = ("DTypePolicy", "FloatDTypePolicy", "Policy")
 
 Scope = Mapping[str, Name]
+_INPUT_SETTINGS = ("batch_shape", "batch_input_shape")
 
 
 @dataclass(frozen=True)
@@ -42,11 +42,11 @@ def canonical(model: dict[str, Any], training: Any) -> Config:
     found = list(objects_in([model, training]))
     keep_all = any(obj["class_name"] in classes.MATCH_PATHS for obj in found)
     shared = _shared_ids(found)
-    walk = _Walk(shared, frozenset(), keep_all)
+    walk = _ConfigWalk(shared, frozenset(), keep_all)
     form, compiled = walk.run(model, training)
     # Which names must stay is known only once every string has been seen.
     if not walk.names.isdisjoint(walk.strings):
-        form, compiled = _Walk(shared, frozenset(walk.strings), keep_all).run(model, training)
+        form, compiled = _ConfigWalk(shared, frozenset(walk.strings), keep_all).run(model, training)
     return Config(form, compiled, interface_of(form), names.owners_of(names.layers_of(model) or []))
 
 
@@ -106,7 +106,7 @@ def _is_idle(objs: list[dict[str, Any]], dtypes: set[int]) -> bool:
     return all(as_value(obj) == value for obj in objs[1:])
 
 
-class _Walk:
+class _ConfigWalk:
     def __init__(self, shared: dict[Any, bool], mentions: frozenset[str], keep_all: bool) -> None:
         self._shared = shared
         self._numbers: dict[Any, int] = {}
@@ -243,3 +243,43 @@ class _Walk:
         else:
             return self._value(value, custom, True)
         return head + [self._graph(item, custom, scope, keywords=True) for item in value[3:]]
+
+
+def interface_of(model: dict[str, Any]) -> Any:
+    """The inputs' names, shapes and dtypes and the outputs' names, from the canonical form."""
+    layers = names.layers_of(model)
+    if not layers:
+        return model.get("build_config")
+    settings = names.settings_of(model)
+    if not names.is_functional(model):
+        last = names.settings_of(layers[-1]).get("name")
+        return {"inputs": _input(layers[0]), "outputs": _unnumbered(last)}
+    by_name = {layer["name"]: layer for layer in layers if type(layer.get("name")) is Name}
+
+    def ends(value: Any, inputs: bool) -> Any:
+        if type(value) is dict:
+            return {key: ends(item, inputs) for key, item in value.items()}
+        if type(value) is not list:
+            return value
+        if value and type(value[0]) is Name and value[0] in by_name:
+            return _input(by_name[value[0]]) if inputs else _unnumbered(value[0])
+        return [ends(item, inputs) for item in value]
+
+    return {
+        "inputs": ends(settings["input_layers"], True),
+        "outputs": ends(settings["output_layers"], False),
+    }
+
+
+def _input(layer: dict[str, Any]) -> dict[str, Any]:
+    settings = names.settings_of(layer)
+    is_input = layer["class_name"] == "InputLayer"
+    return {
+        "name": _unnumbered(settings.get("name")) if is_input else None,
+        "shape": next((settings[key] for key in _INPUT_SETTINGS if key in settings), None),
+        "dtype": settings.get("dtype") if is_input else None,
+    }
+
+
+def _unnumbered(name: Any) -> Any:
+    return Name(-1, name.text, name.rank, name.shown) if type(name) is Name else name

@@ -10,11 +10,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tf_fingerprint_ext.errors import MalformedError
-from tf_fingerprint_ext.formats import constants, saved_model, wire
+from tf_fingerprint_ext.formats import large_constants, saved_model, wire
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.scheme import rules
 from tf_fingerprint_ext.scheme.encoding import Value, digest_parts, encode, encode_parts
-from tf_fingerprint_ext.support.text import quoted
+from tf_fingerprint_ext.text import quoted
 
 Symbol = tuple[bytes, bytes]  # Its kind, and its name in the file.
 GRADIENT, RECURSIVE, INSTANCE, GROUP = b"gradient", b"recursive", b"instance", b"api_implements"
@@ -41,7 +41,9 @@ class Attribute:
 
     raw: bytes
     key: bytes
-    parts: constants.Parts = field(default_factory=list)  # What a label hashes; none if left out.
+    parts: large_constants.Parts = field(
+        default_factory=list
+    )  # What a label hashes; none if left out.
     symbols: list[Symbol] = field(default_factory=list)
     has_state: bool = False
 
@@ -78,21 +80,21 @@ class Labeller:
             if any(attribute.name == b"shared_name" for attribute in op.attr)
         }
         self._node_name_defaults = custom_resource_ops | rules.NODE_NAME_DEFAULTS
-        self._clipboard = constants.Clipboard()
+        self._clipboard = large_constants.Clipboard()
         self._entries: dict[bytes, tuple[view.AttrEntry, list[bytes]]] = {}
         self._attributes: dict[bytes, Attribute] = {}
         self._labels: dict[tuple[bytes, tuple[bytes, ...], bytes], Label] = {}
 
     def entry(self, raw: bytes) -> view.AttrEntry:
-        is_large = len(raw) >= constants.LARGE
+        is_large = len(raw) >= large_constants.LARGE
         return wire.parse(view.AttrEntry, raw) if is_large else self._parsed(raw)[0]
 
     def key(self, raw: bytes) -> bytes:
         return self._parsed(raw)[0].key
 
-    def serialized_value(self, raw: bytes) -> constants.Parts:
+    def serialized_value(self, raw: bytes) -> large_constants.Parts:
         lean = self._parsed(raw)[0].value.SerializeToString()
-        return self._clipboard.paste(lean, constants.ATTR_VALUE)
+        return self._clipboard.paste(lean, large_constants.ATTR_VALUE)
 
     def functions(self, raw: bytes) -> list[bytes]:
         """The functions that an attribute names."""
@@ -102,7 +104,7 @@ class Labeller:
         """The entry without its large constants, and the functions that it names."""
         parsed = self._entries.get(raw)
         if parsed is None:
-            lean = self._clipboard.cut(raw, constants.ATTR_ENTRY)
+            lean = self._clipboard.cut(raw, large_constants.ATTR_ENTRY)
             parsed = self._entries[raw] = saved_model.read_attribute(lean)
         return parsed
 
@@ -122,7 +124,7 @@ class Labeller:
     def build(self, op: bytes, attributes: dict[bytes, Attribute], extra: Value) -> Label:
         target = self._reference(op)
         symbols, has_state = list(target.symbols), target.has_state
-        parts: constants.Parts = [b"l%bl" % encode(target.value)]
+        parts: large_constants.Parts = [b"l%bl" % encode(target.value)]
         for attribute in attributes.values():
             parts += attribute.parts
             symbols += attribute.symbols

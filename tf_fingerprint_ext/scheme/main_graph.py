@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from tf_fingerprint_ext.formats import saved_model, wire
 from tf_fingerprint_ext.formats.saved_model import INIT_SIGNATURE, TRAIN_SIGNATURE
+from tf_fingerprint_ext.graph import walks
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.scheme import graph, rules
 from tf_fingerprint_ext.scheme.encoding import Value, digest
@@ -115,22 +116,17 @@ class MainGraph:
         return saved_model.split_tensor_name(tensor)[0] in self.nodes
 
     def _closure(self, roots: Iterable[Node]) -> set[Node]:
-        pending = list(roots)
-        reached = set(pending)
-        while pending:
-            node = pending.pop()
-            if node not in self._connected:
-                self._connected.add(node)
-                for source in node.sources:
-                    if source[:1] == b"^":
-                        node.controls.append(graph.find(self.nodes, source[1:]))
-                    else:
-                        node.inputs.append(self.edge(source))
-            for upstream in graph.upstream(node):
-                if upstream not in reached:
-                    reached.add(upstream)
-                    pending.append(upstream)
-        return reached
+        return walks.closure(roots, self._upstream)
+
+    def _upstream(self, node: Node) -> list[Node]:
+        if node not in self._connected:
+            self._connected.add(node)
+            for source in node.sources:
+                if source[:1] == b"^":
+                    node.controls.append(graph.find(self.nodes, source[1:]))
+                else:
+                    node.inputs.append(self.edge(source))
+        return graph.upstream(node)
 
     def _stand_in_for_assets(self, reached: list[Node], library: Library) -> None:
         """Loaders feed an asset's tensor to the init op, so there its stored path is never read."""

@@ -6,7 +6,7 @@ from tf_fingerprint_ext.errors import MalformedError
 from tf_fingerprint_ext.formats import wire
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.scheme.encoding import digest
-from tf_fingerprint_ext.support.text import printable, quoted
+from tf_fingerprint_ext.text import printable, quoted
 
 # Keras 3 marks its archive with both names, and orders the first by memory address.
 ALL_VARIABLES, _MISC_ASSETS = b"_all_variables", b"_misc_assets"

@@ -1,16 +1,16 @@
 """The five parts, the ID and the pin of a .keras file, an HDF5 file or a checkpoint."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from tf_fingerprint_ext.fingerprint import CHECKPOINT, Fingerprint
 from tf_fingerprint_ext.formats import keras_weights, wire
-from tf_fingerprint_ext.formats.hdf5 import Listing
+from tf_fingerprint_ext.formats.hdf5 import Hierarchy
 from tf_fingerprint_ext.formats.keras_weights import Legacy
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.scheme import pin
-from tf_fingerprint_ext.scheme.counters import without_counters
 from tf_fingerprint_ext.scheme.digests import FileDigest, TensorDigest
 from tf_fingerprint_ext.scheme.encoding import Value, digest
 from tf_fingerprint_ext.scheme.identity import assets_digest, model_id
@@ -23,6 +23,9 @@ Tensors = Mapping[bytes, TensorDigest]
 # A pin covers each of these lists as if it were a file of this name.
 LAYER_NAMES = "layer names"
 VARIABLE_NAMES = "variable names"
+# The `program` of a file of weights alone, and that of a checkpoint.
+NO_PROGRAMS = (digest("keras program", as_value(None)).hex(), digest("checkpoint program").hex())
+_COUNTER = re.compile(rb"_([0-9]{1,9})(?=[_/]|\Z)")
 
 
 class Layout(NamedTuple):
@@ -36,7 +39,7 @@ class Layout(NamedTuple):
 
 
 def layout_of(
-    listing: Listing, legacy: Legacy | None, config: Config | None, paths: Mapping[bytes, bytes]
+    listing: Hierarchy, legacy: Legacy | None, config: Config | None, paths: Mapping[bytes, bytes]
 ) -> Layout:
     """`paths` has the dataset for each key."""
     forms = ((key, listing.datasets[path].form) for key, path in sorted(paths.items()))
@@ -145,3 +148,26 @@ def checkpoint_fingerprint(
 def _fingerprint(kind: str, **digests: bytes) -> Fingerprint:
     parts: dict[str, Any] = {part: value.hex() for part, value in digests.items()}
     return Fingerprint(model_id(parts, kind), kind=kind, **parts)
+
+
+def without_counters(names: Sequence[bytes]) -> list[tuple[bytes, int]]:
+    """Each name's stem, and its rank among the distinct names that have this stem.
+
+    So `dense, dense_1` equals `dense_9, dense_10`, but not `dense_1, dense`.
+    """
+    ranked: dict[bytes, tuple[bytes, int]] = {}
+    taken: dict[bytes, int] = {}
+    for stem, _, name in sorted(map(_split, set(names))):
+        taken[stem] = taken.get(stem, -1) + 1
+        ranked[name] = (stem, taken[stem])
+    return [ranked[name] for name in names]
+
+
+def _split(name: bytes) -> tuple[bytes, list[tuple[int, int]], bytes]:
+    """The counters compare from the left, and a word that has none comes first."""
+    stem, *rest = _COUNTER.split(name)
+    counters = []
+    for counter, text in zip(rest[::2], rest[1::2], strict=True):
+        counters.append((-len(stem), int(counter)))
+        stem += text
+    return stem, counters, name

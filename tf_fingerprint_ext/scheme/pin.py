@@ -1,8 +1,9 @@
 """What a SavedModel's loaders use and its ID leaves out. These rules are frozen too."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
-from tf_fingerprint_ext.formats import layout, saved_model, wire
+from tf_fingerprint_ext.formats import layout, wire
+from tf_fingerprint_ext.graph import ops, walks
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.scheme.digests import FileDigest
 from tf_fingerprint_ext.scheme.encoding import digest
@@ -70,15 +71,9 @@ def _shares_a_gradient(library: view.FunctionDefLibrary) -> bool:
     return len(pairs) > len({function for function, _ in pairs})
 
 
-def _nodes(graph: view.GraphDef) -> Iterator[view.NodeDef]:
-    yield from graph.node
-    for function in graph.library.function:
-        yield from function.node_def
-
-
 def _has_listed_op(graph: view.GraphDef) -> bool:
-    ops = {node.op for node in _nodes(graph)}
-    return not ops.isdisjoint(KERNEL_STATE_OPS + STRING_HANDLE_OPS)
+    found = {node.op for node in walks.all_nodes(graph)}
+    return not found.isdisjoint(KERNEL_STATE_OPS + STRING_HANDLE_OPS)
 
 
 def _has_tuned_call(graph: view.GraphDef) -> bool:
@@ -86,7 +81,7 @@ def _has_tuned_call(graph: view.GraphDef) -> bool:
 
     The loader decides what it inlines, so every call counts.
     """
-    calls = (node for node in _nodes(graph) if node.op in saved_model.CALL_OPS)
+    calls = (node for node in walks.all_nodes(graph) if node.op in ops.CALLS)
     distinct = {raw for call in calls for raw in call.attr if _CALL_OPTIONS in raw}
     entries = (wire.parse(view.AttrEntry, raw) for raw in distinct)
     values = (entry.value for entry in entries if entry.key == _CALL_OPTIONS)

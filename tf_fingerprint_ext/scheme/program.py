@@ -1,11 +1,14 @@
 """Describes the code that hangs on objects and symbols, with what it captures."""
 
+from collections.abc import Iterator
+
 from tf_fingerprint_ext.errors import MalformedError
 from tf_fingerprint_ext.formats import saved_model, wire
+from tf_fingerprint_ext.graph.ops import ARGUMENT
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.scheme import labels
 from tf_fingerprint_ext.scheme.encoding import Value, digest_parts, encode_parts
-from tf_fingerprint_ext.scheme.functions import ARGUMENT, Function, Library
+from tf_fingerprint_ext.scheme.functions import Function, Library
 from tf_fingerprint_ext.scheme.graph import Node, Symbols, find
 from tf_fingerprint_ext.scheme.labels import Symbol
 from tf_fingerprint_ext.scheme.main_graph import MainGraph
@@ -23,6 +26,12 @@ class Code:
         self.structures = Structures()
         self._constants: dict[bytes, bytes] = {}
         self._named: dict[bytes, dict[bytes, list[Node]]] = {}
+
+    def nodes(self) -> Iterator[Node]:
+        """Those that count, in the top-level graph and in every function that it reaches."""
+        yield from self.main.order
+        for function in self.library.described.values():
+            yield from function.nodes
 
     def constant(self, obj: Object) -> view.AttrValue:
         return self.library.labeller.entry(self._value_attribute(obj)).value

@@ -8,10 +8,12 @@ from collections import Counter
 
 from tf_fingerprint_ext.formats import saved_model
 from tf_fingerprint_ext.formats.bundle import OBJECT_GRAPH_KEY
+from tf_fingerprint_ext.graph import ops
+from tf_fingerprint_ext.graph.ops import ARGUMENT
 from tf_fingerprint_ext.scheme import graph
 from tf_fingerprint_ext.scheme.checkpoint_map import CheckpointMap
 from tf_fingerprint_ext.scheme.digests import Role
-from tf_fingerprint_ext.scheme.functions import ARGUMENT, Function
+from tf_fingerprint_ext.scheme.functions import Function
 from tf_fingerprint_ext.scheme.graph import Node
 from tf_fingerprint_ext.scheme.object_tree import Object
 from tf_fingerprint_ext.scheme.program import Code
@@ -83,7 +85,7 @@ def _restored_to_idle_variables(code: Code) -> set[bytes]:
     main = code.main
     name = saved_model.split_tensor_name(code.meta.saver_def.restore_op_name)[0]
     call = main.nodes.get(name)
-    if call is None or call.op not in saved_model.CALL_OPS or b"f" not in call.label.attributes:
+    if call is None or call.op not in ops.CALLS or b"f" not in call.label.attributes:
         return set()
     restore = code.library.described.get(call.label.attributes[b"f"].value.func.name)
     if restore is None:

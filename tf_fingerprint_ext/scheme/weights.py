@@ -4,9 +4,9 @@ import itertools
 from collections.abc import Mapping
 
 from tf_fingerprint_ext.formats.bundle import Piece
-from tf_fingerprint_ext.scheme.content import Span
 from tf_fingerprint_ext.scheme.digests import Role, TensorDigest
 from tf_fingerprint_ext.scheme.encoding import digest
+from tf_fingerprint_ext.scheme.hashing import Span
 
 
 def shard_spans(name: str, size: int, pieces: list[Piece]) -> list[Span]:

@@ -16,7 +16,7 @@ from tf_fingerprint_ext.storage.private import PrivateTree
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.storage.tree import Blocks, Entry, Tree
 from tf_fingerprint_ext.support import limits, workers
-from tf_fingerprint_ext.support.text import printable
+from tf_fingerprint_ext.text import printable
 
 _SUFFIX = r"\.(tar|tgz|tbz2?|txz|zip|tar\.(gz|bz2|xz))"
 _NAME = re.compile(_SUFFIX + r"(\?[^/]*)?$", re.IGNORECASE)

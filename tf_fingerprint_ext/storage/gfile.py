@@ -9,7 +9,7 @@ from tf_fingerprint_ext.errors import ProblemError
 from tf_fingerprint_ext.storage import failures, tree
 from tf_fingerprint_ext.storage.tree import Blocks, Entry, Listing, ReadInto, RemoteTree
 from tf_fingerprint_ext.support.optional import tensorflow
-from tf_fingerprint_ext.support.text import printable
+from tf_fingerprint_ext.text import printable
 
 
 @dataclass(frozen=True)

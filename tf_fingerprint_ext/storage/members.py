@@ -9,7 +9,7 @@ from tf_fingerprint_ext.errors import Problem, ProblemError
 from tf_fingerprint_ext.storage.snapshot import BLOCK_BYTES
 from tf_fingerprint_ext.storage.tree import cannot
 from tf_fingerprint_ext.support import limits, progress
-from tf_fingerprint_ext.support.text import quoted
+from tf_fingerprint_ext.text import quoted
 
 AMBIGUOUS = "other tools would unpack differently"
 _UNICODE_PATH = 0x7075

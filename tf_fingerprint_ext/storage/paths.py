@@ -13,7 +13,7 @@ from tf_fingerprint_ext.storage.local import LocalTree, resolve
 from tf_fingerprint_ext.storage.tree import Tree, cannot
 from tf_fingerprint_ext.storage.urls import UrlTree, WebTree
 from tf_fingerprint_ext.support.optional import tensorflow
-from tf_fingerprint_ext.support.text import quoted
+from tf_fingerprint_ext.text import quoted
 
 PathLike = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 

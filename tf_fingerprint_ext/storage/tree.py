@@ -15,7 +15,7 @@ from tf_fingerprint_ext.errors import (
     StorageError,
 )
 from tf_fingerprint_ext.support import limits
-from tf_fingerprint_ext.support.text import printable
+from tf_fingerprint_ext.text import printable
 
 TEMPORARY_MARK = ".tfe-tmp-"
 

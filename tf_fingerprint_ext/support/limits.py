@@ -1,5 +1,7 @@
 """The most that we accept from a file. `docs/limits.md` states each of these."""
 
+from tf_fingerprint_ext.errors import LimitError
+
 GRAPH_BYTES = 2**31 - 1  # Protobuf's own limit, so TensorFlow cannot write more.
 GRAPH_NODES = 5_000_000
 ATTRIBUTE_DEPTH = 32  # Three messages a level, and protobuf stops at 100.
@@ -37,3 +39,9 @@ ASSET_LINE_BYTES = 2**24
 def most_expanded(stored_bytes: int) -> int:
     """The most bytes that an archive or a Keras file of this size may expand to."""
     return ARCHIVE_ALLOWANCE_BYTES + ARCHIVE_RATIO * stored_bytes
+
+
+def check_expansion(expanded: int, stored: int) -> None:
+    most = most_expanded(stored)
+    if expanded > most:
+        raise LimitError("the size in bytes to which it expands", most)

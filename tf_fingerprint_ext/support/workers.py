@@ -6,11 +6,13 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from tf_fingerprint_ext.errors import UsageError
-from tf_fingerprint_ext.support.text import quoted
+from tf_fingerprint_ext.text import quoted
+
+if TYPE_CHECKING:  # Start-up time counts, and a small model needs no threads.
+    from concurrent.futures import Future, ThreadPoolExecutor
 
 T = TypeVar("T")
 
@@ -19,11 +21,15 @@ _QUEUED_PER_THREAD = 4
 _this_thread = threading.local()
 
 
+def core_count() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)
+    return len(affinity(0)) if affinity else os.cpu_count() or 1
+
+
 def thread_count() -> int:
     setting = os.environ.get("TF_FINGERPRINT_THREADS", "").strip()
     if not setting:
-        affinity = getattr(os, "sched_getaffinity", None)
-        return min(len(affinity(0)) if affinity else os.cpu_count() or 1, _DEFAULT_MOST_THREADS)
+        return min(core_count(), _DEFAULT_MOST_THREADS)
     if not (setting.isascii() and setting.isdigit() and len(setting) < 5 and int(setting) > 0):
         raise UsageError(
             f"TF_FINGERPRINT_THREADS is {quoted(setting)}. Use a number from 1 to 9999."
@@ -39,6 +45,8 @@ def stop_if_asked() -> None:
     """Long work calls this between blocks, so that Ctrl-C does not wait for it."""
     own = _own_crew()
     if own is not None and own.stopped:
+        from concurrent.futures import CancelledError
+
         raise CancelledError
 
 
@@ -59,20 +67,25 @@ class Job(Generic[T]):
 class Crew:
     def __init__(self) -> None:
         self.stopped = False
-        self._pool = ThreadPoolExecutor(thread_count(), initializer=self._join)
+        self._pool: ThreadPoolExecutor | None = None
+        with contextlib.suppress(RuntimeError):  # Python refuses this import once it is exiting.
+            from concurrent.futures import thread
+
+            self._pool = thread.ThreadPoolExecutor(thread_count(), initializer=self._join)
 
     def _join(self) -> None:
         _this_thread.crew = self
 
     def start(self, task: Callable[[], T]) -> Job[T]:
-        try:
-            return Job(task, self._pool.submit(contextvars.copy_context().run, task))
-        except RuntimeError:  # No thread can start, as when a model is saved from `atexit`.
-            return Job(task, None)
+        with contextlib.suppress(RuntimeError):  # No thread can start in a save from `atexit`.
+            if self._pool:
+                return Job(task, self._pool.submit(contextvars.copy_context().run, task))
+        return Job(task, None)
 
     def stop(self, wait: bool) -> None:
         self.stopped = True
-        self._pool.shutdown(wait, cancel_futures=True)
+        if self._pool:
+            self._pool.shutdown(wait, cancel_futures=True)
 
 
 @contextlib.contextmanager

@@ -1,23 +1,24 @@
-"""The verdict on a model: against its record, the expected pins, and the denied effects."""
+"""`verify`: reads a model once, and has the policy judge what that shows."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from types import EllipsisType
 from typing import Any
 
 from tf_fingerprint_ext.errors import FingerprintMismatchError, Problem, problems_raised
-from tf_fingerprint_ext.fingerprint import SAVED_MODEL, Fingerprint
-from tf_fingerprint_ext.models import reading
+from tf_fingerprint_ext.fingerprint import Fingerprint
+from tf_fingerprint_ext.kinds import reading
+from tf_fingerprint_ext.kinds.locating import locate
+from tf_fingerprint_ext.kinds.table import kind_of
 from tf_fingerprint_ext.models.effect import denied_kinds
-from tf_fingerprint_ext.models.locating import locate
-from tf_fingerprint_ext.models.model import Model, Place
+from tf_fingerprint_ext.models.model import Place
+from tf_fingerprint_ext.models.records import Findings
 from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.support import collector
-from tf_fingerprint_ext.verification import audit, other_kinds
-from tf_fingerprint_ext.verification.approved import Approved, parse_wanted
-from tf_fingerprint_ext.verification.findings import Findings
-from tf_fingerprint_ext.verification.pins import Expect, Expected, bare_id_warning
+from tf_fingerprint_ext.verification.approved_lists import Approved, parse_wanted
+from tf_fingerprint_ext.verification.pins import Expect, bare_id_warning
+from tf_fingerprint_ext.verification.policy import Policy, Verdict, judge
 
 
 @dataclass(frozen=True)
@@ -51,18 +52,12 @@ class Report:
 
 @dataclass(frozen=True)
 class Examination:
-    """A report, with what a caller needs who goes on to use the model."""
+    """A verdict, with what a caller needs who goes on to use the model."""
 
-    report: Report
     place: Place
     snapshot: Snapshot
     findings: Findings
-    admitted: bool  # Whether `expected` and `deny` hold, whatever the record says.
-    unpinned: tuple[str, ...] = ()  # If only a bare ID matched: the files that it leaves out.
-
-    @property
-    def model(self) -> Model | None:
-        return self.findings.model
+    verdict: Verdict
 
     def changed_files(self) -> list[str]:
         """The files that have changed since, of those that a loader may read."""
@@ -88,108 +83,40 @@ def verify(
         FingerprintError: the path is not a model or cannot be read, or an argument is wrong.
     """
     denied = frozenset() if deny is ... else denied_kinds(deny)
-    return check_path(export_dir, parse_wanted(expect, approved), strict, denied)
+    policy = Policy.expecting(parse_wanted(expect, approved))
+    return check_path(export_dir, replace(policy, deny=denied, strict=strict))
 
 
-def check_path(
-    path: PathLike, expected: Expected | None, strict: bool, deny: frozenset[str] = frozenset()
-) -> Report:
+def check_path(path: PathLike, policy: Policy) -> Report:
     try:
         place = locate(path)
     except FingerprintMismatchError as error:
         return Report(error.path, error.problems)
-    return check(place, expected, strict, deny)
+    return check(place, policy)
 
 
 @collector.paused()
-def check(
-    place: Place, expected: Expected | None, strict: bool, deny: frozenset[str] = frozenset()
-) -> Report:
-    examined = examine(place, [expected] if expected else [], strict, deny)
-    report = examined.report
-    if examined.unpinned and report.fingerprint:
-        warning = bare_id_warning(report.fingerprint, examined.unpinned)
-        return replace(report, notes=(*report.notes, warning))
-    return report
+def check(place: Place, policy: Policy) -> Report:
+    verdict = examine(place, policy).verdict
+    found, notes = verdict.fingerprint, verdict.notes
+    if verdict.unpinned and found:
+        notes += (bare_id_warning(found, verdict.unpinned),)
+    return Report(place.path, verdict.problems, notes, found, verdict.partial)
 
 
 @collector.paused()
 def examine(
-    place: Place,
-    expected: Sequence[Expected],
-    strict: bool,
-    deny: frozenset[str] = frozenset(),
-    *,
-    trust_record: bool = False,
-    for_load: bool = False,
-    snapshot: Snapshot | None = None,
+    place: Place, policy: Policy, snapshot: Snapshot | None = None, for_load: bool = False
 ) -> Examination:
-    """Reads the model once and judges it. Every one of `expected` must admit it.
-
-    With `trust_record` and nothing expected or denied, a record whose files all match gives the
-    ID. With `for_load`, files that no loader reads are neither read nor held against the model.
-    """
-    trust = trust_record and not expected and not deny
+    """A load that nothing can stop takes the ID from a record whose files all match."""
+    trust = for_load and policy.tolerant
     try:
-        with problems_raised(place.path):
+        with problems_raised(place.path, place.name or "."):
             snapshot = snapshot or reading.take_snapshot(place)
-            if place.kind == SAVED_MODEL:
-                findings = audit.inspect(place, snapshot, trust, for_load)
-            else:
-                findings = other_kinds.inspect(place, snapshot, trust)
-            return _judge(place, snapshot, findings, expected, strict, deny)
+            findings = kind_of(place).inspect(place, snapshot, trust, for_load)
+            reading.require_unchanged(place, snapshot.listing, findings.files)
+            return Examination(place, snapshot, findings, judge(findings, policy))
     except FingerprintMismatchError as error:
-        report, nothing = Report(place.path, error.problems), Findings(None, None, {})
+        findings = Findings(problems=error.problems)
         snapshot = snapshot or Snapshot(place.tree, {})
-        return Examination(report, place, snapshot, nothing, not expected and not deny)
-
-
-def _judge(
-    place: Place,
-    snapshot: Snapshot,
-    findings: Findings,
-    expected: Sequence[Expected],
-    strict: bool,
-    deny: frozenset[str],
-) -> Examination:
-    found, model = findings.fingerprint, findings.model
-    matches = {wanted: _match(wanted, findings) for wanted in expected}
-    unmet = [wanted for wanted in expected if matches[wanted] is None]
-    match = matches[expected[0]] if expected and not unmet else None
-    refusals = [unmet[0].refusal(found, findings.pinned)] if unmet and found else []
-    refusals += _denied(model, deny) if model and deny else []
-    problems, notes = [*findings.problems, *refusals], list(findings.notes)
-    # A pin vouches for all of the content. The verdict on a SavedModel stays as it was released.
-    vouched = match is not None and place.kind != SAVED_MODEL
-    partial = bool(findings.partial) and not vouched
-    if findings.lack and not (vouched and findings.partial):
-        if strict or not (partial or match):
-            problems.append(findings.lack)
-        elif match:
-            notes.append(f"The ID is the expected one, but {findings.lack}")
-        else:
-            notes.append(findings.partial)
-    report = Report(place.path, tuple(problems), tuple(notes), match or found, partial)
-    admitted = not (unmet or refusals) and (model is not None or not (expected or deny))
-    bare = match and not any(m and m.pin in wanted.pins for wanted, m in matches.items())
-    return Examination(
-        report, place, snapshot, findings, admitted, tuple(findings.pinned) if bare else ()
-    )
-
-
-def _match(expected: Expected, findings: Findings) -> Fingerprint | None:
-    if findings.fingerprint is None or findings.model is None:
-        return None
-    if expected.admits(findings.fingerprint):
-        return findings.fingerprint
-    candidates = [findings.model.fingerprint, *findings.model.alternatives()]
-    return next(filter(expected.admits, candidates), None)
-
-
-def _denied(model: Model, deny: frozenset[str]) -> list[Problem]:
-    remedy = "Do not load it unless you trust it. If you do, leave this kind out of `deny`."
-    return [
-        Problem(".", "denied-effect", f"has the denied effect {effect}", remedy)
-        for effect in model.effects()
-        if effect.kind in deny
-    ]
+        return Examination(place, snapshot, findings, judge(findings, policy))

@@ -7,7 +7,7 @@ from types import EllipsisType
 from tf_fingerprint_ext.errors import Problem, UsageError
 from tf_fingerprint_ext.fingerprint import Fingerprint, id_in, parse_pin
 from tf_fingerprint_ext.support.arguments import one_or_several
-from tf_fingerprint_ext.support.text import printable, some
+from tf_fingerprint_ext.text import printable, some
 
 # What `expect=` takes. Only the default means "no pin": a None from an unset variable must not.
 Expect = str | Fingerprint | Iterable[str | Fingerprint] | EllipsisType
@@ -23,8 +23,12 @@ class Expected:
     exact: bool = False
     source: str = ""  # The approved list that they come from, if any.
 
-    def admits(self, found: Fingerprint) -> bool:
-        return found.pin in self.pins or (not self.exact and found.id in self.pins)
+    def match(self, known: Iterable[Fingerprint]) -> Fingerprint | None:
+        """The first of one model's fingerprints that is admitted."""
+        for found in known:
+            if found.pin in self.pins or (not self.exact and found.id in self.pins):
+                return found
+        return None
 
     def refusal(self, found: Fingerprint, pinned_files: Iterable[str]) -> Problem:
         """Says why `found` is not admitted. `pinned_files` are those that only its pin covers."""

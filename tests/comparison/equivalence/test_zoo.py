@@ -11,10 +11,10 @@ import tf_fingerprint_ext as tfe
 from tests import zoo
 from tests.comparison.equivalence import transformations
 from tests.support import cli, edited_graph
+from tf_fingerprint_ext.comparison.diffing import reached_ops
 from tf_fingerprint_ext.comparison.equivalence import prove
-from tf_fingerprint_ext.comparison.equivalence.op_counts import reached_ops
-from tf_fingerprint_ext.models.locating import locate
-from tf_fingerprint_ext.models.reading import read_model
+from tf_fingerprint_ext.kinds.locating import locate
+from tf_fingerprint_ext.kinds.reading import read_model
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -85,9 +85,8 @@ def test_no_two_models_are_proved_equal(models):
     assert [(a, b) for a, b in pairs if prove(read[a], read[b])] == []
 
 
-def test_ops_are_counted_through_calls(models, tmp_path):
-    expected = {b"Sin": 3, b"Mul": 3, b"ReadVariableOp": 3, b"AddV2": 1, b"Const": 1}
-    expected |= {b"Placeholder": 1, b"VarHandleOp": 1}
+def test_ops_are_found_through_calls(models, tmp_path):
+    expected = set(b"Sin Mul ReadVariableOp AddV2 Const Placeholder VarHandleOp".split())
     old = models["nested_calls"]
     assert reached_ops(form(old)) == expected
     assert reached_ops(form(zoo.save_again(old, tmp_path))) == expected

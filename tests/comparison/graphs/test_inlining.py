@@ -3,7 +3,7 @@
 import random
 
 from tests.scheme.building import call, function, graph, node
-from tf_fingerprint_ext.comparison.graphs.meta_graphs import graph_changes
+from tf_fingerprint_ext.comparison.structure import graph_changes
 from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
 
 

@@ -1,21 +1,28 @@
 """The `diff` command."""
 
+import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 
-from tf_fingerprint_ext.cli import markdown, review
+from tf_fingerprint_ext.cli import markdown
 from tf_fingerprint_ext.cli.outcomes import FAILED, FINE, UNABLE, Outcome
-from tf_fingerprint_ext.cli.output import Output, progress
-from tf_fingerprint_ext.comparison import diffing, gates
-from tf_fingerprint_ext.comparison.equivalence import prove
-from tf_fingerprint_ext.comparison.measures import UNDECIDED, Gate
-from tf_fingerprint_ext.comparison.sides import read_side
+from tf_fingerprint_ext.cli.output import BAD, CAUTION, GOOD, HEADING, Output, is_terminal, progress
+from tf_fingerprint_ext.comparison import changes, diffing, gates
+from tf_fingerprint_ext.comparison.changes import Diff
+from tf_fingerprint_ext.comparison.equivalence import Equivalence, prove
+from tf_fingerprint_ext.comparison.measures import PASSED, UNDECIDED, Gate
+from tf_fingerprint_ext.comparison.model_or_record import read_side
 from tf_fingerprint_ext.errors import UsageError
 from tf_fingerprint_ext.fingerprint import PARTS
 from tf_fingerprint_ext.support import collector
-from tf_fingerprint_ext.support.text import quoted
+from tf_fingerprint_ext.text import quoted
 
 SUMMARY = "Say what changed between two models, and how far the weights moved."
+_BAR_CELLS = 10
+_EIGHTHS = "▏▎▍▌▋▊▉█"
+_BAR_STYLE = "cyan"
+_GATE_STYLES = {PASSED: GOOD, UNDECIDED: CAUTION}
+_MOST_REASONS = 5
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -71,7 +78,7 @@ def _compare(args: Namespace, rules: gates.Rules, out: Output) -> Outcome:
     if args.format == "markdown":
         _print(markdown.diff_report(found, refused if allowed else None, code == FINE), out)
     else:
-        review.print_diff(found, refused if allowed else None, out)
+        print_diff(found, refused if allowed else None, out)
     return code, {"ok": code == FINE, **found.to_dict()}
 
 
@@ -90,7 +97,7 @@ def _prove(args: Namespace, rules: gates.Rules, out: Output) -> Outcome:
         ids = old.fingerprint, new.fingerprint
         _print(markdown.proof_report(*ids, proof, checks, code == FINE), out)
     else:
-        review.print_proof(proof, checks, out)
+        print_proof(proof, checks, out)
     return code, {
         "ok": code == FINE,
         "old": old.fingerprint.id,
@@ -111,3 +118,45 @@ def _exit_code(is_accepted: bool, checks: tuple[Gate, ...]) -> int:
 def _print(lines: Iterable[str], out: Output) -> None:
     for line in lines:
         out.line(line)
+
+
+def print_diff(diff: Diff, refused: list[str] | None, out: Output) -> None:
+    """`refused` has the changed parts that are not allowed. It is None without `--allow`."""
+    has_bars = is_terminal(sys.stdout)
+    for row in changes.rows(diff):
+        if row.bar is not None and has_bars:
+            out.line(row.text[1:], f"  {_bar(row.bar)}", BAD if row.alarming else _BAR_STYLE)
+        elif row.text.startswith(" "):
+            out.line(row.text)
+        else:
+            lead, colon, rest = row.text.partition(":")
+            out.line(rest, lead + colon, HEADING)
+    if refused:
+        out.line(", ".join(refused), "Not allowed: ", BAD)
+    elif diff.changed and refused is not None and diff.passed:
+        out.line("", "Only allowed parts changed.", GOOD)
+    _print_gates(diff.gates, out)
+
+
+def print_proof(proof: Equivalence, gates: tuple[Gate, ...], out: Output) -> None:
+    for line in str(proof).split("\n"):
+        out.line(line)
+    _print_gates(gates, out)
+
+
+def _bar(fraction: float) -> str:
+    """Any change at all gets a mark."""
+    eighths = max(round(fraction * _BAR_CELLS * 8), fraction > 0)
+    if not (sys.stdout.encoding or "").lower().startswith("utf"):
+        return ("#" * -(-eighths // 8)).ljust(_BAR_CELLS)
+    whole, part = divmod(eighths, 8)
+    return (_EIGHTHS[-1] * whole + (_EIGHTHS[part - 1] if part else "")).ljust(_BAR_CELLS)
+
+
+def _print_gates(gates: tuple[Gate, ...], out: Output) -> None:
+    for gate in gates:
+        out.line("", f"Gate {gate.name}: {gate.verdict}", _GATE_STYLES.get(gate.verdict, BAD))
+        for reason in gate.reasons[:_MOST_REASONS]:
+            out.line(f"  {reason}")
+        if len(gate.reasons) > _MOST_REASONS:
+            out.line(f"  ... and {len(gate.reasons) - _MOST_REASONS:,} more")

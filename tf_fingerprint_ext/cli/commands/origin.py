@@ -6,7 +6,7 @@ from tf_fingerprint_ext.cli.outcomes import FAILED, FINE, UNABLE, Outcome, print
 from tf_fingerprint_ext.cli.output import BAD, CAUTION, GOOD, HEADING, PLAIN, Output, progress
 from tf_fingerprint_ext.cli.scan_text import print_skipped
 from tf_fingerprint_ext.inventory.origins import Candidate, Origin, origin
-from tf_fingerprint_ext.support.text import count
+from tf_fingerprint_ext.text import count
 
 SUMMARY = "Say which of some models a model's weights came from."
 _MOST_ROWS = 20

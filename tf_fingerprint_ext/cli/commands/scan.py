@@ -9,12 +9,11 @@ from tf_fingerprint_ext.cli import scan_text
 from tf_fingerprint_ext.cli.outcomes import FAILED, FINE, UNABLE, Outcome, failure
 from tf_fingerprint_ext.cli.output import CAUTION, Output, progress
 from tf_fingerprint_ext.errors import FingerprintError
-from tf_fingerprint_ext.fingerprint import SAVED_MODEL
 from tf_fingerprint_ext.formats.lockfile import Lock
 from tf_fingerprint_ext.inventory import locking, relations
 from tf_fingerprint_ext.inventory.results import Finding, Note, ScanResult, Skipped
 from tf_fingerprint_ext.inventory.scanning import Options, parse_options, survey
-from tf_fingerprint_ext.support.text import count, printable, quoted, some
+from tf_fingerprint_ext.text import count, printable, quoted, some
 
 SUMMARY = "List the models under a folder, and check them."
 
@@ -68,7 +67,9 @@ def run(args: Namespace, out: Output) -> Outcome:
     if args.lock is not None:
         _write_lock(args, results, code, out)
     if lock is not None:
-        drifts = locking.drift(lock, results if args.all or lock.exact else _saved_models(results))
+        drifts = locking.drift(
+            lock, results if args.all or lock.exact else locking.covered(results, 1)
+        )
         scan_text.print_drift(drifts, args.check, lock.exact, code != UNABLE, out)
         document["drift"] = [asdict(drift) for drift in drifts]
         code = max(code, FAILED if drifts else FINE)
@@ -103,11 +104,6 @@ def _listed(
     scan_text.print_skipped(skipped, out)
     scan_text.print_totals(results, skipped, out)
     return results, skipped, notes
-
-
-def _saved_models(results: list[ScanResult]) -> list[ScanResult]:
-    """--approved reads every kind, but lock file 1 is about SavedModels alone."""
-    return [r for r in results if not r.fingerprint or r.fingerprint.kind == SAVED_MODEL]
 
 
 def _exit_code(result: ScanResult) -> int:
@@ -155,7 +151,7 @@ def _write_lock(args: Namespace, results: list[ScanResult], code: int, out: Outp
     elif code == FAILED:
         out.error(f"{args.lock} was not written. Repair or remove the models that failed.")
     else:
-        results = results if args.all else _saved_models(results)
+        results = results if args.all else locking.covered(results, 1)
         locking.write_lock(args.lock, results, exact=args.all)
         out.line(f"Locked {count(len(results), 'model')} in {args.lock}.")
 

@@ -4,11 +4,10 @@ from argparse import ArgumentParser, Namespace
 
 from tf_fingerprint_ext.cli.outcomes import FINE, Outcome, print_notes
 from tf_fingerprint_ext.cli.output import CAUTION, HEADING, Output, progress
-from tf_fingerprint_ext.fingerprint import PARTS, SAVED_MODEL, Fingerprint
-from tf_fingerprint_ext.models.locating import locate
-from tf_fingerprint_ext.models.reading import read_model
+from tf_fingerprint_ext.fingerprint import PARTS, Fingerprint
+from tf_fingerprint_ext.kinds.locating import locate
+from tf_fingerprint_ext.kinds.reading import read_model
 from tf_fingerprint_ext.support import collector
-from tf_fingerprint_ext.verification.stated import ONLY_NATIVE, read_fingerprint
 
 SUMMARY = "Print a model's ID, pin, parts and effects, from its content."
 _MOST_EFFECTS = 20
@@ -21,7 +20,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace, out: Output) -> Outcome:
     with progress(args.dir), collector.paused():
-        if args.recorded:
+        if args.recorded:  # Its imports are late, since start-up time counts.
+            from tf_fingerprint_ext.kinds.saved_model.fingerprint_file import ONLY_NATIVE
+            from tf_fingerprint_ext.verification.fingerprints import read_fingerprint
+
             fingerprint, effects = read_fingerprint(args.dir), None
             notes = [] if fingerprint.id else [str(ONLY_NATIVE)]
         else:
@@ -44,7 +46,7 @@ def _rows(fingerprint: Fingerprint) -> list[tuple[str, str]]:
     rows = [(name, getattr(fingerprint, name) or "none") for name in ("id", *PARTS)]
     if fingerprint.pin != fingerprint.id:
         rows.append(("pin", fingerprint.pin))
-    if fingerprint.kind != SAVED_MODEL:
+    if fingerprint.kind != Fingerprint.kind:  # The default goes without saying.
         rows.append(("kind", fingerprint.kind))
     rows += [("parent", parent) for parent in fingerprint.parents]
     if fingerprint.id is None:

@@ -1,13 +1,16 @@
 """The `verify` command."""
 
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 
 from tf_fingerprint_ext.cli.expectation import add_expectation, expectation
 from tf_fingerprint_ext.cli.outcomes import FAILED, FINE, Outcome, each, print_notes, print_problems
 from tf_fingerprint_ext.cli.output import BAD, CAUTION, GOOD, Output, progress
-from tf_fingerprint_ext.models.effect import EFFECT_KINDS, denied_kinds
-from tf_fingerprint_ext.verification.approved import parse_wanted
+from tf_fingerprint_ext.graph.ops import EFFECT_KINDS
+from tf_fingerprint_ext.models.effect import denied_kinds
+from tf_fingerprint_ext.verification.approved_lists import parse_wanted
 from tf_fingerprint_ext.verification.checking import check_path
+from tf_fingerprint_ext.verification.policy import Policy
 
 SUMMARY = "Check each model against its record, and against what you expect."
 
@@ -29,12 +32,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace, out: Output) -> Outcome:
-    expected = parse_wanted(**expectation(args))
     deny = frozenset() if args.deny is None else denied_kinds(args.deny)
+    policy = replace(
+        Policy.expecting(parse_wanted(**expectation(args))), deny=deny, strict=args.strict
+    )
 
     def check(path: str) -> Outcome:
         with progress(path):
-            report = check_path(path, expected, args.strict, deny)
+            report = check_path(path, policy)
         if not report.ok:
             out.line(path, "FAILED   ", BAD)
         else:

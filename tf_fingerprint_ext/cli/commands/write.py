@@ -5,8 +5,8 @@ from argparse import ArgumentParser, Namespace
 from tf_fingerprint_ext.cli.outcomes import FINE, Outcome, each
 from tf_fingerprint_ext.cli.output import Output, progress
 from tf_fingerprint_ext.fingerprint import parse_parents
-from tf_fingerprint_ext.models.locating import locate
-from tf_fingerprint_ext.verification.writing import record
+from tf_fingerprint_ext.kinds.locating import locate
+from tf_fingerprint_ext.verification.fingerprints import record
 
 SUMMARY = "Record each model's fingerprint in the model."
 

@@ -9,16 +9,17 @@ from collections.abc import Iterable
 from tf_fingerprint_ext.comparison.equivalence.verdicts import Equivalence, SignatureProof
 from tf_fingerprint_ext.errors import UsageError
 from tf_fingerprint_ext.formats import saved_model, wire
-from tf_fingerprint_ext.models.locating import locate
+from tf_fingerprint_ext.graph import ops
+from tf_fingerprint_ext.kinds.locating import locate
+from tf_fingerprint_ext.kinds.reading import read_model
+from tf_fingerprint_ext.kinds.saved_model.identifying import SavedModel
 from tf_fingerprint_ext.models.model import Model
-from tf_fingerprint_ext.models.reading import read_model
-from tf_fingerprint_ext.models.saved_model import SavedModel
 from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
 from tf_fingerprint_ext.scheme.signatures import callable_signatures
 from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.support import collector
 from tf_fingerprint_ext.support.arguments import one_or_several
-from tf_fingerprint_ext.support.text import printable, quoted, some
+from tf_fingerprint_ext.text import printable, quoted, some
 
 __all__ = ["Equivalence", "SignatureProof", "equivalent", "prove"]
 
@@ -95,15 +96,10 @@ def _is_same(old: SavedModel, new: SavedModel) -> bool:
 
 def _options(model: SavedModel) -> set[bytes]:
     found = set()
-    for form in model.forms:
-        for nodes in (
-            form.code.main.order,
-            *(f.nodes for f in form.code.library.described.values()),
-        ):
-            for node in nodes:
-                if node.op in saved_model.CALL_OPS:
-                    entries = wire.as_map(map(form.code.library.labeller.entry, node.attrs))
-                    found.add(entries[b"config_proto"].s if b"config_proto" in entries else b"")
+    for code in (form.code for form in model.forms):
+        for node in (node for node in code.nodes() if node.op in ops.CALLS):
+            entries = wire.as_map(map(code.library.labeller.entry, node.attrs))
+            found.add(entries[b"config_proto"].s if b"config_proto" in entries else b"")
     return found
 
 

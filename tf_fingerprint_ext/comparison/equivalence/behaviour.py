@@ -1,18 +1,23 @@
 """Works out what each signature of a MetaGraph computes once one loader has loaded it."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from tf_fingerprint_ext.comparison.equivalence import loading
-from tf_fingerprint_ext.comparison.equivalence.entries import Entries, Entry
+from tf_fingerprint_ext.comparison.equivalence import loaded_state
+from tf_fingerprint_ext.comparison.equivalence.entries import Entries, EntryPoint
 from tf_fingerprint_ext.comparison.equivalence.evaluation import Evaluator
 from tf_fingerprint_ext.comparison.equivalence.object_graph import ObjectGraph
 from tf_fingerprint_ext.comparison.equivalence.operators import Operators
-from tf_fingerprint_ext.comparison.equivalence.resources import VARIABLE_OPS, Loader, Resources
-from tf_fingerprint_ext.comparison.equivalence.sharing import shared_functions
+from tf_fingerprint_ext.comparison.equivalence.resources import VARIABLE_OPS, Resources, Runtime
 from tf_fingerprint_ext.comparison.equivalence.source import Source
-from tf_fingerprint_ext.comparison.equivalence.terms import Kind, Term, Terms
+from tf_fingerprint_ext.comparison.equivalence.steps import Plan, Steps
+from tf_fingerprint_ext.comparison.equivalence.terms import Term, TermKind, Terms
 from tf_fingerprint_ext.comparison.equivalence.top_level import TopLevel
+from tf_fingerprint_ext.graph import ops
+
+_ALWAYS_INLINED_STEPS = 5000
+_MOST_GROWTH = 4
 
 
 @dataclass(frozen=True)
@@ -24,7 +29,7 @@ class Behaviour:
     by_position: dict[bytes, int]
 
 
-def behaviour(source: Source, loader: Loader, ignore_debug: bool, freezes: bool) -> Behaviour:
+def behaviour(source: Source, loader: Runtime, ignore_debug: bool, freezes: bool) -> Behaviour:
     """With `freezes`, a variable that nothing writes equals the constant with its value.
 
     Raises UnprovableError for a graph that a proof cannot follow.
@@ -33,7 +38,7 @@ def behaviour(source: Source, loader: Loader, ignore_debug: bool, freezes: bool)
     def start() -> tuple[Operators, Entries]:
         terms = Terms(source.pool)
         operators = Operators(source, terms, Resources(terms, loader), ignore_debug)
-        uses_objects = source.has_objects and loader is Loader.PYTHON
+        uses_objects = source.has_objects and loader is Runtime.PYTHON
         return operators, ObjectGraph(operators) if uses_objects else TopLevel(operators, loader)
 
     operators, entries = start()
@@ -51,11 +56,13 @@ def behaviour(source: Source, loader: Loader, ignore_debug: bool, freezes: bool)
     return Behaviour(signatures, whole, uses, writes, by_position)
 
 
-def _follow(operators: Operators, entry: Entry, title: bytes) -> tuple[Term, list[Term]]:
+def _follow(operators: Operators, entry: EntryPoint, title: bytes) -> tuple[Term, list[Term]]:
     terms = operators.terms
     evaluator = Evaluator(operators, shared_functions(operators.source.steps, entry.plans))
     outcome = entry.follow(evaluator)
-    operators.resources.escaped.update(v.term for v in outcome.values if v.term.kind is Kind.FROZEN)
+    operators.resources.escaped.update(
+        v.term for v in outcome.values if v.term.kind is TermKind.FROZEN
+    )
     effects = evaluator.frame.effects
     operation = terms.operation(title, entry.interface)
     return terms.close(operation, outcome.values, outcome.done, effects), effects
@@ -67,18 +74,18 @@ def _sum_up_loading(operators: Operators, entries: Entries, freezes: bool) -> bo
     operators.is_summing_up_load = True
     stages = [_follow(operators, entry, b"<stage of loading>") for entry in entries.stages()]
     operators.is_summing_up_load = False
-    contents = loading.contents(terms, stages)
+    contents = loaded_state.contents(terms, stages)
     for state, held in (contents or {}).items():
         state.inputs, state.outline = (held,), hash((state.outline, held[0].outline))
         inputs = state.inputs
         if not freezes and state.operation.op in VARIABLE_OPS.values():
             inputs = ((terms.pure(terms.operation(b"<value of a variable>"), inputs), 0),)
-        stand_in = terms.unique(Kind.FROZEN, state.operation, inputs, state.where)
+        stand_in = terms.unique(TermKind.FROZEN, state.operation, inputs, state.where)
         operators.resources.frozen[state] = stand_in
     return contents is not None
 
 
-def _signatures(operators: Operators, entries: dict[bytes, Entry]) -> dict[bytes, Term]:
+def _signatures(operators: Operators, entries: dict[bytes, EntryPoint]) -> dict[bytes, Term]:
     """Starts again whenever a resource that was taken for frozen turns out not to be."""
     frozen = operators.resources.frozen
     while True:
@@ -100,7 +107,7 @@ def _state(root: Term) -> tuple[set[Term], set[Term]]:
     while pending:
         term = pending.pop()
         sources = [source for source, _ in term.inputs]
-        states = [source for source in sources if source.kind is Kind.STATE]
+        states = [source for source in sources if source.kind is TermKind.STATE]
         used.update(states)
         if states and not term.only_reads:
             written.update(states)
@@ -113,3 +120,33 @@ def _state(root: Term) -> tuple[set[Term], set[Term]]:
 
 def _impure(terms: Iterable[Term]) -> list[Term]:
     return [term for term in terms if not term.is_pure]
+
+
+def shared_functions(steps: Steps, plans: Iterable[Plan]) -> frozenset[bytes]:
+    """None for a graph that stays small when inlined; else those called from several places.
+
+    Wrapping a function adds little to either size, so it rarely changes the choice.
+    """
+    callees: dict[bytes | None, list[bytes]] = {}
+    sizes: Counter[bytes | None] = Counter()
+    order: list[bytes | None] = []  # Callees come before their callers.
+    roots: list[bytes | None] = [None]
+    pending: list[tuple[bytes | None, bool]] = []
+    while pending or roots:
+        name, is_read = pending.pop() if pending else (roots.pop(), False)
+        if is_read:
+            order.append(name)
+        elif name not in callees:
+            bodies = plans if name is None else [steps.routine(name).plan]
+            meanings = [step.meaning for plan in bodies for step in plan.steps]
+            sizes[name] = sum(meaning.op not in ops.RELAYS for meaning in meanings)
+            callees[name] = [callee for meaning in meanings for callee in meaning.functions]
+            pending += [(name, True), *((callee, False) for callee in callees[name])]
+            roots += [] if name is None else steps.routine(name).siblings
+    most = _ALWAYS_INLINED_STEPS + _MOST_GROWTH * sum(sizes.values())
+    for name in order:
+        sizes[name] += sum(sizes[callee] for callee in callees[name])
+        if sizes[name] > most:
+            sites = Counter(callee for names in callees.values() for callee in names)
+            return frozenset(callee for callee, times in sites.items() if times > 1)
+    return frozenset()

@@ -8,7 +8,14 @@ from collections.abc import Container, Hashable, Sequence
 
 from tf_fingerprint_ext.comparison.equivalence.source import tensor_of
 from tf_fingerprint_ext.comparison.equivalence.steps import Routine
-from tf_fingerprint_ext.comparison.equivalence.terms import Kind, Shape, Terms, Value, Where, edges
+from tf_fingerprint_ext.comparison.equivalence.terms import (
+    Operand,
+    Shape,
+    TermKind,
+    Terms,
+    Where,
+    edges,
+)
 
 
 def implies(known: Shape, claim: Shape) -> bool:
@@ -19,25 +26,25 @@ def implies(known: Shape, claim: Shape) -> bool:
     return all(size < 0 or size == actual for actual, size in zip(known, claim, strict=True))
 
 
-def narrowed(terms: Terms, value: Value, claims: Sequence[Shape], function: bytes) -> Value:
+def narrowed(terms: Terms, value: Operand, claims: Sequence[Shape], function: bytes) -> Operand:
     """The argument as an inlined function sees it."""
     for claim in claims:
-        if value.term.kind in (Kind.PURE, Kind.EFFECT) and not implies(value.shape, claim):
+        if value.term.kind in (TermKind.PURE, TermKind.EFFECT) and not implies(value.shape, claim):
             operation = terms.operation(b"<assumed shape>", ((b"shape", claim),))
             term = terms.pure(operation, edges([value]), Where(None, function))
-            value = Value(term, 0, value.after, claim)
+            value = Operand(term, 0, value.after, claim)
     return value
 
 
 def beyond(
-    routines: Sequence[Routine], operands: Sequence[Value], steady: Container[int]
+    routines: Sequence[Routine], operands: Sequence[Operand], steady: Container[int]
 ) -> Hashable:
     """The claims of functions that are not inlined, less those that are known to be true."""
 
     def is_true(i: int, claim: Shape) -> bool:
         term = operands[i].term
         tensor = tensor_of(term)
-        is_known = term.kind is Kind.FROZEN or implies(operands[i].shape, claim)
+        is_known = term.kind is TermKind.FROZEN or implies(operands[i].shape, claim)
         return i in steady and (implies(tensor.shape, claim) if tensor else is_known)
 
     return tuple(

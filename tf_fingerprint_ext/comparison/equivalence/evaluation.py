@@ -3,32 +3,39 @@
 from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
-from tf_fingerprint_ext.comparison.equivalence import claims, frozen, lowering
-from tf_fingerprint_ext.comparison.equivalence.operators import Frame, Operators, Outcome
+from tf_fingerprint_ext.comparison.equivalence import claims, frozen
+from tf_fingerprint_ext.comparison.equivalence.operators import Evaluated, Frame, Operators
 from tf_fingerprint_ext.comparison.equivalence.resources import REFERENCE, VARIABLE_OPS
+from tf_fingerprint_ext.comparison.equivalence.source import CONSTANT
 from tf_fingerprint_ext.comparison.equivalence.steps import CALL, CONTROL_FLOW, Plan, Routine, Step
 from tf_fingerprint_ext.comparison.equivalence.terms import (
+    RESULT,
     After,
-    Kind,
+    Operand,
     Operation,
     Term,
+    TermKind,
+    Terms,
     Traits,
     UnprovableError,
-    Value,
     Where,
+    edges,
     join,
 )
 from tf_fingerprint_ext.comparison.equivalence.trampoline import Work
-from tf_fingerprint_ext.models.reach.op_table import OPS, Nature
-from tf_fingerprint_ext.scheme.functions import ARGUMENT
+from tf_fingerprint_ext.graph.op_table import OPS, Nature
+from tf_fingerprint_ext.graph.ops import ARGUMENT
+from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.scheme.graph import Node
-from tf_fingerprint_ext.support.text import quoted
+from tf_fingerprint_ext.text import quoted
 
-Feeds: TypeAlias = Mapping[tuple[Node, int], Value]
+Feeds: TypeAlias = Mapping[tuple[Node, int], Operand]
 FrozenKinds: TypeAlias = tuple[Operation | None, ...]  # What each frozen argument is.
 
 _FED_OPS = (b"Const", b"Placeholder", b"PlaceholderV2")  # Nothing of these runs once they are fed.
 _STATELESS = (b"PartitionedCall", b"StatelessIf", b"StatelessCase", b"StatelessWhile")
+_INT32, _INT64 = 3, 9
+_INTEGER_TYPES = [((b"T", view.AttrValue(type=t).SerializeToString()),) for t in (_INT32, _INT64)]
 
 
 def _has_effect(term: Term) -> bool:
@@ -38,18 +45,18 @@ def _has_effect(term: Term) -> bool:
     return not term.only_reads and (is_stateful or not all(body.is_pure for body in term.bodies))
 
 
-def _call_key(routine: Routine, shared: frozenset[bytes], operands: Sequence[Value]) -> Hashable:
+def _call_key(routine: Routine, shared: frozenset[bytes], operands: Sequence[Operand]) -> Hashable:
     """All that the outcome of a call depends on, if it is pure. None if it waits or has state."""
     key: list[Hashable] = [routine.name, shared]
     for value in operands:
         term = value.term
-        if value.after is not None or not (term.is_pure or term.kind is Kind.FROZEN):
+        if value.after is not None or not (term.is_pure or term.kind is TermKind.FROZEN):
             return None
         key.append(value if term.is_pure else (term.operation, term.inputs))
     return tuple(key)
 
 
-class Body(NamedTuple):
+class Callee(NamedTuple):
     """A function that is not inlined, as a term over its arguments."""
 
     term: Term
@@ -64,12 +71,12 @@ class Evaluator:
     def __init__(self, operators: Operators, shared: frozenset[bytes]) -> None:
         self._operators, self._terms, self._shared = operators, operators.terms, shared
         self._routine = operators.source.steps.routine
-        self._bodies: dict[Hashable, Body] = {}
+        self._bodies: dict[Hashable, Callee] = {}
         self._active: set[bytes] = set()
         self.frame = Frame(entry=object())
 
     def graph(
-        self, plan: Plan, known: dict[Node, Outcome], feeds: Feeds, entry: After, frame: Frame
+        self, plan: Plan, known: dict[Node, Evaluated], feeds: Feeds, entry: After, frame: Frame
     ) -> Work[None]:
         """Adds the outcome of each step to `known`. All of them run after `entry`."""
         operators = self._operators
@@ -85,12 +92,12 @@ class Evaluator:
                 elif edge[0] in known:
                     operands.append(known[edge[0]].output(edge[1]))
                 else:
-                    operands.append(Value(self._back_edge(back_edges, edge[0])))
+                    operands.append(Operand(self._back_edge(back_edges, edge[0])))
             after = None if operands else entry
             for control in step.node.controls:
                 after = join(after, known[control].done)
             if feeds and step.node.op in _FED_OPS and (step.node, 0) in feeds:
-                known[step.node] = Outcome(None)
+                known[step.node] = Evaluated(None)
             elif step.meaning.functions:
                 known[step.node] = yield self._calling(step, operands, after, frame, verbatim)
             else:
@@ -101,32 +108,32 @@ class Evaluator:
     def _back_edge(self, back_edges: dict[Node, Term], node: Node) -> Term:
         if node not in back_edges:
             operation = self._terms.operation(b"<next iteration>")
-            back_edges[node] = self._terms.unique(Kind.EFFECT, operation)
+            back_edges[node] = self._terms.unique(TermKind.EFFECT, operation)
         return back_edges[node]
 
     def _changes_references(self, plan: Plan) -> bool:
         """What a TF1 reference variable gives depends on just when each node after it runs."""
         return not self._operators.is_summing_up_load and any(
-            self._operators.resources.handle(step, ()).kind is Kind.STATE
+            self._operators.resources.handle(step, ()).kind is TermKind.STATE
             for step in plan.steps
             if VARIABLE_OPS.get(step.node.op) == REFERENCE
         )
 
-    def call(self, name: bytes, operands: Sequence[Value], frame: Frame) -> Work[Outcome]:
+    def call(self, name: bytes, operands: Sequence[Operand], frame: Frame) -> Work[Evaluated]:
         """Calls a function as Python does, with no node."""
         routine = self._routine(name)
         if not routine.traits:
-            outcome: Outcome = yield self._inline(routine, operands, None, frame)
+            outcome: Evaluated = yield self._inline(routine, operands, None, frame)
             return outcome
         operation = self._terms.operation(CALL)
         outcome = yield self._functional(
             operation, [routine], operands, None, frame, Where(None, name)
         )
-        return Outcome(outcome.done, [outcome.output(i) for i in range(len(routine.outputs))])
+        return Evaluated(outcome.done, [outcome.output(i) for i in range(len(routine.outputs))])
 
     def _calling(
-        self, step: Step, operands: list[Value], after: After, frame: Frame, verbatim: bool
-    ) -> Work[Outcome]:
+        self, step: Step, operands: list[Operand], after: After, frame: Frame, verbatim: bool
+    ) -> Work[Evaluated]:
         meaning, operators = step.meaning, self._operators
         routines = [self._routine(name) for name in meaning.functions]
         operands = [frozen.dereferenced(value) for value in operands]
@@ -150,7 +157,7 @@ class Evaluator:
             if meaning.op == CALL and (operation.traits or callee.traits):
                 operation = self._with(operation, operators.source.steps.config(step.node))
             runs_whole = meaning.op != CALL and not (flag is not None and flag.b)
-            outcome: Outcome = yield self._functional(
+            outcome: Evaluated = yield self._functional(
                 operation, routines, operands, after, frame, step.where, verbatim, runs_whole
             )
             if outcome.term is not None:
@@ -165,13 +172,13 @@ class Evaluator:
             if hidden:
                 operation = self._terms.operation(b"<call that is declared stateless>")
                 operators.make(
-                    operation, [*map(Value, hidden)], None, frame, step.where, is_effect=True
+                    operation, [*map(Operand, hidden)], None, frame, step.where, is_effect=True
                 )
         return outcome
 
     def _inline(
-        self, routine: Routine, operands: Sequence[Value], entry: After, frame: Frame
-    ) -> Work[Outcome]:
+        self, routine: Routine, operands: Sequence[Operand], entry: After, frame: Frame
+    ) -> Work[Evaluated]:
         if routine.name in self._active:
             raise UnprovableError(f"has the recursive function {quoted(routine.name)}")
         if len(operands) != len(routine.arguments):
@@ -180,7 +187,7 @@ class Evaluator:
         key = None if entry is not None else _call_key(routine, self._shared, operands)
         if key in pure_calls:
             self._terms.spend(len(operands))
-            return Outcome(*pure_calls[key])
+            return Evaluated(*pure_calls[key])
         before = len(frame.effects), operators.resources.uses
         known = {
             node: operators.passed(claims.narrowed(self._terms, value, shapes, routine.name), entry)
@@ -195,25 +202,25 @@ class Evaluator:
         is_pure = before == (len(frame.effects), operators.resources.uses)
         if key is not None and is_pure and all(value.term.is_pure for value in results):
             pure_calls[key] = entry, results
-        return Outcome(entry, results)
+        return Evaluated(entry, results)
 
     def _functional(
         self,
         operation: Operation,
         routines: list[Routine],
-        operands: Sequence[Value],
+        operands: Sequence[Operand],
         after: After,
         frame: Frame,
         where: Where,
         is_effect: bool = False,
         runs_whole: bool = False,
-    ) -> Work[Outcome]:
+    ) -> Work[Evaluated]:
         """A branch, a loop or a call that is kept. A frozen operand passes what it holds."""
         operators, is_loop = self._operators, operation.op == b"While"
         passed = operands[1:] if operation.op in (b"If", b"Case") else operands
-        kinds = tuple(v.term.operation if v.term.kind is Kind.FROZEN else None for v in passed)
+        kinds = tuple(v.term.operation if v.term.kind is TermKind.FROZEN else None for v in passed)
         routines = self._with_siblings(routines)
-        bodies: list[Body] = []
+        bodies: list[Callee] = []
         for routine in routines:
             if len(routine.arguments) != len(passed):
                 raise UnprovableError(
@@ -244,7 +251,7 @@ class Evaluator:
         if runs_whole and not operators.ignore_debug:
             results = [outcome.output(i) for i in range(len(routines[0].outputs))]
             sources = [body.term for body in (bodies[:1] if is_loop else bodies)]
-            forced = lowering.forced_results(self._terms, results, sources)
+            forced = forced_results(self._terms, results, sources)
             outcome = outcome._replace(
                 done=join(outcome.done, forced), after=join(outcome.after, forced)
             )
@@ -255,9 +262,9 @@ class Evaluator:
             value._replace(after=outcome.done) if kinds[i] else outcome.output(i)
             for i, value in enumerate(passed)
         ]
-        return Outcome(outcome.done, values)
+        return Evaluated(outcome.done, values)
 
-    def _body(self, routine: Routine, kinds: FrozenKinds, loops: bool = False) -> Work[Body]:
+    def _body(self, routine: Routine, kinds: FrozenKinds, loops: bool = False) -> Work[Callee]:
         key = routine.name, kinds if any(kinds) else (), loops
         if key in self._bodies:
             self._operators.resources.kernels += self._bodies[key].remembers
@@ -267,14 +274,14 @@ class Evaluator:
         for i, shapes in enumerate(routine.claims):
             term = terms.pure(terms.operation(ARGUMENT, ((b"position", i),)))
             if kind := (kinds[i] if kinds else None):
-                term = terms.unique(Kind.FROZEN, kind, ((term, 0),))
-            arguments.append(Value(term, shape=shapes[0] if shapes else None))
+                term = terms.unique(TermKind.FROZEN, kind, ((term, 0),))
+            arguments.append(Operand(term, shape=shapes[0] if shapes else None))
         frame = Frame(self.frame.entry)
-        outcome: Outcome = yield self._inline(routine, arguments, None, frame)
+        outcome: Evaluated = yield self._inline(routine, arguments, None, frame)
         pairs = zip(arguments, outcome.values, strict=False) if loops else ()
         unchanged = frozenset(i for i, (a, result) in enumerate(pairs) if result.term is a.term)
         for i, result in enumerate(outcome.values):
-            if result.term.kind is Kind.FROZEN and i not in unchanged:
+            if result.term.kind is TermKind.FROZEN and i not in unchanged:
                 operators.resources.escape(result.term)
         escaped = frozenset(
             i for i, value in enumerate(arguments) if value.term in operators.resources.escaped
@@ -282,7 +289,9 @@ class Evaluator:
         operation = terms.operation(b"<function>", routine.traits)
         results = [frozen.held(value) for value in outcome.values]
         closed = terms.close(operation, results, outcome.done, frame.effects)
-        self._bodies[key] = Body(closed, escaped, unchanged, operators.resources.kernels > kernels)
+        self._bodies[key] = Callee(
+            closed, escaped, unchanged, operators.resources.kernels > kernels
+        )
         return self._bodies[key]
 
     def _with_siblings(self, routines: list[Routine]) -> list[Routine]:
@@ -290,3 +299,25 @@ class Evaluator:
 
     def _with(self, operation: Operation, traits: Traits) -> Operation:
         return self._terms.operation(operation.op, operation.traits + traits)
+
+
+def forced_results(terms: Terms, results: Sequence[Operand], bodies: Sequence[Term]) -> After:
+    """The results that could fail. One that is used anyway drops out when its graph is closed."""
+    forced: After = None
+    risky: set[int] = set()
+    for body in bodies:  # A result that another one needs runs whenever that one does.
+        needed = terms.ancestors(term for term, _ in body.inputs)
+        risky |= {i for i, (t, _) in enumerate(body.inputs) if not (t in needed or _is_safe(t))}
+    for i, result in enumerate(results):
+        if i in risky:
+            forced = join(
+                forced, terms.pure(terms.operation(RESULT), edges([result]), result.term.where)
+            )
+    return forced
+
+
+def _is_safe(term: Term) -> bool:
+    """Whether it only hands something on, or counts."""
+    is_counter = term.operation.op == b"AddV2" and term.operation.traits in _INTEGER_TYPES
+    sources = [source for source, _ in term.inputs] if is_counter else [term]
+    return all(source.operation.op in (ARGUMENT, CONSTANT) for source in sources)

@@ -8,29 +8,35 @@ from tf_fingerprint_ext.comparison.equivalence.resources import (
 )
 from tf_fingerprint_ext.comparison.equivalence.source import Source, tensor_of
 from tf_fingerprint_ext.comparison.equivalence.steps import Meaning
-from tf_fingerprint_ext.comparison.equivalence.terms import READS, Kind, Operation, Terms, Value
+from tf_fingerprint_ext.comparison.equivalence.terms import (
+    READS,
+    Operand,
+    Operation,
+    TermKind,
+    Terms,
+)
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 
 
-def held(handle: Value) -> Value:
+def held(handle: Operand) -> Operand:
     """What a frozen resource holds. Any other value stands for itself."""
-    if handle.term.kind is not Kind.FROZEN:
+    if handle.term.kind is not TermKind.FROZEN:
         return handle
     term, port = handle.term.inputs[0]
     tensor = tensor_of(term)
-    return Value(
+    return Operand(
         term, port, handle.after, declared_shape(handle.term) if tensor is None else tensor.shape
     )
 
 
-def dereferenced(value: Value) -> Value:
+def dereferenced(value: Operand) -> Operand:
     """An op that takes a tensor reads a TF1 reference variable without being told to."""
     return held(value) if value.term.operation.op == REFERENCE else value
 
 
 def read(
-    source: Source, terms: Terms, meaning: Meaning, operands: list[Value]
-) -> Value | tuple[Operation, list[Value]] | None:
+    source: Source, terms: Terms, meaning: Meaning, operands: list[Operand]
+) -> Operand | tuple[Operation, list[Operand]] | None:
     """The value that an op reads from its first operand, or the pure op that it amounts to.
 
     None if it does more than read. A gather becomes the op that freezing a graph makes of it.

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 
 from tf_fingerprint_ext.comparison.equivalence.source import tensor_of
 from tf_fingerprint_ext.comparison.equivalence.steps import CALL
-from tf_fingerprint_ext.comparison.equivalence.terms import UNAWAITED, Kind, Term
+from tf_fingerprint_ext.comparison.equivalence.terms import UNAWAITED, Term, TermKind
 from tf_fingerprint_ext.formats import dtypes
-from tf_fingerprint_ext.support.text import printable, shape_text, some
+from tf_fingerprint_ext.text import printable, shape_text, some
 
 
 def difference(roots: Iterable[tuple[Term, Term]]) -> str:
@@ -101,7 +101,7 @@ def _unlike(old: Term, new: Term, user: Term | None) -> str:
         if term.operation.op == CALL and len(term.bodies) > max(1, len(other.bodies)):
             return f"only in the {side} model may Grappler swap another function into {term}"
         is_read = term.only_reads and other.is_pure
-        if term.kind is Kind.EFFECT and (is_read or term.operation is other.operation):
+        if term.kind is TermKind.EFFECT and (is_read or term.operation is other.operation):
             return f"only in the {side} model does {term} depend on state that is not fixed"
     if old.operation.op != new.operation.op or old.operation is new.operation:
         return f"the old model has {old} where the new model has {new}"

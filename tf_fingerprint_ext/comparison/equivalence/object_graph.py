@@ -3,18 +3,18 @@
 from collections.abc import Hashable, Sequence
 from functools import partial
 
-from tf_fingerprint_ext.comparison.equivalence.entries import Entry, given, trait
+from tf_fingerprint_ext.comparison.equivalence.entries import EntryPoint, given, trait
 from tf_fingerprint_ext.comparison.equivalence.evaluation import Evaluator
-from tf_fingerprint_ext.comparison.equivalence.operators import Frame, Operators, Outcome
+from tf_fingerprint_ext.comparison.equivalence.operators import Evaluated, Frame, Operators
 from tf_fingerprint_ext.comparison.equivalence.resources import VARIABLE
 from tf_fingerprint_ext.comparison.equivalence.steps import Plan
 from tf_fingerprint_ext.comparison.equivalence.terms import (
     After,
-    Kind,
+    Operand,
     Term,
+    TermKind,
     Traits,
     UnprovableError,
-    Value,
     Where,
     join,
 )
@@ -23,7 +23,7 @@ from tf_fingerprint_ext.formats import saved_model, wire
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.scheme.graph import find
 from tf_fingerprint_ext.scheme.object_tree import Object, concrete_functions
-from tf_fingerprint_ext.support.text import quoted
+from tf_fingerprint_ext.text import quoted
 
 _BUILT_IN_CLASSES = (b"", b"tf.StaticHashTable", b"tf.TrackableConstant")
 _ALL_TENSORS = b".TENSORS"  # The name of the saveable that stands for `_serialize_to_tensors`.
@@ -34,9 +34,9 @@ class ObjectGraph:
         self._operators, self._source, self._terms = operators, operators.source, operators.terms
         self._code, self._checkpoint = self._source.form.code, self._source.form.checkpoint
         self._tree = self._code.tree
-        self._handles: dict[Object, Value] = {}
+        self._handles: dict[Object, Operand] = {}
 
-    def stages(self) -> list[Entry]:
+    def stages(self) -> list[EntryPoint]:
         """The loader creates the resources, restores the checkpoint, and then initializes them."""
         if self._checkpoint.fallback:
             raise UnprovableError("has a checkpoint whose objects are not the model's own")
@@ -47,29 +47,29 @@ class ObjectGraph:
         stages = []
         for obj in resources:
             name = self._method(obj, b"_create_resource")
-            stages.append(Entry([self._plan(name)], partial(self._create, obj, name)))
+            stages.append(EntryPoint([self._plan(name)], partial(self._create, obj, name)))
         restorers = [
             self._plan(self._only_trace(restore))
             for obj in self._checkpoint.bindings
             for _, _, restore in self._tree.saveables(obj)
         ]
-        stages.append(Entry(restorers, self._restore))
+        stages.append(EntryPoint(restorers, self._restore))
         for obj in resources:
             name = self._method(obj, b"_initialize")
-            stages.append(Entry([self._plan(name)], partial(self._initialize, name)))
+            stages.append(EntryPoint([self._plan(name)], partial(self._initialize, name)))
         return stages
 
-    def _create(self, obj: Object, name: bytes, evaluator: Evaluator) -> Outcome:
+    def _create(self, obj: Object, name: bytes, evaluator: Evaluator) -> Evaluated:
         outcome = self._call(name, [], evaluator)
         if outcome.values:
-            self._handles[obj] = Value(*outcome.values[0][:2])
-        return Outcome(self._operators.all_done(outcome.values, outcome.done))
+            self._handles[obj] = Operand(*outcome.values[0][:2])
+        return Evaluated(self._operators.all_done(outcome.values, outcome.done))
 
-    def _initialize(self, name: bytes, evaluator: Evaluator) -> Outcome:
+    def _initialize(self, name: bytes, evaluator: Evaluator) -> Evaluated:
         outcome = self._call(name, [], evaluator)
-        return Outcome(self._operators.all_done(outcome.values, outcome.done))
+        return Evaluated(self._operators.all_done(outcome.values, outcome.done))
 
-    def _restore(self, evaluator: Evaluator) -> Outcome:
+    def _restore(self, evaluator: Evaluator) -> Evaluated:
         done: After = None
         assign = self._terms.operation(b"AssignVariableOp")
         for obj, binding in self._checkpoint.bindings.items():
@@ -87,7 +87,7 @@ class ObjectGraph:
                 operands = [self._source.stored(self._terms, key) for key in needed]
                 outcome = self._call(self._only_trace(restore), operands, evaluator)
                 done = self._operators.all_done(outcome.values, join(done, outcome.done))
-        return Outcome(done)
+        return Evaluated(done)
 
     def _keys(
         self,
@@ -129,12 +129,12 @@ class ObjectGraph:
             else None
         )
 
-    def signatures(self) -> dict[bytes, Entry]:
+    def signatures(self) -> dict[bytes, EntryPoint]:
         objects = self._tree.in_file
         held = objects[0].children.get(b"signatures") if objects else None
         return {key: self._signature(obj) for key, obj in (held.children if held else {}).items()}
 
-    def _signature(self, obj: Object) -> Entry:
+    def _signature(self, obj: Object) -> EntryPoint:
         name, bare = self._only_trace(obj), obj.proto.bare_concrete_function
         trace = self._trace(name)
         positional, specs = _parts(trace.canonicalized_input_signature)
@@ -161,7 +161,7 @@ class ObjectGraph:
         named = len(_items(by_name.get(b"args", view.StructuredValue())))
         by_position = max(named, bare.allowed_positional_arguments)
         follow = partial(self._call, name, operands)
-        return Entry([self._plan(name)], follow, tuple(interface), by_position)
+        return EntryPoint([self._plan(name)], follow, tuple(interface), by_position)
 
     def _defaults(self, spec: view.FunctionSpec) -> Traits:
         found: list[tuple[bytes, Hashable]] = [
@@ -175,14 +175,14 @@ class ObjectGraph:
     def _call(
         self,
         name: bytes,
-        operands: Sequence[Value],
+        operands: Sequence[Operand],
         evaluator: Evaluator,
         frame: Frame | None = None,
-    ) -> Outcome:
+    ) -> Evaluated:
         captured = [self._capture(obj) for obj in self._tree.captures(name)]
         return run(evaluator.call(name, [*operands, *captured], frame or evaluator.frame))
 
-    def _capture(self, obj: Object) -> Value:
+    def _capture(self, obj: Object) -> Operand:
         proto, resources = obj.proto, self._operators.resources
         if proto.registered_name not in _BUILT_IN_CLASSES:
             raise UnprovableError(f"leaves it to Python code to build '{obj}'")
@@ -193,11 +193,11 @@ class ObjectGraph:
             return self._source.asset(self._terms, self._code.asset_name(obj))
         if obj.kind == "variable" and obj in self._checkpoint.bindings:
             shape, where = saved_model.dims(proto.variable.shape), Where(None, proto.variable.name)
-            return Value(resources.variable(obj, VARIABLE, proto.variable.dtype, shape, where))
+            return Operand(resources.variable(obj, VARIABLE, proto.variable.dtype, shape, where))
         if obj in self._handles:
             handle = self._handles[obj]
-            is_state = handle.term.kind is Kind.STATE
-            return Value(resources.frozen.get(handle.term, handle.term)) if is_state else handle
+            is_state = handle.term.kind is TermKind.STATE
+            return Operand(resources.frozen.get(handle.term, handle.term)) if is_state else handle
         raise UnprovableError(f"uses '{obj}', whose value a proof cannot tell")
 
     def _plan(self, name: bytes) -> Plan:

@@ -16,21 +16,21 @@ from tf_fingerprint_ext.comparison.equivalence.source import CONSTANT, Source, t
 from tf_fingerprint_ext.comparison.equivalence.steps import Step
 from tf_fingerprint_ext.comparison.equivalence.terms import (
     After,
-    Kind,
+    Operand,
     Operation,
     Shape,
     Term,
+    TermKind,
     Terms,
     UnprovableError,
-    Value,
     Where,
     edges,
     join,
 )
 from tf_fingerprint_ext.formats import dtypes
-from tf_fingerprint_ext.models.effect import FILE_READ, FILE_WRITE
-from tf_fingerprint_ext.models.reach.op_table import OPS, UNLISTED, Nature
-from tf_fingerprint_ext.support.text import quoted
+from tf_fingerprint_ext.graph.op_table import OPS, UNLISTED, Nature
+from tf_fingerprint_ext.graph.ops import FILE_READ, FILE_WRITE
+from tf_fingerprint_ext.text import quoted
 
 CHECKPOINT = b"<the path of the checkpoint>"
 _PASSING = frozenset({b"Identity", b"PlaceholderWithDefault"})
@@ -39,19 +39,19 @@ _DEBUG_ENDS = frozenset({b"Assert", b"PrintV2"})
 _FORGING = frozenset({b"DatasetFromGraph", b"DeserializeIterator"})
 
 
-class Outcome(NamedTuple):
+class Evaluated(NamedTuple):
     """What a step gives to those that follow: the outputs of one term, or values from elsewhere."""
 
     done: After  # What a control edge from the step waits for.
-    values: Sequence[Value] = ()
+    values: Sequence[Operand] = ()
     term: Term | None = None
     after: After = None
     shapes: tuple[Shape, ...] = ()
 
-    def output(self, port: int) -> Value:
+    def output(self, port: int) -> Operand:
         if self.term is not None:
             shape = self.shapes[port] if port < len(self.shapes) else None
-            return Value(self.term, port, self.after, shape)
+            return Operand(self.term, port, self.after, shape)
         if port >= len(self.values):
             raise UnprovableError("reads an output that a node does not have")
         return self.values[port]
@@ -73,46 +73,48 @@ class Operators:
         self.is_summing_up_load = False
         self.ignore_debug = ignore_debug
 
-    def done(self, value: Value) -> After:
+    def done(self, value: Operand) -> After:
         """Even a pure op counts, as it may fail; but then it is a check for debugging."""
         term = value.term
-        if term.kind is Kind.PURE:
+        if term.kind is TermKind.PURE:
             matters = (term.inputs or term.bodies) and not (self.ignore_debug and term.is_pure)
         else:
-            matters = term.kind is Kind.EFFECT
+            matters = term.kind is TermKind.EFFECT
         return join(value.after, term) if matters else value.after
 
-    def all_done(self, values: Sequence[Value], after: After) -> After:
+    def all_done(self, values: Sequence[Operand], after: After) -> After:
         for value in values:
             after = join(after, self.done(value))
         return after
 
-    def passed(self, value: Value, after: After) -> Outcome:
+    def passed(self, value: Operand, after: After) -> Evaluated:
         if after is not None:
-            value = Value(value.term, value.port, join(value.after, after), value.shape)
-        return Outcome(self.done(value), (value,))
+            value = Operand(value.term, value.port, join(value.after, after), value.shape)
+        return Evaluated(self.done(value), (value,))
 
-    def apply(self, step: Step, operands: list[Value], after: After, frame: Frame) -> Outcome:
+    def apply(self, step: Step, operands: list[Operand], after: After, frame: Frame) -> Evaluated:
         op = step.meaning.op
         if op == CONSTANT:
             return self.passed(self.source.constant(self.terms, step.node, step.where), after)
         if operands and (op in _PASSING or (self.ignore_debug and op in _DEBUG_PASSING)):
             return self.passed(frozen.dereferenced(operands[0]), self.all_done(operands[1:], after))
         if op == b"NoOp" or (self.ignore_debug and self._is_debug_end(step)):
-            return Outcome(self.all_done(operands, after))
+            return Evaluated(self.all_done(operands, after))
         if op == b"IdentityN":
             after = self.all_done(operands, after)
-            return Outcome(after, [frozen.dereferenced(v)._replace(after=after) for v in operands])
+            return Evaluated(
+                after, [frozen.dereferenced(v)._replace(after=after) for v in operands]
+            )
         if (op in VARIABLE_OPS or op in TABLE_OPS) and not is_anonymous(step):
-            return self.passed(Value(self.resources.handle(step, edges(operands))), after)
+            return self.passed(Operand(self.resources.handle(step, edges(operands))), after)
         if op == b"Assert":  # The rest of its operands only word the error.
             operands, after = operands[:1], self.all_done(operands[1:], after)
         if op == b"RestoreV2" and (restored := self._restored(step, operands)):
             after = self.all_done(operands, after)
-            return Outcome(after, [value._replace(after=after) for value in restored])
-        if operands and operands[0].term.kind is Kind.FROZEN:
+            return Evaluated(after, [value._replace(after=after) for value in restored])
+        if operands and operands[0].term.kind is TermKind.FROZEN:
             read = frozen.read(self.source, self.terms, step.meaning, operands)
-            if isinstance(read, Value):
+            if isinstance(read, Operand):
                 return self.passed(read, after)
             if read is not None:
                 return self.make(*read, after, frame, step.where, step.meaning.shapes)
@@ -121,8 +123,8 @@ class Operators:
         return self.plain(step, step.meaning.operation, operands, after, frame)
 
     def apply_verbatim(
-        self, step: Step, operands: list[Value], after: After, frame: Frame
-    ) -> Outcome:
+        self, step: Step, operands: list[Operand], after: After, frame: Frame
+    ) -> Evaluated:
         """Keeps a node and all its edges, for graphs in which control edges decide values."""
         op = step.meaning.op
         is_source = op in (CONSTANT, b"RestoreV2") or op in VARIABLE_OPS or op in TABLE_OPS
@@ -140,12 +142,12 @@ class Operators:
         self,
         step: Step,
         operation: Operation,
-        operands: list[Value],
+        operands: list[Operand],
         after: After,
         frame: Frame,
         bodies: tuple[Term, ...] = (),
         is_effect: bool = False,
-    ) -> Outcome:
+    ) -> Evaluated:
         """Makes the term of a step that cannot be looked through."""
         meaning, doubt = step.meaning, self._doubt(step)
         if meaning.nature is not Nature.PURE or doubt:
@@ -155,7 +157,7 @@ class Operators:
                 doubt = doubt or "may or may not share a random stream with another signature"
             if self._uses_files(step):
                 hidden.append(self.resources.files())
-            operands = [*operands, *map(Value, hidden)]
+            operands = [*operands, *map(Operand, hidden)]
         shapes = meaning.shapes
         if meaning.op == b"ReadVariableOp" and operands and not shapes:
             shapes = (declared_shape(operands[0].term),)
@@ -169,28 +171,28 @@ class Operators:
     def make(
         self,
         operation: Operation,
-        operands: Sequence[Value],
+        operands: Sequence[Operand],
         after: After,
         frame: Frame,
         where: Where,
         shapes: tuple[Shape, ...] = (),
         bodies: tuple[Term, ...] = (),
         is_effect: bool = False,
-    ) -> Outcome:
+    ) -> Evaluated:
         for term, _, earlier, _ in operands:
             if earlier is not None:
                 after = join(after, earlier)
-            if term.kind is Kind.FROZEN:
+            if term.kind is TermKind.FROZEN:
                 self.resources.escape(term)
-            is_effect = is_effect or term.kind is Kind.STATE
+            is_effect = is_effect or term.kind is TermKind.STATE
         inputs = edges(operands)
         if is_effect or (bodies and not all(body.is_pure for body in bodies)):
             awaited = self.terms.flatten(after, inputs)
-            term = self.terms.unique(Kind.EFFECT, operation, inputs, where, bodies, awaited)
+            term = self.terms.unique(TermKind.EFFECT, operation, inputs, where, bodies, awaited)
             frame.effects.append(term)
-            return Outcome(term, (), term, None, shapes)
+            return Evaluated(term, (), term, None, shapes)
         term = self.terms.pure(operation, inputs, where, bodies)
-        return Outcome(self.done(Value(term, 0, after)), (), term, after, shapes)
+        return Evaluated(self.done(Operand(term, 0, after)), (), term, after, shapes)
 
     def _is_debug_end(self, step: Step) -> bool:
         return step.meaning.op in _DEBUG_ENDS and not self._doubt(step)
@@ -219,7 +221,7 @@ class Operators:
         kinds = OPS.get(step.meaning.op, UNLISTED).kinds
         return FILE_READ in kinds or (FILE_WRITE in kinds and step.where in self.source.reaching)
 
-    def _restored(self, step: Step, operands: list[Value]) -> list[Value]:
+    def _restored(self, step: Step, operands: list[Operand]) -> list[Operand]:
         """The tensors that a RestoreV2 reads from the model's checkpoint; none if it is unusual."""
         if len(operands) != 3 or operands[0].term.operation.op != CHECKPOINT:
             return []
@@ -235,6 +237,6 @@ class Operators:
                 raise UnprovableError(f"restores {quoted(key)} as another type than it has")
             if part:
                 operation = self.terms.operation(b"<slice of a tensor>", ((b"slice", part),))
-                value = Value(self.terms.pure(operation, edges([value]), Where(None, key)))
+                value = Operand(self.terms.pure(operation, edges([value]), Where(None, key)))
             values.append(value)
         return values

@@ -4,13 +4,13 @@ from collections.abc import Iterable
 
 from tf_fingerprint_ext.comparison.equivalence.behaviour import Behaviour, behaviour
 from tf_fingerprint_ext.comparison.equivalence.isomorphism import difference
-from tf_fingerprint_ext.comparison.equivalence.resources import Loader
+from tf_fingerprint_ext.comparison.equivalence.resources import Runtime
 from tf_fingerprint_ext.comparison.equivalence.source import Source
 from tf_fingerprint_ext.comparison.equivalence.terms import Pool, UnprovableError
 from tf_fingerprint_ext.errors import MalformedError
-from tf_fingerprint_ext.models.saved_model import SavedModel
+from tf_fingerprint_ext.kinds.saved_model.identifying import SavedModel
 from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
-from tf_fingerprint_ext.support.text import quoted
+from tf_fingerprint_ext.text import quoted
 
 MetaGraph = tuple[SavedModel, CanonicalForm]
 
@@ -25,10 +25,10 @@ def doubts(
     found, pool = dict.fromkeys(keys, ""), Pool()
     sources = {"old": Source(*old, pool), "new": Source(*new, pool)}
     frozen: set[bytes] = set()
-    for loader in Loader:
+    for loader in Runtime:
         open_keys = [key for key, doubt in found.items() if not doubt]
         # What Serving's graph shows is usually true of both, so only the second loader is named.
-        prefix = f"under {loader.value}, " if loader is Loader.PYTHON else ""
+        prefix = f"under {loader.value}, " if loader is Runtime.PYTHON else ""
         for freezes in (False, True):
             if not open_keys:
                 break

@@ -5,11 +5,11 @@ from collections.abc import Hashable, Sequence
 
 from tf_fingerprint_ext.comparison.equivalence.steps import Step
 from tf_fingerprint_ext.comparison.equivalence.terms import (
-    Edge,
-    Kind,
     Operation,
+    Port,
     Shape,
     Term,
+    TermKind,
     Terms,
     UnprovableError,
     Where,
@@ -29,7 +29,7 @@ _REMEMBERING = (b"Sampler", b"Shuffle", b"CacheDataset", b"RandomDataset", b"Sam
 _ABSENT = view.AttrValue()
 
 
-class Loader(enum.Enum):
+class Runtime(enum.Enum):
     SERVING = "TensorFlow Serving"
     PYTHON = "tf.saved_model.load"
 
@@ -37,7 +37,7 @@ class Loader(enum.Enum):
 class Resources:
     """The state of one model, as one loader sets it up."""
 
-    def __init__(self, terms: Terms, loader: Loader) -> None:
+    def __init__(self, terms: Terms, loader: Runtime) -> None:
         self._terms, self._loader = terms, loader
         self._states: dict[Hashable, Term] = {}
         self.frozen: dict[Term, Term] = {}  # What stands for each state that nothing writes.
@@ -52,13 +52,13 @@ class Resources:
         self.escaped.add(stand_in)
 
     def state(
-        self, key: Hashable, operation: Operation, where: Where, inputs: tuple[Edge, ...] = ()
+        self, key: Hashable, operation: Operation, where: Where, inputs: tuple[Port, ...] = ()
     ) -> Term:
         self.uses += 1
         if inputs:
             operation = self._terms.operation(operation.op, (*operation.traits, _keys(inputs)))
         if key not in self._states:
-            self._states[key] = self._terms.unique(Kind.STATE, operation, where=where)
+            self._states[key] = self._terms.unique(TermKind.STATE, operation, where=where)
         state = self._states[key]
         if state.operation is not operation:
             raise UnprovableError(f"gives two unlike resources one name, at {where}")
@@ -71,7 +71,7 @@ class Resources:
     def files(self) -> Term:
         return self.state(b"files", self._terms.operation(b"<the file system>"), Where())
 
-    def handle(self, step: Step, inputs: tuple[Edge, ...]) -> Term:
+    def handle(self, step: Step, inputs: tuple[Port, ...]) -> Term:
         """The variable or table that a node names."""
         op, attributes = step.node.op, step.meaning.attributes
         key = attributes.get(b"container", _ABSENT).s, self._name(step)
@@ -81,7 +81,7 @@ class Resources:
         dtype = attributes.get(b"dtype", _ABSENT).type
         found = self.variable((VARIABLE_OPS[op], key), VARIABLE_OPS[op], dtype, shape, step.where)
         # Python puts a variable of its own in the place of each node of a TF1 graph.
-        is_replaced = self._loader is Loader.PYTHON and op == b"VarHandleOp"
+        is_replaced = self._loader is Runtime.PYTHON and op == b"VarHandleOp"
         if is_replaced and step.where.function is None and found.where != step.where:
             raise UnprovableError(f"has a second node for one variable, {step.where}")
         return found
@@ -90,7 +90,7 @@ class Resources:
         node, attributes = step.node, step.meaning.attributes
         name = attributes.get(b"shared_name", _ABSENT).s
         by_node_name = attributes.get(b"use_node_name_sharing", _ABSENT).b
-        if self._loader is Loader.PYTHON:
+        if self._loader is Runtime.PYTHON:
             return node if node.op == b"HashTableV2" and not by_node_name else name or node.name
         if name:
             return name
@@ -137,7 +137,7 @@ def is_anonymous(step: Step) -> bool:
     return step.meaning.attributes.get(b"shared_name", _ABSENT).s == rules.ANONYMOUS_RESOURCE
 
 
-def _keys(inputs: Sequence[Edge]) -> tuple[bytes, Hashable]:
+def _keys(inputs: Sequence[Port]) -> tuple[bytes, Hashable]:
     """The keys that a dense table reserves."""
     if any(term.inputs or not term.is_pure or term.operation.op != b"Const" for term, _ in inputs):
         raise UnprovableError("computes the keys that a table reserves")

@@ -2,9 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
-
-from google.protobuf.unknown_fields import UnknownFieldSet
+from typing import NamedTuple
 
 from tf_fingerprint_ext.comparison.equivalence import op_defs
 from tf_fingerprint_ext.comparison.equivalence.terms import (
@@ -16,14 +14,16 @@ from tf_fingerprint_ext.comparison.equivalence.terms import (
     Where,
 )
 from tf_fingerprint_ext.formats import saved_model, wire
-from tf_fingerprint_ext.models.reach.op_table import OPS, UNLISTED, Nature
+from tf_fingerprint_ext.graph import ops
+from tf_fingerprint_ext.graph.op_table import OPS, UNLISTED, Nature
+from tf_fingerprint_ext.graph.ops import ARGUMENT
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.scheme import labels, rules
 from tf_fingerprint_ext.scheme.encoding import encode
-from tf_fingerprint_ext.scheme.functions import ARGUMENT, Function
+from tf_fingerprint_ext.scheme.functions import Function
 from tf_fingerprint_ext.scheme.graph import Node
 from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
-from tf_fingerprint_ext.support.text import printable, quoted
+from tf_fingerprint_ext.text import printable, quoted
 
 CALL = b"<call>"
 CONTROL_FLOW = {
@@ -33,7 +33,7 @@ CONTROL_FLOW = {
     b"StatelessCase": b"Case",
     b"While": b"While",
     b"StatelessWhile": b"While",
-    **dict.fromkeys(saved_model.CALL_OPS, CALL),
+    **dict.fromkeys(ops.CALLS, CALL),
 }
 V1_FLOW_OPS = frozenset(
     prefix + op
@@ -51,8 +51,6 @@ _IGNORED = frozenset(
 # The operands and bodies of a call, branch or loop say all that these do.
 _IMPLIED = frozenset({b"T", b"Tin", b"Tout", b"output_shapes"})
 _TWINS = (b"forward_function_name", b"backward_function_name")
-# The fields of a ConfigProto that only the creation of a session reads. `normalize` drops them.
-_HOST_OPTIONS = frozenset({1, 2, 5, 6, 18})
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,12 +143,7 @@ class Steps:
     def config(self, node: Node) -> Traits:
         """The runtime options of a call, which count only if it is not inlined."""
         value = wire.as_map(map(self.library.labeller.entry, node.attrs)).get(b"config_proto")
-        fields: Any = UnknownFieldSet(wire.parse(view.Empty, b"" if value is None else value.s))
-        options = tuple(
-            (f.field_number, f.wire_type, f.data)
-            for f in fields
-            if f.field_number not in _HOST_OPTIONS
-        )
+        options = b"" if value is None else saved_model.without_host_options(value.s)
         return ((b"config_proto", options),) if options else ()
 
     def _settings(self, node: Node, function: view.NameAttrList) -> list[tuple[bytes, bytes]]:

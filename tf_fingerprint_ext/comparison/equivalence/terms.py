@@ -10,13 +10,13 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
-from tf_fingerprint_ext.models.reach.op_table import OPS, Nature
+from tf_fingerprint_ext.graph.op_table import OPS, Nature
 from tf_fingerprint_ext.support import limits
-from tf_fingerprint_ext.support.text import printable, quoted
+from tf_fingerprint_ext.text import printable, quoted
 
 Shape: TypeAlias = tuple[int, ...] | None
 Traits: TypeAlias = tuple[tuple[bytes, Hashable], ...]
-Edge: TypeAlias = tuple["Term", int]
+Port: TypeAlias = tuple["Term", int]
 # The terms that must have run. Pairs nest, so that joining two sets costs nothing.
 After: TypeAlias = "Term | tuple[After, After] | None"
 
@@ -35,7 +35,7 @@ class UnprovableError(Exception):
     """A proof cannot follow the graph. The message says why, as a clause about the model."""
 
 
-class Kind(enum.Enum):
+class TermKind(enum.Enum):
     PURE = enum.auto()
     EFFECT = enum.auto()
     STATE = enum.auto()  # A resource. Its input, if any, is what loading puts into it.
@@ -81,8 +81,8 @@ class Pool:
 @dataclass(slots=True, eq=False, repr=False)
 class Term:
     operation: Operation
-    kind: Kind
-    inputs: tuple[Edge, ...]
+    kind: TermKind
+    inputs: tuple[Port, ...]
     after: tuple["Term", ...]  # A set.
     bodies: tuple["Term", ...]  # The functions that it runs.
     where: Where
@@ -100,7 +100,7 @@ class Term:
         return f"{op} {self.where}" if self.where.node else op
 
 
-class Value(NamedTuple):
+class Operand(NamedTuple):
     term: Term
     port: int = 0
     after: After = None
@@ -113,12 +113,12 @@ def join(a: After, b: After) -> After:
     return a if b is None else (a, b)
 
 
-def edges(values: Iterable[Value]) -> tuple[Edge, ...]:
+def edges(values: Iterable[Operand]) -> tuple[Port, ...]:
     return tuple([(value.term, value.port) for value in values])
 
 
 def _may_change_state(term: Term) -> bool:
-    if any(source.kind is Kind.STATE for source, _ in term.inputs):
+    if any(source.kind is TermKind.STATE for source, _ in term.inputs):
         return True
     if term.bodies:
         return not all(body.is_pure for body in term.bodies)
@@ -141,7 +141,7 @@ class Terms:
     def pure(
         self,
         operation: Operation,
-        inputs: tuple[Edge, ...] = (),
+        inputs: tuple[Port, ...] = (),
         where: Where = NOWHERE,
         bodies: tuple[Term, ...] = (),
         after: tuple[Term, ...] = (),
@@ -149,19 +149,21 @@ class Terms:
         key = operation, inputs, bodies, after
         term = self._pure.get(key)
         if term is None:
-            term = self._pure[key] = self.unique(Kind.PURE, operation, inputs, where, bodies, after)
+            term = self._pure[key] = self.unique(
+                TermKind.PURE, operation, inputs, where, bodies, after
+            )
         return term
 
     def unique(
         self,
-        kind: Kind,
+        kind: TermKind,
         operation: Operation,
-        inputs: tuple[Edge, ...] = (),
+        inputs: tuple[Port, ...] = (),
         where: Where = NOWHERE,
         bodies: tuple[Term, ...] = (),
         after: tuple[Term, ...] = (),
     ) -> Term:
-        is_pure = kind is Kind.PURE
+        is_pure = kind is TermKind.PURE
         outline = operation.number
         for source, port in inputs:
             is_pure = is_pure and source.is_pure
@@ -173,7 +175,7 @@ class Terms:
         number = next(self._numbers)
         return Term(operation, kind, inputs, after, bodies, where, outline, number, is_pure)
 
-    def flatten(self, after: After, implied: Iterable[Edge] = ()) -> tuple[Term, ...]:
+    def flatten(self, after: After, implied: Iterable[Port] = ()) -> tuple[Term, ...]:
         """The members of a set, without those whose results are read anyway."""
         if after is None:
             return ()
@@ -192,7 +194,7 @@ class Terms:
         return tuple(sorted(found, key=lambda term: term.number))
 
     def close(
-        self, operation: Operation, results: Sequence[Value], done: After, effects: Sequence[Term]
+        self, operation: Operation, results: Sequence[Operand], done: After, effects: Sequence[Term]
     ) -> Term:
         """One term for a whole function: its results, all else that runs, and all that may run."""
         for value in results:
@@ -213,7 +215,7 @@ class Terms:
             loose = [term for term in effects if term not in implied and not term.only_reads]
             if loose:
                 unawaited = self.operation(UNAWAITED)
-                awaited += (self.unique(Kind.EFFECT, unawaited, after=tuple(loose)),)
+                awaited += (self.unique(TermKind.EFFECT, unawaited, after=tuple(loose)),)
                 reached = {*tops, *self.ancestors(tops, through_merges=True)}
                 for term in loose:
                     if term not in reached and _may_change_state(term):

@@ -4,17 +4,17 @@ from collections.abc import Hashable
 from functools import partial
 
 from tf_fingerprint_ext.comparison.equivalence import frozen
-from tf_fingerprint_ext.comparison.equivalence.entries import Entry, given, trait
+from tf_fingerprint_ext.comparison.equivalence.entries import EntryPoint, given, trait
 from tf_fingerprint_ext.comparison.equivalence.evaluation import Evaluator, Feeds
-from tf_fingerprint_ext.comparison.equivalence.operators import CHECKPOINT, Operators, Outcome
-from tf_fingerprint_ext.comparison.equivalence.resources import Loader
+from tf_fingerprint_ext.comparison.equivalence.operators import CHECKPOINT, Evaluated, Operators
+from tf_fingerprint_ext.comparison.equivalence.resources import Runtime
 from tf_fingerprint_ext.comparison.equivalence.steps import CALL, Plan
 from tf_fingerprint_ext.comparison.equivalence.terms import (
     After,
+    Operand,
     Shape,
     Traits,
     UnprovableError,
-    Value,
     edges,
     join,
 )
@@ -25,19 +25,19 @@ from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.scheme import rules, signatures
 from tf_fingerprint_ext.scheme.encoding import encode
 from tf_fingerprint_ext.scheme.graph import Node
-from tf_fingerprint_ext.support.text import quoted
+from tf_fingerprint_ext.text import quoted
 
 _LAST_PRODUCER_WITH_LOOSE_SCALARS = 21
 _OPTIONAL_INPUTS = (b"Const", b"PlaceholderWithDefault")  # A session may leave these unfed.
 
 
 class TopLevel:
-    def __init__(self, operators: Operators, loader: Loader) -> None:
+    def __init__(self, operators: Operators, loader: Runtime) -> None:
         self._operators, self._loader = operators, loader
         self._source, self._terms = operators.source, operators.terms
         self._meta, self._main = self._source.form.meta, self._source.form.code.main
 
-    def stages(self) -> list[Entry]:
+    def stages(self) -> list[EntryPoint]:
         meta, saver = self._meta, self._meta.saver_def
         assets = {
             self._edge(asset.tensor_info.name): self._source.asset(self._terms, asset.filename)
@@ -46,9 +46,9 @@ class TopLevel:
         }
         stages = []
         if self._has(saver.restore_op_name) and self._has(saver.filename_tensor_name):
-            feeds = dict(assets) if self._loader is Loader.SERVING else {}
+            feeds = dict(assets) if self._loader is Runtime.SERVING else {}
             path = self._terms.pure(self._terms.operation(CHECKPOINT))
-            feeds[self._edge(saver.filename_tensor_name)] = Value(path, shape=())
+            feeds[self._edge(saver.filename_tensor_name)] = Operand(path, shape=())
             stages.append(self._entry(feeds, [], [self._edge(saver.restore_op_name)[0]]))
         elif saved_model.variables(meta, b"variables"):
             raise UnprovableError("has variables but no restore op")
@@ -64,14 +64,14 @@ class TopLevel:
         for key in rules.INIT_COLLECTIONS:
             if names := saved_model.collection(self._meta, key).node_list.value:
                 return [self._edge(name)[0] for name in names]
-        return self._main.initializers if self._loader is Loader.PYTHON else []
+        return self._main.initializers if self._loader is Runtime.PYTHON else []
 
-    def signatures(self) -> dict[bytes, Entry]:
+    def signatures(self) -> dict[bytes, EntryPoint]:
         found = signatures.callable_signatures(self._meta)
         return {key: self._signature(signature) for key, signature in found.items()}
 
-    def _signature(self, signature: view.SignatureDef) -> Entry:
-        feeds: dict[tuple[Node, int], Value] = {}
+    def _signature(self, signature: view.SignatureDef) -> EntryPoint:
+        feeds: dict[tuple[Node, int], Operand] = {}
         interface, optional = list(self._protocol(signature)), []
         for name, info in wire.as_map(signature.inputs).items():
             values = []
@@ -83,9 +83,9 @@ class TopLevel:
                 values.append(value.term.operation)
                 if edge in feeds:
                     either = self._terms.operation(b"<tensor with two input names>")
-                    value = Value(self._terms.pure(either, edges([feeds[edge], value])))
+                    value = Operand(self._terms.pure(either, edges([feeds[edge], value])))
                 feeds[edge] = value
-                if edge[0].op in _OPTIONAL_INPUTS and self._loader is Loader.SERVING:
+                if edge[0].op in _OPTIONAL_INPUTS and self._loader is Runtime.SERVING:
                     optional.append(edge)
                     interface.append(trait("default of the input", part, True))
             interface.append(trait("input", name, (_encoding(info), *values)))
@@ -107,20 +107,22 @@ class TopLevel:
             self._entry({e: value for e, value in feeds.items() if e != edge}, [edge], [])
             for edge in optional
         ]
-        by_position = int(self._loader is Loader.PYTHON and len(feeds) == 1)
+        by_position = int(self._loader is Runtime.PYTHON and len(feeds) == 1)
         plans = [plan for each in (entry, *defaults) for plan in each.plans]
         follow = partial(self._with_defaults, entry, defaults)
-        return Entry(plans, follow, tuple(interface), by_position)
+        return EntryPoint(plans, follow, tuple(interface), by_position)
 
-    def _with_defaults(self, entry: Entry, defaults: list[Entry], evaluator: Evaluator) -> Outcome:
+    def _with_defaults(
+        self, entry: EntryPoint, defaults: list[EntryPoint], evaluator: Evaluator
+    ) -> Evaluated:
         """Each default is compared as one more result."""
         outcome, operation = entry.follow(evaluator), self._terms.operation(b"<default>")
         found = (default.follow(evaluator).values for default in defaults)
         terms = [self._terms.close(operation, values, None, ()) for values in found]
-        return outcome._replace(values=[*outcome.values, *map(Value, terms)])
+        return outcome._replace(values=[*outcome.values, *map(Operand, terms)])
 
     def _protocol(self, signature: view.SignatureDef) -> Traits:
-        if self._loader is Loader.PYTHON:
+        if self._loader is Runtime.PYTHON:
             return ()
         defaults = [
             trait("default for", name, self._source.literal(self._terms, tensor).term.operation)
@@ -139,10 +141,12 @@ class TopLevel:
         is_old = self._meta.graph_def.versions.producer <= _LAST_PRODUCER_WITH_LOOSE_SCALARS
         return None if is_old and shape == () else shape
 
-    def _entry(self, feeds: Feeds, fetches: list[tuple[Node, int]], targets: list[Node]) -> Entry:
+    def _entry(
+        self, feeds: Feeds, fetches: list[tuple[Node, int]], targets: list[Node]
+    ) -> EntryPoint:
         roots = [edge[0] for edge in fetches if edge not in feeds] + targets
         plan = self._source.steps.plan(None, roots, feeds)
-        return Entry([plan], partial(self._follow, plan, feeds, fetches, targets))
+        return EntryPoint([plan], partial(self._follow, plan, feeds, fetches, targets))
 
     def _follow(
         self,
@@ -151,8 +155,8 @@ class TopLevel:
         fetches: list[tuple[Node, int]],
         targets: list[Node],
         evaluator: Evaluator,
-    ) -> Outcome:
-        known: dict[Node, Outcome] = {}
+    ) -> Evaluated:
+        known: dict[Node, Evaluated] = {}
         run(evaluator.graph(plan, known, feeds, None, evaluator.frame))
         nodes = {edge[0] for edge in fetches if edge not in feeds}
         calls = [node for node in nodes if self._source.steps.meaning(node).op == CALL]
@@ -164,18 +168,18 @@ class TopLevel:
         for edge in fetches:
             value = frozen.dereferenced(feeds.get(edge) or known[edge[0]].output(edge[1]))
             value = value._replace(after=join(value.after, runs.get(edge[0])))
-            is_separate = len(nodes) > 1 and self._loader is Loader.SERVING
+            is_separate = len(nodes) > 1 and self._loader is Runtime.SERVING
             values.append(self._with_own_effects(value) if is_separate else value)
         done: After = None
         for target in targets:
             done = join(done, runs[target])
-        return Outcome(done, values)
+        return Evaluated(done, values)
 
-    def _with_own_effects(self, value: Value) -> Value:
+    def _with_own_effects(self, value: Operand) -> Operand:
         """A client may ask for one output alone, so it matters which one an effect hangs on."""
         if all(term.is_pure for term in self._terms.flatten(value.after)):
             return value
-        return Value(self._terms.close(self._terms.operation(b"<output>"), [value], None, ()))
+        return Operand(self._terms.close(self._terms.operation(b"<output>"), [value], None, ()))
 
     def _has(self, tensor: bytes) -> bool:
         return saved_model.split_tensor_name(tensor)[0] in self._main.nodes

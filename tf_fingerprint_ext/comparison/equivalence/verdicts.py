@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from tf_fingerprint_ext.support.text import printable
+from tf_fingerprint_ext.text import printable
 
 
 @dataclass(frozen=True)

@@ -3,23 +3,19 @@
 import dataclasses
 import re
 
-from tf_fingerprint_ext.comparison.graphs.findings import CAUSE, ECHO, PLUMBING
+from tf_fingerprint_ext.comparison.graphs.clues import CAUSE, ECHO, PLUMBING
 from tf_fingerprint_ext.comparison.graphs.inlining import Inlined
 from tf_fingerprint_ext.comparison.graphs.nodes import Body
+from tf_fingerprint_ext.graph import ops, walks
 from tf_fingerprint_ext.scheme.functions import Function
 from tf_fingerprint_ext.scheme.graph import Edge, Node, upstream
 from tf_fingerprint_ext.scheme.main_graph import MainGraph
 from tf_fingerprint_ext.scheme.object_tree import Object
 from tf_fingerprint_ext.scheme.program import Code
-from tf_fingerprint_ext.support.text import printable
+from tf_fingerprint_ext.text import printable
 
 _FUNCTION_NAME = re.compile(rb"(?:__inference_|__forward_)?(.+?)(?:_[0-9]+)*", re.DOTALL)
 _KERAS2_LAYER = re.compile(r"(.+)_layer_call_(?:fn|and_return_\w+)")
-# In a TF2 model's top-level graph, these only repeat what the object graph says.
-_GENERATED_OPS = frozenset(
-    b"""AssignVariableOp Const HashTableV2 Identity MutableHashTableV2 NoOp PartitionedCall
-    Placeholder ReadVariableOp StatefulPartitionedCall VarHandleOp""".split()
-)
 
 
 def function_title(function: Function) -> str:
@@ -44,7 +40,7 @@ def main_body(code: Code) -> Body:
     def rank(node: Node) -> int:
         if code.tree.order and node.op == b"VarHandleOp":
             return ECHO
-        generated = code.tree.order and node.op in _GENERATED_OPS
+        generated = code.tree.order and node.op in ops.GENERATED
         return PLUMBING if generated or _only_restores(main, node) else CAUSE
 
     def callee_rank(node: Node) -> int:
@@ -67,10 +63,6 @@ def inlined_body(body: Body, inlined: Inlined) -> Body:
 
 def without_lone_signatures(body: Body, main: MainGraph, paired: list[Edge]) -> Body:
     """Leaves out what serves only a signature that came or went. Inlined, it repeats the others."""
-    pending = [node for node, _ in paired] + [n for n in body.nodes if n not in main.served]
-    kept = set(pending)
-    while pending:
-        fresh = set(upstream(pending.pop())) - kept
-        kept |= fresh
-        pending += fresh
+    roots = [node for node, _ in paired] + [n for n in body.nodes if n not in main.served]
+    kept = walks.closure(roots, upstream)
     return dataclasses.replace(body, nodes=[node for node in body.nodes if node in kept])

@@ -3,15 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from tf_fingerprint_ext.comparison.graphs.inlining import RELAYS, call_counts, callee
-from tf_fingerprint_ext.comparison.graphs.nodes import HELPERS
-from tf_fingerprint_ext.formats.saved_model import CALL_OPS
-from tf_fingerprint_ext.scheme.functions import ARGUMENT, Function, Library
+from tf_fingerprint_ext.comparison.graphs.inlining import call_counts, callee
+from tf_fingerprint_ext.graph import ops
+from tf_fingerprint_ext.scheme.functions import Function, Library
 from tf_fingerprint_ext.scheme.graph import Node
 
 # Inlining may copy each node of the libraries this often, and this many nodes besides.
 _MOST_COPIES, _SPARE_NODES = 8, 50_000
-_NO_WORK = HELPERS | {b"Placeholder", b"VarHandleOp"}
 
 
 class Leftovers:
@@ -34,15 +32,14 @@ class Leftovers:
 
 
 def _own_ops(library: Library, nodes: Iterable[Node]) -> Counter[bytes]:
-    skipped = RELAYS | CALL_OPS | {ARGUMENT}
-    return Counter(n.op for n in nodes if n.op not in skipped and n.op not in library)
+    return Counter(n.op for n in nodes if n.op not in ops.CALLING and n.op not in library)
 
 
 def have_moved(gone: Leftovers, came: Leftovers) -> bool:
     """Whether an op that went from one body came to another."""
     gone_called, came_called = gone.called_ops(), came.called_ops()
     anywhere = (gone.ops | gone_called) & (came.ops | came_called)
-    return bool(anywhere - _NO_WORK or gone.ops & came_called or gone_called & came.ops)
+    return bool(anywhere - ops.IDLE or gone.ops & came_called or gone_called & came.ops)
 
 
 class Opener:
@@ -72,7 +69,7 @@ class Opener:
     def _may_share_work(self, old: list[Node], new: list[Node], is_function: bool) -> bool:
         """If not, the calls pair up, and their functions can be compared by themselves."""
         sides = list(zip(self._libraries, (old, new), strict=True))
-        work = [_own_ops(lib, (n for n in nodes if n.op not in _NO_WORK)) for lib, nodes in sides]
+        work = [_own_ops(lib, (n for n in nodes if n.op not in ops.IDLE)) for lib, nodes in sides]
         calls = [sorted(node.op for node in nodes if callee(lib, node)) for lib, nodes in sides]
         # The calls of a top-level graph serve separate signatures, so no op moves among them.
         return work[0] != work[1] or calls[0] != calls[1] or (is_function and len(calls[0]) > 1)

@@ -7,14 +7,12 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from tf_fingerprint_ext.formats.saved_model import CALL_OPS
-from tf_fingerprint_ext.scheme.functions import ARGUMENT, Function, Library
+from tf_fingerprint_ext.graph import ops, walks
+from tf_fingerprint_ext.graph.ops import ARGUMENT
+from tf_fingerprint_ext.scheme.functions import Function, Library
 from tf_fingerprint_ext.scheme.graph import Edge, Node
 
-# TensorFlow adds these around each call.
-RELAYS = frozenset({b"Identity", b"NoOp"})
 _LONGEST_SCOPE = 200
-_MOST_RUNS = 2**62  # Calls within calls multiply, and the exact number would fill the memory.
 
 
 @dataclass(frozen=True)
@@ -28,33 +26,17 @@ class Inlined:
 
 def callee(library: Library, node: Node) -> Function | None:
     """The function that a plain call runs."""
-    target = node.label.attributes.get(b"f") if node.op in CALL_OPS else None
+    target = node.label.attributes.get(b"f") if node.op in ops.CALLS else None
     return library.described.get(node.op if target is None else target.value.func.name)
 
 
 def call_counts(library: Library, nodes: Iterable[Node]) -> dict[Function, int] | None:
     """How often the nodes run each function through plain calls. None if one calls itself."""
-    runs = _direct_calls(library, nodes)
-    calls: dict[Function, Counter[Function]] = {}
-    pending = list(runs)
-    while pending:
-        function = pending.pop()
-        if function not in calls:
-            calls[function] = _direct_calls(library, function.nodes)
-            pending += calls[function]
-    callers = Counter(called for direct in calls.values() for called in direct)
-    ready = [function for function in calls if not callers[function]]
-    for function in ready:  # The list grows.
-        for called, times in calls[function].items():
-            runs[called] = min(runs[called] + runs[function] * times, _MOST_RUNS)
-            callers[called] -= 1
-            if not callers[called]:
-                ready.append(called)
-    return {function: runs[function] for function in ready} if len(ready) == len(calls) else None
 
+    def calls(body: Iterable[Node]) -> Counter[Function]:
+        return Counter(filter(None, (callee(library, node) for node in body)))
 
-def _direct_calls(library: Library, nodes: Iterable[Node]) -> Counter[Function]:
-    return Counter(filter(None, (callee(library, node) for node in nodes)))
+    return walks.call_counts(calls(nodes), lambda function: calls(function.nodes))
 
 
 def inline(
@@ -78,7 +60,7 @@ def inline(
             forwards[node] = [(inner[source], port) for source, port in function.outputs]
             origins.update(dict.fromkeys(inner.values(), origins[node]))
             pending += reversed([copy for copy in inner.values() if copy not in forwards])
-        elif node.op in RELAYS:
+        elif node.op in ops.RELAYS:
             forwards[node] = node.inputs[:1]
         else:
             kept.append(node)

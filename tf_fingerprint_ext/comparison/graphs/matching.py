@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
 
 from tf_fingerprint_ext.formats import saved_model
-from tf_fingerprint_ext.scheme.functions import ARGUMENT
+from tf_fingerprint_ext.graph.ops import ARGUMENT
 from tf_fingerprint_ext.scheme.graph import Node
 from tf_fingerprint_ext.scheme.labels import Attribute
 

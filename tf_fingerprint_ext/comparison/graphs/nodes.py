@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from tf_fingerprint_ext.comparison.graphs.findings import CAUSE, ECHO, PLUMBING, Finding
+from tf_fingerprint_ext.comparison.graphs.clues import CAUSE, ECHO, PLUMBING, Clue
 from tf_fingerprint_ext.comparison.graphs.matching import (
     DERIVED_ATTRIBUTES,
     Pair,
@@ -12,22 +12,13 @@ from tf_fingerprint_ext.comparison.graphs.matching import (
     is_call,
 )
 from tf_fingerprint_ext.comparison.values import value_change
-from tf_fingerprint_ext.formats.saved_model import CALL_OPS
+from tf_fingerprint_ext.graph import ops
+from tf_fingerprint_ext.graph.ops import ARGUMENT
 from tf_fingerprint_ext.scheme import rules
-from tf_fingerprint_ext.scheme.functions import ARGUMENT
 from tf_fingerprint_ext.scheme.graph import Edge, Node
 from tf_fingerprint_ext.scheme.labels import Label
-from tf_fingerprint_ext.support.text import printable, some
+from tf_fingerprint_ext.text import printable, some
 
-# Ops that only feed or relay. They are named only when nothing else came or went with them.
-HELPERS = frozenset({b"Const", b"Identity", b"NoOp", b"ReadVariableOp", ARGUMENT})
-# TensorFlow picks between these by whether the callee has state.
-_STATE_TWINS = (
-    CALL_OPS,
-    {b"StatelessIf", b"If"},
-    {b"StatelessWhile", b"While"},
-    {b"StatelessCase", b"Case"},
-)
 _NAME_LIKE = frozenset({*rules.NUMBERED_ATTRIBUTES, rules.GRADIENT_ATTRIBUTE})
 _JAX_CHANGE = (
     "changed: the code that jax2tf compiled, or only the script's path and line numbers in it "
@@ -82,13 +73,13 @@ class BodyDiff:
         self._returned = {b: title for title, _, (b, _) in outputs if b.op == b"Identity"}
         self._origin = {b: a for a, b in self.match.items()}
 
-    def findings(self) -> Iterator[Finding]:
+    def findings(self) -> Iterator[Clue]:
         for finding, times in Counter(self._paired_findings()).items():
             yield replace(finding, what=f"{finding.what} ({times} nodes)") if times > 1 else finding
         for title, old, new in self._outputs:
             if self._is_rewired(old, new):
                 what = f"{title} reads {_instead(old, new)}"
-                yield Finding("rewired", self._new.place(b""), what, self._new.rank(new[0]))
+                yield Clue("rewired", self._new.place(b""), what, self._new.rank(new[0]))
         yield from _grouped(
             "removed", self._old, [n for n in self._old.nodes if n not in self.match]
         )
@@ -98,18 +89,18 @@ class BodyDiff:
 
     def leftovers(self) -> tuple[list[Node], list[Node]]:
         """The nodes of each side that have no counterpart with the same op."""
-        kept = {a: b for a, b in self.match.items() if a.op == b.op or {a.op, b.op} == CALL_OPS}
+        kept = {a: b for a, b in self.match.items() if a.op == b.op or {a.op, b.op} == ops.CALLS}
         gone = [node for node in self._old.nodes if node not in kept]
         return gone, [node for node in self._new.nodes if self._origin.get(node) not in kept]
 
-    def _paired_findings(self) -> Iterator[Finding]:
+    def _paired_findings(self) -> Iterator[Clue]:
         # Numbering begins at the outputs; people begin at the inputs.
         for b in reversed(self._new.nodes):
             if (a := self._origin.get(b)) and not self._is_untouched(a, b):
                 for kind, what, rank in self._node_changes(a, b):
                     formerly = self._old.scope(a) if b"/" in a.name else ""
                     rank = max(rank, self._new.rank(b))
-                    yield Finding(kind, self._new.scope(b), what, rank, formerly)
+                    yield Clue(kind, self._new.scope(b), what, rank, formerly)
 
     def _is_untouched(self, a: Node, b: Node) -> bool:
         """A quick answer for the most common pair."""
@@ -123,7 +114,7 @@ class BodyDiff:
             yield (
                 "changed",
                 f"{_op_text(a)} -> {op}",
-                ECHO if {a.op, b.op} in _STATE_TWINS else CAUSE,
+                ECHO if {a.op, b.op} in ops.STATE_TWINS else CAUSE,
             )
         elif a.label.digest != b.label.digest:
             for change, rank in attribute_changes(a.label, b.label):
@@ -218,21 +209,21 @@ def _edge_text(edge: Edge) -> str:
     return printable(node.name if plain else node.name + b":" + port)
 
 
-def _grouped(kind: str, body: Body, nodes: list[Node]) -> Iterator[Finding]:
+def _grouped(kind: str, body: Body, nodes: list[Node]) -> Iterator[Clue]:
     """One finding for each scope, where a helper counts to the scope of the op that it serves."""
     members = set(nodes)
     served: dict[Node, Node] = {}
     for node in nodes:  # Canonical order puts a reader before what it reads.
         for source, _ in node.inputs:
-            if source in members and source.op in HELPERS:
+            if source in members and source.op in ops.FEEDING:
                 served.setdefault(source, served.get(node, node))
     groups: dict[str, list[Node]] = defaultdict(list)
     for node in reversed(nodes):
         head = served.get(node, node)
         groups[body.scope(served.get(head, head))].append(node)
     for where, group in groups.items():
-        main = [node for node in group if node.op not in HELPERS]
+        main = [node for node in group if node.op not in ops.FEEDING]
         # In Keras 2, the model's function calls each layer that its serving function inlines.
-        repeats = body.layer and all(node.op in CALL_OPS for node in main)
+        repeats = body.layer and all(node.op in ops.CALLS for node in main)
         rank = max(min(map(body.rank, main or group)), CAUSE if main and not repeats else ECHO)
-        yield Finding(kind, where, f"{kind} {some([_op_text(n) for n in main or group], 6)}", rank)
+        yield Clue(kind, where, f"{kind} {some([_op_text(n) for n in main or group], 6)}", rank)

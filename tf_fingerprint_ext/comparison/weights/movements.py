@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterator
 from functools import partial
 
-from tf_fingerprint_ext.comparison import sides
+from tf_fingerprint_ext.comparison import model_or_record
 from tf_fingerprint_ext.comparison.measures import Movement
-from tf_fingerprint_ext.comparison.stored import WeightChange
 from tf_fingerprint_ext.comparison.weights import decoding, distance
 from tf_fingerprint_ext.comparison.weights.decoding import Array
+from tf_fingerprint_ext.comparison.weights.weight_changes import WeightChange
 from tf_fingerprint_ext.comparison.weights.weight_pairs import Weight
 from tf_fingerprint_ext.formats import dtypes
 from tf_fingerprint_ext.support import progress, workers
@@ -55,7 +55,7 @@ def _size(weight: Weight) -> int:
 def _arrays(weight: Weight, advance: progress.Advance | None = None) -> Iterator[Array]:
     model, dtype = weight.side.model, weight.tensor.dtype
     assert model is not None
-    blocks = sides.values(model, weight.key)
+    blocks = model_or_record.values(model, weight.key)
     for array in decoding.arrays(blocks, dtype, model.big_endian, distance.BLOCK_ELEMENTS):
         yield array
         if advance:

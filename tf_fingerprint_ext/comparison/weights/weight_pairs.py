@@ -3,11 +3,11 @@
 import re
 from typing import NamedTuple
 
-from tf_fingerprint_ext.comparison.sides import Side
+from tf_fingerprint_ext.comparison.model_or_record import Side
 from tf_fingerprint_ext.comparison.weights import archive_order
 from tf_fingerprint_ext.formats import dtypes
 from tf_fingerprint_ext.scheme.digests import TensorDigest
-from tf_fingerprint_ext.support.text import printable
+from tf_fingerprint_ext.text import printable
 
 _VALUE_SUFFIX = b"/.ATTRIBUTES/VARIABLE_VALUE"
 # The names that Keras and TensorFlow themselves use. A gate skips these, so the list is narrow.

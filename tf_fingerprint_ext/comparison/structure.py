@@ -1,0 +1,138 @@
+"""Explains the parts that are neither weights nor assets, for two models of one kind."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Sequence
+
+from tf_fingerprint_ext.comparison.changes import Change
+from tf_fingerprint_ext.comparison.configs import compare_configs
+from tf_fingerprint_ext.comparison.graphs import clues, object_changes, signature_changes
+from tf_fingerprint_ext.comparison.graphs.program_changes import program_findings
+from tf_fingerprint_ext.comparison.weights import archive_order
+from tf_fingerprint_ext.formats import saved_model
+from tf_fingerprint_ext.kinds.checkpoint.checkpoint_model import Checkpoint
+from tf_fingerprint_ext.kinds.keras.keras_model import KerasModel
+from tf_fingerprint_ext.models.model import Model
+from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
+from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
+from tf_fingerprint_ext.text import printable, some
+
+
+def structure_changes(part: str, old: Model, new: Model) -> list[Change]:
+    changes: Iterable[Change] = ()
+    if old.forms and new.forms:
+        changes = graph_changes(part, old.forms, new.forms)
+    elif isinstance(old, KerasModel) and isinstance(new, KerasModel):
+        changes = [*compare_configs(old.config, new.config), *_compare_layouts(old, new)]
+    elif isinstance(old, Checkpoint) and isinstance(new, Checkpoint):
+        changes = _compare_object_graphs(old, new)
+    return [change for change in changes if change.part == part]
+
+
+def _listed(names: Iterable[bytes]) -> str:
+    return some([printable(name) for name in names]) or "none"
+
+
+def _compare_layouts(old: KerasModel, new: KerasModel) -> Iterator[Change]:
+    was, now = old.layout, new.layout
+    # Adding or removing a layer moves all of this, and is reported by itself.
+    follows = old.fingerprint.program != new.fingerprint.program
+
+    def change(what: str, incidental: bool = False) -> Change:
+        return Change("objects", "changed", "weights file", what, incidental=incidental)
+
+    if was.traits != now.traits:
+        yield change(f"layout {_listed(was.traits)} -> {_listed(now.traits)}")
+    if bool(was.backslashed) != bool(now.backslashed):
+        yield change(f"paths {'now' if now.backslashed else 'no longer'} have backslashes")
+    else:
+        for verb, one, other in (("removed", was, now), ("added", now, was)):
+            if groups := sorted(set(one.groups).difference(other.groups)):
+                yield change(f"groups {verb}: {_listed(groups)}", follows)
+        if was.backslashed != now.backslashed:
+            yield change("other paths have backslashes", follows)
+    if stored := sorted({key for key, _ in set(was.forms) ^ set(now.forms)}):
+        yield change(f"stored in another byte order or type: {_listed(stored)}", follows)
+    if was.layer_names != now.layer_names and old.legacy and new.legacy:
+        names = old.legacy.layer_names, new.legacy.layer_names
+        what = (
+            f"layer names, which by_name=True matches: {_listed(names[0])} -> {_listed(names[1])}"
+        )
+        yield change(what, follows)
+
+
+def _compare_object_graphs(old: Checkpoint, new: Checkpoint) -> Iterator[Change]:
+    if old.fingerprint.objects == new.fingerprint.objects:
+        return
+    if old.graph is None or new.graph is None:
+        kind = "added" if old.graph is None else "removed"
+        yield Change("objects", kind, "checkpoint", f"object graph {kind}: one binds by name")
+        return
+    was, now = _edges(old.graph), _edges(new.graph)
+    changes = [Change("objects", "removed", path, "removed") for path in _tops(was, now)]
+    changes += (Change("objects", "added", path, "added") for path in _tops(now, was))
+    if not changes:
+        changes += (
+            Change("objects", "rewired", path, f"was {was[path]}, and is now {now[path]}")
+            for path in was
+            if was[path] != now[path]
+        )
+    what = "its objects have other names, slots or keys, or another order"
+    yield from changes or [Change("objects", "changed", "checkpoint", what)]
+
+
+def _edges(graph: view.TrackableObjectGraph) -> dict[str, str]:
+    """For each attribute, the first path that reaches the object to which it leads."""
+    first, edges, pending = {0: ""}, {}, [0] if graph.nodes else []
+    for node in pending:
+        for child in graph.nodes[node].children:
+            path = f"{first[node][-200:]}/{printable(child.local_name)}".removeprefix("/")
+            if child.node_id not in first and 0 <= child.node_id < len(graph.nodes):
+                first[child.node_id] = path
+                pending.append(child.node_id)
+            edges[path] = first.get(child.node_id, "nothing")
+    return edges
+
+
+def _tops(one: dict[str, str], other: dict[str, str]) -> list[str]:
+    """The paths that only `one` has, less those below another such path."""
+    only = one.keys() - other.keys()
+    return [path for path in one if path in only and path.rpartition("/")[0] not in only]
+
+
+def graph_changes(
+    part: str, olds: Sequence[CanonicalForm], news: Sequence[CanonicalForm]
+) -> Iterator[Change]:
+    by_tags = {saved_model.tags(form.meta): form for form in reversed(news)}
+    pairs = {a: by_tags.pop(tags) for a in olds if (tags := saved_model.tags(a.meta)) in by_tags}
+    gone = [form for form in olds if form not in pairs]
+    fresh = [form for form in news if form not in pairs.values()]
+    if len(gone) == len(fresh):  # Tags were renamed.
+        pairs.update(zip(gone, fresh, strict=True))
+    else:
+        for kind, forms in (("removed", gone), ("added", fresh)):
+            # `tf.saved_model.load` needs no tags only while there is one MetaGraph.
+            breaking = part == "signatures" and (kind == "removed" or len(olds) == 1)
+            for form in forms:
+                where = f"[{signature_changes.tags_text(form.meta)}]"
+                yield Change(part, kind, where, f"{kind} MetaGraph", breaking)
+    for a, b in pairs.items():
+        if getattr(a, part) == getattr(b, part):
+            continue
+        prefix = f"[{signature_changes.tags_text(b.meta)}] " if len(olds) + len(news) > 2 else ""
+        if part == "program":
+            yield from _program_changes(a, b, prefix)
+        elif part == "signatures":
+            yield from signature_changes.signature_changes(a.meta, b.meta, prefix)
+        else:
+            changes = object_changes.object_changes(a, b, prefix)
+            yield from archive_order.without_members(changes, a, b, prefix)
+
+
+def _program_changes(old: CanonicalForm, new: CanonicalForm, prefix: str) -> list[Change]:
+    found = program_findings(old.code, new.code)
+    changes = clues.to_changes(found, prefix)
+    only_plumbing = all(finding.rank == clues.PLUMBING for finding in found)
+    if not (only_plumbing and archive_order.is_reordered(old, new)):
+        return changes
+    cause = Change("program", "moved", prefix + "restore op", "follows the order of _all_variables")
+    return [cause, *(dataclasses.replace(change, incidental=True) for change in changes)]

@@ -1,0 +1,1 @@
+"""The groups of ops, and the walks over a TensorFlow graph."""

@@ -1,0 +1,133 @@
+"""`install()`: guards the saves and loads that Keras, Hub, MLflow and TF1 code make."""
+
+import importlib
+import sys
+import threading
+from collections.abc import Mapping
+from types import EllipsisType, TracebackType
+
+from absl import logging
+
+from tf_fingerprint_ext.errors import FingerprintError
+from tf_fingerprint_ext.integration import keras_hooks, lists_in_force, startup, tensorflow_hooks
+from tf_fingerprint_ext.integration.flag import current_mode, is_on
+from tf_fingerprint_ext.integration.patching import Coverage, Patches
+from tf_fingerprint_ext.integration.runtime import log
+from tf_fingerprint_ext.verification.approved_lists import Approved
+
+# What to patch once the module that is the key has been imported.
+_HOOKS = {**tensorflow_hooks.BY_MODULE, **keras_hooks.BY_MODULE}
+_ENVIRONMENT = object()  # Holds the hooks that started with the interpreter, and never lets go.
+
+_lock = threading.RLock()
+_holders: dict[object, Coverage] = {}
+_watching = False
+
+
+def _coverage() -> Coverage:
+    asked = max(_holders.copy().values(), default=Coverage.NOTHING)
+    return Coverage.APPROVED_ONLY if asked and lists_in_force.in_force() else asked
+
+
+_patches = Patches(_coverage)
+
+
+def _hold(holder: object, coverage: Coverage) -> None:
+    global _watching
+    with _lock:
+        _holders[holder] = coverage
+        if not _watching:
+            _watching = True
+            startup.after_import(_HOOKS, _on_import)
+
+
+def _release(*holders: object) -> None:
+    with _lock:
+        for holder in holders:
+            _holders.pop(holder, None)
+            lists_in_force.release(holder)
+        if not _holders:
+            _patches.remove_all()
+
+
+def _patch(module: str) -> None:
+    with _lock:
+        needed = _coverage()
+        if not needed:
+            return
+        unplaced = [hook for hook in _HOOKS[module](module) if not _patches.apply(hook)]
+    if missing := [str(t) for t in unplaced if t.required and t.coverage <= needed]:
+        raise FingerprintError(
+            f"tfe.install() cannot hook {', '.join(missing)}: the installed version has no such "
+            "function, so saves or loads would go unchecked. Use tfe.save and tfe.load, or a "
+            "supported TensorFlow and Keras."
+        )
+
+
+def _on_import(module: str) -> None:
+    try:
+        _patch(module)
+    except FingerprintError as error:
+        if lists_in_force.in_force() or current_mode() == "strict":
+            raise
+        log(logging.ERROR, str(error))
+
+
+def start(library: str, settings: Mapping[str, str], folder: str) -> None:
+    """Hooks a library that has just been imported, given the environment and folder at start-up."""
+    lists_in_force.hold_from_start(settings, folder)
+    if lists_in_force.in_force() or is_on(startup.INSTALL, settings):
+        _hold(_ENVIRONMENT, Coverage.EVERY_KIND)
+        # Another library may be half imported. It gets a call of its own when it is done.
+        parts = [module for module in _HOOKS if module.startswith(f"{library}.")]
+        for module in filter(sys.modules.get, [library, *parts]):
+            _on_import(module)
+
+
+class Installation:
+    """What `install` returns. Leaving its `with` block undoes that one call."""
+
+    def __enter__(self) -> None:
+        return None
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        trace: TracebackType | None,
+    ) -> None:
+        _release(self)
+
+
+def install(*, keras_files: bool = False, approved: Approved | EllipsisType = ...) -> Installation:
+    """Makes every SavedModel save and load in this process behave as `save` and `load` do.
+
+    It covers libraries that are imported later, and does not import TensorFlow. Calling it again
+    adds no second hook. `keras_files` adds Keras's own files and `load_weights`.
+
+    `approved` is the path of an approved list, or IDs and pins. Every load of any kind of model,
+    here and in child processes, must then match an entry, whatever the flag says.
+
+    Raises:
+        FingerprintError: the installed TensorFlow or Keras lacks a function that we hook, or
+            `approved` is neither a path nor IDs.
+    """
+    installation = Installation()
+    try:
+        with _lock:
+            if approved is not ...:
+                lists_in_force.hold(installation, approved)
+            _hold(installation, Coverage.KERAS_FILES if keras_files else Coverage.SAVED_MODELS)
+        for module in filter(sys.modules.get, _HOOKS):
+            importlib.import_module(module)  # Waits if another thread is importing it.
+            _patch(module)
+    except BaseException:
+        _release(installation)
+        raise
+    return installation
+
+
+def uninstall() -> None:
+    """Undoes every `install`. Hooks that the environment started stay."""
+    with _lock:
+        _release(*(_holders.keys() - {_ENVIRONMENT}))

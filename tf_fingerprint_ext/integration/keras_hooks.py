@@ -1,0 +1,255 @@
+"""The functions through which Keras 2 and 3 save and load, and what we do around each.
+
+The public functions are imported under many names. These are the ones that they all lead to, each
+of which reads one kind of file.
+"""
+
+import contextlib
+import io
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from tf_fingerprint_ext.errors import FingerprintError
+from tf_fingerprint_ext.fingerprint import CHECKPOINT, HDF5, KERAS, SAVED_MODEL
+from tf_fingerprint_ext.integration import flag, loader_inputs, loading, tracking
+from tf_fingerprint_ext.integration.loading import Loader, guard_load
+from tf_fingerprint_ext.integration.patching import Call, Coverage, Hook
+from tf_fingerprint_ext.integration.saving import Save
+from tf_fingerprint_ext.integration.tensorflow_hooks import (
+    guard_restore,
+    hooked_save,
+    skips_weights,
+)
+from tf_fingerprint_ext.kinds.table import kind_named
+from tf_fingerprint_ext.support.optional import tensorflow
+from tf_fingerprint_ext.text import printable
+
+_FILE, _GROUP = ("filepath",), ("group", "f")
+_file_hook = partial(Hook, coverage=Coverage.KERAS_FILES)
+# These only let sound work through, so the gate holds without them.
+_easing_hook = partial(_file_hook, required=False)
+_RESUME, _SELF = "callbacks.BackupAndRestore.on_train_begin", ("self",)
+
+
+def _save_saved_model(call: Call) -> Any:
+    return hooked_save(call, Save(call.get("model"), overwrite=call.get("overwrite", True)))
+
+
+def _save_keras_file(call: Call) -> Any:
+    return hooked_save(call, Save(call.get("model"), by_keras=True))
+
+
+def _load_model(kind: str, call: Call) -> Any:
+    if loading.is_nested(kind, call.path) or _downloads_first(call):
+        return call.run()
+    if loading.is_idle():
+        model, fingerprint = call.run(), None
+    else:
+        loader = Loader(kind, by_keras=True, reads_later=True)
+        model, fingerprint = guard_load(call.run_on, call.path, loader)
+    tracking.mark_loaded(model, None if skips_weights(call.get("options")) else fingerprint)
+    return model
+
+
+def _downloads_first(call: Call) -> bool:
+    """Keras 3 downloads from Hugging Face itself, and then comes to our hook on folders."""
+    knows_how = "_load_model_from_dir" in getattr(call.function, "__globals__", ())
+    return knows_how and call.path_name == "filepath" and str(call.path).startswith("hf://")
+
+
+class _OwnStream(io.BytesIO):
+    """Keras 3 copies an object by saving it to this and loading it. A pickle gets a plain one."""
+
+    def __deepcopy__(self, memo: object) -> "_OwnStream":
+        return _OwnStream(self.getvalue())
+
+    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
+        return io.BytesIO, (self.getvalue(),)
+
+
+class _OwnBytes(bytes):
+    """The same for Keras 2."""
+
+    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
+        return bytes, (bytes(self),)
+
+
+def _reduce_keras3(call: Call) -> Any:
+    rebuild, (stream,) = call.run()
+    return rebuild, (_OwnStream(stream.getvalue()),)
+
+
+def _reduce_keras2(call: Call) -> Any:
+    with tracking.paused():
+        return _OwnBytes(call.run())
+
+
+def _rebuild_keras2(saving_lib: str, call: Call) -> Any:
+    """Keras would load from a path that we do not know, and so could not tell from any other."""
+    if not isinstance(call.path, _OwnBytes):
+        return call.run()
+    with tempfile.TemporaryDirectory() as folder:
+        path = os.path.join(folder, "model.keras")
+        with open(path, "wb") as file:
+            file.write(call.path)
+        load = partial(sys.modules[saving_lib].load_model, safe_mode=False)
+        return loading.run_as(load, None, path)
+
+
+def _resume(call: Call) -> Any:
+    """A backup can have neither a record nor `expect=`. An approved list binds in every mode."""
+    is_strict = flag.current_mode() == "strict"
+    with tracking.paused(), flag.mode("warn") if is_strict else contextlib.nullcontext():
+        return call.run()
+
+
+def _unpickle(call: Call) -> Any:
+    if isinstance(call.path, _OwnStream) or loading.is_nested(KERAS, call.path):
+        return call.run()
+
+    def load(path: str) -> Any:
+        with open(path, "rb") as file:
+            return call.run_on(file)
+
+    model, fingerprint = guard_load(load, call.path, Loader(KERAS, by_keras=True))
+    tracking.mark_loaded(model, fingerprint)
+    return model
+
+
+def _load_weights(kind_of: Callable[[str], str | None], call: Call) -> Any:
+    kind = kind_of(loader_inputs.name_of(call.path))
+    if kind is None or loading.is_nested(kind, call.path):
+        return call.run()
+    loader = Loader(kind, matches_names=_is_by_name(call), reads_later=True)
+    if loading.is_idle():
+        result, fingerprint = call.run(), None
+    elif kind_named(kind).is_prefix:
+        result, fingerprint = guard_restore(call.run_on, call.path, loader)
+    else:
+        result, fingerprint = guard_load(call.run_on, call.path, loader)
+    tracking.mark_loaded(call.get("model"), fingerprint)
+    return result
+
+
+def _is_by_name(call: Call) -> bool:
+    asked = call.get("by_name") or call.get("kwargs", {}).get("by_name")
+    return bool(asked) or call.function.__name__.endswith("_by_name")
+
+
+def _keras3_weights(path: str) -> str | None:
+    """Keras refuses any other name, unless it is an Orbax checkpoint, which has its own hook."""
+    if path.endswith(".keras"):
+        return KERAS
+    return HDF5 if path.endswith((".h5", ".hdf5", ".weights.json")) else None
+
+
+def _stored_weights(path: str) -> str:
+    return KERAS if path.endswith(".keras") else HDF5
+
+
+def _keras2_weights(path: str) -> str:
+    """If Keras decides otherwise, the hooks further down check what it does read."""
+    gfile = tensorflow("Keras 2").io.gfile
+    if path.endswith((".h5", ".hdf5", ".keras")) or loader_inputs.needs_copy(path):
+        return HDF5
+    if gfile.exists(f"{path}.index"):
+        return CHECKPOINT
+    return SAVED_MODEL if gfile.isdir(path) else HDF5
+
+
+def _refuse_orbax(call: Call) -> bool:
+    if call.run():
+        raise FingerprintError(
+            f"{printable(os.fspath(call.path))} is an Orbax checkpoint, which has no ID and so "
+            "cannot be on an approved list. Save the model as a .keras file."
+        )
+    return False
+
+
+def _saved_model_hooks(package: str) -> list[Hook]:
+    """Keras 2 writes and reads keras_metadata.pb outside TensorFlow's own save and load."""
+    return [
+        Hook(f"{package}.save", "save", _save_saved_model, _FILE),
+        Hook(f"{package}.load", "load", partial(_load_model, SAVED_MODEL), ("path",)),
+    ]
+
+
+def _hdf5_hooks(module: str) -> list[Hook]:
+    weights = partial(_load_weights, lambda _: HDF5)
+    return [
+        _file_hook(module, "load_model_from_hdf5", partial(_load_model, HDF5), _FILE),
+        _file_hook(module, "load_weights_from_hdf5_group", weights, _GROUP),
+        _file_hook(module, "load_weights_from_hdf5_group_by_name", weights, _GROUP),
+    ]
+
+
+def _keras_file_hooks(module: str) -> list[Hook]:
+    return [
+        _file_hook(module, "save_model", _save_keras_file, _FILE),
+        _file_hook(module, "load_model", partial(_load_model, KERAS), _FILE),
+        _file_hook(module, "load_weights_only", partial(_load_weights, _stored_weights), _FILE),
+    ]
+
+
+def _keras2(package: str) -> list[Hook]:
+    saving, weights = f"{package}.src.saving", partial(_load_weights, _keras2_weights)
+    pickles, rebuild = f"{saving}.pickle_utils", partial(_rebuild_keras2, f"{saving}.saving_lib")
+    return [
+        _easing_hook(package, _RESUME, _resume, _SELF),
+        _easing_hook(pickles, "serialize_model_as_bytecode", _reduce_keras2, ("model",)),
+        _easing_hook(pickles, "deserialize_model_from_bytecode", rebuild, ("serialized_model",)),
+        *_saved_model_hooks(f"{saving}.legacy.saved_model"),
+        *_keras_file_hooks(f"{saving}.saving_lib"),
+        *_hdf5_hooks(f"{saving}.legacy.hdf5_format"),
+        _file_hook(f"{saving}.legacy.save", "load_weights", weights, _FILE),
+    ]
+
+
+def _keras(package: str) -> list[Hook]:
+    text = getattr(sys.modules.get(package), "__version__", "")
+    version = tuple(map(int, re.findall(r"[0-9]+", text)[:2]))
+    if version[:1] == (2,):
+        return _keras2(package)
+    api, library = "keras.src.saving.saving_api", "keras.src.saving.saving_lib"
+    weights, folder = partial(_load_weights, _keras3_weights), partial(_load_model, KERAS)
+    # A pickle has no record, so it is held only against an approved list.
+    listed = partial(Hook, coverage=Coverage.APPROVED_ONLY)
+    saveable = "keras.src.saving.keras_saveable"
+    return [
+        _easing_hook(package, _RESUME, _resume, _SELF),
+        listed(saveable, "KerasSaveable.__reduce__", _reduce_keras3, _SELF, required=False),
+        *_keras_file_hooks(library),
+        *_hdf5_hooks("keras.src.legacy.saving.legacy_h5_format"),
+        _file_hook(api, "load_weights", weights, _FILE, aliases=("load_weights",)),
+        _file_hook(
+            library, "_load_model_from_dir", folder, ("dirpath",), required=version >= (3, 5)
+        ),
+        listed(
+            library, "_load_model_from_fileobj", _unpickle, ("fileobj",), required=version >= (3, 3)
+        ),
+        listed(api, "is_orbax_checkpoint", _refuse_orbax, _FILE, required=version >= (3, 14)),
+    ]
+
+
+# TensorFlow's private copy of Keras 2 is imported module by module, and only by those who ask.
+_PRIVATE = "tensorflow.python.keras.saving"
+_PRIVATE_HOOKS = [
+    *_saved_model_hooks(f"{_PRIVATE}.saved_model"),
+    *_hdf5_hooks(f"{_PRIVATE}.hdf5_format"),
+]
+
+
+def _private_keras(module: str) -> list[Hook]:
+    return [hook for hook in _PRIVATE_HOOKS if hook.module == module]
+
+
+BY_MODULE: dict[str, Callable[[str], list[Hook]]] = {
+    "keras": _keras,
+    "tf_keras": _keras2,
+    **{hook.module: _private_keras for hook in _PRIVATE_HOOKS},
+}

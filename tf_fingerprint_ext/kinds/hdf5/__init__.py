@@ -1,0 +1,73 @@
+"""The kind `hdf5`: a whole model or weights alone, in one HDF5 file or in shards."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from types import MappingProxyType
+
+from tf_fingerprint_ext.errors import MalformedError
+from tf_fingerprint_ext.fingerprint import HDF5
+from tf_fingerprint_ext.formats import hdf5, keras_weights
+from tf_fingerprint_ext.formats.window import window_in
+from tf_fingerprint_ext.kinds.keras import sniffing
+from tf_fingerprint_ext.kinds.kind import Kind, Sighting
+from tf_fingerprint_ext.models.model import Model, Place
+from tf_fingerprint_ext.models.records import Basis, Findings
+from tf_fingerprint_ext.storage.snapshot import Snapshot
+from tf_fingerprint_ext.storage.tree import Entry, Listing, Tree
+
+_WEIGHTS = ".weights.h5"
+_SHARD = re.compile(r"(.*)_[0-9]{5}\.weights\.h5", re.DOTALL)
+_SHARDED = "sharded Keras weights"
+
+
+class Hdf5Kind(Kind):
+    name, title = HDF5, "an HDF5 file"
+    suffixes = MappingProxyType(
+        {**dict.fromkeys((".h5", ".hdf5", ".hdf", ".hd5"), title), sniffing.SHARD_MAP: _SHARDED}
+    )
+    checked_alone = (
+        "An HDF5 file holds no record and no checksum, so only its structure was checked."
+    )
+
+    def find(self, tree: Tree, entry: Entry | None, children: Listing) -> Place | None:
+        return sniffing.find_file(HDF5, tree, entry)
+
+    def sight(self, folder: Tree, children: Listing) -> Iterator[Sighting]:
+        shards: dict[str, list[str]] = {}
+        for match in filter(None, map(_SHARD.fullmatch, children)):
+            shards.setdefault(match[1] + sniffing.SHARD_MAP, []).append(match[0])
+        return (Sighting(name, _SHARDED, own) for name, own in shards.items() if name in children)
+
+    def may_own(self, name: str, head: bytes) -> bool:
+        return head.startswith(hdf5.SIGNATURE)
+
+    def is_whole(self, place: Place) -> bool:
+        entry = place.tree.entry(place.name) or Entry("file")
+        try:
+            with hdf5.opened(window_in(place.tree, place.name, entry)) as file:
+                return keras_weights.is_keras(file)
+        except MalformedError:
+            return True
+
+    def list_files(self, place: Place) -> Listing:
+        from tf_fingerprint_ext.kinds.hdf5 import hdf5_file
+
+        return hdf5_file.list_files(place)
+
+    def read(self, place: Place, snapshot: Snapshot) -> Model:
+        from tf_fingerprint_ext.kinds.hdf5 import hdf5_file
+
+        return hdf5_file.read(place, snapshot)
+
+    def inspect(self, place: Place, snapshot: Snapshot, trust: bool, for_load: bool) -> Findings:
+        findings = super().inspect(place, snapshot, trust, for_load)
+        # A wrong name fails the check, unless the ID is the expected one: Keras 2 loads the file.
+        wrong_name = sniffing.misnamed(place)
+        return replace(findings, basis=Basis.NOTHING, lack=wrong_name) if wrong_name else findings
+
+    def fitting_suffixes(self, name: str) -> tuple[str, ...]:
+        return (_WEIGHTS,) if name.endswith(_WEIGHTS) else (".h5", ".hdf5")
+
+
+KIND = Hdf5Kind()

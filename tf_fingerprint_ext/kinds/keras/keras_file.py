@@ -1,0 +1,203 @@
+"""Reads a `.keras` file, or the folder that is its unzipped form."""
+
+import os
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+
+from tf_fingerprint_ext.errors import MalformedError, Problem, ProblemError, UnsupportedError
+from tf_fingerprint_ext.fingerprint import KERAS
+from tf_fingerprint_ext.formats import hdf5, keras_json, keras_weights, keras_zip, layout
+from tf_fingerprint_ext.formats.hdf5 import Hierarchy
+from tf_fingerprint_ext.formats.keras_zip import CONFIG, METADATA, WEIGHTS, Archive
+from tf_fingerprint_ext.formats.window import Window, window_on
+from tf_fingerprint_ext.kinds import damage
+from tf_fingerprint_ext.kinds.damage import blamed_on, require
+from tf_fingerprint_ext.kinds.keras.datasets import Hashed, Store, hash_store
+from tf_fingerprint_ext.kinds.keras.keras_model import KerasModel, config_of
+from tf_fingerprint_ext.kinds.keras.sniffing import require_hdf5, require_zip
+from tf_fingerprint_ext.models.model import Place
+from tf_fingerprint_ext.scheme import hashing, other_ids, weights
+from tf_fingerprint_ext.scheme.digests import FileDigest
+from tf_fingerprint_ext.scheme.hashing import Span
+from tf_fingerprint_ext.scheme.keras_config import Config
+from tf_fingerprint_ext.storage import private, tree
+from tf_fingerprint_ext.storage.snapshot import Snapshot
+from tf_fingerprint_ext.text import printable, quoted, some
+
+_ASSETS = "assets"
+_PLAIN_ENTRIES = 3  # Keras reads assets only if there are more entries than these.
+
+
+@dataclass(frozen=True)
+class _Unwrapped:
+    config: Config
+    store: Store
+    listing: Hierarchy
+    hashed: Hashed
+    assets: dict[str, FileDigest]
+    asset_blocks: Callable[[str], Iterator[bytes]]
+    files: dict[str, FileDigest]
+    remarks: tuple[str, ...] = ()
+
+
+def list_folder(place: Place) -> tree.Listing:
+    top = place.tree.children("")
+    listing = {name: top[name] for name in (CONFIG, METADATA, WEIGHTS) if name in top}
+    for name in filter(_is_asset_folder, top):
+        listing |= place.tree.walk(name)
+    return listing
+
+
+def read(place: Place, snapshot: Snapshot) -> KerasModel:
+    snapshot = snapshot.nearby()
+    with blamed_on(place.name or WEIGHTS):
+        found = _unzip(snapshot, place.name) if place.name else _open_folder(place, snapshot)
+        paths = keras_weights.bound_paths(found.listing, None)
+    tensors = {key: found.hashed.tensors[path] for key, path in paths.items()}
+    groups = other_ids.layout_of(found.listing, None, found.config, paths)
+    fingerprint = other_ids.keras_fingerprint(KERAS, found.config, groups, tensors, found.assets)
+    return KerasModel(
+        place=place,
+        snapshot=snapshot,
+        fingerprint=fingerprint,
+        files=found.files,
+        tensors=tensors,
+        config=found.config,
+        layout=groups,
+        legacy=None,
+        datasets={key: (found.store, found.listing.datasets[path]) for key, path in paths.items()},
+        assets=found.assets,
+        read_asset=found.asset_blocks,
+        remarks=found.remarks,
+    )
+
+
+def _is_asset_folder(name: str) -> bool:
+    """In any spelling that macOS or Windows takes for this name."""
+    return name.casefold().rstrip(". ") == _ASSETS
+
+
+def _asset_names(names: Collection[str], entries: int) -> list[str]:
+    inside = (name for name in names if "/" in name and _is_asset_folder(name.partition("/")[0]))
+    assets = [name for name in inside if not layout.is_clutter(name)]
+    if assets and entries <= _PLAIN_ENTRIES:
+        cause = "is missing, and without it Keras skips the model's assets"
+        raise ProblemError(Problem(METADATA, "missing", cause))
+    return assets
+
+
+def _parse_config(text: bytes) -> Config:
+    model = keras_json.parse_object(text, "its config")
+    training = model.pop("compile_config", None)
+    return config_of(model, training, "its config")
+
+
+def _list_weights(store: Store, stored: int) -> Hierarchy:
+    with hdf5.opened(store.window) as file:
+        return hdf5.list_file(file, store.span.size, stored)
+
+
+def _open_folder(place: Place, snapshot: Snapshot) -> _Unwrapped:
+    for name in (CONFIG, WEIGHTS):
+        require(snapshot, name)
+    with blamed_on(CONFIG):
+        keras_json.check_size(snapshot.listing[CONFIG].size, "its config")
+        text = snapshot.read(CONFIG)
+        config = _parse_config(text)
+    store = Store.whole(snapshot, WEIGHTS)
+    require_hdf5(store.window, WEIGHTS)
+    listing = _list_weights(store, store.span.size)
+    hashed = hash_store(store, listing)
+    top = place.tree.children("")
+    names = _asset_names(snapshot.listing, len(top))
+    others = [*names, METADATA] if METADATA in snapshot.listing else names
+    for name in others:
+        if problem := damage.unusable(snapshot, name):
+            raise ProblemError(problem)
+    spans = [Span(name, 0, snapshot.listing[name].size) for name in others]
+    digests = zip(spans, hashing.digest_spans(snapshot, spans), strict=True)
+    files = {span.file: FileDigest(span.size, digest) for span, digest in digests}
+    files[CONFIG] = FileDigest(len(text), hashing.digest_data(text))
+    files[WEIGHTS] = FileDigest(store.span.size, hashed.digest)
+    assets = {name: files[name] for name in names}
+    remarks = _uncovered([n for n in top if n not in files and n.endswith((".json", ".h5"))])
+    return _Unwrapped(config, store, listing, hashed, assets, snapshot.blocks, files, remarks)
+
+
+def _uncovered(names: list[str]) -> tuple[str, ...]:
+    """A KerasHub preset has such files."""
+    shown = some([printable(name) for name in names])
+    return (f"The ID does not cover {shown}, which `load_model` does not read.",) if names else ()
+
+
+def _unzip(snapshot: Snapshot, name: str) -> _Unwrapped:
+    require_zip(snapshot, name)
+    window = window_on(snapshot, name)
+    archive = _open_archive(window, name)
+    keras_json.check_size(archive.members[CONFIG].file_size, "its config")
+    config = _parse_config(b"".join(archive.blocks(CONFIG)))
+    members = {_on_disk(member): member for member in _asset_names(archive.members, archive.count)}
+    assets = {
+        asset: FileDigest(archive.members[m].file_size, hashing.digest_stream(archive.blocks(m)))
+        for asset, m in members.items()
+    }
+    if METADATA in archive.members:
+        archive.check_crc(METADATA)
+    store = _weights_in(archive, snapshot, name)
+    try:
+        listing = _list_weights(store, window.size)
+        hashed = hash_store(store, listing)
+    except MalformedError:
+        archive.check_crc(WEIGHTS)  # It is the better explanation.
+        raise
+    if hashed.crc != archive.members[WEIGHTS].CRC:
+        raise keras_zip.failed_crc(WEIGHTS)
+    files = {name: _file_digest(snapshot, name, store, hashed)}
+    return _Unwrapped(
+        config, store, listing, hashed, assets, lambda a: archive.blocks(members[a]), files
+    )
+
+
+def _on_disk(member: str) -> str:
+    """The name of the member's file in an unzipped folder, whatever the locale."""
+    return os.fsdecode(member.encode())
+
+
+def _open_archive(window: Window, name: str) -> Archive:
+    archive = Archive(window)
+    for member in (CONFIG, WEIGHTS):
+        if member not in archive.members:
+            raise ProblemError(_lacks(name, member, archive.members))
+    if hdf5.find_signature(window) not in (None, archive.stored(WEIGHTS).start):
+        raise UnsupportedError("it is both an HDF5 file and a .keras archive")
+    return archive
+
+
+def _lacks(name: str, member: str, members: Collection[str]) -> Problem:
+    if deeper := next((m for m in members if m.endswith("/" + member)), None):
+        cause = f"has {quoted(deeper)}, but Keras looks for {member} at the top of the archive"
+        return Problem(name, "missing", cause, "Zip the folder's contents, not the folder.")
+    if member == WEIGHTS and keras_zip.NPZ_WEIGHTS in members:
+        return UnsupportedError("its weights are an .npz file, which can hold pickles").problem(
+            name
+        )
+    return Problem(name, "missing", f"is a zip archive without {member}, so Keras cannot load it")
+
+
+def _weights_in(archive: Archive, snapshot: Snapshot, name: str) -> Store:
+    if not archive.is_packed(WEIGHTS):
+        stored = archive.stored(WEIGHTS)
+        return Store(snapshot, Span(name, stored.start, stored.size))
+    with private.filling(snapshot.tree.at(name).path) as copy:
+        with open(os.path.join(copy.address, WEIGHTS), "xb") as file:
+            file.writelines(archive.blocks(WEIGHTS))
+        return Store.whole(Snapshot(copy, copy.children("")), WEIGHTS)
+
+
+def _file_digest(snapshot: Snapshot, name: str, store: Store, hashed: Hashed) -> FileDigest:
+    """Covers every byte of the archive, without reading stored weights again."""
+    size = snapshot.listing[name].size
+    _, start, length = store.span if store.snapshot is snapshot else Span(name, 0, 0)
+    around = [Span(name, 0, start), Span(name, start + length, size - start - length)]
+    digests = [hashed.digest, *hashing.digest_spans(snapshot, around)]
+    return FileDigest(size, weights.shard_digest(digests))

@@ -1,0 +1,67 @@
+"""A model of the kind `keras` or `hdf5`, once it has been read."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from tf_fingerprint_ext.errors import MalformedError, problems_raised
+from tf_fingerprint_ext.formats.hdf5 import Dataset
+from tf_fingerprint_ext.formats.keras_weights import Legacy
+from tf_fingerprint_ext.kinds import tensor_labels
+from tf_fingerprint_ext.kinds.keras import keras_code
+from tf_fingerprint_ext.kinds.keras.datasets import Store
+from tf_fingerprint_ext.kinds.keras.sniffing import misnamed
+from tf_fingerprint_ext.models.effect import Effect
+from tf_fingerprint_ext.models.model import Model
+from tf_fingerprint_ext.scheme import keras_classes, keras_config
+from tf_fingerprint_ext.scheme.keras_config import Config
+from tf_fingerprint_ext.scheme.other_ids import Layout
+
+_WINDOWS = (
+    "Keras 2 on Windows wrote backslashes into the paths of the weights, so Keras finds them only "
+    "there. Load the model there and save it as .h5, which loads anywhere."
+)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class KerasModel(Model):
+    config: Config | None  # None for a file of weights alone.
+    layout: Layout
+    legacy: Legacy | None
+    datasets: dict[bytes, tuple[Store, Dataset]]  # By key.
+    read_asset: Callable[[str], Iterator[bytes]]
+    remarks: tuple[str, ...]  # Notes on the wrapping.
+
+    def values(self, key: bytes) -> Iterator[bytes]:
+        store, dataset = self.datasets[key]
+        with problems_raised(self.place.path):
+            yield from store.values(dataset)
+
+    def asset_blocks(self, name: str) -> Iterator[bytes]:
+        return self.read_asset(name)
+
+    def settings(self) -> object:
+        return self.config and self.config.model
+
+    def notes(self) -> list[str]:
+        on_code = keras_code.notes(self.config) if self.config else []
+        on_name = [str(problem)] if (problem := misnamed(self.place)) else []
+        on_paths = [_WINDOWS] if self.layout.backslashed else []
+        return [*on_name, *on_paths, *self.remarks, *on_code]
+
+    def effects(self) -> list[Effect]:
+        return keras_code.effects(self.config) if self.config else []
+
+    def computes_with(self) -> list[bytes]:
+        return [key for key in self.tensors if not tensor_labels.is_hdf5_bookkeeping(key)]
+
+    def tensor_names(self) -> dict[bytes, str]:
+        """For each key, a name such as `dense/kernel`."""
+        layers = dict(tensor_labels.layer_paths(self.config.model)) if self.config else {}
+        return tensor_labels.hdf5_names(self.tensors, self.legacy, layers)
+
+
+def config_of(model: dict[str, Any], training: Any, what: str) -> Config:
+    if not keras_classes.is_object(model):
+        raise MalformedError(f"{what} describes no Keras model")
+    return keras_config.canonical(model, training)

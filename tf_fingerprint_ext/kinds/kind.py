@@ -1,0 +1,123 @@
+"""What a kind of model must say about itself. Everything above the kinds goes by this alone."""
+
+import abc
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import replace
+from types import MappingProxyType
+from typing import NamedTuple
+
+from tf_fingerprint_ext.errors import FingerprintError, Problem
+from tf_fingerprint_ext.models.model import Model, Place
+from tf_fingerprint_ext.models.records import Basis, Findings, ParentsOf, Record, Recorded
+from tf_fingerprint_ext.storage.snapshot import Snapshot
+from tf_fingerprint_ext.storage.tree import Entry, Listing, Tree
+from tf_fingerprint_ext.text import printable
+
+_PIN_IT = "Check it with `--expect` against the pin that `tf-fingerprint show` gives."
+
+
+class Sighting(NamedTuple):
+    """A model that a folder's listing shows."""
+
+    name: str  # As in `Place`.
+    what: str  # For the user.
+    own: Collection[str]  # The names in the folder that are no models by themselves.
+    candidates: tuple[str, ...] | None = None  # As in `Place`.
+
+
+class Kind(abc.ABC):
+    """The defaults suit a model that is one file and holds no record.
+
+    Every path is shown to `find`, so a kind imports its readers only once it has to read.
+    """
+
+    name: str
+    title: str  # With its article.
+    given_as = ""  # What to give as the path, if the title does not say.
+    suffixes: Mapping[str, str] = MappingProxyType({})  # What a scan calls the files that it opens.
+    lock_version = 2  # The first version of the lock file that covers it.
+    precedence = 0  # An archive stands for its models of the lowest precedence.
+    is_prefix = False  # Whether its name only begins the names of its files.
+    by_tensorflow = False  # Whether TensorFlow's file systems open it, and not the system's.
+    holds_record = False
+    can_normalize = False
+    checked_alone = "It holds no record, so only its structure was checked."
+
+    @abc.abstractmethod
+    def find(self, tree: Tree, entry: Entry | None, children: Listing) -> Place | None:
+        """The model at a path, given what is there and what that holds if it is a folder."""
+
+    def sight(self, folder: Tree, children: Listing) -> Iterable[Sighting]:
+        """The models in a folder that a suffix does not show. The sizes of files may be unknown."""
+        return ()
+
+    def may_own(self, name: str, head: bytes) -> bool:
+        """Whether a file without one of the suffixes may be a model's, by name or first bytes."""
+        return False
+
+    def is_whole(self, place: Place) -> bool:
+        """False for what `find` gave, but what is only other data in the same format."""
+        return True
+
+    def list_files(self, place: Place) -> Listing:
+        entry = place.tree.entry(place.name)
+        return {place.name: entry} if entry else {}
+
+    def needs(self, name: str, entry: Entry) -> bool:
+        """Whether a listed file has to be there for the model to be checked and loaded."""
+        return True
+
+    def loader_reads(self, name: str, entry: Entry) -> bool:
+        """Whether a listed file can matter to a loader, although `read` did not hash it."""
+        return True
+
+    @abc.abstractmethod
+    def read(self, place: Place, snapshot: Snapshot) -> Model:
+        """Raises FingerprintMismatchError, ProblemError or MalformedError for a damaged model."""
+
+    def lack_of_record(self, place: Place) -> Problem:
+        cause = f"is {self.title}, which cannot hold a record"
+        return Problem(place.name or ".", "no-fingerprint", cause, _PIN_IT)
+
+    def read_record(self, place: Place, snapshot: Snapshot | None = None) -> Record | None:
+        """Raises ProblemError if there is one that cannot be used."""
+        return None
+
+    def write_record(
+        self, place: Place, force: bool, parents_of: ParentsOf, is_fresh: bool = False
+    ) -> Recorded:
+        """`is_fresh` says that TensorFlow has just hashed these files, so we need not."""
+        pin = self.read(place, Snapshot(place.tree, self.list_files(place))).fingerprint.pin
+        raise FingerprintError(
+            f"{printable(place.path)} {self.lack_of_record(place).cause}. Keep its pin "
+            f"elsewhere, and check it with `--expect {pin}`."
+        )
+
+    def inspect(self, place: Place, snapshot: Snapshot, trust: bool, for_load: bool) -> Findings:
+        """Holds the files against the record.
+
+        With `trust`, a record whose files all match may give the ID. With `for_load`, files that
+        no loader reads are neither read nor held against the model.
+        """
+        return replace(
+            Findings.of(self.read(place, snapshot)),
+            basis=Basis.NO_ROOM,
+            lack=self.lack_of_record(place),
+            unchecked=f"{self.checked_alone} {_PIN_IT}",
+        )
+
+    def normalize(self, place: Place) -> Callable[[ParentsOf], Recorded]:
+        """Rewrites a local model to reproducible bytes, and returns the step that records it."""
+        raise NotImplementedError
+
+    def entry_files(self, place: Place) -> list[str]:
+        """The files by which loaders find the model, in the order in which they may appear."""
+        return [place.name]
+
+    def companions(self, name: str) -> Mapping[str, bytes]:
+        """The files to write beside a copy that has this name."""
+        return {}
+
+    def fitting_suffixes(self, name: str) -> tuple[str, ...]:
+        """The suffixes under which a loader reads a file as it does under this name."""
+        return ()

@@ -1,0 +1,127 @@
+"""Turns a path, a URL or an archive into the place of one model."""
+
+import os
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+
+from tf_fingerprint_ext.errors import FingerprintError, NoModelError, ProblemError, problems_raised
+from tf_fingerprint_ext.fingerprint import SAVED_MODEL
+from tf_fingerprint_ext.formats import layout
+from tf_fingerprint_ext.kinds.saved_model.saved_folder import refuse_chunked
+from tf_fingerprint_ext.kinds.table import all_kinds, kind_of
+from tf_fingerprint_ext.models.model import Place
+from tf_fingerprint_ext.storage import archives, paths
+from tf_fingerprint_ext.storage.archives import ArchiveTree
+from tf_fingerprint_ext.storage.paths import PathLike
+from tf_fingerprint_ext.storage.tree import Entry, Listing, Tree
+from tf_fingerprint_ext.text import some
+
+_MODEL_FOLDERS = frozenset({"variables", "assets", "assets.extra"})
+
+
+def locate(path: PathLike) -> Place:
+    """The model at `path`, which may be incomplete.
+
+    Raises:
+        FingerprintMismatchError: the path is an archive that is damaged or unsafe.
+        FingerprintError: there is no model, or several, or the storage failed.
+    """
+    tree = paths.tree_at(path)
+    with problems_raised(tree.path):
+        return _as_keras_resolves(path, tree) or place_at(tree)
+
+
+def _as_keras_resolves(path: PathLike, folded: Tree) -> Place | None:
+    """For `link/..`, Keras and tar follow the link, where TensorFlow folds the text."""
+    if folded.local_path is None or ".." not in paths.path_text(path):
+        return None
+    folder, name = paths.file_at(path)
+    followed = folder.at(name)
+    if followed.address == folded.address:
+        return None
+    try:
+        place = place_at(followed)
+    except FingerprintError:
+        if (entry := followed.entry("")) and entry.kind == "file":
+            raise
+        return None
+    is_followed = not kind_of(place).by_tensorflow or isinstance(place.tree, ArchiveTree)
+    return place if is_followed else None
+
+
+def place_at(tree: Tree) -> Place:
+    """As `locate`, but it may also raise ProblemError."""
+    tree, entry = archives.enter(tree)
+    if isinstance(tree, ArchiveTree) and tree.address == tree.top:
+        return _only_model(tree)
+    children = tree.children("") if entry and entry.kind == "folder" else {}
+    refuse_chunked(tree, children)
+    if place := find(tree, entry, children):
+        return place
+    from tf_fingerprint_ext.kinds import near_misses  # Late, as it imports every kind.
+
+    if not _MODEL_FOLDERS.isdisjoint(children) and not near_misses.models_inside(tree, children):
+        return Place(SAVED_MODEL, tree)
+    if entry and entry.kind == "file" and (unpacked := archives.unpack_by_content(tree, entry)):
+        return _only_model(unpacked)
+    raise near_misses.explain(tree, entry, children)
+
+
+def find(tree: Tree, entry: Entry | None, children: Listing) -> Place | None:
+    """The model of any kind that is right at this path, if there is one."""
+    return next(filter(None, (kind.find(tree, entry, children) for kind in all_kinds())), None)
+
+
+def _only_model(archive: ArchiveTree) -> Place:
+    found = _whole_models({_real_path(p.tree, p.name): p for p in _models_below(archive)}.values())
+    first = min((kind_of(place).precedence for place in found), default=0)
+    places = [place for place in found if kind_of(place).precedence == first]
+    if len(places) > 1:
+        names = [place.path.removeprefix(archive.path).lstrip("/\\") or "." for place in places]
+        remedy = f"Give one of them, such as {places[-1].path}, or run `tf-fingerprint scan` on it."
+        raise NoModelError(archive.path, f"the models {some(names, 20)}", remedy, "holds")
+    if not places:
+        raise NoModelError(archive.path, "no model at any depth", "Check what was packed.", "holds")
+    place = places[0]
+    refuse_chunked(place.tree, place.tree.children(""))
+    if not place.name and isinstance(place.tree, ArchiveTree):
+        return replace(place, tree=replace(place.tree, path=archive.path))
+    return place
+
+
+def _whole_models(places: Collection[Place]) -> list[Place]:
+    """Leaves out the shards of other models, and files that hold other data."""
+    files = (place for place in places if place.name and not kind_of(place).is_prefix)
+    shards = {(p.tree.address, n) for p in files for n in kind_of(p).list_files(p) if n != p.name}
+    return [p for p in places if (p.tree.address, p.name) not in shards and kind_of(p).is_whole(p)]
+
+
+def _real_path(tree: Tree, name: str) -> str:
+    return os.path.realpath(os.path.join(tree.address, name))
+
+
+def _models_below(top: Tree) -> Iterator[Place]:
+    """Links are followed, since one can lead to a model in a folder that is not searched."""
+    from tf_fingerprint_ext.kinds.checkpoint.prefixes import prefix_of
+
+    pending, seen = [(top, Entry("folder"))], set()
+    while pending:
+        tree, entry = pending.pop()
+        if tree.address in seen:
+            continue
+        seen.add(tree.address)
+        children = tree.children("") if entry.kind == "folder" else {}
+        try:
+            place = find(tree, entry, children)
+        except ProblemError:  # The state file is damaged, so each checkpoint stands for itself.
+            place = None
+        if place:
+            yield place
+        whole = place is not None and not place.name
+        for name, child in reversed(children.items()):
+            if name in ("__MACOSX", ".git") or layout.is_clutter(name):
+                continue
+            if place and kind_of(place).is_prefix and prefix_of(name) is not None:
+                continue  # The state file has picked one.
+            if not whole or (child.kind == "folder" and name not in layout.FOLDERS):
+                pending.append((tree.at(name), child))

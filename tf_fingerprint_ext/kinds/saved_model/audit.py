@@ -1,0 +1,247 @@
+"""Holds a SavedModel's files against what `fingerprint.pb` says of them."""
+
+import functools
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from tf_fingerprint_ext.errors import MalformedError, Problem, ProblemError
+from tf_fingerprint_ext.fingerprint import NATIVE_FIELDS, Fingerprint
+from tf_fingerprint_ext.formats import layout
+from tf_fingerprint_ext.kinds import damage
+from tf_fingerprint_ext.kinds.saved_model import bystanders, fingerprint_file
+from tf_fingerprint_ext.kinds.saved_model.contents import Contents, read_contents
+from tf_fingerprint_ext.kinds.saved_model.fingerprint_file import (
+    ABSENT,
+    ONLY_NATIVE,
+    ONLY_ZEROS,
+    REWRITE,
+)
+from tf_fingerprint_ext.kinds.saved_model.identifying import (
+    KnownForms,
+    SavedModel,
+    identify,
+    parse_graph,
+)
+from tf_fingerprint_ext.kinds.saved_model.saved_folder import is_bystander, loader_reads
+from tf_fingerprint_ext.models.model import Place
+from tf_fingerprint_ext.models.records import Basis, Findings, Record
+from tf_fingerprint_ext.scheme import pin
+from tf_fingerprint_ext.scheme.digests import FileDigest, TensorDigest
+from tf_fingerprint_ext.storage.snapshot import Snapshot
+from tf_fingerprint_ext.text import printable, quoted, some
+
+_PARTIAL = (
+    "Only TensorFlow's own fingerprint was there, so the check is partial. Not checked: the "
+    "content of assets, keras_metadata.pb and other files, and changes to weights that keep their "
+    "CRC. Run `tf-fingerprint write` to record them."
+)
+
+
+@dataclass(frozen=True)
+class Audit:
+    """One reading of all that a loader may read in a folder, and of its record."""
+
+    place: Place
+    record: Record | None
+    record_problem: Problem | None
+    contents: Contents
+    model: SavedModel | None = None
+
+    @property
+    def recorded(self) -> Fingerprint:
+        """What `fingerprint.pb` says; nothing if it is absent or unusable."""
+        return self.record.fingerprint if self.record else Fingerprint()
+
+    @property
+    def covered(self) -> Mapping[str, FileDigest]:
+        return self.record.files if self.record else {}
+
+    def identified(self, known: KnownForms | None = None) -> "Audit":
+        model, contents = identify(self.place, self.contents, known)
+        return replace(self, model=model, contents=contents)
+
+    @functools.cached_property
+    def added_placeholders(self) -> frozenset[str]:
+        if self.model is None or not self.recorded.id:
+            return frozenset()
+        return frozenset(self.model.placeholders()).difference(self.covered)
+
+    def found(self) -> Fingerprint | None:
+        """The fingerprint of the content, less any placeholders that came after the record."""
+        if self.model is None:
+            return None
+        earlier = self.model.without(self.added_placeholders) if self.added_placeholders else None
+        return earlier if earlier == self.recorded else self.model.fingerprint
+
+    def mismatches(self) -> list[Problem]:
+        """All that is wrong with the files, one problem for each. The lack of a record is none."""
+        contents = self.contents
+        if self.recorded.id:
+            found = [*self._changed_files(), *self._added_files()]
+            found += [*self._stale(found), *contents.problems.values()]
+        else:
+            crcs = contents.checkpoint.crc_problems if contents.checkpoint else ()
+            found = [*contents.problems.values(), *crcs, *self._native_problems()]
+        by_file: dict[str, Problem] = {}
+        for problem in filter(None, [self.record_problem, *found]):
+            by_file.setdefault(problem.file, problem)
+        # What only the pin covers may be anything, unless a loader or the record needs it.
+        return [
+            problem
+            for name, problem in by_file.items()
+            if not pin.covers_file(name, 1) or layout.is_loaded(name) or name in self.covered
+        ]
+
+    def _changed_files(self) -> Iterator[Problem]:
+        contents, snapshot = self.contents, self.contents.snapshot
+        same_index = contents.files.get(layout.INDEX) == self.covered.get(layout.INDEX)
+        for name, file in self.covered.items():
+            if is_bystander(name, file.size, contents.graph_name):
+                continue
+            known, found = contents.problems.get(name), contents.files.get(name)
+            if known and known.kind in ("missing", "special", "lfs-pointer", "limit"):
+                yield known
+            elif known and known.kind == "truncated" and same_index:
+                yield damage.too_short(name, snapshot.listing[name].size, file.size)
+            elif found != file and (found or snapshot.listing[name].size != file.size):
+                problem = damage.changed(snapshot, name, file)
+                yield self._with_tensors(problem) if layout.is_shard(name) else problem
+
+    def _added_files(self) -> Iterator[Problem]:
+        cause = "was added after the fingerprint was written, and loading would use it"
+        for name in self.contents.snapshot.listing:
+            used = name in self.contents.in_id or layout.is_loaded(name)
+            if used and name not in self.covered and name not in self.added_placeholders:
+                yield Problem(name, "added", cause, f"Remove it. {damage.BLESS}")
+
+    @functools.cached_property
+    def _changed_tensors(self) -> dict[str, list[str]]:
+        checkpoint, by_shard = self.contents.checkpoint, dict[str, list[str]]()
+        if checkpoint is None or checkpoint.bundle is None or self.record is None:
+            return by_shard
+        found: Mapping[bytes, TensorDigest]
+        found = self.model.tensors if self.model else checkpoint.digest_tensors()[0]
+        for key, tensor in found.items():
+            if key not in self.record.tensors or self.record.tensors[key].digest != tensor.digest:
+                for shard in {piece.shard for piece in checkpoint.bundle.tensors[key].pieces}:
+                    by_shard.setdefault(shard, []).append(quoted(key))
+        return by_shard
+
+    def _with_tensors(self, problem: Problem) -> Problem:
+        keys = self._changed_tensors.get(problem.file)
+        detail = f" in tensor {some(keys)}" if keys else ""
+        return replace(problem, cause=problem.cause + detail)
+
+    def _stale(self, problems: list[Problem]) -> list[Problem]:
+        """A whole other model beside the record may mean that the record is what is wrong."""
+        found = self.found()
+        replaced = any(p.file in (self.contents.graph_name, layout.INDEX) for p in problems)
+        if found is None or found == self.recorded or (problems and not replaced):
+            return []
+        cause = (
+            f"is stale or another model's: it records {self.recorded}, but the files are {found}"
+        )
+        return [Problem(layout.RECORD, "stale", cause, REWRITE)]
+
+    def _native_problems(self) -> list[Problem]:
+        contents = self.contents
+        if not has_native(self.recorded) or contents.graph_name in contents.problems:
+            return []
+        try:
+            native = contents.native_hashes
+        except MalformedError as error:
+            return [error.problem(contents.graph_name)]
+        wrong = native.mismatches(self.recorded) if native else list(NATIVE_FIELDS[:1])
+        files = {
+            layout.INDEX if name == "checkpoint_hash" else contents.graph_name for name in wrong
+        }
+        cause = "has changed, or fingerprint.pb is stale: TensorFlow's hash of it is a mismatch"
+        return [Problem(name, "changed", cause, damage.RESTORE_OR_BLESS) for name in sorted(files)]
+
+    def notes(self) -> Iterator[str]:
+        """Names the files that came after the record and do not fail the check."""
+        used: list[str] = []
+        unused: list[str] = []
+        for name, entry in self.contents.snapshot.listing.items() if self.covered else ():
+            if name in self.covered or name == layout.RECORD or layout.is_clutter(name):
+                continue
+            if name in self.added_placeholders:
+                unused.append(name)
+            elif name not in self.contents.in_id and not layout.is_loaded(name):
+                shown = name + "/" * (entry.kind == "folder")
+                (used if loader_reads(name, entry) else unused).append(shown)
+        if used:
+            yield (
+                f"Not in the record, but a loader may read {printable(some(used, 20))}. "
+                "The pin covers such files; run `tf-fingerprint write` to record them too."
+            )
+        if unused:
+            yield f"Not in the record, and not part of the model: {printable(some(unused, 20))}."
+
+
+def has_native(fingerprint: Fingerprint) -> bool:
+    return any(getattr(fingerprint, name) for name in NATIVE_FIELDS)
+
+
+def begin(place: Place, snapshot: Snapshot, crcs: bool = True) -> Audit:
+    """Reads the files but not the graph. With `crcs`, CRCs stand in for a record that is absent."""
+    record, problem = None, None
+    try:
+        record = fingerprint_file.load_record(place.tree, listing=snapshot.listing)
+    except ProblemError as error:
+        problem = error.problem
+    covered = record.files if record else {}
+    contents = read_contents(snapshot, crcs and not covered)
+    # Even with no record, a file that a loader will open must be a real one.
+    names = [name for name in snapshot.listing if layout.is_loaded(name)]
+    graph = contents.graph_name
+    names += [n for n, file in covered.items() if not is_bystander(n, file.size, graph)]
+    return Audit(place, record, problem, contents.with_files(names))
+
+
+def inspect(place: Place, snapshot: Snapshot, trust_record: bool, for_load: bool) -> Findings:
+    audit = begin(place, snapshot)
+    trusted = _as_recorded(audit) if trust_record else None
+    found: Fingerprint | None
+    if trusted:
+        found, pinned, problems = *trusted, []
+    else:
+        audit = audit.identified()
+        problems = audit.mismatches()
+        found, pinned = _of_content(audit, problems), audit.model.pinned if audit.model else {}
+    notes = list(audit.notes())
+    if for_load:
+        notes += bystanders.resized(audit.covered, audit.contents)
+    else:
+        problems += bystanders.mismatches(audit.covered, audit.contents)
+    findings = Findings(
+        found, audit.model, audit.contents.files, pinned, tuple(problems), tuple(notes)
+    )
+    if audit.recorded.id or audit.record_problem:
+        return findings
+    if has_native(audit.recorded):
+        return replace(findings, basis=Basis.NATIVE, lack=ONLY_NATIVE, unchecked=_PARTIAL)
+    return replace(findings, basis=Basis.NOTHING, lack=ONLY_ZEROS if audit.record else ABSENT)
+
+
+def _as_recorded(audit: Audit) -> tuple[Fingerprint, Mapping[str, FileDigest]] | None:
+    """The recorded fingerprint with today's pin, if the files are those that it describes."""
+    if not audit.recorded.id or audit.mismatches():
+        return None
+    try:
+        pinned = audit.contents.pinned(with_graph=parse_graph(audit.contents)[1])
+    except MalformedError:
+        return None
+    return replace(audit.recorded, _beyond_id=pin.beyond_id(pinned)), pinned
+
+
+def _of_content(audit: Audit, problems: list[Problem]) -> Fingerprint | None:
+    if audit.model is None:
+        return None
+    if audit.found() != audit.recorded:
+        return audit.model.full_fingerprint()
+    found = replace(audit.recorded, _beyond_id=audit.model.fingerprint._beyond_id)
+    if problems:  # It is the recorded model in other bytes, so with other hashes of TensorFlow's.
+        full = audit.model.full_fingerprint()
+        return replace(found, **{name: getattr(full, name) for name in NATIVE_FIELDS})
+    return found

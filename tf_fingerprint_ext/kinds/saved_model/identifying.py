@@ -1,0 +1,210 @@
+"""Turns the contents of a SavedModel's folder into a model: its canonical form, parts and ID."""
+
+import dataclasses
+import itertools
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from tf_fingerprint_ext.errors import (
+    FingerprintError,
+    FingerprintMismatchError,
+    MalformedError,
+    ProblemError,
+    UsageError,
+    problems_raised,
+)
+from tf_fingerprint_ext.fingerprint import PARTS, Fingerprint, GraphFingerprint
+from tf_fingerprint_ext.formats import layout, saved_model, wire
+from tf_fingerprint_ext.formats.window import Window
+from tf_fingerprint_ext.graph import walks
+from tf_fingerprint_ext.kinds import damage
+from tf_fingerprint_ext.kinds.saved_model.contents import (
+    Contents,
+    is_named,
+    read_contents,
+    with_named_assets,
+)
+from tf_fingerprint_ext.kinds.saved_model.live_weights import live_weights
+from tf_fingerprint_ext.kinds.saved_model.notes import stability_notes
+from tf_fingerprint_ext.kinds.saved_model.reach import find_effects
+from tf_fingerprint_ext.models.effect import Effect
+from tf_fingerprint_ext.models.model import Model, Place
+from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
+from tf_fingerprint_ext.scheme import identity, meta_graph, pin, weights
+from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
+from tf_fingerprint_ext.scheme.roles import tensor_roles
+from tf_fingerprint_ext.storage.snapshot import Snapshot
+from tf_fingerprint_ext.support import collector
+
+_MOST_PLACEHOLDERS_TRIED = 4
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SavedModel(Model):
+    states_outputs = True
+    contents: Contents
+    named_assets: frozenset[str]
+
+    def values(self, key: bytes) -> Iterator[bytes]:
+        if self.contents.checkpoint is None:
+            raise KeyError(key)
+        return self.contents.checkpoint.values(key)
+
+    def tensor_names(self) -> dict[bytes, str]:
+        return {
+            attribute.checkpoint_key: obj.proto.variable.name.decode("utf-8", "backslashreplace")
+            for form in self.forms
+            for obj, binding in form.checkpoint.bindings.items()
+            for attribute in binding.attributes
+        }
+
+    def effects(self) -> list[Effect]:
+        with problems_raised(self.place.path, self.contents.graph_name):
+            found = find_effects(self.forms)
+            objects = (obj for form in self.forms for obj in form.meta.object_graph_def.nodes)
+            if layout.KERAS_METADATA in self.files or any(o.user_object.metadata for o in objects):
+                from tf_fingerprint_ext.kinds.saved_model.reach.keras_metadata import (
+                    metadata_effects,
+                )
+
+                found += metadata_effects(self.forms, self.snapshot, self.files)
+            return sorted(found)
+
+    def notes(self) -> list[str]:
+        return list(stability_notes(self, self.named_assets))
+
+    def computes_with(self) -> list[bytes]:
+        return live_weights(self.forms, self.tensors)
+
+    def full_fingerprint(self) -> Fingerprint:
+        with problems_raised(self.place.path, self.contents.graph_name):
+            native = self.contents.native_hashes
+        values: dict[str, Any] = native.values if native else {}
+        return dataclasses.replace(self.fingerprint, **values)
+
+    def placeholders(self) -> list[str]:
+        """The empty files such as `.gitkeep` among the assets, which the model cannot read."""
+        return [
+            name
+            for name, file in self.assets.items()
+            if layout.is_placeholder(name, file.size) and not is_named(name, self.named_assets)
+        ]
+
+    def without(self, placeholders: Collection[str]) -> Fingerprint:
+        assets = {n: f for n, f in self.assets.items() if n not in placeholders}
+        parts = {part: getattr(self.fingerprint, part) for part in PARTS}
+        parts["assets"] = identity.assets_digest(assets).hex()
+        return dataclasses.replace(self.fingerprint, id=identity.model_id(parts), **parts)
+
+    def alternatives(self) -> list[Fingerprint]:
+        names = self.placeholders()
+        sizes = range(1, len(names) + 1) if len(names) <= _MOST_PLACEHOLDERS_TRIED else [len(names)]
+        return [self.without(set(c)) for n in sizes for c in itertools.combinations(names, n)]
+
+
+class KnownForms(NamedTuple):
+    """Canonical forms that the caller has already, and the two things that decide them."""
+
+    graph: bytes
+    stored: view.TrackableObjectGraph | None
+    forms: list[CanonicalForm]
+
+
+def parse_graph(contents: Contents) -> tuple[view.SavedModel, bool]:
+    """The graph, and whether the pin covers its file. Raises MalformedError."""
+    as_text = contents.graph_name == layout.TEXT_GRAPH
+    serialized = saved_model.to_binary(contents.graph) if as_text else contents.graph
+    proto = saved_model.read_saved_model(serialized)
+    return proto, pin.covers_graph(proto, serialized)
+
+
+def identify(
+    place: Place, contents: Contents, known: KnownForms | None = None
+) -> tuple[SavedModel | None, Contents]:
+    """The model, unless a file that the ID needs has a problem; and the contents with them all."""
+    if not contents.graph:
+        return None, contents
+    try:
+        proto, pin_covers_graph = parse_graph(contents)
+        if any(map(saved_model.needs_checkpoint, proto.meta_graphs)):
+            contents = contents.with_needed([layout.INDEX])
+        contents, named_assets = with_named_assets(contents, proto)
+        try:
+            stored = _stored_object_graph(contents, proto)
+        except ProblemError as error:
+            stored, contents = None, contents.with_problems([error.problem])
+        if known and (known.graph, known.stored) == (contents.graph, stored):
+            forms = known.forms
+        else:
+            forms = meta_graph.canonical_forms(proto.meta_graphs, stored)
+        roles = {} if stored is None else tensor_roles(forms[0].code, forms[0].checkpoint)
+    except MalformedError as error:
+        name = contents.graph_name
+        problem = damage.wrong_content(Window.of(contents.graph), name) or error.problem(name)
+        return None, contents.with_problems([problem])
+    checkpoint = contents.checkpoint
+    found, problems = checkpoint.digest_tensors() if checkpoint else ({}, [])
+    contents = contents.with_problems(problems)
+    if not contents.in_id.isdisjoint(contents.problems):
+        return None, contents
+    tensors = {k: t._replace(role=roles[k]) if k in roles else t for k, t in found.items()}
+    parts: dict[str, Any] = {
+        **dataclasses.asdict(meta_graph.graph_parts(forms, wire.unknown(proto))),
+        "weights": weights.weights_digest(tensors).hex(),
+        "assets": identity.assets_digest(contents.assets()).hex(),
+    }
+    pinned = contents.pinned(pin_covers_graph)
+    model = SavedModel(
+        place=place,
+        snapshot=contents.snapshot,
+        fingerprint=Fingerprint(
+            identity.model_id(parts), **parts, _beyond_id=pin.beyond_id(pinned)
+        ),
+        files=contents.files,
+        tensors=tensors,
+        assets=contents.assets(),
+        pinned=pinned,
+        big_endian=bool(checkpoint and checkpoint.bundle and checkpoint.bundle.big_endian),
+        contents=contents,
+        forms=forms,
+        named_assets=named_assets,
+    )
+    return model, contents
+
+
+def _stored_object_graph(
+    contents: Contents, proto: view.SavedModel
+) -> view.TrackableObjectGraph | None:
+    """The checkpoint's object graph, if Python's loader restores through it."""
+    checkpoint = contents.checkpoint
+    return checkpoint.object_graph() if checkpoint and walks.restores_objects(proto) else None
+
+
+def read(place: Place, snapshot: Snapshot) -> SavedModel:
+    model, contents = identify(place, read_contents(snapshot))
+    if model is None:
+        raise FingerprintMismatchError(place.path, contents.problems.values())
+    return model
+
+
+@collector.paused()
+def fingerprint_meta_graph(proto: Any) -> GraphFingerprint:
+    """The `program`, `signatures` and `objects` of a MetaGraphDef, given as a message or bytes.
+
+    They equal those of a SavedModel that TensorFlow wrote with this one MetaGraph.
+    """
+    if getattr(getattr(proto, "DESCRIPTOR", None), "name", None) == "MetaGraphDef":
+        proto = proto.SerializeToString()
+    if not isinstance(proto, bytes):
+        raise UsageError(
+            f"Expected a MetaGraphDef, not {type(proto).__name__}. Pass one of a SavedModel's "
+            "`meta_graphs`, or give a folder to `compute_fingerprint`."
+        )
+    try:
+        meta = wire.parse(view.MetaGraphDef, proto)
+        raw = saved_model.embedded_checkpoint_graph(meta) if meta.object_graph_def.nodes else None
+        stored = None if raw is None else wire.parse(view.TrackableObjectGraph, raw)
+        return meta_graph.graph_parts([CanonicalForm(meta, stored)])
+    except MalformedError as error:
+        raise FingerprintError(f"The MetaGraphDef is corrupt: {error}. Export it again.") from error

@@ -1,0 +1,132 @@
+"""Renames what the functions of a MetaGraph share: each other, tables, gradients and groups.
+
+A name gets its new number when it is first asked for, so callers must ask in a fixed order.
+"""
+
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+from tf_fingerprint_ext.formats import saved_model, wire
+from tf_fingerprint_ext.graph import ops, walks
+from tf_fingerprint_ext.kinds.saved_model.rewriting import generated
+from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
+from tf_fingerprint_ext.scheme import rules
+
+_NAMING_ATTRIBUTES = (*rules.PRESENCE_ATTRIBUTES, b"_XlaScope")
+
+
+class SharedNames:
+    def __init__(self, meta: view.MetaGraphDef, numbers: generated.Numbers) -> None:
+        library = meta.graph_def.library
+        self.numbers = numbers
+        self.functions: dict[bytes, bytes] = {}
+        self.called_as_op: set[bytes] = set()
+        self._library = {function.signature.name for function in library.function}
+        self._gradients = {g.function_name: g.gradient_func for g in library.gradient}
+        self._registered = {
+            g.registered_op_type: g.gradient_func for g in library.registered_gradients
+        }
+        self._unvisited: deque[bytes] = deque()
+        self._values: dict[tuple[bytes, bytes], bytes] = {}
+        self._attributes: dict[bytes, bytes] = {}
+        self._quoted: set[bytes] = set()
+        self._own_resources: set[bytes] = set()
+        self._variables_named_by_user: set[bytes] = set()
+        self._survey([nodes for _, nodes in walks.bodies(meta.graph_def)])
+
+    def _survey(self, bodies: Iterable[Iterable[view.NodeDef]]) -> None:
+        """Finds the names that must stay, as something that we do not rewrite depends on them."""
+        raws: set[bytes] = set()
+        for body in bodies:
+            for node in body:
+                op = node.op
+                raws.update(node.attr[:])
+                if op in self._library:
+                    self.called_as_op.add(op)
+                elif op in rules.NODE_NAME_DEFAULTS:
+                    name = saved_model.attributes(node).get(b"shared_name", view.AttrValue()).s
+                    if not name or op in ops.VARIABLES:
+                        self._own_resources.add(name or node.name)
+                    # A loader adds `_load_1` to the shared name alone, and never to the node's.
+                    if op in ops.VARIABLES and node.name.endswith(name):
+                        self._variables_named_by_user.add(name)
+        for raw in raws:
+            entry = wire.parse(view.AttrEntry, raw)
+            if entry.key not in _NAMING_ATTRIBUTES:
+                self._quoted.update([entry.value.s, *entry.value.list.s])
+
+    def function(self, name: bytes) -> bytes:
+        """The new name of a function. Anything else, such as an op, keeps its name."""
+        return self.traced(name) if name in self._library else name
+
+    def traced(self, name: bytes) -> bytes:
+        """The new name of a function that was traced, whether or not it was saved."""
+        if name not in self.functions:
+            stem = None if name in self._quoted else generated.function_stem(name)
+            self.functions[name] = name if stem is None else self._numbered(stem)
+            if name in self._library:
+                self._unvisited.append(name)
+        return self.functions[name]
+
+    def _numbered(self, stem: bytes) -> bytes:
+        return stem + b"_" + self.numbers.counter()
+
+    def in_order_of_use(self) -> Iterator[bytes]:
+        """The old name of each function. Those that nothing has named come last, oldest first."""
+        for spare in [None, *sorted(self._library, key=_age)]:
+            if spare is not None:
+                self.function(spare)
+            while self._unvisited:
+                name = self._unvisited.popleft()
+                yield name
+                self.function(self._gradients.get(name, b""))
+
+    def attribute(self, raw: bytes) -> bytes:
+        if raw not in self._attributes:
+            entry = wire.parse(view.AttrEntry, raw)
+            self._attributes[raw] = entry.SerializeToString() if self._rewrite(entry) else raw
+        return self._attributes[raw]
+
+    def _rewrite(self, entry: view.AttrEntry) -> bool:
+        value = entry.value
+        if value.s:
+            old, value.s = value.s, self.value(entry.key, value.s)
+            return value.s != old
+        functions = saved_model.functions_in(value)
+        for function in functions:
+            function.name = self.function(function.name)
+            function.attr[:] = [self.attribute(raw) for raw in function.attr]
+        return bool(functions)
+
+    def value(self, key: bytes, old: bytes) -> bytes:
+        """The new value of a string attribute."""
+        if (key, old) not in self._values:
+            self._values[key, old] = self._value(key, old)
+        return self._values[key, old]
+
+    def _value(self, key: bytes, old: bytes) -> bytes:
+        if key in rules.PRESENCE_ATTRIBUTES:
+            return self.traced(old)
+        if key == b"_XlaScope":
+            return self.function(old)
+        if key == b"config_proto":
+            return saved_model.without_host_options(old)
+        if key == b"api_implements":
+            return generated.UUID.sub(lambda _: self.numbers.uuid(), old)
+        if key == b"shared_name" and old not in self._variables_named_by_user:
+            stem = generated.resource_stem(old, old in self._own_resources)
+            return old if stem is None else self._numbered(stem)
+        if key == rules.GRADIENT_ATTRIBUTE:
+            self.function(self._registered.get(old, b""))
+            if gradient := rules.GENERATED_GRADIENT.fullmatch(old):
+                return gradient[1] + b"-" + self.numbers.counter()
+        if key == rules.DATASET_ATTRIBUTE and (kind := rules.GENERATED_DATASET_NAME.fullmatch(old)):
+            name = kind[1] + b":" + self.numbers.counter()
+            return b"\n" + wire.varint(len(name)) + name
+        return old
+
+
+def _age(name: bytes) -> tuple[bytes, list[tuple[int, bytes]], bytes]:
+    counters = [(len(digits), digits) for digits in re.findall(rb"[0-9]+", name)]
+    return generated.function_stem(name) or name, counters[::-1], name

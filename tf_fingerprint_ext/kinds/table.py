@@ -1,0 +1,43 @@
+"""The table of kinds. The first that finds a model at a path decides what it is."""
+
+import functools
+import importlib
+from collections.abc import Iterator
+
+from tf_fingerprint_ext.fingerprint import CHECKPOINT, HDF5, KERAS, SAVED_MODEL
+from tf_fingerprint_ext.kinds.kind import Kind
+from tf_fingerprint_ext.models.model import Place
+from tf_fingerprint_ext.text import either
+
+# For each name, the module that has its `KIND`. None is imported until it is asked.
+KINDS = {name: f"{__package__}.{name}" for name in (SAVED_MODEL, KERAS, HDF5, CHECKPOINT)}
+
+
+def kind_named(name: str) -> Kind:
+    kind: Kind = importlib.import_module(KINDS[name]).KIND
+    return kind
+
+
+def kind_of(place: Place) -> Kind:
+    return kind_named(place.kind)
+
+
+def all_kinds() -> Iterator[Kind]:
+    return map(kind_named, KINDS)
+
+
+def any_kind() -> str:
+    return either([kind.given_as or kind.title for kind in all_kinds()])
+
+
+def called_by_suffix(name: str) -> str | None:
+    """What a file with this name would be, if the name is one of a kind's."""
+    suffixes, folded = _suffixes(tuple(KINDS)), name.lower()
+    if not folded.endswith(tuple(suffixes)):
+        return None
+    return next(what for suffix, what in suffixes.items() if folded.endswith(suffix))
+
+
+@functools.cache
+def _suffixes(names: tuple[str, ...]) -> dict[str, str]:
+    return {suffix: what for name in names for suffix, what in kind_named(name).suffixes.items()}
