@@ -6,7 +6,7 @@ FUZZ_SECONDS ?= 600
 DEV := .venvs/dev/bin
 CORE := .venvs/core/bin
 PYTEST := -m pytest -q -n 2 --dist loadfile
-SETUP := setup.cfg setup.py tf_fingerprint_ext.pth
+SETUP := setup.cfg setup.py tf_fingerprint_ext.pth tf_fingerprint_ext.start _tf_fingerprint_start.py
 PROTOC := .venvs/protoc/bin/python -m grpc_tools.protoc -Itf_fingerprint_ext/protos=protos
 
 # Without bytecode, every import of TensorFlow is several times slower.

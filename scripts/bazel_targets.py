@@ -40,8 +40,8 @@ py_test(
     timeout = "long",
     srcs = glob(["bazel/*.py", "fuzz/*.py", "scripts/*.py", "tests/**/*.py"]),
     data = glob(
-        ["*.md", "*.pth", "*.toml", "docs/**", "tests/**"],
-        exclude = ["**/*.py", "**/*.pyc"],
+        ["*.md", "*.pth", "*.start", "*.toml", "_tf_fingerprint_start.py", "docs/**", "tests/**"],
+        exclude = ["*/**/*.py", "**/*.pyc"],
     ),
     main = "bazel/run_pytest.py",
     deps = [{deps}],

@@ -22,7 +22,7 @@ from tf_fingerprint_ext.storage.members import (
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.support import progress
 
-DAMAGE = (zipfile.BadZipFile, zlib.error)
+DAMAGE = (zipfile.BadZipFile, zlib.error, NotImplementedError)
 _UTF8_NAME, _ENCRYPTED = 0x800, 0x1
 _UNIX = 3
 _LINK_BYTES = 4096
