@@ -89,7 +89,7 @@ def _walk(root: Any, options: Options) -> Iterator[Numbered]:
     leads: Iterable[Lead | Finding]
     try:
         tree = opening.root_at(prefix) if prefix else root
-        leads = opening.leads_from(tree, options.all_kinds)
+        leads = opening.leads_from(tree, options.covers)
     except FingerprintError as error:
         leads = [failure(".", error)]
     number = 0

@@ -1,19 +1,26 @@
 """Lock files and approved lists as text.
 
 A lock file is a header, then one line of ID and path for each model, sorted by path. Version 2 has
-pins in place of IDs. An approved list is a lock file, or has one ID or pin on each line.
+pins in place of IDs, and version 3 covers more kinds of model. An approved list is a lock file, or
+has one ID or pin on each line, with or without a header of its own.
 """
 
 import json
 import re
-from collections.abc import Iterable
+import sys
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from tf_fingerprint_ext.errors import MalformedError, UsageError
 from tf_fingerprint_ext.fingerprint import QUOTES, SPACES, parse_pin
-from tf_fingerprint_ext.text import quoted
+from tf_fingerprint_ext.text import printable, quoted
 
-_NAME = "tf-fingerprint-lock"
+_NAME, _LIST_NAME = "tf-fingerprint-lock", "tf-fingerprint-approved"
+_VERSIONS = {_NAME: ("1", "2", "3"), _LIST_NAME: ("1",)}
+LIST_HEADER = f"{_LIST_NAME} 1"
+# What a list covers is given as the version of the lock file that covers the same kinds.
+OLDER_KINDS, EVERY_KIND = 2, sys.maxsize
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SEPARATOR = re.compile(r"[,;\r\n]")
@@ -26,11 +33,23 @@ Line = tuple[int, str]
 @dataclass(frozen=True)
 class Lock:
     models: dict[str, str]  # The ID or pin, by path.
-    exact: bool  # Version 2: each entry is a whole pin, even one that looks like a bare ID.
+    version: int
+
+    @property
+    def exact(self) -> bool:
+        """Whether each entry is a whole pin, even one that looks like a bare ID."""
+        return self.version > 1
+
+
+class ApprovedList(NamedTuple):
+    remarks: dict[str, str]  # By ID or pin. A lock file's remark is the model's path.
+    exact: bool
+    covers: int
+    is_lock: bool
 
 
 def encode_lock(lock: Lock) -> bytes:
-    lines = [f"{_NAME} {2 if lock.exact else 1}"]
+    lines = [f"{_NAME} {lock.version}"]
     for path, pin in sorted(lock.models.items()):
         plain = path.isprintable() and path == path.strip() and not path.startswith('"')
         lines.append(f"{pin}  {path if plain else json.dumps(path)}")
@@ -39,26 +58,55 @@ def encode_lock(lock: Lock) -> bytes:
 
 def decode_lock(data: bytes) -> Lock:
     lines = _lines(data)
-    version = _version(lines)
+    version = _version(lines, _NAME)
     if version is None:
-        raise MalformedError(f"it does not begin with '{_NAME} 1' or '{_NAME} 2'")
+        raise MalformedError(f"it does not begin with '{_NAME} 1', or with a later version")
     models: dict[str, str] = {}
     for number, line in lines[1:]:
         pin, path = _pin_and_path(number, line)
         if models.setdefault(path, pin) != pin:
             raise MalformedError(f"line {number} gives {quoted(path)} a second ID")
-    return Lock(models, exact=version == 2)
+    return Lock(models, version)
 
 
-def decode_list(data: bytes) -> tuple[list[str], bool]:
-    """The pins in an approved list, and whether they are exact, as those of lock file 2 are."""
+def decode_list(data: bytes) -> ApprovedList:
     lines = _lines(data)
-    version = _version(lines)
-    if version is None:
-        entries = [(n, entry) for n, line in lines for entry in split_pins(line.partition("#")[0])]
-    else:  # Paths are ignored, so lock files of one version may be joined.
-        entries = [(n, line.split()[0]) for n, line in lines if line != lines[0][1]]
-    return [_pin(number, entry) for number, entry in entries], version == 2
+    lock, own = _version(lines, _NAME), _version(lines, _LIST_NAME)
+    remarks: dict[str, str] = {}
+    for number, line in lines:
+        if (lock or own) and _words(line) == _words(lines[0][1]):
+            continue  # Files with one header may be joined.
+        if lock:
+            entry, *path = line.split(None, 1)
+            remarks.setdefault(_pin(number, entry), "".join(path))
+        else:
+            entries, _, remark = line.partition("#")
+            for entry in split_pins(entries):
+                remarks.setdefault(_pin(number, entry), remark.strip())
+    covers = EVERY_KIND if own else max(lock or 0, OLDER_KINDS)
+    return ApprovedList(remarks, bool(own) or (lock or 0) > 1, covers, bool(lock))
+
+
+def with_entry(data: bytes, pin: str, remark: str) -> bytes:
+    """Adds a line to a list, in the encoding and with the line ends that it has."""
+    text, encoding = _text(data), json.detect_encoding(data)
+    end = match[0] if (match := _LINE_END.search(text)) else "\n"
+    text += end * (bool(text) and not text.endswith(("\r", "\n")))
+    return f"{text}{pin}  # {printable(remark)}{end}".encode(encoding, "surrogateescape")
+
+
+def without_entries(data: bytes, pins: Collection[str]) -> bytes:
+    """A line that had no other entry goes with its remark. Every other line stays as it is."""
+    kept = []
+    for line in re.findall(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", _text(data)):
+        entries, rest = re.split(r"(?=[ \t]*(?:[#\r\n]|$))", line, maxsplit=1)
+        listed = split_pins(entries)
+        left = [entry for entry in listed if entry.lower() not in pins]
+        if left == listed:
+            kept.append(line)
+        elif left:
+            kept.append(", ".join(left) + rest)
+    return "".join(kept).encode(json.detect_encoding(data), "surrogateescape")
 
 
 def split_pins(text: str) -> list[str]:
@@ -76,30 +124,37 @@ def stated_version(data: bytes) -> str | None:
         lines = _lines(data)
     except MalformedError:
         return None
-    return _header(line for line in lines if not line[1].startswith("<<<<<<<"))
+    return _header((line for line in lines if not line[1].startswith("<<<<<<<")), _NAME)
+
+
+def _text(data: bytes) -> str:
+    try:
+        return data.decode(json.detect_encoding(data), "surrogateescape").rstrip("\x1a")
+    except UnicodeDecodeError as error:
+        raise MalformedError(f"byte {error.start} is not {error.encoding.upper()} text") from error
 
 
 def _lines(data: bytes) -> list[Line]:
     """All but blank lines and comments, which may be in any code page."""
-    try:
-        text = data.decode(json.detect_encoding(data), "surrogateescape")
-    except UnicodeDecodeError as error:
-        raise MalformedError(f"byte {error.start} is not {error.encoding.upper()} text") from error
-    lines = (line.lstrip("\ufeff").strip() for line in _LINE_END.split(text.rstrip("\x1a")))
+    lines = (line.lstrip("\ufeff").strip() for line in _LINE_END.split(_text(data)))
     return [(n, line) for n, line in enumerate(lines, start=1) if line and line[0] != "#"]
 
 
-def _header(lines: Iterable[Line]) -> str | None:
+def _words(line: str) -> list[str]:
+    return line.partition("#")[0].lower().split()
+
+
+def _header(lines: Iterable[Line], name: str) -> str | None:
     """The version as the first line spells it, if that is a header."""
-    words = next(iter(lines), (0, ""))[1].partition("#")[0].lower().split()
-    return words[1] if len(words) == 2 and words[0] == _NAME else None
+    words = _words(next(iter(lines), (0, ""))[1])
+    return words[1] if len(words) == 2 and words[0] == name else None
 
 
-def _version(lines: list[Line]) -> int | None:
-    version = _header(lines)
+def _version(lines: list[Line], name: str) -> int | None:
+    version = _header(lines, name)
     if version is None:
         return None
-    if version not in ("1", "2"):
+    if version not in _VERSIONS[name]:
         raise MalformedError(
             f"it has version {quoted(version)}, which needs a newer tf_fingerprint_ext"
         )

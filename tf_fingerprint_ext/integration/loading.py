@@ -23,11 +23,13 @@ from tf_fingerprint_ext.integration import lists_in_force, loader_inputs
 from tf_fingerprint_ext.integration.flag import current_mode
 from tf_fingerprint_ext.integration.loader_inputs import LoaderInput
 from tf_fingerprint_ext.integration.runtime import log, tolerated
-from tf_fingerprint_ext.kinds.table import kind_of
+from tf_fingerprint_ext.kinds.table import kind_named, kind_of
 from tf_fingerprint_ext.scheme.other_ids import LAYER_NAMES, VARIABLE_NAMES
+from tf_fingerprint_ext.storage.private import PrivateTree
+from tf_fingerprint_ext.storage.tree import join
 from tf_fingerprint_ext.support import collector, workers
 from tf_fingerprint_ext.text import printable
-from tf_fingerprint_ext.verification.approved_lists import read_approved
+from tf_fingerprint_ext.verification import event_log
 from tf_fingerprint_ext.verification.checking import Examination, examine
 from tf_fingerprint_ext.verification.pins import Expected, bare_id_warning
 from tf_fingerprint_ext.verification.policy import Policy
@@ -76,6 +78,14 @@ def is_idle() -> bool:
     return not lists_in_force.in_force() and current_mode() == "off"
 
 
+@dataclass
+class _Attempt:
+    """How far one load has come, for the log."""
+
+    resolved: str = ""
+    examined: Examination | None = None
+
+
 def guard_load(
     load: Callable[[Any], T],
     given: Any,
@@ -86,21 +96,30 @@ def guard_load(
 ) -> tuple[T, Fingerprint | None]:
     """Calls `load` on the checked form of the path `given`, or on a `source` found earlier."""
     policy = Policy((expected,) if expected else (), deny, current_mode() == "strict")
-    lists = lists_in_force.in_force()
-    if not lists:
-        return _load(load, given, loader, policy, source)
+    name, in_force = loader_inputs.name_of(given), lists_in_force.in_force()
+    attempt = _Attempt(event_log.resolve(name))
+
+    def log_as(event: event_log.Event) -> None:
+        found = attempt.examined.verdict.fingerprint if attempt.examined else None
+        remark = event_log.remarks_on(found, policy.expected)
+        event_log.log_event(event, name, found.pin if found else None, remark, attempt.resolved)
+
     try:
-        policy = replace(policy, expected=(*policy.expected, *map(read_approved, lists)))
-        result, fingerprint = _load(load, given, loader, policy, source)
+        lists = lists_in_force.covering(in_force, kind_named(loader.kind))
+        if in_force and not lists and not policy.binding:
+            return run_as(load, None, given), None
+        policy = replace(policy, expected=(*policy.expected, *lists))
+        result, fingerprint = _load(load, given, loader, policy, source, attempt)
     except FingerprintError as error:
-        lists_in_force.log_verdict(
-            False, f"Refused {loader_inputs.name_of(given)}. {_in_one_line(error)}"
-        )
+        if in_force:
+            lists_in_force.log_verdict(False, f"Refused {name}. {_in_one_line(error)}")
+        log_as("refused")
         raise
-    pin = fingerprint and fingerprint.pin
-    lists_in_force.log_verdict(
-        True, f"Accepted {loader_inputs.name_of(given)}. The model is {pin}."
-    )
+    if lists:
+        pin = fingerprint and fingerprint.pin
+        lists_in_force.log_verdict(True, f"Accepted {name}. The model is {pin}.")
+    if attempt.examined:
+        log_as("accepted" if policy.expected else "loaded")
     return result, fingerprint
 
 
@@ -112,7 +131,12 @@ def _in_one_line(error: FingerprintError) -> str:
 
 
 def _load(
-    load: Callable[[Any], T], given: Any, loader: Loader, policy: Policy, source: LoaderInput | None
+    load: Callable[[Any], T],
+    given: Any,
+    loader: Loader,
+    policy: Policy,
+    source: LoaderInput | None,
+    attempt: _Attempt,
 ) -> tuple[T, Fingerprint | None]:
     unchecked = current_mode() == "off" and not policy.binding
     needs_copy = loader_inputs.needs_copy(given)
@@ -121,8 +145,12 @@ def _load(
             source = loader_inputs.find(given, loader.kind, loader.or_by_name)
     if source is None:
         return run_as(load, None, given), None
+    if source.place.tree.local_path and not isinstance(source.place.tree, PrivateTree):
+        attempt.resolved = join(source.place.tree.address, source.place.name)
     run = partial(run_as, load, source.place.kind, source.argument)
-    result, fingerprint = (run(), None) if unchecked else _checked(run, source, loader, policy)
+    result, fingerprint = (
+        (run(), None) if unchecked else _checked(run, source, loader, policy, attempt)
+    )
     loader_inputs.keep_what_is_needed(source, loader.reads_later or _is_building_a_graph())
     return result, fingerprint
 
@@ -143,13 +171,13 @@ def _is_building_a_graph() -> bool:
 
 
 def _checked(
-    run: Callable[[], T], source: LoaderInput, loader: Loader, policy: Policy
+    run: Callable[[], T], source: LoaderInput, loader: Loader, policy: Policy, attempt: _Attempt
 ) -> tuple[T, Fingerprint | None]:
     inspect = partial(loader.inspect, source, policy)
 
     def verdict(examine: Callable[[], Examination]) -> Examination | None:
         with tolerated(policy.tolerant, "Loading without a check."):
-            examined = examine()
+            examined = attempt.examined = examine()
             _enforce(examined, policy, loader)
             return examined
         return None

@@ -29,6 +29,7 @@ from tf_fingerprint_ext.storage import mlflow_uris, paths
 from tf_fingerprint_ext.storage.tree import Entry, Listing
 from tf_fingerprint_ext.support import collector
 from tf_fingerprint_ext.text import printable
+from tf_fingerprint_ext.verification.event_log import log_event
 from tf_fingerprint_ext.verification.fingerprints import record
 
 _REPRODUCIBLE = "TF_FINGERPRINT_REPRODUCIBLE"
@@ -131,7 +132,9 @@ def _state(text: str, save: Save) -> Listing:
 
 
 @collector.paused()
-def record_saved(text: str, save: Save, native_is_fresh: bool = False) -> Fingerprint | None:
+def record_saved(
+    text: str, save: Save, native_is_fresh: bool = False, logs: bool = True
+) -> Fingerprint | None:
     """Records a model that has just been saved. The model stays as it is if that fails."""
     tolerate = current_mode() != "strict" and not save.reproducible
     with tolerated(tolerate, _NO_FINGERPRINT):
@@ -139,6 +142,8 @@ def record_saved(text: str, save: Save, native_is_fresh: bool = False) -> Finger
         fingerprint, model, notes = _record(place, save, native_is_fresh)
         for note in (*model.notes(), *notes):
             log(logging.WARNING, f"{printable(place.path)}: {note}")
+        if logs:
+            log_event("saved", text, fingerprint.pin)
         return fingerprint
     return None
 
@@ -187,7 +192,7 @@ def _save_and_upload(
     older = _state(url, replace(save, overwrite=False))
     with _kept_on_failure(local, url, layout.GRAPH in older or "config.json" in older):
         try:
-            fingerprint = record_saved(local, save, native_is_fresh=True) if is_recorded else None
+            fingerprint = record_saved(local, save, True, logs=False) if is_recorded else None
         except Exception as error:  # As on a disk, the model is saved all the same.
             failure = error
         for warning in upload_model(_saved_place(local, save), url):
@@ -195,6 +200,8 @@ def _save_and_upload(
     shutil.rmtree(folder, ignore_errors=True)
     if failure:
         raise failure
+    if fingerprint:
+        log_event("saved", url, fingerprint.pin)
     return fingerprint
 
 

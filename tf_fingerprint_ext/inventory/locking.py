@@ -85,9 +85,12 @@ def covered(results: list[ScanResult], version: int) -> list[ScanResult]:
 
 def write_lock(path: str, results: list[ScanResult], exact: bool) -> None:
     models = {_key(r): _entry(r.fingerprint, exact) for r in results if r.fingerprint}
+    # An older release must still read the file, unless it has a kind that such a release lacks.
+    kinds = {result.fingerprint.kind for result in results if result.fingerprint}
+    version = max([1 + exact, *(kind_named(kind).lock_version for kind in kinds)])
     version_to_replace(path)
     folder, name = file_at(path, through_link=True)
-    folder.write(name, [encode_lock(Lock(models, exact))])
+    folder.write(name, [encode_lock(Lock(models, version))])
 
 
 def drift(lock: Lock, results: list[ScanResult]) -> list[Drift]:

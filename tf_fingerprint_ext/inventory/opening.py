@@ -10,7 +10,7 @@ from tf_fingerprint_ext.formats import foreign
 from tf_fingerprint_ext.formats.window import window_in
 from tf_fingerprint_ext.inventory import file_names
 from tf_fingerprint_ext.inventory.results import Finding, Note, Skipped, failure
-from tf_fingerprint_ext.inventory.walking import Lead, walk
+from tf_fingerprint_ext.inventory.walking import Lead, too_new, walk
 from tf_fingerprint_ext.kinds import locating, table
 from tf_fingerprint_ext.models.model import Place
 from tf_fingerprint_ext.storage import archives, paths
@@ -37,7 +37,7 @@ def root_at(path: PathLike) -> Tree:
     return folder.at(name) if entry and entry.kind == "file" else tree
 
 
-def leads_from(root: Tree, all_kinds: bool) -> Iterator[Lead | Finding]:
+def leads_from(root: Tree, covers: int) -> Iterator[Lead | Finding]:
     """An archive counts as a folder. A root that is one file is read whatever its kind.
 
     Raises:
@@ -55,7 +55,7 @@ def leads_from(root: Tree, all_kinds: bool) -> Iterator[Lead | Finding]:
             tree = place.tree
     except ProblemError as error:
         return iter([failure(".", error)])
-    return walk(tree, all_kinds, open_archives=not isinstance(tree, ArchiveTree))
+    return walk(tree, covers, open_archives=not isinstance(tree, ArchiveTree))
 
 
 def follow_all(leads: Iterable[Lead | Finding], read: Reader[T]) -> Iterator[T | Finding]:
@@ -81,6 +81,8 @@ def follow(lead: Lead | Finding, read: Reader[T]) -> list[T | Finding]:
             if lead.opened_as == "archive":
                 return _search_archive(lead, read)
             place = _place(lead)
+            if place and table.kind_of(place).lock_version > lead.covers:
+                return [too_new(lead.path, table.kind_of(place).title)]
             return [read(lead, place)] if place else []
     except Exception as error:
         if lead.name and isinstance(error, NoModelError):
@@ -109,7 +111,7 @@ def _search_archive(archive: Lead, read: Reader[T]) -> list[T | Finding]:
     leads: list[Lead | Finding] = []
     if _may_hold_a_model(archive, entry):
         unpacked = archives.unpack(archive.tree, archive.name, entry)
-        leads += walk(unpacked, all_kinds=True, open_archives=False)
+        leads += walk(unpacked, archive.covers, open_archives=False)
     models = [lead for lead in leads if not isinstance(lead, (Note, Skipped))]
     if not models:
         return [Skipped(archive.path, "an archive without a model that gets an ID")]

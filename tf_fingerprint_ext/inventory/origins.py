@@ -12,6 +12,7 @@ from tf_fingerprint_ext.errors import (
     Problem,
 )
 from tf_fingerprint_ext.fingerprint import Fingerprint
+from tf_fingerprint_ext.formats.lockfile import EVERY_KIND
 from tf_fingerprint_ext.inventory import opening
 from tf_fingerprint_ext.inventory.results import Finding, Note, ScanResult, Skipped
 from tf_fingerprint_ext.inventory.walking import Lead
@@ -141,7 +142,7 @@ def _paths(given: Iterable[PathLike | Iterable[PathLike]]) -> Iterator[str]:
 def _leads(root: str) -> Iterator[Lead | Finding]:
     tree = opening.root_at(root)
     try:
-        leads = opening.leads_from(tree, all_kinds=True)
+        leads = opening.leads_from(tree, EVERY_KIND)
     except NoModelError as error:
         if tree.entry("") is None:
             raise

@@ -6,6 +6,7 @@ from functools import partial
 from types import EllipsisType
 
 from tf_fingerprint_ext.errors import FingerprintMismatchError, ProblemError
+from tf_fingerprint_ext.formats.lockfile import EVERY_KIND
 from tf_fingerprint_ext.inventory import opening
 from tf_fingerprint_ext.inventory.results import Finding
 from tf_fingerprint_ext.inventory.results import ScanResult as ScanResult  # Pickles name it here.
@@ -29,16 +30,18 @@ from tf_fingerprint_ext.verification.policy import Policy, judge
 class Options:
     verify: bool = False
     use_records: bool = False
-    all_kinds: bool = False
+    covers: int = 1  # The version of the lock file whose kinds are read.
     approved: Expected | None = None
+    allow_unrecorded: bool = False
 
 
 def parse_options(
     verify: bool, use_records: bool, all_kinds: bool, approved: Approved | EllipsisType
 ) -> Options:
     if approved is ...:
-        return Options(verify, use_records, all_kinds)
-    return Options(verify, use_records=False, all_kinds=True, approved=read_approved(approved))
+        return Options(verify, use_records, EVERY_KIND if all_kinds else 1)
+    expected = read_approved(approved)
+    return Options(verify, False, expected.covers, expected)
 
 
 def scan(
@@ -65,7 +68,7 @@ def scan(
 
 def survey(root: PathLike, options: Options) -> Iterator[Finding]:
     """As `scan`, with what was skipped and the notes among the results."""
-    leads = opening.leads_from(opening.root_at(root), options.all_kinds)
+    leads = opening.leads_from(opening.root_at(root), options.covers)
     return opening.follow_all(leads, partial(read_lead, options))
 
 
@@ -86,7 +89,7 @@ def _read(options: Options, path: str, place: Place, snapshot: Snapshot) -> Scan
     record = None if options.verify else _record(place, snapshot)
     if options.use_records and record and _sizes_match(record, snapshot.listing):
         return replace(sized, fingerprint=record.fingerprint, source="record")
-    policy = Policy.expecting(options.approved)
+    policy = replace(Policy.expecting(options.approved), allow_unrecorded=options.allow_unrecorded)
     if options.verify:
         examined = examine(place, policy, snapshot)
         findings, verdict = examined.findings, examined.verdict

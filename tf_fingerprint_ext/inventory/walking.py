@@ -8,6 +8,7 @@ from typing import NamedTuple
 from tf_fingerprint_ext.errors import FingerprintError, Problem, ProblemError
 from tf_fingerprint_ext.fingerprint import SAVED_MODEL
 from tf_fingerprint_ext.formats import layout
+from tf_fingerprint_ext.formats.lockfile import EVERY_KIND
 from tf_fingerprint_ext.inventory import file_names, versions
 from tf_fingerprint_ext.inventory.file_names import Guess, OpenedAs
 from tf_fingerprint_ext.inventory.listing import UNMEASURED, Lister
@@ -30,6 +31,7 @@ class Lead:
     name: str = ""  # Of a file or a checkpoint in the tree; "" if the tree is the model.
     kind: str = ""  # As in `Guess`.
     candidates: tuple[str, ...] | None = None
+    covers: int = EVERY_KIND  # As in `Expected`.
     listed: Listing | None = None  # A SavedModel's files, where a bulk listing gave them.
 
 
@@ -51,10 +53,17 @@ class _Visit(NamedTuple):
     entered: _Folder | None = None
 
 
-def walk(root: Tree, all_kinds: bool, open_archives: bool) -> "Iterator[Lead | Finding]":
-    """A link is followed unless it leads back to a folder above it."""
+def too_new(path: str, what: str) -> Skipped:
+    return Skipped(path, f"{what}, which this lock file or list is too old to cover")
+
+
+def walk(root: Tree, covers: int, open_archives: bool) -> "Iterator[Lead | Finding]":
+    """A link is followed unless it leads back to a folder above it.
+
+    `covers` is the version of the lock file whose kinds are to be read. The others are skipped.
+    """
     try:
-        walker = _Walker(root, all_kinds, open_archives)
+        walker = _Walker(root, covers, open_archives)
         found, top = walker.enter_root()
     except FingerprintError as error:
         found, top = [failure(".", error)], None
@@ -71,8 +80,8 @@ def walk(root: Tree, all_kinds: bool, open_archives: bool) -> "Iterator[Lead | F
 
 
 class _Walker:
-    def __init__(self, root: Tree, all_kinds: bool, open_archives: bool) -> None:
-        self._root, self._all_kinds, self._open_archives = root, all_kinds, open_archives
+    def __init__(self, root: Tree, covers: int, open_archives: bool) -> None:
+        self._root, self._covers, self._open_archives = root, covers, open_archives
         self._lister = Lister(root)
         self._visited: set[Hashable] = set()
 
@@ -136,21 +145,28 @@ class _Walker:
     def _other_kind(
         self, path: str, guess: Guess, folder: str, entry: Entry | None
     ) -> "list[Lead | Finding]":
+        reads_all = self._covers > 1
         if guess.opened_as is None:
             return [Skipped(path, f"{guess.what}, which gets no ID")]
-        if guess.opened_as == "unknown" and self._all_kinds and entry is UNMEASURED:
+        if guess.opened_as == "unknown" and reads_all and entry is UNMEASURED:
             entry = self._root.entry(path)
-        if guess.opened_as == "unknown" and not (self._all_kinds and entry and entry.size):
+        if guess.opened_as == "unknown" and not (reads_all and entry and entry.size):
             return []
-        if not self._all_kinds:
+        if not reads_all:
             return [Skipped(path, f"{guess.what}, which --all includes")]
+        if guess.kind and table.kind_named(guess.kind).lock_version > self._covers:
+            return [too_new(path, guess.what)]
         if guess.opened_as == "archive" and not self._open_archives:
             return [Skipped(path, "an archive within an archive")]
         if entry and entry.kind in ("broken", "special"):
             problem = _dead_link(guess.name) if entry.kind == "broken" else not_a_file(guess.name)
             return [ScanResult(path, problems=(problem,))]
         tree = self._root.at(folder)
-        return [Lead(path, guess.opened_as, tree, guess.name, guess.kind, guess.candidates)]
+        return [
+            Lead(
+                path, guess.opened_as, tree, guess.name, guess.kind, guess.candidates, self._covers
+            )
+        ]
 
     def _version_without_model(
         self, parent: _Folder, name: str, children: Listing

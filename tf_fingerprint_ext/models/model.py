@@ -1,12 +1,14 @@
 """What every kind of model has in common: where it is, and what it holds."""
 
 import abc
-from collections.abc import Collection, Iterator, Mapping, Sequence
+import math
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar
 
 from tf_fingerprint_ext.fingerprint import Fingerprint
 from tf_fingerprint_ext.models.effect import Effect
+from tf_fingerprint_ext.models.summary import Summary
 from tf_fingerprint_ext.scheme.digests import FileDigest, Role, TensorDigest
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.storage.tree import Tree
@@ -30,11 +32,25 @@ class Place:
         return self.tree.at(self.name).path if self.name else self.tree.path
 
 
+@dataclass(frozen=True)
+class Quantization:
+    """A stored number stands for `(number - zero point) * scale`.
+
+    There is one scale, or one for each index of `axis`, or one for each `block` numbers in a row.
+    """
+
+    scales: Sequence[float]
+    zero_points: Sequence[int]
+    axis: int = 0
+    block: int = 0
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Model(abc.ABC):
     """One reading of a model. Each kind has a subclass."""
 
     states_outputs: ClassVar[bool] = False  # Whether `signatures` has the shapes of its outputs.
+    is_conversion: ClassVar[bool] = False  # Whether a converter may have reshaped its weights.
     assets_hold_weights: ClassVar[bool] = False
 
     place: Place
@@ -56,6 +72,21 @@ class Model(abc.ABC):
 
     def tensor_names(self) -> Mapping[bytes, str]:
         """What the user calls each tensor, where the model says more than its key."""
+        return {}
+
+    def summary(self) -> Summary:
+        """It reads no tensor."""
+        return Summary(sum(math.prod(self.tensors[key].shape) for key in self.computes_with()))
+
+    def details(self) -> Iterable[str]:
+        """One line for each layer or op, in an order and words that a rebuild keeps."""
+        return ()
+
+    def quantization(self, key: bytes) -> Quantization | None:
+        return None
+
+    def biases(self) -> Mapping[bytes, bytes]:
+        """For the key of each kernel of a converted model, that of the bias which its op adds."""
         return {}
 
     def settings(self) -> object:

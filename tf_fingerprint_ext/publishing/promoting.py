@@ -29,6 +29,7 @@ from tf_fingerprint_ext.storage.tree import Tree
 from tf_fingerprint_ext.text import printable, some
 from tf_fingerprint_ext.verification.approved_lists import Approved, parse_wanted
 from tf_fingerprint_ext.verification.checking import check
+from tf_fingerprint_ext.verification.event_log import log_event, remarks_on
 from tf_fingerprint_ext.verification.pins import Expect, Expected
 from tf_fingerprint_ext.verification.policy import Policy
 
@@ -104,8 +105,14 @@ def promote(
     place = locate(source)
     with problems_raised(place.path):
         if next:
-            return _to_next_version(place, targets.folder_outside(place, target), expected)
-        return _to_target(place, targets.target_for(place, target), expected)
+            done = _to_next_version(place, targets.folder_outside(place, target), expected)
+        else:
+            done = _to_target(place, targets.target_for(place, target), expected)
+    if done.copied:
+        log_event(
+            "promoted", done.path, done.fingerprint.pin, remarks_on(done.fingerprint, [expected])
+        )
+    return done
 
 
 def _to_target(source: Place, target: Target, expected: Expected) -> Promotion:
@@ -194,6 +201,7 @@ def _require_base_folder(base: Tree) -> None:
 def _check(source: Place, place: Place, expected: Expected) -> _Passed:
     report = check(place, Policy((expected,)))
     if not report.ok or report.fingerprint is None:
+        log_event("refused", source.path, report.to_dict()["pin"])
         raise FingerprintMismatchError(source.path, report.problems)
     return _Passed(report.fingerprint, report.notes)
 
@@ -201,7 +209,7 @@ def _check(source: Place, place: Place, expected: Expected) -> _Passed:
 def _check_copy(source: Place, copy: Copy, expected: Expected) -> _Passed:
     # The source may have become a model of another kind since we found it.
     place = copy.place if copy.place.name else place_at(copy.place.tree)
-    copy, kept = without_other_models(replace(copy, place=place))
+    copy, kept = without_other_models(replace(copy, place=place), expected.covers)
     on_its_disk = staging.is_hidden_folder(copy.workspace)
     with staging.flushing(copy.folder) if on_its_disk else contextlib.nullcontext():
         passed = _check(source, place, expected)

@@ -25,13 +25,13 @@ from tf_fingerprint_ext.storage.tree import join
 _KERAS_WEIGHTS = re.compile(r"(^|/)model\.weights\.(h5|npz|json)$", re.IGNORECASE)
 
 
-def without_other_models(copy: Copy) -> tuple[Copy, list[str]]:
+def without_other_models(copy: Copy, covers: int) -> tuple[Copy, list[str]]:
     """Also returns the other models that must stay, since the model or its record lists them."""
     needed, recorded = _own_files(copy)
     staying = needed | {name for name in recorded if not _KERAS_WEIGHTS.search(name)}
     while True:  # Taking one away can uncover another, such as the shard of a damaged list.
         names = set(copy.files().listing)
-        found = dict(_other_models(copy, names))
+        found = dict(_other_models(copy, names, covers))
         doomed = set(filter(_KERAS_WEIGHTS.search, names)).union(*found.values()) - staying
         if not doomed:
             return copy, sorted(found)
@@ -56,7 +56,7 @@ def _own_files(copy: Copy) -> tuple[set[str], set[str]]:
     return {join(inner, name) for name in needed}, recorded
 
 
-def _other_models(copy: Copy, names: set[str]) -> Iterator[tuple[str, set[str]]]:
+def _other_models(copy: Copy, names: set[str], covers: int) -> Iterator[tuple[str, set[str]]]:
     """The path and the files of each, and of all else that would fail a scan."""
     ours = Place(copy.place.kind, copy.files().tree.at(_inner(copy, copy.place)), copy.place.name)
 
@@ -73,7 +73,7 @@ def _other_models(copy: Copy, names: set[str]) -> Iterator[tuple[str, set[str]]]
             return None
         return {join(_inner(copy, place), name) for name in kind.list_files(place)}
 
-    for lead in walk(copy.files().tree, all_kinds=True, open_archives=True):
+    for lead in walk(copy.files().tree, covers, open_archives=True):
         for found in opening.follow(lead, files_of):
             if not isinstance(lead, Note) and not isinstance(found, (Note, Skipped)):
                 files = found if isinstance(found, set) else below(lead.path)

@@ -210,6 +210,24 @@ def lock(file: BinaryIO | int, wait: bool) -> None:
         fcntl.flock(file, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
+@contextlib.contextmanager
+def exclusively(path: str) -> Iterator[None]:
+    """Waits for its turn at a file that each holder may replace. Windows takes no turns."""
+    with contextlib.ExitStack() as held:
+        try:
+            while os.name != "nt":
+                file = held.enter_context(open(path, "r+b", 0))
+                if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+                    raise OSError("it is not a regular file")
+                lock(file, wait=True)
+                if os.path.samestat(os.fstat(file.fileno()), os.stat(path)):
+                    break
+                held.close()
+        except OSError as error:
+            raise tree.cannot("change", path, error.strerror or error) from error
+        yield
+
+
 def _create_locked(path: str) -> BinaryIO:
     while True:
         file = open(path, "xb")  # noqa: SIM115

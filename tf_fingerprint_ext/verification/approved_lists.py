@@ -1,8 +1,10 @@
 """Approved lists: the IDs and pins that a deployment accepts."""
 
+import contextlib
 import functools
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from types import EllipsisType
 
 from tf_fingerprint_ext.errors import FingerprintError, MalformedError, UsageError
@@ -50,22 +52,29 @@ def _from_values(values: Iterable[object]) -> Expected:
 
 
 def _from_file(path: str) -> Expected:
-    try:
+    with unusable_list(path):
         data = read_whole(path, limits.LOCK_BYTES)
         if data is None:
             raise MalformedError("there is no such file")
-        pins, exact = _decoded(data)
-        if not pins:
+        expected = _decoded(data)
+        # One that `approve` made may be empty on purpose, and then refuses every model.
+        if not expected.pins and expected.covers != lockfile.EVERY_KIND:
             raise MalformedError("it is empty of IDs, so no model can pass")
+    return replace(expected, source=path)
+
+
+@contextlib.contextmanager
+def unusable_list(path: str) -> Iterator[None]:
+    try:
+        yield
     except MalformedError as error:
         raise FingerprintError(
             f"Cannot use the approved list {printable(path)}: {error}. {_REMEDY}"
         ) from error
-    return Expected(pins, exact, path)
 
 
 @functools.lru_cache(maxsize=4)
-def _decoded(data: bytes) -> tuple[frozenset[str], bool]:
+def _decoded(data: bytes) -> Expected:
     """A gate reads its lists at each load. Only equal bytes prove that one has not changed."""
-    pins, exact = lockfile.decode_list(data)
-    return frozenset(pins), exact
+    remarks, exact, covers, _ = lockfile.decode_list(data)
+    return Expected(frozenset(remarks), exact, "", covers, remarks)

@@ -1,11 +1,12 @@
 """The IDs and pins that a model is expected to have one of."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from types import EllipsisType
 
 from tf_fingerprint_ext.errors import Problem, UsageError
 from tf_fingerprint_ext.fingerprint import Fingerprint, id_in, parse_pin
+from tf_fingerprint_ext.formats.lockfile import OLDER_KINDS
 from tf_fingerprint_ext.support.arguments import one_or_several
 from tf_fingerprint_ext.text import printable, some
 
@@ -22,6 +23,11 @@ class Expected:
     pins: frozenset[str]
     exact: bool = False
     source: str = ""  # The approved list that they come from, if any.
+    covers: int = OLDER_KINDS  # Loads and scans leave the kinds that came later unchecked.
+    remarks: Mapping[str, str] = field(default_factory=dict, compare=False)
+
+    def remark_on(self, found: Fingerprint) -> str:
+        return self.remarks.get(str(found.pin)) or self.remarks.get(str(found.id), "")
 
     def match(self, known: Iterable[Fingerprint]) -> Fingerprint | None:
         """The first of one model's fingerprints that is admitted."""

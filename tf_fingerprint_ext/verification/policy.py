@@ -32,6 +32,7 @@ class Policy:
     expected: tuple[Expected, ...] = ()  # Each must admit it.
     deny: frozenset[str] = frozenset()
     strict: bool = False
+    allow_unrecorded: bool = False
 
     @classmethod
     def expecting(cls, expected: Expected | None) -> "Policy":
@@ -66,11 +67,18 @@ def judge(findings: Findings, policy: Policy) -> Verdict:
     problems, notes = [*findings.problems, *refusals], list(findings.notes)
 
     lenient, strict = _GRADES[findings.basis][bool(match) :: 2]
+    if (
+        lenient is _FAILED
+        and policy.allow_unrecorded
+        and findings.lack
+        and findings.lack.kind == "no-fingerprint"
+    ):
+        lenient = _PARTIAL
     if findings.lack and (strict if policy.strict else lenient) is _FAILED:
         problems.append(findings.lack)
     elif strict is _FAILED:
         expected_all_the_same = f"The ID is the expected one, but {findings.lack}"
-        notes.append(expected_all_the_same if match else findings.unchecked)
+        notes.append(expected_all_the_same if match else findings.unchecked or str(findings.lack))
 
     is_refused = bool(refusals) or (policy.binding and not known)
     has_pin = any(

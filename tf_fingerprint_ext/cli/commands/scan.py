@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Collection, Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from tf_fingerprint_ext.cli import scan_text
@@ -42,12 +42,14 @@ def run(args: Namespace, out: Output) -> Outcome:
     options = parse_options(
         verify=args.verify,
         use_records=not (is_gate or args.duplicates or args.lineage),
-        all_kinds=args.all or (lock is not None and lock.exact),
+        all_kinds=args.all,
         approved=... if args.approved is None else args.approved,
     )
+    if lock is not None and args.approved is None:
+        options = replace(options, covers=max(options.covers, lock.version))
     results, skipped, notes = _listed(_findings(args, options), options, out)
     notes += _bare_id_notes(args, options, lock, results)
-    if old_version == "2" and not args.all:
+    if old_version in ("2", "3") and not args.all:
         notes.append(f"{args.lock} held the pins of every kind of model. Add --all to keep that.")
     for note in notes:
         out.line(note, "note: ", CAUTION)
@@ -67,9 +69,7 @@ def run(args: Namespace, out: Output) -> Outcome:
     if args.lock is not None:
         _write_lock(args, results, code, out)
     if lock is not None:
-        drifts = locking.drift(
-            lock, results if args.all or lock.exact else locking.covered(results, 1)
-        )
+        drifts = locking.drift(lock, locking.covered(results, max(lock.version, 1 + args.all)))
         scan_text.print_drift(drifts, args.check, lock.exact, code != UNABLE, out)
         document["drift"] = [asdict(drift) for drift in drifts]
         code = max(code, FAILED if drifts else FINE)
@@ -114,7 +114,7 @@ def _exit_code(result: ScanResult) -> int:
 
 def _nothing_checked(args: Namespace, options: Options, skipped: list[Skipped]) -> FingerprintError:
     unwritten = "" if args.lock is None else f" and {args.lock} was not written"
-    remedy = "Check the path" + (", or add --all" if skipped and not options.all_kinds else "")
+    remedy = "Check the path" + (", or add --all" if skipped and options.covers == 1 else "")
     return FingerprintError(
         printable(f"{args.root} holds no model, so nothing was checked{unwritten}. {remedy}.")
     )

@@ -1,0 +1,26 @@
+"""The `revoke` command."""
+
+from argparse import ArgumentParser, Namespace
+
+from tf_fingerprint_ext.cli.outcomes import FINE, Outcome, each, print_notes
+from tf_fingerprint_ext.cli.output import GOOD, Output, progress
+from tf_fingerprint_ext.verification.approving import revoke
+
+SUMMARY = "Take each model or pin off an approved list."
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("models", metavar="MODEL_OR_PIN", nargs="+", help="a model, or its pin")
+    parser.add_argument("--list", metavar="FILE", required=True, help="the approved list")
+
+
+def run(args: Namespace, out: Output) -> Outcome:
+    def edit(model: str) -> Outcome:
+        with progress(model):
+            change = revoke(model, args.list)
+        for pin in change.pins:
+            out.line(pin, "REVOKED  ", GOOD)
+        print_notes(change.notes, out)
+        return FINE, {"ok": True, "pins": change.pins, "notes": change.notes}
+
+    return each(args.models, out, edit)
