@@ -34,7 +34,7 @@ def test_show_and_verify(toy):
 
 def test_messages_name_it(toy):
     assert "is a toy, which cannot hold a record" in cli("write", toy).err
-    assert "a checkpoint or a toy." in cli("show", toy.parent / "absent").err
+    assert " or a toy." in cli("show", toy.parent / "absent").err
     assert "its kind is toy" in cli("normalize", toy, toy.with_name("b.toy")).err
 
 

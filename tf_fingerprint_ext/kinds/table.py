@@ -4,13 +4,16 @@ import functools
 import importlib
 from collections.abc import Iterator
 
-from tf_fingerprint_ext.fingerprint import CHECKPOINT, HDF5, KERAS, SAVED_MODEL
+from tf_fingerprint_ext.fingerprint import CHECKPOINT, GRAPH_DEF, HDF5, KERAS, SAVED_MODEL, TFLITE
 from tf_fingerprint_ext.kinds.kind import Kind
 from tf_fingerprint_ext.models.model import Place
 from tf_fingerprint_ext.text import either
 
 # For each name, the module that has its `KIND`. None is imported until it is asked.
-KINDS = {name: f"{__package__}.{name}" for name in (SAVED_MODEL, KERAS, HDF5, CHECKPOINT)}
+KINDS = {
+    name: f"{__package__}.{name}"
+    for name in (SAVED_MODEL, KERAS, HDF5, CHECKPOINT, TFLITE, GRAPH_DEF)
+}
 
 
 def kind_named(name: str) -> Kind:
