@@ -22,6 +22,7 @@ NATIVE_FIELDS = (
 )
 _ID = re.compile(r"fp([0-9]{1,9}):[0-9a-f]{64}")
 _PIN = re.compile(_ID.pattern + r"(\+[0-9a-f]{64})?")
+_SHORT = re.compile(r"(fp1:)?[0-9a-f]{6,63}(\.\.\.|\u2026)?")
 _ANY_SCHEME = re.compile(r"fp([0-9]{1,9}):")
 # What people paste around a pin: spaces of every kind, byte order marks and quotes.
 SPACES = " \t\r\n\f\v\x1c\x1d\x1e\x1f\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff"
@@ -130,6 +131,11 @@ def parse_pin(value: object, role: str) -> str:
         )
     if not _PIN.fullmatch(text):
         shown = quoted(value if isinstance(value, str) else repr(value))
+        if _SHORT.fullmatch(text):
+            raise UsageError(
+                f"{role} is {shown}, which is not a model ID but only the start of one, as tables "
+                "print it. `tf-fingerprint show MODEL --pin` and `scan --json` give the whole one."
+            )
         raise UsageError(
             f"{role} is {shown}, which is not a model ID. An ID is 'fp1:' and 64 hex digits, and "
             "a pin may add '+' and 64 more; `tf-fingerprint show DIR` prints both."

@@ -3,7 +3,10 @@
 import contextlib
 import json
 import os
+import pkgutil
 import pty
+import re
+import shlex
 import subprocess
 import sys
 
@@ -11,7 +14,8 @@ import pytest
 
 import tf_fingerprint_ext as tfe
 from tests.support import OTHER_ID, SHARD, cli, environment, flip, python, strip_record
-from tf_fingerprint_ext.cli.main import main
+from tf_fingerprint_ext.cli import commands
+from tf_fingerprint_ext.cli.main import _parser, main
 
 PARTS = ["id", "program", "signatures", "objects", "weights", "assets"]
 
@@ -179,3 +183,13 @@ with contextlib.redirect_stderr(sys.stdout):
 """
     message, code = python(code, model).splitlines()
     assert "not enough memory" in message and code == "2"
+
+
+def test_each_help_has_two_examples_that_parse(capsys):
+    for module in pkgutil.iter_modules(commands.__path__):
+        with pytest.raises(SystemExit):
+            main([module.name, "--help"])
+        examples = re.findall("^  tf-fingerprint (.*)", capsys.readouterr().out, re.MULTILINE)
+        assert len(examples) == 2, module.name
+        for example in examples:
+            assert _parser().parse_args(shlex.split(example)).run.__module__.endswith(module.name)

@@ -1,6 +1,7 @@
 """`diff` for Keras files, HDF5 files and checkpoints, and between kinds."""
 
 import math
+import re
 import shutil
 
 import h5py
@@ -9,7 +10,7 @@ import pytest
 
 import tf_fingerprint_ext as tfe
 from tests.kind_files import KINDS, copied, edited_config, edited_weights, members, zipped
-from tests.support import cli
+from tests.support import ROOT, cli
 
 OLD = KINDS / "keras3.keras"
 EVERYTHING = "--allow", "program,signatures,objects,weights,assets"
@@ -169,3 +170,17 @@ def test_no_tensor_moves_from_itself(tmp_path):
         c.what for c in tfe.diff(KINDS / "keras2_weights.h5", new).changes if c.kind == "moved"
     }
     assert moves == {"the same values, at another place in the file"}
+
+
+def test_settings_that_a_version_added_do_not_hide_a_real_change():
+    old, new = (
+        ROOT / f"tests/faults/{n}.keras" for n in ("softmax_by_keras_3.8", "sigmoid_by_keras_3.16")
+    )
+    lines = cli("diff", old, new).out.splitlines()
+    assert re.fullmatch(r"The versions differ: Keras 3\.8\.0 wrote .* Keras 3\.16\..*", lines[0])
+    assert lines[2:5] == [
+        "program: leaving out 29 unused settings that only one version writes",
+        "  model: build_input_shape [None, 4] -> (not set)",
+        "  out: activation softmax -> sigmoid",
+    ]
+    assert sum(change.part == "program" for change in tfe.diff(old, new).changes) == 31

@@ -93,7 +93,7 @@ def test_a_lock_file_as_editors_save_it(tree, resave):
     ("text", "words"),
     [
         ("", "does not begin"),
-        ("tf-fingerprint-lock 3\n", "newer"),
+        ("tf-fingerprint-lock 4\n", "newer"),
         (f"tf-fingerprint-lock 1\nfp2:{'0' * 64}  a\n", "upgrade"),
         ("tf-fingerprint-lock 1\n<<<<<<< HEAD\n", "line 2"),
         (f"tf-fingerprint-lock 1\n{OTHER_ID}\n", "line 2"),

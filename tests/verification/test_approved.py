@@ -77,7 +77,7 @@ def test_the_paths_of_a_lock_file_are_ignored(tmp_path):
         ("", "empty"),
         (f"# {ID}\n\n,\n''\n", "empty"),
         ("tf-fingerprint-lock 2\n", "empty"),
-        (f"tf-fingerprint-lock 3\n{ID} a\n", "newer"),
+        (f"tf-fingerprint-lock 4\n{ID} a\n", "newer"),
         (f"{LOCK}tf-fingerprint-lock 1\n{ID} a\n", "line 4"),
         (f"{LIST}{ID[:-1]}\n", "line 3"),
         (f"{ID}+\n", "line 1"),

@@ -3,6 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
+ALLOW_UNRECORDED = "pass a sound model that has no record, as partly checked"
+
 
 def add_expectation(parser: ArgumentParser, required: bool) -> None:
     options = parser.add_mutually_exclusive_group(required=required)

@@ -15,8 +15,17 @@ from tf_fingerprint_ext.support.version import VERSION
 
 _INTERRUPTED = 130
 _EPILOG = (
-    "Exit 0: fine, or the same. Exit 1: a check failed, or the models differ. "
+    "Exit 0: fine, or the same. Exit 1: a check failed, or the models differ.\n"
     "Exit 2: the command could not run."
+)
+_DESCRIPTION = """Tells you which TensorFlow or Keras model you have.
+
+  An ID names what a model computes: its program, interface, weights and assets.
+  A pin is the ID and a digest of whatever else a loader reads. Deploy by pins.
+  A record, stored in the model, lets `verify` name the file that has changed."""
+_EXAMPLES = (
+    "tf-fingerprint show model.keras",
+    "tf-fingerprint approve model.keras --list approved.txt",
 )
 _NO_MEMORY = (
     "There is not enough memory to read the model. This says nothing about the model. Give the "
@@ -24,12 +33,17 @@ _NO_MEMORY = (
 )
 
 
+def _epilog(examples: Sequence[str]) -> str:
+    return "\n".join(["examples:", *(f"  {line}" for line in examples), "", _EPILOG])
+
+
 def _parser(wanted: str = "") -> argparse.ArgumentParser:
     """If `wanted` is a command, the others are left out, which saves importing them."""
     parser = argparse.ArgumentParser(
         prog="tf-fingerprint",
-        description="Tells you which TensorFlow or Keras model you have.",
-        epilog=_EPILOG,
+        description=_DESCRIPTION,
+        epilog=_epilog(_EXAMPLES),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {VERSION}")
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -39,7 +53,12 @@ def _parser(wanted: str = "") -> argparse.ArgumentParser:
         text = command.SUMMARY
         # An abbreviated option would stop working when a later release adds one like it.
         sub = subparsers.add_parser(
-            name, help=text, description=text, epilog=_EPILOG, allow_abbrev=False
+            name,
+            help=text,
+            description=text,
+            epilog=_epilog(getattr(command, "EXAMPLES", ())),
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
         )
         sub.add_argument("--json", action="store_true", help="print one JSON document")
         sub.set_defaults(run=command.run)

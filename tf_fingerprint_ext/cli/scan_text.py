@@ -5,7 +5,7 @@ from tf_fingerprint_ext.cli.output import BAD, CAUTION, GOOD, HEADING, PLAIN, Ou
 from tf_fingerprint_ext.inventory import relations
 from tf_fingerprint_ext.inventory.locking import Drift
 from tf_fingerprint_ext.inventory.relations import Duplicates, Relative, SharedProgram
-from tf_fingerprint_ext.inventory.results import ScanResult, Skipped
+from tf_fingerprint_ext.inventory.results import ScanResult, Skipped, is_sound
 from tf_fingerprint_ext.inventory.scanning import Options
 from tf_fingerprint_ext.text import count, rough_size, some
 
@@ -18,7 +18,9 @@ def print_heading(out: Output) -> None:
 
 
 def print_row(result: ScanResult, options: Options, out: Output) -> None:
-    if not result.ok:
+    if not result.ok and is_sound(result):
+        status, style = "NO RECORD", CAUTION
+    elif not result.ok:
         status, style = "UNREAD" if result.storage_failed else "FAILED", BAD
     elif options.verify:
         status, style = ("partial", CAUTION) if result.partial else ("ok", GOOD)
@@ -30,7 +32,7 @@ def print_row(result: ScanResult, options: Options, out: Output) -> None:
     out.line(
         f"{short:<{_SHORT + 2}}{rough_size(result.size):>10}  {result.path}", f"{status:<10}", style
     )
-    print_problems(result.problems, out)
+    print_problems(() if is_sound(result) else result.problems, out)
 
 
 def print_skipped(skipped: list[Skipped], out: Output) -> None:
@@ -42,10 +44,18 @@ def print_skipped(skipped: list[Skipped], out: Output) -> None:
 
 def print_totals(results: list[ScanResult], skipped: list[Skipped], out: Output) -> None:
     unread = sum(result.storage_failed for result in results)
-    failed = sum(not result.ok for result in results) - unread
-    totals = {"failed": failed, "could not be read": unread, "skipped": len(skipped)}
+    failed = sum(not is_sound(result) for result in results) - unread
+    unrecorded = sum(not result.ok for result in results) - failed - unread
+    totals = {
+        "failed": failed,
+        "without a record": unrecorded,
+        "could not be read": unread,
+        "skipped": len(skipped),
+    }
     shown = [f"{number:,} {what}" for what, number in totals.items() if number]
     out.line(", ".join([count(len(results), "model"), *shown]) + ".")
+    if unrecorded:
+        out.line("Record those with `tf-fingerprint write`, or pass them with --allow-unrecorded.")
     if any(result.source == "record" for result in results):
         out.line("Recorded IDs come from fingerprint.pb and are not checked; --verify checks them.")
 
@@ -78,7 +88,9 @@ def print_lineage(family: list[Relative], out: Output) -> None:
         out.line(f"  {trunk}{branch}{relative.id[:_SHORT]}  {where}")
 
 
-def print_drift(drifts: list[Drift], lock: str, exact: bool, complete: bool, out: Output) -> None:
+def print_drift(
+    drifts: list[Drift], lock: str, exact: bool, complete: bool, unchecked: list[str], out: Output
+) -> None:
     out.line()
     for drift in drifts:
         ids = f": {drift.locked} -> {drift.found or 'damaged'}" if drift.kind == "changed" else ""
@@ -86,6 +98,8 @@ def print_drift(drifts: list[Drift], lock: str, exact: bool, complete: bool, out
     if drifts:
         how = "--all --lock" if exact else "--lock"
         out.line(f"The tree does not match {lock}. If that is intended, run scan with {how} again.")
+    elif complete and unchecked:
+        out.line(f", which does not cover {some(unchecked)}.", f"The tree matches {lock}", CAUTION)
     elif complete:
         out.line("", f"The tree matches {lock}.", GOOD)
     else:

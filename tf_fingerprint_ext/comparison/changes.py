@@ -23,7 +23,11 @@ _MOST_LAYERS = 6
 class Topic(enum.Enum):
     """What a program needs to know of a change, beyond its part and its kind."""
 
-    OTHER, VALUES, UNEXPLAINED, KEEPS_SHAPES = range(4)
+    OTHER = enum.auto()
+    VALUES = enum.auto()  # A tensor has other values, in the same dtype and shape.
+    UNEXPLAINED = enum.auto()
+    KEEPS_SHAPES = enum.auto()  # It cannot change the shape or dtype of a layer's output.
+    UNSET = enum.auto()  # Only one side has the setting, and there it is None or False.
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,7 @@ class Diff:
     equivalent: bool = False  # Whether the IDs differ, yet all signatures are proved equivalent.
     notes: tuple[str, ...] = ()
     gates: tuple[Gate, ...] = ()
+    writers: tuple[str, ...] = ()  # The library and version that wrote each model, if they differ.
 
     def __bool__(self) -> bool:
         return bool(self.changed)
@@ -86,6 +91,7 @@ class Diff:
             "new_effects": [effect.to_dict() for effect in self.new_effects],
             "equivalent": self.equivalent,
             "notes": list(self.notes),
+            "writers": list(self.writers),
             "gates": [gate.to_dict() for gate in self.gates],
         }
 
@@ -110,6 +116,11 @@ def causes_in(diff: Diff, part: str) -> list[Change]:
     return [change for change in diff.changes if change.part == part and not change.incidental]
 
 
+def writers_text(diff: Diff) -> list[str]:
+    text = "The versions differ: {} wrote the old model, and {} the new one."
+    return [printable(text.format(*diff.writers))] if diff.writers else []
+
+
 def rows(diff: Diff) -> Iterator[Row]:
     """Rows under a heading begin with two spaces."""
     if not diff.changed:
@@ -117,7 +128,12 @@ def rows(diff: Diff) -> Iterator[Row]:
         remark = f" (but the pin differs, in {names})" if names else ""
         yield from map(Row, [f"Same model: {diff.new.id}{remark}", *diff.notes])
         return
-    top = [f"Changed: {', '.join(diff.changed)}", *[EQUIVALENT] * diff.equivalent, *diff.notes]
+    top = [
+        *writers_text(diff),
+        f"Changed: {', '.join(diff.changed)}",
+        *[EQUIVALENT] * diff.equivalent,
+        *diff.notes,
+    ]
     yield from map(Row, top)
     sections = list(_sections(diff))
     # One line is left for the caller's verdict.

@@ -11,6 +11,7 @@ from tf_fingerprint_ext.comparison.settings import (
     same,
     text,
     without,
+    without_unset,
 )
 from tf_fingerprint_ext.scheme.encoding import encode
 from tf_fingerprint_ext.scheme.keras_classes import LISTED, is_object, is_own
@@ -83,8 +84,11 @@ def _compare(old: Layer, new: Layer, where: str, prefix: str) -> Iterator[Change
     else:
         skipped = ("name", "inbound_nodes", "build_config")
         bare = [{**without(x, *skipped), "config": _own_settings(x)} for x in (old, new)]
+        in_use = set(differences_by_setting(without_unset(*bare), without_unset(*bare[::-1])))
         for setting, what in differences_by_setting(bare[0], bare[1]):
             topic = Topic.KEEPS_SHAPES if _keeps_shapes(old, new, setting) else Topic.OTHER
+            if (setting, what) not in in_use and is_own(old) and is_own(new):
+                topic = Topic.UNSET
             yield Change("program", "changed", where, what, _topic=topic)
         for what in differences(old.get("build_config"), new.get("build_config"), "build_config"):
             yield Change("program", "changed", where, what, incidental=True)

@@ -25,7 +25,7 @@ from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
 from tf_fingerprint_ext.scheme.object_tree import concrete_functions
 from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.support import collector
-from tf_fingerprint_ext.text import printable, some
+from tf_fingerprint_ext.text import count, printable, some
 
 _COUNTER = re.compile(r"_[0-9]+\b")
 # Freezing a graph or saving it again may replace these ops with others.
@@ -78,6 +78,7 @@ def _one_kind(old: Side, new: Side, needs_effects: bool) -> tuple[Diff, list[Wei
     summaries: dict[str, str] = {}
     weights: list[WeightChange] = []
     unmoved: tuple[str, ...] = ()
+    writers = _writers(old, new) if changed else ()
     for part in changed:
         if part == "weights":
             olds, news = pair_weights(old, new)
@@ -93,6 +94,15 @@ def _one_kind(old: Side, new: Side, needs_effects: bool) -> tuple[Diff, list[Wei
             continue
         if all(change.incidental for change in found):
             found = [dataclasses.replace(change, incidental=False) for change in found]
+        if writers and (unset := sum(change._topic is Topic.UNSET for change in found)):
+            # A new version writes its new settings into every layer.
+            found = [
+                dataclasses.replace(c, incidental=c.incidental or c._topic is Topic.UNSET)
+                for c in found
+            ]
+            summaries[part] = (
+                f"leaving out {count(unset, 'unused setting')} that only one version writes"
+            )
         if part == "signatures" and found:
             verdict = "would break" if any(c.breaking for c in found) else "keep working"
             summaries[part] = f"existing callers {verdict}"
@@ -114,6 +124,7 @@ def _one_kind(old: Side, new: Side, needs_effects: bool) -> tuple[Diff, list[Wei
         pinned=_pin_changes(old, new),
         new_effects=tuple(_new_effects(old, new)) if has_other_code or needs_effects else (),
         equivalent=bool(proof),
+        writers=writers,
         notes=(*(f"But {caveat}." for caveat in sorted(caveats)), *_outside_notes(new)),
     )
     return result, weights
@@ -131,6 +142,12 @@ def _two_kinds(old: Side, new: Side) -> tuple[Diff, list[WeightChange]]:
     return Diff(
         a, b, changed_parts(a, b), changes, {"weights": tally}, moved, notes=(note,)
     ), weights
+
+
+def _writers(old: Side, new: Side) -> tuple[str, ...]:
+    summaries = (side.model.summary() for side in (old, new) if side.model)
+    writers = tuple(f"{s.library} {s.version}" for s in summaries if s.library and s.version)
+    return writers if len(set(writers)) == 2 else ()
 
 
 def _outside_notes(new: Side) -> tuple[str, ...]:

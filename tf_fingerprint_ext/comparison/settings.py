@@ -48,6 +48,17 @@ def differences_by_setting(old: dict[str, Any], new: dict[str, Any]) -> Iterator
     yield from (("", what) for what in differences(old, new))
 
 
+def without_unset(value: Any, other: Any) -> Any:
+    """`value` less the settings, at any depth, that `other` lacks and that are None or False."""
+    if type(value) is not dict or type(other) is not dict:
+        return value
+    return {
+        key: without_unset(item, other.get(key))
+        for key, item in value.items()
+        if key in other or not (item is None or item is False)
+    }
+
+
 def _is_lambda(value: Any) -> bool:
     if is_object(value):
         return bool(value["class_name"] == "__lambda__")
@@ -101,6 +112,13 @@ def text(value: Any) -> str:
     return whole if len(whole) <= _MOST_CHARACTERS else whole[:_MOST_CHARACTERS] + "..."
 
 
+def _policy_name(settings: dict[str, Any]) -> str:
+    """The policy of a quantized layer states its mode and its source in place of a name."""
+    if settings.get("name") is None and "mode" in settings:
+        return f"{settings['mode']}_from_{settings.get('source_name')}"
+    return _text(settings.get("name"))
+
+
 def _text(value: Any) -> str:
     if value is _ABSENT:
         return "(not set)"
@@ -110,7 +128,7 @@ def _text(value: Any) -> str:
         return "shared"
     if is_object(value):
         if value["class_name"].endswith("Policy"):
-            return _text(settings_of(value).get("name"))
+            return _policy_name(settings_of(value))
         is_wrapped = value["class_name"] in ("function", "__tuple__")
         return _text(value["config"]) if is_wrapped else str(value["class_name"])
     if type(value) is list:

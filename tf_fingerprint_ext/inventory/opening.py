@@ -1,11 +1,12 @@
 """Turns a root into leads, and a lead into the place of a model. Archives are searched here."""
 
+import contextlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
+from typing import Literal, TypeVar
 
-from tf_fingerprint_ext.errors import NoModelError, ProblemError, problems_raised
+from tf_fingerprint_ext.errors import FingerprintError, NoModelError, ProblemError, problems_raised
 from tf_fingerprint_ext.formats import foreign
 from tf_fingerprint_ext.formats.window import window_in
 from tf_fingerprint_ext.inventory import file_names
@@ -16,7 +17,6 @@ from tf_fingerprint_ext.models.model import Place
 from tf_fingerprint_ext.storage import archives, paths
 from tf_fingerprint_ext.storage.archives import ArchiveTree, read_members
 from tf_fingerprint_ext.storage.local import LocalTree
-from tf_fingerprint_ext.storage.members import Member
 from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.storage.tree import Entry, Tree, changed_meanwhile
@@ -24,6 +24,7 @@ from tf_fingerprint_ext.support import limits, processes, workers
 from tf_fingerprint_ext.text import quoted
 
 T = TypeVar("T")
+_PYTORCH = (b"PK\3\4", b"\x80")  # A zip archive, or a pickle.
 Reader = Callable[[Lead, Place], T]
 
 
@@ -86,7 +87,7 @@ def follow(lead: Lead | Finding, read: Reader[T]) -> list[T | Finding]:
             return [read(lead, place)] if place else []
     except Exception as error:
         if lead.name and isinstance(error, NoModelError):
-            return [Skipped(lead.path, error.reason)]
+            return [Skipped(lead.path, error.reason, _is_foreign_model(lead))]
         return [failure(lead.path, error)]
 
 
@@ -101,7 +102,18 @@ def _place(lead: Lead) -> Place | None:
         return None
     head = window_in(lead.tree, lead.name, entry).read(0, foreign.HEAD_BYTES)
     found = (kind.find(tree, entry, {}) for kind in table.all_kinds() if kind.may_own("", head))
-    return next(filter(None, found), None)
+    place = next(filter(None, found), None)
+    if place is None and lead.name.endswith(".ckpt") and head.startswith(_PYTORCH):
+        raise NoModelError(lead.path, "perhaps a PyTorch file, which gets no ID")
+    return place
+
+
+def _is_foreign_model(lead: Lead) -> bool:
+    with contextlib.suppress(FingerprintError):
+        entry = lead.tree.entry(lead.name)
+        if entry and entry.kind == "file" and lead.opened_as != "unknown":
+            return foreign.what_it_is(window_in(lead.tree, lead.name, entry)) is not None
+    return True
 
 
 def _search_archive(archive: Lead, read: Reader[T]) -> list[T | Finding]:
@@ -109,12 +121,14 @@ def _search_archive(archive: Lead, read: Reader[T]) -> list[T | Finding]:
     if entry is None or entry.kind != "file":
         raise ProblemError(changed_meanwhile(archive.name))
     leads: list[Lead | Finding] = []
-    if _may_hold_a_model(archive, entry):
+    holds = _peek_into(archive, entry)
+    if holds == "ours":
         unpacked = archives.unpack(archive.tree, archive.name, entry)
         leads += walk(unpacked, archive.covers, open_archives=False)
     models = [lead for lead in leads if not isinstance(lead, (Note, Skipped))]
     if not models:
-        return [Skipped(archive.path, "an archive without a model that gets an ID")]
+        is_foreign = holds == "foreign" or any(getattr(x, "may_be_model", False) for x in leads)
+        return [Skipped(archive.path, "an archive without a model that gets an ID", is_foreign)]
 
     def outside(lead: Lead | Finding) -> Lead | Finding:
         if isinstance(lead, Note):
@@ -125,17 +139,17 @@ def _search_archive(archive: Lead, read: Reader[T]) -> list[T | Finding]:
     return list(follow_all(map(outside, leads), read))
 
 
-def _may_hold_a_model(archive: Lead, entry: Entry) -> bool:
+def _peek_into(archive: Lead, entry: Entry) -> Literal["ours", "foreign", "nothing"]:
     """Reads the names first, to unpack no data set. From a URL that would mean fetching twice."""
     if archive.tree.local_path is None:
-        return True
-    most = limits.most_expanded(entry.size)
+        return "ours"
+    most, is_foreign = limits.most_expanded(entry.size), False
     with read_members(Snapshot(archive.tree, {archive.name: entry}), archive.name, most) as members:
-        return any(map(_may_belong_to_a_model, members))
-
-
-def _may_belong_to_a_model(member: Member) -> bool:
-    name = member.name.rpartition("/")[2]
-    ways = [guess.opened_as for guess in file_names.guesses([name]).values()]
-    head = next(iter(member.blocks), b"") if ways == ["unknown"] else b""
-    return ways == ["model"] or any(kind.may_own(name, head) for kind in table.all_kinds())
+        for member in members:
+            name = member.name.rpartition("/")[2]
+            ways = [guess.opened_as for guess in file_names.guesses([name]).values()]
+            head = next(iter(member.blocks), b"") if ways == ["unknown"] else b""
+            if ways == ["model"] or any(kind.may_own(name, head) for kind in table.all_kinds()):
+                return "ours"
+            is_foreign |= ways in ([None], ["archive"])
+    return "foreign" if is_foreign else "nothing"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tf_fingerprint_ext.fingerprint import Fingerprint
-from tf_fingerprint_ext.inventory.results import ScanResult
+from tf_fingerprint_ext.inventory.results import ScanResult, is_sound
 from tf_fingerprint_ext.scheme.other_ids import NO_PROGRAMS
 
 _DEEPEST_BRANCH = 12
@@ -47,8 +47,7 @@ def _grouped(
     """A model that is damaged is in no group: it must not pass for a spare copy of a sound one."""
     groups = defaultdict(list)
     for result in results:
-        is_sound = all(problem.kind == "no-fingerprint" for problem in result.problems)
-        if is_sound and result.fingerprint and (name := key(result.fingerprint)):
+        if is_sound(result) and result.fingerprint and (name := key(result.fingerprint)):
             groups[name].append(result)
     return groups
 

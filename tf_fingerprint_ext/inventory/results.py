@@ -33,6 +33,9 @@ class ScanResult:
     # What the model is without its empty placeholders, such as assets/.gitkeep.
     _aliases: tuple[Fingerprint, ...] = field(default=(), repr=False, compare=False)
 
+    # Each file's name and SHA-256, if a bill of materials is to be made.
+    _sha256: tuple[tuple[str, str], ...] = field(default=(), repr=False, compare=False)
+
     @property
     def ok(self) -> bool:
         return not self.problems
@@ -57,6 +60,7 @@ class Skipped:
 
     path: str
     reason: str
+    may_be_model: bool = True  # False if it was opened, and holds other data.
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,11 @@ class Note:
 
 
 Finding = ScanResult | Skipped | Note
+
+
+def is_sound(result: ScanResult) -> bool:
+    """Whether it has no problem, or only lacks a record."""
+    return all(problem.kind == "no-fingerprint" for problem in result.problems)
 
 
 def failure(path: str, error: Exception) -> ScanResult:

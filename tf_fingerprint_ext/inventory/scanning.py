@@ -1,5 +1,6 @@
 """Finds the models under a folder and reads them in parallel."""
 
+import hashlib
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,7 +14,7 @@ from tf_fingerprint_ext.inventory.results import ScanResult as ScanResult  # Pic
 from tf_fingerprint_ext.inventory.walking import Lead
 from tf_fingerprint_ext.kinds.reading import read_model, take_snapshot
 from tf_fingerprint_ext.kinds.table import kind_of
-from tf_fingerprint_ext.models.model import Place
+from tf_fingerprint_ext.models.model import Model, Place
 from tf_fingerprint_ext.models.records import Findings, Record
 from tf_fingerprint_ext.storage.archives import ArchiveTree
 from tf_fingerprint_ext.storage.paths import PathLike
@@ -33,6 +34,7 @@ class Options:
     covers: int = 1  # The version of the lock file whose kinds are read.
     approved: Expected | None = None
     allow_unrecorded: bool = False
+    sha256: bool = False
 
 
 def parse_options(
@@ -105,7 +107,17 @@ def _read(options: Options, path: str, place: Place, snapshot: Snapshot) -> Scan
         partial=verdict.partial,
         _recorded=record.fingerprint if record else None,
         _aliases=tuple(findings.fingerprints()[1:]),
+        _sha256=tuple(_sha256(findings.model)) if options.sha256 and findings.model else (),
     )
+
+
+def _sha256(model: Model) -> Iterator[tuple[str, str]]:
+    """Our own digests of files are of no use to other tools."""
+    for name in sorted(name for name, file in model.files.items() if file.digest):
+        digest = hashlib.sha256()
+        for block in model.snapshot.blocks(name):
+            digest.update(block)
+        yield name, digest.hexdigest()
 
 
 def _content(place: Place, snapshot: Snapshot, record: Record | None) -> Findings:

@@ -104,7 +104,9 @@ class _Walker:
             return self._enter(parent, name, parent.children[name])
         except FingerprintError as error:
             if name == "lost+found":  # Only root can list it, and every fresh volume has one.
-                return _Visit([Skipped(path, "the file system's own folder, which is closed")])
+                return _Visit(
+                    [Skipped(path, "the file system's own folder, which is closed", False)]
+                )
             gone = isinstance(error, ProblemError) and error.problem.kind == "unstable"
             return _Visit([] if gone else [failure(path, error)])
 
@@ -205,6 +207,10 @@ def _to_visit(
     for kind, (name, what, own, candidates) in (pair for pair in sighted if pair[1].name):
         is_taken = table.kind_named(kind).is_prefix and name in children  # It then goes by a file.
         found[min(own) if is_taken else name] = Guess(name, what, "place", kind, candidates)
+    for name in (name for name in children if name.endswith(".dvc") and name not in folders):
+        data = name.removesuffix(".dvc")
+        if data not in children and file_names.guess(data):
+            found[name] = Guess(name, "a DVC pointer without its data", None)
     found |= dict.fromkeys([*folders, *filter(versions.is_version, broken)])
     return [(name, found[name]) for name in sorted(found, reverse=True)]
 

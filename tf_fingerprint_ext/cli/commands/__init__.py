@@ -1,1 +1,1 @@
-"""One module for each command, with `SUMMARY`, `add_arguments(parser)` and `run(args, out)`."""
+"""One module for each command, with `SUMMARY`, `EXAMPLES`, `add_arguments` and `run`."""

@@ -9,6 +9,10 @@ from tf_fingerprint_ext.errors import UsageError
 from tf_fingerprint_ext.verification.approving import approve
 
 SUMMARY = "Add each model's pin to an approved list, with who approved it and why."
+EXAMPLES = (
+    'tf-fingerprint approve model.keras --list approved.txt --reason "passed review"',
+    "tf-fingerprint approve exports/7 exports/8 --list approved.txt --by release-bot",
+)
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -7,6 +7,10 @@ from tf_fingerprint_ext.cli.output import Output, progress
 from tf_fingerprint_ext.publishing.normalizing import normalize
 
 SUMMARY = "Write a copy of a model in the bytes that every build of it has."
+EXAMPLES = (
+    "tf-fingerprint normalize exports/7 normalized/7",
+    "tf-fingerprint normalize model.keras release.tar.gz",
+)
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -8,6 +8,10 @@ from tf_fingerprint_ext.cli.output import GOOD, Output, progress
 from tf_fingerprint_ext.publishing.promoting import promote
 
 SUMMARY = "Copy a model, check the copy, and only then let it appear at the target."
+EXAMPLES = (
+    "tf-fingerprint promote exports/7 serving/ranker --next --approved approved.txt",
+    'tf-fingerprint promote model.keras s3://models/ranker.keras --expect "$PIN"',
+)
 
 
 def add_arguments(parser: ArgumentParser) -> None:

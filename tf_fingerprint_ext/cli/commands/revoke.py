@@ -7,6 +7,10 @@ from tf_fingerprint_ext.cli.output import GOOD, Output, progress
 from tf_fingerprint_ext.verification.approving import revoke
 
 SUMMARY = "Take each model or pin off an approved list."
+EXAMPLES = (
+    "tf-fingerprint revoke exports/7 --list approved.txt",
+    'tf-fingerprint revoke "$PIN" --list approved.txt',
+)
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -6,23 +6,32 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from tf_fingerprint_ext.cli import scan_text
+from tf_fingerprint_ext.cli.expectation import ALLOW_UNRECORDED
 from tf_fingerprint_ext.cli.outcomes import FAILED, FINE, UNABLE, Outcome, failure
-from tf_fingerprint_ext.cli.output import CAUTION, Output, progress
-from tf_fingerprint_ext.errors import FingerprintError
+from tf_fingerprint_ext.cli.output import BAD, CAUTION, Output, progress
+from tf_fingerprint_ext.errors import FingerprintError, UsageError
 from tf_fingerprint_ext.formats.lockfile import Lock
 from tf_fingerprint_ext.inventory import locking, relations
+from tf_fingerprint_ext.inventory.cyclonedx import bill_of_materials
 from tf_fingerprint_ext.inventory.results import Finding, Note, ScanResult, Skipped
 from tf_fingerprint_ext.inventory.scanning import Options, parse_options, survey
 from tf_fingerprint_ext.text import count, printable, quoted, some
 
 SUMMARY = "List the models under a folder, and check them."
+EXAMPLES = (
+    "tf-fingerprint scan models --all --verify --allow-unrecorded",
+    "tf-fingerprint scan models --all --lock models.lock",
+)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("root", metavar="ROOT", help="a folder, an archive or a URL")
-    add("--all", action="store_true", help="include Keras files, HDF5, checkpoints and archives")
+    add("--all", action="store_true", help="include every kind of model, and archives")
     add("--verify", action="store_true", help="check each model against its record")
+    add("--allow-unrecorded", action="store_true", help=ALLOW_UNRECORDED)
+    add("--strict", action="store_true", help="fail if anything like a model was skipped")
+    add("--format", choices=("text", "cyclonedx"), help="cyclonedx prints a bill of materials")
     add("--approved", metavar="FILE", help="fail unless every model, of any kind, is on this list")
     add("--duplicates", action="store_true", help="group equal models and programs")
     add("--lineage", action="store_true", help="draw the family tree")
@@ -34,17 +43,28 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--beam", metavar="OPTIONS", help='read on Apache Beam; write it as --beam="--runner=..."')
 
 
+def _refuse_conflicts(args: Namespace) -> None:
+    if args.json and args.format:
+        raise UsageError("--json and --format each choose the output. Give only one of them.")
+    if args.allow_unrecorded and not args.verify:
+        raise UsageError("--allow-unrecorded applies only where records are checked. Add --verify.")
+
+
 def run(args: Namespace, out: Output) -> Outcome:
+    _refuse_conflicts(args)
+    is_bill = args.format == "cyclonedx"
+    out.as_json |= is_bill
     lock = None if args.check is None else locking.read_lock(args.check)
     # Asked first, since a wrong name should not cost a whole scan.
     old_version = None if args.lock is None else locking.version_to_replace(args.lock)
     is_gate = args.verify or any(f is not None for f in (args.lock, args.check, args.approved))
     options = parse_options(
         verify=args.verify,
-        use_records=not (is_gate or args.duplicates or args.lineage),
+        use_records=not (is_gate or args.duplicates or args.lineage or is_bill),
         all_kinds=args.all,
         approved=... if args.approved is None else args.approved,
     )
+    options = replace(options, allow_unrecorded=args.allow_unrecorded, sha256=is_bill)
     if lock is not None and args.approved is None:
         options = replace(options, covers=max(options.covers, lock.version))
     results, skipped, notes = _listed(_findings(args, options), options, out)
@@ -61,19 +81,32 @@ def run(args: Namespace, out: Output) -> Outcome:
         **(_duplicates(results, out) if args.duplicates else {}),
         **(_lineage(results, out) if args.lineage else {}),
     }
-    if is_gate and not results and not (lock and lock.models):
+    unchecked = [item.path for item in skipped if item.may_be_model]
+    if is_gate and not (results or (args.strict and unchecked)) and not (lock and lock.models):
         code, error = failure(_nothing_checked(args, options, skipped), out)
         return code, error | document
 
     code = max(map(_exit_code, results), default=FINE)
+    if args.strict and unchecked:
+        code = max(code, FAILED)
+        out.line(some(unchecked), "Not checked, which --strict does not allow: ", BAD)
     if args.lock is not None:
         _write_lock(args, results, code, out)
     if lock is not None:
-        drifts = locking.drift(lock, locking.covered(results, max(lock.version, 1 + args.all)))
-        scan_text.print_drift(drifts, args.check, lock.exact, code != UNABLE, out)
+        covered = locking.covered(results, max(lock.version, 1 + args.all))
+        drifts = locking.drift(lock, covered)
+        unchecked += sorted({r.path for r in results} - {r.path for r in covered})
+        scan_text.print_drift(drifts, args.check, lock.exact, code != UNABLE, unchecked, out)
         document["drift"] = [asdict(drift) for drift in drifts]
         code = max(code, FAILED if drifts else FINE)
-    return code, {"ok": code == FINE, **document}
+    if is_bill and code != FINE:
+        out.error("The scan failed. Run it without --format to see why.")
+    if is_bill and unchecked:
+        out.error(f"note: The bill of materials leaves out {some(unchecked)}.")
+    return code, bill_of_materials(results, skipped) if is_bill else {
+        "ok": code == FINE,
+        **document,
+    }
 
 
 def _findings(args: Namespace, options: Options) -> Iterable[Finding]:

@@ -1,9 +1,8 @@
 """The `verify` command."""
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import replace
 
-from tf_fingerprint_ext.cli.expectation import add_expectation, expectation
+from tf_fingerprint_ext.cli.expectation import ALLOW_UNRECORDED, add_expectation, expectation
 from tf_fingerprint_ext.cli.outcomes import FAILED, FINE, Outcome, each, print_notes, print_problems
 from tf_fingerprint_ext.cli.output import BAD, CAUTION, GOOD, Output, progress
 from tf_fingerprint_ext.graph.ops import EFFECT_KINDS
@@ -13,6 +12,10 @@ from tf_fingerprint_ext.verification.checking import check_path
 from tf_fingerprint_ext.verification.policy import Policy
 
 SUMMARY = "Check each model against its record, and against what you expect."
+EXAMPLES = (
+    "tf-fingerprint verify exports/7 --approved approved.txt",
+    "tf-fingerprint verify download.keras --allow-unrecorded --deny all",
+)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -20,9 +23,11 @@ def add_arguments(parser: ArgumentParser) -> None:
         "dirs", metavar="MODEL", nargs="+", help="a folder, a file, an archive or a URL"
     )
     add_expectation(parser, required=False)
-    parser.add_argument(
+    rigour = parser.add_mutually_exclusive_group()
+    rigour.add_argument(
         "--strict", action="store_true", help="require our record; a partial check is not enough"
     )
+    rigour.add_argument("--allow-unrecorded", action="store_true", help=ALLOW_UNRECORDED)
     parser.add_argument(
         "--deny",
         metavar="KIND,...",
@@ -33,9 +38,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace, out: Output) -> Outcome:
     deny = frozenset() if args.deny is None else denied_kinds(args.deny)
-    policy = replace(
-        Policy.expecting(parse_wanted(**expectation(args))), deny=deny, strict=args.strict
-    )
+    expected = Policy.expecting(parse_wanted(**expectation(args))).expected
+    policy = Policy(expected, deny, args.strict, args.allow_unrecorded)
 
     def check(path: str) -> Outcome:
         with progress(path):

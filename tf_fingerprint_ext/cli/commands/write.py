@@ -9,6 +9,10 @@ from tf_fingerprint_ext.kinds.locating import locate
 from tf_fingerprint_ext.verification.fingerprints import record
 
 SUMMARY = "Record each model's fingerprint in the model."
+EXAMPLES = (
+    "tf-fingerprint write exports/7 model.keras",
+    'tf-fingerprint write tuned.keras --parent "$BASE_ID"',
+)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
