@@ -28,7 +28,7 @@ def sections():
         text = page.read_text(encoding="utf-8")
         for section in [text] if page.stem in ("README", "walkthrough") else text.split("\n## "):
             if blocks := BLOCK.findall(section):
-                heavy = re.search("mlflow|model_signing|beam", str(blocks))
+                heavy = re.search("mlflow|model_signing|beam|prometheus", str(blocks))
                 title = f"{page.stem}: {section.splitlines()[0]}"
                 yield pytest.param(blocks, id=title, marks=[pytest.mark.ecosystem] if heavy else [])
 
@@ -49,6 +49,8 @@ def models(exports, tmp_path):
 @pytest.mark.parametrize("blocks", list(sections()))
 def test_examples_run(blocks, models, keras3):
     folder, model_id = models
+    if lacking := [n for n in ("git", "jq") if f"{n} -" in str(blocks) and not shutil.which(n)]:
+        pytest.skip(f"{lacking[0]} is not installed")
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     env = environment(MODEL_ID=model_id, PATH=path, MLFLOW_DISABLE_TELEMETRY="true")
     for language, code in blocks:
