@@ -13,13 +13,13 @@ PROTOC := .venvs/protoc/bin/python -m grpc_tools.protoc -Itf_fingerprint_ext/pro
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: test test-fast demo lint generate check-generated test-ecosystem test-matrix \
-	test-packages test-servers bazel-test bench fuzz
+	test-packages test-servers test-sweeps bazel-test bench fuzz
 
 test: .venvs/dev/ready
-	$(DEV)/python $(PYTEST) -m "not ecosystem"
+	$(DEV)/python $(PYTEST) -m "not ecosystem and not sweep"
 
 test-fast: .venvs/core/ready
-	$(CORE)/python $(PYTEST) -m "not ecosystem and not exhaustive" \
+	$(CORE)/python $(PYTEST) -m "not ecosystem and not sweep and not exhaustive" \
 		$$($(PYTHON) scripts/select_tests.py fast)
 
 demo: .venvs/dev/ready
@@ -44,6 +44,9 @@ check-generated: .venvs/protoc/ready
 test-ecosystem: .venvs/dev/ecosystem
 	$(DEV)/python $(PYTEST) -m ecosystem
 
+test-sweeps: .venvs/dev/ready
+	$(DEV)/python $(PYTEST) -m sweep
+
 test-servers:
 	PYTHON=$(PYTHON) scripts/servers.sh
 
@@ -65,7 +68,7 @@ fuzz: .venvs/core/ready
 
 .venvs/dev/ready: $(SETUP) requirements/test.txt requirements/servers.txt
 	$(PYTHON) -m venv .venvs/dev
-	$(DEV)/pip install -q -e ".[tensorflow]" tf-keras -r requirements/test.txt \
+	$(DEV)/pip install -q -e ".[tensorflow,litert]" tf-keras -r requirements/test.txt \
 		-r requirements/servers.txt
 	touch $@
 

@@ -26,7 +26,7 @@ for name in "$@"; do
   echo "== $name: $("$bin/python" -V)," $("$bin/pip" freeze | grep -E '^(tensorflow|keras|protobuf)==')
   files=tests
   [ -z "$selection" ] || files=$("$bin/python" scripts/select_tests.py "$selection")
-  "$bin/python" -m pytest -q -n 2 --dist loadfile -m "not ecosystem" $files
+  "$bin/python" -m pytest -q -n 2 --dist loadfile -m "not ecosystem and not sweep" $files
   "$bin/python" -m tests.modules "$exports/$name"
 done
 

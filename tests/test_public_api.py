@@ -119,7 +119,7 @@ def test_json_keys(model, other, tmp_path):
     )
     assert_keys(report["problems"][0], "file kind cause remedy")
     found = assert_keys(cli("diff", model, other, "--json").json, f"ok {DIFF} notes gates")
-    assert_keys(found["changes"][0], CLASSES["Change"])
+    assert_keys(found["changes"][0], "part kind where what breaking incidental")
     (tmp_path / "link").symlink_to(model)
     scanned = assert_keys(
         cli(

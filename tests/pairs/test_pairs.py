@@ -9,9 +9,10 @@ import tensorflow as tf
 
 import tf_fingerprint_ext as tfe
 from tests.native import assert_native_hashes_match
+from tests.pairs import score
 from tests.pairs.export import all_pairs, export
 from tests.pairs.score import PARTS
-from tests.support import ROOT, cli, python
+from tests.support import ROOT, cli
 
 pytest.importorskip("keras", minversion="3.8")
 pytest.importorskip("tf_keras")
@@ -53,9 +54,10 @@ def test_the_parts_that_differ(name, sides):
     assert (old.id != new.id) == (bool(PAIRS[name].changed) or name == FALSE_ALARM)
 
 
-def test_the_score_is_the_one_in_the_docs(pairs):
-    printed = python("from tests.pairs.score import main; main()", pairs)
-    assert printed.splitlines() == [
+def test_the_score_is_the_one_in_the_docs(pairs, monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", ["score", str(pairs)])
+    score.main()
+    assert capsys.readouterr().out.splitlines() == [
         f"{FALSE_ALARM}: false alarm ['objects']",
         "ours: 112/113 right; missed 0/68 changes, 1/45 false alarms, 0 with wrong parts",
     ]

@@ -217,7 +217,7 @@ def test_whatever_is_published_passes_a_scan(model, tmp_path, target):
         shutil.copy(KINDS / "keras2.h5", model / name)
     place_checkpoint(model, "stray-1")
     shutil.copytree(KINDS / "sharded", model / "sharded")
-    shutil.copytree(KINDS / "sharded", model / "cut")
+    shutil.copytree(KINDS / "sharded", model / "cut", ignore=shutil.ignore_patterns("*1.*"))
     shutil.make_archive(model / "packed", "zip", KINDS / "unzipped")
     touch(model, "logs/notes.txt", "faiss.index", "junk.keras", "cut/m.weights.json")
     tfe.promote(model, tmp_path / "served" / target, expect=expected)

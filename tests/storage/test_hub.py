@@ -10,8 +10,8 @@ from tests.support import python
 pytestmark = pytest.mark.servers
 FIND = """
 import tf_fingerprint_ext as tfe
-from tf_fingerprint_ext.integration import sources
-print(tfe.compute_fingerprint(sources.find("hf://org/name", "keras", True).argument).id)
+from tf_fingerprint_ext.integration import loader_inputs
+print(tfe.compute_fingerprint(loader_inputs.find("hf://org/name", "keras", True).argument).id)
 """
 
 

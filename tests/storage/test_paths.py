@@ -65,13 +65,14 @@ def test_an_approved_list_in_chunks(model, other):
             status = b"404 No" if self.path == "/absent" else b"200 OK"
             self.wfile.write(b"HTTP/1.1 %s\r\nTransfer-Encoding: chunked\r\n" % status)
             self.wfile.write(b"Connection: close\r\n\r\n")
-            if self.command == "GET":
+            if self.command == "GET" and self.path != "/absent":
                 for chunk in (line[:9], line[9:], b"")[: 2 if self.path == "/cut" else 3]:
                     self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
 
         do_HEAD = do_GET
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Chunked) as server:
+        server.handle_error = lambda *_: None  # A client hangs up once it has seen enough.
         threading.Thread(target=server.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{server.server_address[1]}"
         cases = [(model, "list"), (other, "list"), (model, "cut"), (model, "absent")]

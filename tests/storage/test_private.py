@@ -38,9 +38,9 @@ show()
 
 def test_reloads_of_an_archive_keep_equal_assets_once(model, tmp_path):
     steps = """
-from tf_fingerprint_ext.integration import sources
+from tf_fingerprint_ext.integration import loader_inputs
 for _ in range(3):
-    sources.keep_what_is_needed(sources.find(sys.argv[1], "saved_model"), False)
+    loader_inputs.keep_what_is_needed(loader_inputs.find(sys.argv[1], "saved_model"), False)
 kept = glob.glob(os.environ["TMPDIR"] + "/*/*/assets/vocab.txt")
 print(len(kept), len({os.stat(path).st_ino for path in kept}))
 """
