@@ -1,10 +1,10 @@
 """Says which of some models another model's weights came from."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tf_fingerprint_ext.errors import (
     FingerprintError,
@@ -27,6 +27,9 @@ from tf_fingerprint_ext.storage.paths import PathLike, path_text
 from tf_fingerprint_ext.storage.tree import join
 from tf_fingerprint_ext.support.arguments import one_or_several
 from tf_fingerprint_ext.text import printable
+
+if TYPE_CHECKING:
+    from tf_fingerprint_ext.inventory.conversions import Conversion
 
 _Content = tuple[int, tuple[int, ...], bytes]  # A dtype, a shape and a digest.
 
@@ -61,6 +64,9 @@ class Origin:
     weights: int  # How many the model computes with.
     candidates: tuple[Candidate, ...]  # The best first.
     skipped: tuple[Skipped, ...] = ()
+    converted: bool = False  # Then "holds" means "is consistent with, within rounding".
+    unchecked: int = 0  # How many more constants a conversion has, which no candidate explains.
+    tied: tuple[str, ...] = ()  # The sources that a conversion cannot tell apart, if several.
 
     @property
     def best(self) -> str | None:
@@ -81,6 +87,9 @@ class Origin:
             "id": self.fingerprint.id,
             "weights": self.weights,
             "best": self.best,
+            "converted": self.converted,
+            "unchecked": self.unchecked,
+            "tied": list(self.tied),
             "candidates": [candidate.to_dict() for candidate in self.candidates],
             "skipped": [asdict(skipped) for skipped in self.skipped],
         }
@@ -91,13 +100,21 @@ class _Compared:
     candidate: Candidate
     is_the_model: bool = False
     is_export: bool = False
+    is_conversion: bool = False
+    vectors: frozenset[int] = frozenset()  # As in `Traces`.
+
+
+# How many weights a candidate holds, how many others it has, and which vectors it explains.
+_Search = Callable[[Model], tuple[int, int, frozenset[int]]]
 
 
 def origin(model: PathLike, *candidates: PathLike | Iterable[PathLike]) -> Origin:
     """Ranks the candidates, and the models in those that are folders, by the weights they hold.
 
     A weight is held by any tensor of the same dtype, shape and content. Only the weights that
-    `model` computes with count. This says nothing about whether the programs are the same.
+    `model` computes with count. Those of a TFLite file or a frozen graph are held by tensors that
+    a converter could have turned into them. This says nothing about whether the programs are the
+    same.
 
     Raises:
         FingerprintMismatchError: `model` is damaged.
@@ -105,13 +122,13 @@ def origin(model: PathLike, *candidates: PathLike | Iterable[PathLike]) -> Origi
     """
     roots = list(dict.fromkeys(_paths(candidates)))
     subject = read_model(locate(model))
-    weights = _live_values(subject)
-    if not weights:
+    search, required, optional = _search_for(subject)
+    if not required and not optional:
         raise FingerprintError(
             f"{printable(path_text(model))} computes with no stored weights, so there are none to "
-            "look for. Give a model with variables; constants in a frozen graph do not count."
+            "look for. Give a model with variables, or the conversion of one."
         )
-    compare = partial(_compare, _address(subject.place), weights)
+    compare = partial(_compare, _address(subject.place), search)
     leads = (lead for root in roots for lead in _leads(root))
     compared, skipped = [], []
     for found in opening.follow_all(leads, compare):
@@ -130,8 +147,64 @@ def origin(model: PathLike, *candidates: PathLike | Iterable[PathLike]) -> Origi
             f"There is no other model to compare with.{reasons} Give {any_kind()}, or a folder "
             "that holds some."
         )
-    ranked = tuple(found.candidate for found in sorted(compared, key=_rank))
-    return Origin(path_text(model), subject.fingerprint, len(weights), ranked, tuple(skipped))
+    explained = _explained(compared)
+    if not required:  # With no kernel to go by, a chance hit on one constant must not be enough.
+        explained = set(range(optional))
+    weights = required + len(explained)
+    ranked = sorted((_with_vectors(found, explained) for found in compared), key=_rank)
+    return Origin(
+        path_text(model),
+        subject.fingerprint,
+        weights,
+        tuple(found.candidate for found in ranked),
+        tuple(skipped),
+        converted=subject.is_conversion,
+        unchecked=required + optional - weights,
+        tied=_tied(ranked, weights) if subject.is_conversion else (),
+    )
+
+
+def _search_for(subject: Model) -> tuple[_Search, int, int]:
+    """Also returns how many weights a source must hold, and how many more it may."""
+    if not subject.is_conversion:
+        weights = _live_values(subject)
+        return partial(_search_by_digest, weights), len(weights), 0
+    from tf_fingerprint_ext.inventory.conversions import read_conversion  # It imports numpy.
+
+    found = read_conversion(subject)
+    return partial(_search_by_value, found), found.required, len(found.vectors)
+
+
+def _search_by_digest(weights: list[_Content], model: Model) -> tuple[int, int, frozenset[int]]:
+    # Any tensor may be the source: an export can hold an optimizer's moving averages.
+    stored, wanted = set(map(_value, model.tensors.values())), set(weights)
+    others = sum(value not in wanted for value in _live_values(model))
+    return sum(weight in stored for weight in weights), others, frozenset()
+
+
+def _search_by_value(conversion: "Conversion", model: Model) -> tuple[int, int, frozenset[int]]:
+    traces = conversion.traces_in(model)
+    return traces.held, 0, traces.vectors
+
+
+def _explained(compared: list[_Compared]) -> set[int]:
+    """A vector that a source explains is a weight, and so counts against the other candidates.
+
+    Another conversion also holds the constants of the code, so it cannot show that.
+    """
+    return {i for found in compared if not found.is_conversion for i in found.vectors}
+
+
+def _with_vectors(found: _Compared, explained: set[int]) -> _Compared:
+    held = found.candidate.held + len(found.vectors & explained)
+    return replace(found, candidate=replace(found.candidate, held=held))
+
+
+def _tied(ranked: list[_Compared], weights: int) -> tuple[str, ...]:
+    """Another conversion of the same source is no rival of it."""
+    holders = [found for found in ranked if found.candidate.held == weights]
+    rivals = [found for found in holders if not found.is_conversion] or holders
+    return tuple(found.candidate.path for found in rivals) if len(rivals) > 1 else ()
 
 
 def _paths(given: Iterable[PathLike | Iterable[PathLike]]) -> Iterator[str]:
@@ -173,19 +246,16 @@ def _address(place: Place) -> tuple[str, ...]:
     return (os.path.realpath(address) if tree.local_path else address.rstrip("/"),)
 
 
-def _compare(
-    subject: tuple[str, ...], weights: list[_Content], lead: Lead, place: Place
-) -> _Compared:
+def _compare(subject: tuple[str, ...], search: _Search, lead: Lead, place: Place) -> _Compared:
     model = read_model(place)
-    # Any tensor may be the source: an export can hold an optimizer's moving averages.
-    stored, wanted = set(map(_value, model.tensors.values())), set(weights)
-    held = sum(weight in stored for weight in weights)
-    others = sum(value not in wanted for value in _live_values(model))
+    held, others, vectors = search(model)
     candidate = Candidate(lead.path, model.fingerprint, held, others)
-    return _Compared(candidate, _address(place) == subject, bool(model.forms))
+    is_the_model = _address(place) == subject
+    return _Compared(candidate, is_the_model, bool(model.forms), model.is_conversion, vectors)
 
 
-def _rank(found: _Compared) -> tuple[int, bool, bool, bool, int]:
+def _rank(found: _Compared) -> tuple[int, ...]:
     """An export of the same weights is less likely their source than a file from training."""
     candidate, is_unread = found.candidate, found.candidate.fingerprint is None
-    return -candidate.held, is_unread, found.is_the_model, found.is_export, candidate.others
+    lateness = found.is_the_model, found.is_conversion, found.is_export
+    return -candidate.held, is_unread, *lateness, candidate.others

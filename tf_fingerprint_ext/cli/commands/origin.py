@@ -3,12 +3,16 @@
 from argparse import ArgumentParser, Namespace
 
 from tf_fingerprint_ext.cli.outcomes import FAILED, FINE, UNABLE, Outcome, print_problems
-from tf_fingerprint_ext.cli.output import BAD, CAUTION, GOOD, HEADING, PLAIN, Output, progress
+from tf_fingerprint_ext.cli.output import BAD, CAUTION, GOOD, HEADING, Output, progress
 from tf_fingerprint_ext.cli.scan_text import print_skipped
 from tf_fingerprint_ext.inventory.origins import Candidate, Origin, origin
-from tf_fingerprint_ext.text import count
+from tf_fingerprint_ext.text import count, some
 
 SUMMARY = "Say which of some models a model's weights came from."
+EXAMPLES = (
+    "tf-fingerprint origin serving/7 runs/",
+    "tf-fingerprint origin model.tflite checkpoints/ model.keras",
+)
 _MOST_ROWS = 20
 
 
@@ -24,15 +28,20 @@ def run(args: Namespace, out: Output) -> Outcome:
         found = origin(args.model, args.candidates)
     sound = [candidate for candidate in found.candidates if not candidate.problems]
     width = max(2 * len(f"{found.weights:,}") + len(" of "), len("FAILED")) + 2
-    out.line("", f"{'HOLDS':<{width}}{'KIND':<13}PATH", HEADING)
-    for candidate in sound[:_MOST_ROWS]:
+    holders = [candidate for candidate in sound if candidate.held]
+    if holders or len(sound) < len(found.candidates):
+        out.line("", f"{'HOLDS':<{width}}{'KIND':<13}PATH", HEADING)
+    for candidate in holders[:_MOST_ROWS]:
         _print_row(candidate, found.weights, width, out)
-    if len(sound) > _MOST_ROWS:
-        out.line(f"  ... and {len(sound) - _MOST_ROWS:,} more; --json lists them all.")
+    if len(holders) > _MOST_ROWS:
+        out.line(f"  ... and {len(holders) - _MOST_ROWS:,} more; --json lists them all.")
     for candidate in found.candidates[len(sound) :]:
         status = "UNREAD" if candidate.storage_failed else "FAILED"
         out.line(f"{'':<13}{candidate.path}", f"{status:<{width}}", BAD)
         print_problems(candidate.problems, out)
+    if empty := len(sound) - len(holders):
+        models = count(empty, "other model" if holders else "model")
+        out.line(f"{models} {'holds' if empty == 1 else 'hold'} none of the weights.")
     print_skipped(list(found.skipped), out)
     _print_verdict(found, out)
     if found.ok:
@@ -43,7 +52,7 @@ def run(args: Namespace, out: Output) -> Outcome:
 
 def _print_row(candidate: Candidate, weights: int, width: int, out: Output) -> None:
     kind = candidate.fingerprint.kind if candidate.fingerprint else ""
-    style = GOOD if candidate.held == weights else CAUTION if candidate.held else PLAIN
+    style = GOOD if candidate.held == weights else CAUTION
     held = f"{candidate.held:,} of {weights:,}"
     out.line(f"{kind:<13}{candidate.path}", f"{held:<{width}}", style)
 
@@ -53,7 +62,21 @@ def _print_verdict(found: Origin, out: Output) -> None:
     if not found.ok:
         out.line("", f"No candidate holds all of {weights}.", BAD)
         return
+    if found.converted:
+        _print_consistent(found, weights, out)
+        return
     rivals = sum(candidate.held == found.weights for candidate in found.candidates) - 1
     also = f", as {'does' if rivals == 1 else 'do'} {count(rivals, 'other')}" if rivals else ""
     out.line("", f"{found.best} holds all of {weights}{also}.", GOOD)
     out.line("That shows where the weights came from, not that the program is the same.")
+
+
+def _print_consistent(found: Origin, weights: str, out: Output) -> None:
+    if found.tied:
+        sources = f"{count(len(found.tied), 'candidate')}: {some(found.tied, _MOST_ROWS)}"
+        out.line("", f"A tie: {weights} are consistent with {sources}.", CAUTION)
+    else:
+        out.line("", f"{found.best} is consistent with all of {weights}.", GOOD)
+    if found.unchecked:
+        out.line(f"Not traced to any candidate: {count(found.unchecked, 'other constant')}.")
+    out.line("Rounding can hide a small change of the weights, and the programs were not compared.")
