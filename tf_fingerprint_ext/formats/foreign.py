@@ -1,4 +1,4 @@
-"""Recognizes files that people take for a model, but that have no ID."""
+"""Recognizes files by their first bytes, above all those that people mistake for a model."""
 
 import re
 from typing import NamedTuple
@@ -13,7 +13,7 @@ class Foreign(NamedTuple):
     remedy: str
 
 
-TFLITE = Foreign("a TFLite (.tflite) model", "Use the model that it was converted from.")
+TFLITE = Foreign("a TFLite (.tflite) model", "Give its own path.")
 GRAPH_DEF = Foreign(
     "a frozen graph (a bare GraphDef), which is not supported",
     "Use the SavedModel or the checkpoint that it was frozen from.",
@@ -46,9 +46,18 @@ def is_web_page(head: bytes) -> bool:
     return _PAGE.match(head[:HEAD_BYTES]) is not None
 
 
+def is_tflite(head: bytes) -> bool:
+    return head[4:8] == b"TFL3"
+
+
+def is_archive(head: bytes) -> bool:
+    packed = head.startswith((b"PK\3\4", b"\x1f\x8b", b"BZh", b"\xfd7zXZ"))
+    return head[257:262] == b"ustar" or (packed and not is_tflite(head))
+
+
 def what_it_is(window: Window) -> Foreign | None:
     head = window.read(0, HEAD_BYTES)
-    if head[4:8] == b"TFL3":
+    if is_tflite(head):
         return TFLITE
     if _is_graph_def(head) or _TEXT_GRAPH.match(head):
         return GRAPH_DEF

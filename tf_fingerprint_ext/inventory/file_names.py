@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from tf_fingerprint_ext.formats import layout
-from tf_fingerprint_ext.kinds.table import called_by_suffix
+from tf_fingerprint_ext.kinds.table import called_by_suffix, kind_by_suffix
 from tf_fingerprint_ext.storage.archives import has_archive_name
 
 # A "place" is known to be a model's. An "unknown" is a model only if its first bytes say so.
@@ -15,14 +15,13 @@ class Guess(NamedTuple):
     name: str  # As in `Place`.
     what: str  # For the user.
     opened_as: OpenedAs | None  # None if we cannot read it.
-    kind: str = ""  # Of a "place", as are its candidates.
-    candidates: tuple[str, ...] | None = None
+    kind: str = ""  # Of a "place", or the one that a "model" is named as.
+    candidates: tuple[str, ...] | None = None  # Of a "place".
 
 
 _UNREADABLE = {
     suffix: what
     for suffixes, what in [
-        ("tflite lite", "named as a TFLite model"),
         ("onnx", "named as an ONNX model"),
         ("pb", "a frozen graph or another protobuf file"),
         ("7z rar tzst zst lz4", "a kind of archive"),
@@ -41,8 +40,8 @@ def guess(name: str) -> Guess | None:
     _, dot, suffix = name.lower().rpartition(".")
     if not dot or suffix in _VAGUE:
         return Guess(name, "a file", "unknown")
-    if what := called_by_suffix(name):
-        return Guess(name, what, "model")
+    if kind := kind_by_suffix(name):
+        return Guess(name, called_by_suffix(name) or kind.title, "model", kind.name)
     if suffix in _UNREADABLE:
         return Guess(name, _UNREADABLE[suffix], None)
     return Guess(name, "an archive", "archive") if has_archive_name(name) else None

@@ -3,7 +3,7 @@
 import re
 from functools import partial
 
-from tf_fingerprint_ext.errors import NoModelError
+from tf_fingerprint_ext.errors import RESTORE, NoModelError
 from tf_fingerprint_ext.formats import foreign, layout
 from tf_fingerprint_ext.formats.foreign import Foreign
 from tf_fingerprint_ext.formats.window import window_in
@@ -16,7 +16,6 @@ from tf_fingerprint_ext.text import some
 _MOST_CHILDREN_PROBED = 100
 _OWN_PATH = "Give its own path."
 _BY_SUFFIX = (
-    (r"\.tflite", foreign.TFLITE._replace(what="named as a TFLite model, but is none")),
     (
         r"\.index",
         Foreign("named as a checkpoint's index, but is none, and no shard lies beside it", ""),
@@ -42,6 +41,8 @@ def explain(tree: Tree, entry: Entry | None, children: Listing) -> NoModelError:
     if entry.kind == "file":
         unknown = Foreign("a file, but not a model of any known kind", remedy)
         found = _by_content(folder, name, entry) or _by_suffix(name) or unknown
+        if found == foreign.TFLITE:
+            found = Foreign("a TFLite model and a model of another format at once", RESTORE)
         return NoModelError(tree.path, *found)
     return models_inside(tree, children) or _no_model(tree, children)
 

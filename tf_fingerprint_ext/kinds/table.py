@@ -35,12 +35,17 @@ def any_kind() -> str:
 
 def called_by_suffix(name: str) -> str | None:
     """What a file with this name would be, if the name is one of a kind's."""
+    kind = kind_by_suffix(name)
+    return kind and next(what for end, what in kind.suffixes.items() if name.lower().endswith(end))
+
+
+def kind_by_suffix(name: str) -> Kind | None:
     suffixes, folded = _suffixes(tuple(KINDS)), name.lower()
     if not folded.endswith(tuple(suffixes)):
         return None
-    return next(what for suffix, what in suffixes.items() if folded.endswith(suffix))
+    return next(kind for suffix, kind in suffixes.items() if folded.endswith(suffix))
 
 
 @functools.cache
-def _suffixes(names: tuple[str, ...]) -> dict[str, str]:
-    return {suffix: what for name in names for suffix, what in kind_named(name).suffixes.items()}
+def _suffixes(names: tuple[str, ...]) -> dict[str, Kind]:
+    return {suffix: kind for kind in map(kind_named, names) for suffix in kind.suffixes}

@@ -37,6 +37,7 @@ class Quantization:
     """A stored number stands for `(number - zero point) * scale`.
 
     There is one scale, or one for each index of `axis`, or one for each `block` numbers in a row.
+    There are none if the numbers are quantized in another way, and so cannot be read.
     """
 
     scales: Sequence[float]

@@ -29,6 +29,9 @@ ZIP_DIRECTORY_BYTES = 2**23
 DATASETS = 200_000  # With the groups.
 DATASET_PATH_BYTES = 2**11
 STATE_BYTES = 2**22
+# TFLite files. The bytes that their buffers refer to may expand as an archive may.
+FLATBUFFER_TABLES = 1_000_000  # The FlatBuffers verifier's own limit.
+FLATBUFFER_BYTES = 2**28  # Of names, shapes, scales and Flex nodes, counted at each use.
 PROOF_STEPS = 5_000_000  # For one MetaGraph under one loader. Past it, nothing is proved.
 PROOF_REPEATED_BYTES = 2**30  # Of constants that repeat their last value.
 # Past these, `diff` says that a text asset changed, but does not count its lines.

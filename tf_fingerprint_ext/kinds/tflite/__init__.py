@@ -1,23 +1,59 @@
-"""The kind `tflite`."""
+"""The kind `tflite`: one flatbuffer, which a zip of labels or accelerator code may follow."""
 
-from tf_fingerprint_ext.errors import UnsupportedError
+from types import MappingProxyType
+
+from tf_fingerprint_ext.errors import MalformedError
 from tf_fingerprint_ext.fingerprint import TFLITE
+from tf_fingerprint_ext.formats import foreign
+from tf_fingerprint_ext.formats.window import Window, window_in
 from tf_fingerprint_ext.kinds.kind import Kind
 from tf_fingerprint_ext.models.model import Model, Place
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.storage.tree import Entry, Listing, Tree
 
+_SUFFIX = ".tflite"
+
 
 class TfliteKind(Kind):
     name, title = TFLITE, "a TFLite model"
+    suffixes = MappingProxyType(dict.fromkeys((_SUFFIX, ".lite"), title))
     lock_version = 3
     precedence = 2  # An archive that also holds an older kind still stands for that.
+    checked_alone = (
+        "A TFLite file holds no record and no checksum, so only its structure was checked."
+    )
 
     def find(self, tree: Tree, entry: Entry | None, children: Listing) -> Place | None:
-        return None
+        if entry is None or entry.kind != "file":
+            return None
+        folder, name = tree.split()
+        window = window_in(folder, name, entry)
+        head = window.read(0, foreign.HEAD_BYTES)
+        # A name decides only where the content is damaged.
+        is_named = name.lower().endswith(_SUFFIX) and not foreign.what_it_is(window)
+        if not (foreign.is_tflite(head) or is_named) or _opens_as_another(window, head):
+            return None
+        return Place(TFLITE, folder, name)
+
+    def may_own(self, name: str, head: bytes) -> bool:
+        return foreign.is_tflite(head)
 
     def read(self, place: Place, snapshot: Snapshot) -> Model:
-        raise UnsupportedError("it cannot be read yet")
+        from tf_fingerprint_ext.kinds.tflite import tflite_reading
+
+        return tflite_reading.read(place, snapshot)
+
+
+def _opens_as_another(window: Window, head: bytes) -> bool:
+    """Some formats need not begin at the first byte, and this ID would not vouch for them."""
+    from tf_fingerprint_ext.formats import hdf5, keras_zip
+
+    if foreign.is_archive(head) or foreign.is_table(window):
+        return True
+    try:
+        return hdf5.find_signature(window) is not None or keras_zip.is_keras(window)
+    except MalformedError:
+        return True
 
 
 KIND = TfliteKind()

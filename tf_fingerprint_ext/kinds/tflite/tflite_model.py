@@ -1,0 +1,148 @@
+"""A TFLite file once it has been read."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from tf_fingerprint_ext.formats import dtypes, tflite_file
+from tf_fingerprint_ext.formats.flatbuffer import Extent, FlatTable
+from tf_fingerprint_ext.formats.keras_zip import Archive
+from tf_fingerprint_ext.formats.tflite_file import TfliteFile
+from tf_fingerprint_ext.graph import op_table
+from tf_fingerprint_ext.graph.ops import UNKNOWN_OP
+from tf_fingerprint_ext.kinds.tflite import stored_weights
+from tf_fingerprint_ext.models.effect import Effect
+from tf_fingerprint_ext.models.model import Model, Quantization
+from tf_fingerprint_ext.models.summary import Summary, TensorSpec
+from tf_fingerprint_ext.scheme import tflite_id
+from tf_fingerprint_ext.scheme.tflite_id import Surroundings, TensorAt, TfliteForm
+from tf_fingerprint_ext.text import printable, quoted, some
+
+# For the ops that have a kernel, its position among their inputs and that of the bias.
+_KERNELS = {
+    **dict.fromkeys(("CONV_2D", "CONV_3D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"), ((1, 2),)),
+    **dict.fromkeys(("CONV_3D_TRANSPOSE", "TRANSPOSE_CONV"), ((1, 3),)),
+    **dict.fromkeys(("LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM"), ((1, 12), (2, 13), (3, 14), (4, 15))),
+}
+_HIDING_CODE = ("BUILTIN_", "CUSTOM", "DELEGATE", "STABLEHLO_CUSTOM_CALL")
+_GENERATED = re.compile(r"(keras_tensor|input_layer)(_[0-9]+)?|input_[0-9]+|.+_[0-9]+_input")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TfliteModel(Model):
+    states_outputs = True
+    is_conversion = True
+
+    form: TfliteForm
+    around: Surroundings
+    archive: Archive | None
+
+    @property
+    def file(self) -> TfliteFile:
+        return self.form.file
+
+    @cached_property
+    def _places(self) -> dict[bytes, TensorAt]:
+        return {key: at for at, key in self.form.keys.items()}
+
+    def _weight(self, key: bytes) -> tuple[FlatTable, FlatTable]:
+        number, index = self._places[key]
+        graph = self.file.subgraphs[number]
+        return graph, graph["tensors"][index]
+
+    def blocks(self, extent: Extent) -> Iterator[bytes]:
+        return self.snapshot.blocks(self.place.name, *extent)
+
+    def values(self, key: bytes) -> Iterator[bytes]:
+        return stored_weights.dense_values(self.file, self._weight(key)[1], self.blocks)
+
+    def quantization(self, key: bytes) -> Quantization | None:
+        return stored_weights.quantization_of(self.file, *self._weight(key), self.blocks)
+
+    def asset_blocks(self, name: str) -> Iterator[bytes]:
+        assert self.archive is not None
+        return self.archive.blocks(name)
+
+    def _kernels(self) -> Iterator[tuple[bytes, bytes | None]]:
+        for number, graph in enumerate(self.file.subgraphs):
+            for _, op, inputs in tflite_id.operands(self.file, graph):
+                keys = {at: self.form.keys.get((number, i)) for at, i in enumerate(inputs)}
+                for kernel, bias in _KERNELS.get(self.file.builtin(op), ()):
+                    if key := keys.get(kernel):
+                        yield key, keys.get(bias)
+
+    def biases(self) -> Mapping[bytes, bytes]:
+        return {kernel: bias for kernel, bias in self._kernels() if bias}
+
+    def tensor_names(self) -> Mapping[bytes, str]:
+        """The file's own names are mostly such as `arith.constant3`, so a weight goes by its op."""
+        roles = {}
+        for key in self.tensors:
+            op, _, position = key.decode().partition("/")[2].rpartition("/")
+            pairs = _KERNELS.get(op.partition("#")[0], ())
+            named = dict(zip(pairs[0], ("kernel", "bias"), strict=True)) if len(pairs) == 1 else {}
+            role = named.get(int(position), f"input_{position}")
+            roles[key] = scoped(self._places[key][0], f"{op}/{role}" if op else f"t{position}")
+        return roles
+
+    def summary(self) -> Summary:
+        graph, signatures = self.file.subgraphs[0], self.file.root["signature_defs"] or ()
+        first = next((s for s in signatures if s["subgraph_index"] == 0), None)
+
+        def specs(side: str) -> tuple[TensorSpec, ...]:
+            names = {end["tensor_index"]: end["name"] for end in (first and first[side]) or ()}
+            tensors = ((i, graph["tensors"][i]) for i in graph[side] or () if i >= 0)
+            return tuple(spec_of(names.get(i, tensor["name"]), tensor) for i, tensor in tensors)
+
+        parameters = sum(math.prod(tensor.shape) for tensor in self.tensors.values())
+        return Summary(parameters, inputs=specs("inputs"), outputs=specs("outputs"))
+
+    def effects(self) -> list[Effect]:
+        return sorted(
+            Effect(kind, printable(name[:200]), f"op {label} of subgraph {number}")
+            for number, graph in enumerate(self.file.subgraphs)
+            for label, op in tflite_id.labelled_ops(self.file, graph)
+            for kind, name in self._effects_of(op)
+        )
+
+    def _effects_of(self, op: FlatTable) -> set[tuple[str, bytes]]:
+        builtin, custom = self.file.builtin(op), self.file.custom_name(op)
+        if custom is None or (node := self.file.flex_node(op)) is None:
+            name = custom or builtin.encode()
+            return {(UNKNOWN_OP, name)} if builtin.startswith(_HIDING_CODE) else set()
+        return {
+            (kind, name)
+            for name in (node.op, node.label, custom.removeprefix(tflite_file.FLEX))
+            if name not in op_table.HARMLESS_ATTRIBUTES
+            or not op_table.has_harmless_attributes(name, node.attributes)
+            for kind in op_table.OPS.get(name, op_table.UNLISTED).kinds
+        }
+
+    def notes(self) -> list[str]:
+        notes = []
+        if self.around.all_bytes:
+            unknown = f"fields of {some(sorted(self.file.unknown))} that LiteRT 2.4 lacks"
+            what = unknown if self.file.unknown else "accelerator code or other bytes of its own"
+            notes.append(
+                f"The file has {what}, so its ID covers all its bytes, and another conversion of "
+                "the same model may get another ID."
+            )
+        names = [spec.name for spec in self.summary().inputs]
+        if generated := [quoted(name) for name in names if _GENERATED.fullmatch(name)]:
+            notes.append(
+                f"The ID covers the names of inputs, and Keras seems to have made up "
+                f"{some(generated)}, so the next conversion may get another ID. Name each input."
+            )
+        return notes
+
+
+def scoped(number: int, name: str) -> str:
+    return f"subgraph {number}/{name}" if number else name
+
+
+def spec_of(name: bytes | None, tensor: FlatTable) -> TensorSpec:
+    sizes = tensor["shape_signature"] or tensor["shape"] or ()
+    dtype = dtypes.name(tflite_file.element_type(tensor)[0])
+    return TensorSpec(printable(name or b""), dtype, tuple(None if n < 0 else n for n in sizes))
