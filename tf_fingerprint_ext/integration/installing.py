@@ -9,14 +9,20 @@ from types import EllipsisType, TracebackType
 from absl import logging
 
 from tf_fingerprint_ext.errors import FingerprintError
-from tf_fingerprint_ext.integration import keras_hooks, lists_in_force, startup, tensorflow_hooks
+from tf_fingerprint_ext.integration import (
+    device_hooks,
+    keras_hooks,
+    lists_in_force,
+    startup,
+    tensorflow_hooks,
+)
 from tf_fingerprint_ext.integration.flag import current_mode, is_on
 from tf_fingerprint_ext.integration.patching import Coverage, Patches
 from tf_fingerprint_ext.integration.runtime import log
 from tf_fingerprint_ext.verification.approved_lists import Approved
 
 # What to patch once the module that is the key has been imported.
-_HOOKS = {**tensorflow_hooks.BY_MODULE, **keras_hooks.BY_MODULE}
+_HOOKS = {**tensorflow_hooks.BY_MODULE, **keras_hooks.BY_MODULE, **device_hooks.BY_MODULE}
 _ENVIRONMENT = object()  # Holds the hooks that started with the interpreter, and never lets go.
 
 _lock = threading.RLock()
@@ -79,8 +85,8 @@ def start(library: str, settings: Mapping[str, str], folder: str) -> None:
     if lists_in_force.in_force() or is_on(startup.INSTALL, settings):
         _hold(_ENVIRONMENT, Coverage.EVERY_KIND)
         # Another library may be half imported. It gets a call of its own when it is done.
-        parts = [module for module in _HOOKS if module.startswith(f"{library}.")]
-        for module in filter(sys.modules.get, [library, *parts]):
+        parts = [module for module in _HOOKS if module.partition(".")[0] == library]
+        for module in filter(sys.modules.get, parts):
             _on_import(module)
 
 

@@ -40,8 +40,18 @@ class LoaderInput:
     argument: Any  # What the loader is given.
 
 
+@dataclass(frozen=True)
+class Content:
+    """The bytes of a model's one file, which a loader was given in place of a path."""
+
+    name: str
+    data: bytes
+
+
 def name_of(given: Any) -> str:
     """The path of what a loader was given, which may be an open file."""
+    if isinstance(given, Content):
+        return given.name
     if _is_hdf5_handle(given):
         return str(given.file.filename)
     if hasattr(given, "read"):
@@ -66,6 +76,8 @@ def needs_copy(given: Any) -> bool:
 def find(given: Any, kind: str, or_by_name: bool = False) -> LoaderInput:
     """`kind` is what the loader takes the path for; with `or_by_name`, only if it is a folder."""
     with problems_raised(name_of(given)):
+        if isinstance(given, Content):
+            return _from_content(given, kind)
         if _is_hdf5_handle(given):
             return _from_hdf5_handle(given)
         if type(given).__name__ == "GFile":  # How Keras 2 opens an HDF5 file.
@@ -170,15 +182,22 @@ def _is_hdf5_handle(given: Any) -> bool:
 
 def _from_hdf5_handle(handle: Any) -> LoaderInput:
     file = handle.file
-    if file.driver == "sec2" and _is_still_at(file.id.get_vfd_handle(), file.filename):
-        folder, name = paths.file_at(file.filename)
-        place = place_at(folder.at(name))
-    else:
-        with private.filling(name_of(handle)) as copy:
-            copy.write("model.h5", [file.id.get_file_image()])
-        place = place_at(copy.at("model.h5"))
+    if file.driver != "sec2" or not _is_still_at(file.id.get_vfd_handle(), file.filename):
+        image = Content(name_of(handle), file.id.get_file_image())
+        return replace(_from_content(image, HDF5), argument=handle)
+    folder, name = paths.file_at(file.filename)
+    place = place_at(folder.at(name))
     _require_kind(place, HDF5)
     return LoaderInput(place, take_snapshot(place), handle)
+
+
+def _from_content(content: Content, kind: str) -> LoaderInput:
+    name = "model" + next(iter(kind_named(kind).suffixes), "")
+    with private.filling(content.name) as copy:
+        copy.write(name, [content.data])
+    place = place_at(copy.at(name))
+    _require_kind(place, kind)
+    return LoaderInput(place, take_snapshot(place), content)
 
 
 def _is_still_at(descriptor: int, path: str) -> bool:

@@ -62,6 +62,7 @@ class Loader:
 
     kind: str  # What it takes the path for.
     or_by_name: bool = False  # Whether that holds only for a folder, and a file goes by its name.
+    obeys_strict: bool = True
     by_keras: bool = False
     matches_names: bool = False  # Whether it binds weights by their exact names.
     reads_later: bool = False  # Whether it may open the weights again after it has returned.
@@ -95,7 +96,8 @@ def guard_load(
     source: LoaderInput | None = None,
 ) -> tuple[T, Fingerprint | None]:
     """Calls `load` on the checked form of the path `given`, or on a `source` found earlier."""
-    policy = Policy((expected,) if expected else (), deny, current_mode() == "strict")
+    is_strict = loader.obeys_strict and current_mode() == "strict"
+    policy = Policy((expected,) if expected else (), deny, is_strict)
     name, in_force = loader_inputs.name_of(given), lists_in_force.in_force()
     attempt = _Attempt(event_log.resolve(name))
 

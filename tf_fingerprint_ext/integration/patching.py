@@ -80,11 +80,12 @@ class Patches:
     def apply(self, hook: Hook) -> bool:
         """Returns False if this version of the library lacks the function."""
         original = _current(hook)
-        if not callable(original):
+        function = original.__func__ if isinstance(original, classmethod) else original
+        if not callable(function):
             return False
         if self._is_ours(inspect.unwrap(original, stop=self._is_ours)):
             return True
-        signature = inspect.signature(original)
+        signature = inspect.signature(function)
         path_name = next((n for n in hook.path_names if n in signature.parameters), None)
         if path_name is None:
             return False
@@ -94,7 +95,7 @@ class Patches:
             if self._coverage() < hook.coverage:
                 return wrapped(*args, **kwargs)
             bound = signature.bind(*([] if instance is None else [instance]), *args, **kwargs)
-            return hook.handler(Call(original, bound, path_name))
+            return hook.handler(Call(function, bound, path_name))
 
         wrapper = _Wrapper(original, handle)
         self._placed[id(wrapper)] = wrapper, hook

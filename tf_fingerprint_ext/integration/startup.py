@@ -1,7 +1,7 @@
 """Calls back after a library is imported, which is how the hooks start with the interpreter.
 
 The start-up files run this one by its path while `sys.path` may still be incomplete, so it may
-import only the standard library. The package is imported when TensorFlow or Keras is, and whatever
+import only the standard library. The package is imported when one of LIBRARIES is, and whatever
 goes wrong then fails that import, so that no model can load unchecked.
 
 wrapt's own import hooks cannot do this. wrapt may not be on the path yet, it would add to the start
@@ -19,7 +19,14 @@ from typing import Any
 APPROVED = "TF_FINGERPRINT_APPROVED"
 INSTALL = "TF_FINGERPRINT_INSTALL"
 INHERITED = "TF_FINGERPRINT_INHERITED"  # How `install(approved=)` reaches child processes.
-LIBRARIES = ("tensorflow", "keras", "tf_keras", "tensorflow_estimator")
+LIBRARIES = (
+    "tensorflow",
+    "keras",
+    "tf_keras",
+    "tensorflow_estimator",
+    "ai_edge_litert",
+    "tflite_runtime",
+)
 
 
 def after_import(names: Collection[str], callback: Callable[[str], None]) -> None:

@@ -58,7 +58,8 @@ def fingerprint_of(loaded: object) -> Fingerprint | None:
     """The fingerprint of the model that `loaded` was loaded from, or None if we made none.
 
     It works when the model has an attribute `fingerprint` of its own, and for a `TFSMLayer`, a Hub
-    `KerasLayer`, an MLflow pyfunc model or a TF1 session that was loaded under `install()`.
+    `KerasLayer`, an MLflow pyfunc model, a TF1 session or a TFLite interpreter that was loaded
+    under `install()`.
     """
     inner = [getattr(loaded, name, None) for name in _WRAPPED_ATTRIBUTES]
     if pyfunc := getattr(loaded, "_model_impl", None):

@@ -23,6 +23,8 @@ _UNREADABLE = {
     suffix: what
     for suffixes, what in [
         ("onnx", "named as an ONNX model"),
+        ("safetensors", "named as a safetensors file"),
+        ("pt pth", "named as a PyTorch file"),
         ("pb", "a frozen graph or another protobuf file"),
         ("7z rar tzst zst lz4", "a kind of archive"),
     ]
@@ -42,6 +44,8 @@ def guess(name: str) -> Guess | None:
         return Guess(name, "a file", "unknown")
     if kind := kind_by_suffix(name):
         return Guess(name, called_by_suffix(name) or kind.title, "model", kind.name)
+    if suffix == "bin" and name.startswith("pytorch_model"):
+        suffix = "pt"
     if suffix in _UNREADABLE:
         return Guess(name, _UNREADABLE[suffix], None)
     return Guess(name, "an archive", "archive") if has_archive_name(name) else None
