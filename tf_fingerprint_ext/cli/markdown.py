@@ -4,6 +4,8 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from tf_fingerprint_ext.cli.conclusion import Conclusion
+from tf_fingerprint_ext.cli.outcomes import FINE
 from tf_fingerprint_ext.comparison.changes import EQUIVALENT, Change, Diff, Topic, causes_in
 from tf_fingerprint_ext.comparison.equivalence import Equivalence
 from tf_fingerprint_ext.comparison.measures import (
@@ -14,19 +16,20 @@ from tf_fingerprint_ext.comparison.measures import (
     share_text,
 )
 from tf_fingerprint_ext.fingerprint import Fingerprint
+from tf_fingerprint_ext.running.agreement import OutputComparison
 from tf_fingerprint_ext.text import count, printable, some
 
 # Together these keep a report within the 65,536 characters of a comment on GitHub.
 _MOST_ROWS, _MOST_CHARACTERS = 15, 160
-_MOST_REASONS = 3
+_MOST_REASONS, _MOST_IN_A_REMARK = 3, 600
 
 
-def _code(text: str) -> str:
+def _code(text: str, most: int = _MOST_CHARACTERS) -> str:
     """In a code span nothing is a link, a tag or a mention. No name can end the span."""
     text = printable(text)
     # Long runs of backticks would need longer fences than every renderer accepts.
     text = re.sub("`{4,}", lambda run: r"\x60" * len(run[0]), text)
-    text = text[:_MOST_CHARACTERS] + "..." * (len(text) > _MOST_CHARACTERS)
+    text = text[:most] + "..." * (len(text) > most)
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     padding = " " if not text or text[0] in "` " or text[-1] in "` \\" else ""
     return fence + padding + text + padding + fence
@@ -46,10 +49,14 @@ def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str
         yield from ("", f"... and {len(rows) - _MOST_ROWS:,} more. `--json` lists them all.")
 
 
-def _opening(old: Fingerprint, new: Fingerprint, passed: bool | None) -> Iterator[str]:
-    verdict = {None: "", True: ": passed", False: ": not passed"}[passed]
+def _opening(old: str | None, new: str | None, end: Conclusion | None) -> Iterator[str]:
+    verdict = "" if end is None else ": passed" if end.code == FINE else ": not passed"
     yield f"## Model review{verdict}"
-    yield from ("", f"- Old: `{old.id}`", f"- New: `{new.id}`")
+    yield from ("", f"- Old: `{old}`" if old else "- Old: a probe", f"- New: `{new}`")
+
+
+def _closing(end: Conclusion) -> tuple[str, str]:
+    return "", f"**{end.word}:** {end.why}."
 
 
 def _gates(gates: Sequence[Gate]) -> Iterator[str]:
@@ -65,9 +72,9 @@ def _gates(gates: Sequence[Gate]) -> Iterator[str]:
 
 
 def proof_report(
-    old: Fingerprint, new: Fingerprint, proof: Equivalence, gates: Sequence[Gate], passed: bool
+    old: Fingerprint, new: Fingerprint, proof: Equivalence, gates: Sequence[Gate], end: Conclusion
 ) -> Iterator[str]:
-    yield from _opening(old, new, passed)
+    yield from _opening(old.id, new.id, end)
     yield from _gates(gates)
     if not proof.signatures:
         yield from ("", "The old model has no signature, so there is nothing to prove.")
@@ -81,12 +88,46 @@ def proof_report(
         for signature in sorted(proof.signatures, key=lambda signature: signature.proved)
     ]
     yield from _table(["Signature", "Tags", "Verdict", "Why"], rows)
+    yield from _closing(end)
 
 
-def diff_report(diff: Diff, refused: list[str] | None, passed: bool) -> Iterator[str]:
+def run_report(
+    ids: tuple[str | None, str | None],
+    ran: OutputComparison,
+    diff: Diff | None,
+    refused: list[str] | None,
+    end: Conclusion,
+) -> Iterator[str]:
+    yield from _opening(*ids, end)
+    yield from ("", f"Outputs: {ran.heading()}.")
+    rows = [
+        [
+            _code(output.name),
+            f"{output.error:.3g}",
+            "" if output.agreement is None else share_text(output.agreement),
+            "passed" if output.passed else "**failed**",
+        ]
+        for output in sorted(ran.outputs, key=lambda output: output.passed)
+    ]
+    yield from _table(["Output", "Error", "Agreement", "Verdict"], rows)
+    if ran.worst_row is not None:
+        yield from ("", f"They differ most on {_code(ran.worst_text())}.")
+    for remark in (*ran.reasons[:_MOST_REASONS], *ran.notes[:_MOST_ROWS]):
+        yield from ("", _code(remark, _MOST_IN_A_REMARK))
+    if diff is not None:
+        yield from _findings(diff, refused)
+    yield from _closing(end)
+
+
+def diff_report(diff: Diff, refused: list[str] | None, end: Conclusion) -> Iterator[str]:
     """`refused` has the changed parts that are not allowed. It is None without `--allow`."""
     is_judged = refused is not None or bool(diff.gates)
-    yield from _opening(diff.old, diff.new, passed if is_judged else None)
+    yield from _opening(diff.old.id, diff.new.id, end if is_judged else None)
+    yield from _findings(diff, refused)
+    yield from _closing(end)
+
+
+def _findings(diff: Diff, refused: list[str] | None) -> Iterator[str]:
     yield from ("", f"Changed: {', '.join(diff.changed)}." if diff.changed else "Same model.")
     if refused:
         yield from ("", f"**Not allowed: {', '.join(refused)}.**")

@@ -1,0 +1,47 @@
+"""The `probe` command."""
+
+from argparse import ArgumentParser, Namespace
+
+from tf_fingerprint_ext.cli.outcomes import FINE, Outcome, print_notes
+from tf_fingerprint_ext.cli.output import GOOD, Output, progress
+from tf_fingerprint_ext.cli.run_options import add_run_options, running
+from tf_fingerprint_ext.text import count
+
+SUMMARY = (
+    "Run a model, and store the inputs and its outputs for `diff --run`. "
+    "No other command runs a model."
+)
+EXAMPLES = (
+    "tf-fingerprint probe model.keras probe.npz",
+    "tf-fingerprint probe models/v1 probe.npz --inputs holdout.npy",
+)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="the model to run")
+    parser.add_argument("file", metavar="FILE", help="the .npz file to write")
+    parser.add_argument(
+        "--signature", metavar="KEY", action="append", default=[], help="run this signature"
+    )
+    add_run_options(parser)
+
+
+def run(args: Namespace, out: Output) -> Outcome:
+    from tf_fingerprint_ext.running.probing import make_probe  # Late, as it imports numpy.
+
+    with progress(args.model), running(args) as options:
+        probe, notes = make_probe(args.model, args.file, args.inputs, options, args.trust)
+    rows, names = sum(probe.rows), list(probe.outputs[0])
+    what = count(rows, "generated row" if probe.generated else "row")
+    out.line(f"{args.file}  {what}, {count(len(names), 'output')}", "WROTE ", GOOD)
+    print_notes(notes, out)
+    return FINE, {
+        "ok": True,
+        "path": args.file,
+        "pin": probe.pin,
+        "rows": rows,
+        "generated": probe.generated,
+        "outputs": names,
+        "libraries": dict(probe.libraries),
+        "notes": notes,
+    }

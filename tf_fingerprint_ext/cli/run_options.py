@@ -1,0 +1,45 @@
+"""The options that `diff --run` and `probe` share."""
+
+import contextlib
+import os
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from tf_fingerprint_ext.errors import UsageError
+
+if TYPE_CHECKING:
+    from tf_fingerprint_ext.running.runner import RunOptions
+
+
+def add_run_options(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--inputs",
+        metavar="FILE",
+        help="run on this .npy, .npz or TFRecord file, not on made-up inputs",
+    )
+    parser.add_argument(
+        "--import",
+        dest="modules",
+        metavar="MODULE",
+        action="append",
+        default=[],
+        help="import this module for its custom classes and ops; repeatable",
+    )
+    parser.add_argument(
+        "--trust", action="store_true", help="run a model that can write files or use the network"
+    )
+
+
+@contextlib.contextmanager
+def running(args: Namespace) -> Iterator["RunOptions"]:
+    """What a model's code prints within goes to standard error, and not into the report."""
+    from tf_fingerprint_ext.running import launching, runner  # Late, as they import numpy.
+
+    if len(set(args.signature)) > 1:
+        raise UsageError("One signature is run at a time. Give --signature once.")
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+    with contextlib.redirect_stdout(sys.stderr):
+        signature = args.signature[0] if args.signature else None
+        yield runner.RunOptions(signature, custom_objects=launching.custom_objects(args.modules))

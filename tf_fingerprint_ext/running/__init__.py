@@ -1,0 +1,1 @@
+"""Runs models and compares their outputs. Nothing else in the library runs a model."""

@@ -1,0 +1,125 @@
+"""Runs a Keras model of either line."""
+
+import contextlib
+import importlib
+import importlib.util
+import sys
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from tf_fingerprint_ext.models.summary import TensorSpec
+from tf_fingerprint_ext.running import function_runner
+from tf_fingerprint_ext.running.runner import (
+    Batch,
+    Runner,
+    RunOptions,
+    Vocabulary,
+    in_counting_order,
+    named_outputs,
+)
+from tf_fingerprint_ext.support.optional import tensorflow
+
+
+def load(path: str, options: RunOptions) -> Runner:
+    """The model under test gets the Keras that `tf.keras` is, since that is what will serve it."""
+    settings = {"custom_objects": dict(options.custom_objects), "compile": False}
+    keras = tensorflow("Running a Keras model").keras
+    try:
+        return KerasRunner(keras.models.load_model(path, **settings))
+    except Exception:
+        if options.is_reference and importlib.util.find_spec("tf_keras"):
+            with contextlib.suppress(Exception):  # The first error is the one to report.
+                model = importlib.import_module("tf_keras").models.load_model(path, **settings)
+                runner = KerasRunner(model)
+                runner.notes = ("Keras 3 cannot load the old model, so tf_keras ran it.",)
+                return runner
+        raise
+
+
+def package_of(model: object) -> str | None:
+    """The line of Keras that a model or a layer belongs to."""
+    bases = (c.__module__.partition(".")[0] for c in type(model).__mro__ if c.__name__ == "Layer")
+    return next((package for package in bases if package in ("keras", "tf_keras")), None)
+
+
+class KerasRunner(Runner):
+    def __init__(self, model: Any) -> None:
+        self._model, self._tf = model, tensorflow("Running a Keras model")
+        package = package_of(model) or "keras"
+        # Keras 2.15 has its version only in `keras`, and not in `tf.keras`.
+        version = sys.modules[package].__version__
+        self.libraries = {"tensorflow": self._tf.__version__, package: version}
+        self._structure = None
+        if tensors := getattr(model, "inputs", None):
+            # A Sequential model keeps its structure in the Functional one that it wraps.
+            inner = getattr(model, "_functional", None) or model
+            self._structure = getattr(inner, "_inputs_struct", None)
+            if self._structure is None:
+                self._structure = getattr(inner, "_nested_inputs", tensors)
+            self.inputs = self._specs(tensors)
+
+    def _specs(self, tensors: list[Any]) -> tuple[TensorSpec, ...]:
+        given = self._structure.items() if isinstance(self._structure, Mapping) else ()
+        keys = {id(tensor): str(key) for key, tensor in given}
+        self._names = {id(t): keys.get(id(t), t.name.partition(":")[0]) for t in tensors}
+        return tuple(
+            TensorSpec(self._names[id(t)], getattr(t.dtype, "name", t.dtype), tuple(t.shape))
+            for t in tensors
+        )
+
+    def likely_inputs(self) -> tuple[TensorSpec, ...] | None:
+        """A subclass remembers the shapes that it was built for, but no dtype."""
+        if self.inputs:
+            return self.inputs
+        shapes = (self._model.get_build_config() or {}).get("input_shape")
+        if not shapes:
+            return None
+        if not isinstance(shapes, Mapping):
+            several = not isinstance(shapes[0], (int, type(None)))
+            shapes = {f"input_{i}": s for i, s in enumerate(shapes if several else [shapes])}
+        return tuple(TensorSpec(n, "float32", (None, *shape[1:])) for n, shape in shapes.items())
+
+    def call(self, batch: Batch) -> Batch:
+        fed = {name: self._tf.constant(array) for name, array in batch.items()}
+        if self.inputs:
+            given = self._tf.nest.map_structure(lambda t: fed[self._names[id(t)]], self._structure)
+        else:
+            given = self._as_built(fed)
+        result = self._model(given, training=False)
+        outputs = named_outputs(result)
+        names = getattr(self._model, "output_names", None) or ()
+        if isinstance(result, Mapping) or len(set(names)) != len(outputs):
+            return outputs
+        return dict(zip(names, outputs.values(), strict=False))
+
+    def _as_built(self, fed: dict[str, Any]) -> Any:
+        shapes = (self._model.get_build_config() or {}).get("input_shape")
+        if isinstance(shapes, Mapping) or (not shapes and len(fed) > 1):
+            return fed
+        values = [fed[name] for name in in_counting_order(fed)]
+        return values if len(values) > 1 else values[0]
+
+    def table_sizes(self) -> set[int]:
+        return {weight.shape[0] for weight in self._model.weights if len(weight.shape) > 1}
+
+    def vocabulary(self) -> Vocabulary:
+        lookups = (layer for layer in self._layers() if hasattr(layer, "get_vocabulary"))
+        return {
+            (str(key).encode() if isinstance(key, (str, bytes)) else int(key), index)
+            for layer in lookups
+            for index, key in enumerate(layer.get_vocabulary())
+        }
+
+    def _layers(self) -> list[Any]:
+        return list(self._model._flatten_layers())
+
+    @contextlib.contextmanager
+    def state_kept(self) -> Iterator[None]:
+        # A stateful RNN's states are not among the variables in Keras 2, nor are bare tf.Variables
+        # in Keras 3.
+        held = [list(vars(layer).values()) for layer in self._layers()]
+        states = [getattr(layer, "states", None) for layer in self._layers()]
+        found = [*self._model.variables, *self._tf.nest.flatten(states)]
+        found = [getattr(item, "_value", item) for item in found]
+        with function_runner.restoring([*found, *(item for items in held for item in items)]):
+            yield

@@ -1,0 +1,104 @@
+"""Turns a path or an object into a runner."""
+
+import contextlib
+import importlib
+import inspect
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from tf_fingerprint_ext.errors import UsageError, problems_raised
+from tf_fingerprint_ext.fingerprint import GRAPH_DEF, HDF5, KERAS, SAVED_MODEL, TFLITE
+from tf_fingerprint_ext.graph.ops import FILE_WRITE, NETWORK
+from tf_fingerprint_ext.kinds.locating import locate
+from tf_fingerprint_ext.kinds.reading import read_model, require_unchanged
+from tf_fingerprint_ext.kinds.table import kind_of
+from tf_fingerprint_ext.models.model import Model
+from tf_fingerprint_ext.running import function_runner, keras_runner
+from tf_fingerprint_ext.running.lite_runner import LiteRunner
+from tf_fingerprint_ext.running.runner import Runner, RunOptions, failing_as
+from tf_fingerprint_ext.storage.tree import join
+from tf_fingerprint_ext.text import printable, quoted, some
+
+_LOADERS: dict[str, Callable[[str, RunOptions], Runner]] = {
+    SAVED_MODEL: function_runner.load_saved_model,
+    KERAS: keras_runner.load,
+    HDF5: keras_runner.load,
+    TFLITE: LiteRunner,
+    GRAPH_DEF: function_runner.load_graph,
+}
+
+
+def is_path(given: object) -> bool:
+    return isinstance(given, (str, bytes, os.PathLike))
+
+
+def runnable(given: Any, trust: bool) -> Any:
+    """Reads the model at a path, and refuses one that cannot or must not be run."""
+    model = read_model(locate(given)) if is_path(given) else given
+    if not isinstance(model, Model):
+        return model
+    path, load = printable(model.place.path), _LOADERS.get(model.place.kind)
+    if load is None or (load is keras_runner.load and model.settings() is None):
+        raise UsageError(
+            f"{path} is {kind_of(model.place).title} that holds weights only, so it cannot be "
+            "run. Give the whole model, or build it in Python and use `tfe.compare_outputs`."
+        )
+    if not trust and (
+        risks := [str(e) for e in model.effects() if e.kind in (FILE_WRITE, NETWORK)]
+    ):
+        raise UsageError(
+            f"{path} was not run, since it can write files or use the network: {some(risks, 3)}. "
+            "If you trust it, add --trust, or `trust=True` in Python."
+        )
+    return model
+
+
+@contextlib.contextmanager
+def launched(model: Any, options: RunOptions) -> Iterator[Runner]:
+    """Takes what `runnable` gave. Raises RunError if it does not load."""
+    if not isinstance(model, Model):
+        with failing_as("cannot be called"):
+            if keras_runner.package_of(model) and not _goes_by_signature(model, options):
+                runner: Runner = keras_runner.KerasRunner(model)
+            else:
+                runner = function_runner.of_object(model, options)
+        with runner.state_kept():
+            yield runner
+        return
+    place = model.place
+    with problems_raised(place.path):
+        files = model.snapshot.nearby()  # A private copy lasts as long as this name.
+    with failing_as(
+        "fails to load", ". If it has custom layers or ops, give their module to --import"
+    ):
+        runner = _LOADERS[place.kind](join(files.tree.address, place.name), options)
+    require_unchanged(place, model.snapshot.listing, model.files)
+    yield runner
+
+
+def _goes_by_signature(model: Any, options: RunOptions) -> bool:
+    """Keras 2 loads a SavedModel as a Keras model that has signatures too."""
+    return options.signature in (getattr(model, "signatures", None) or ())
+
+
+def custom_objects(modules: Iterable[str]) -> dict[str, Any]:
+    """Imports modules, also from the working directory, and gives what they define."""
+    found = {}
+    for name in modules:
+        sys.path.append(folder := os.getcwd())
+        try:
+            module = importlib.import_module(name)
+        except Exception as error:
+            raise UsageError(
+                f"Cannot import {quoted(name)}: {printable(repr(error))}. Give a module's name, "
+                "such as my_package.layers, that is installed or in the working directory."
+            ) from error
+        finally:
+            sys.path.remove(folder)
+        for key, value in vars(module).items():
+            is_code = inspect.isclass(value) or inspect.isfunction(value)
+            if is_code and str(value.__module__).partition(".")[0] == name.partition(".")[0]:
+                found[key] = value
+    return found
