@@ -124,7 +124,7 @@ def test_a_frozen_graph_is_not_taken_for_a_fingerprint(model, tmp_path):
     frozen = tmp_path / "frozen_graph.pb"
     frozen.write_bytes(graph(node("y", "Neg", "x")).graph_def.SerializeToString())
     run = cli("diff", frozen, model)
-    assert run.code == 2 and "frozen graph" in run.err.replace("frozen_graph", "")
+    assert run.code == 1 and "graph_def and saved_model" in " ".join(run.out.split())
     assert "write --force" not in run.err
 
 

@@ -20,7 +20,9 @@ ONNX = "onnx__tensorflow-onnx__regression"
 
 
 def holders(found):
-    return [c.path for c in found.candidates if c.held == found.weights]
+    """Less the conversions, which hold a weight only where the converter left it alone."""
+    whole = (c for c in found.candidates if c.held == found.weights)
+    return [c.path for c in whole if c.fingerprint.kind not in ("tflite", "graph_def")]
 
 
 def test_candidates_are_ranked(tmp_path, monkeypatch):
@@ -48,6 +50,22 @@ def test_candidates_are_ranked(tmp_path, monkeypatch):
     assert (run.code, run.json["ok"], run.json["best"]) == (1, False, "half")
     found = tfe.origin("model", "another")
     assert not found and found.best is None
+
+
+def test_rows_that_hold_nothing_are_only_counted(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, source in (("model", "affine"), ("copy", "affine"), ("another", "lookup")):
+        place(tmp_path, name, source)
+    lines = cli("origin", "model", "copy", "another").out.splitlines()
+    assert [line.split() for line in lines[:2]] == [
+        ["HOLDS", "KIND", "PATH"],
+        ["2", "of", "2", "saved_model", "copy"],
+    ]
+    assert lines[2] == "1 other model holds none of the weights."
+    assert cli("origin", "model", "another").out.splitlines() == [
+        "1 model holds none of the weights.",
+        "No candidate holds all of the 2 weights of model.",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -53,6 +53,7 @@ class Traces(NamedTuple):
 class Conversion(NamedTuple):
     kernels: list[Kernel]  # A source must explain these.
     vectors: list[Rounded]  # These may be constants of the code, which no source holds.
+    unread: int  # How many tensors are quantized in a way that we cannot undo.
 
     @property
     def required(self) -> int:
@@ -104,7 +105,8 @@ def read_conversion(model: Model) -> Conversion:
     kernels = [Kernel(varied[k], weights[folded[k]] if k in folded else None) for k in kernel_keys]
     taken = {*kernel_keys, *folded.values()}
     rest = varied if kernels else weights
-    return Conversion(kernels, [weight for key, weight in rest.items() if key not in taken])
+    unread = [k for k in model.computes_with() if k not in weights and model.quantization(k)]
+    return Conversion(kernels, [w for key, w in rest.items() if key not in taken], len(unread))
 
 
 def _is_uniform(bounds: Bounds) -> bool:
@@ -132,7 +134,7 @@ def _rounded_weights(model: Model) -> Iterator[tuple[bytes, Rounded]]:
 
 
 def _dequantized(numbers: Floats, quantization: Quantization) -> Bounds | None:
-    """None if the scales do not fit the tensor."""
+    """None if there are no scales that fit the tensor."""
 
     def spread(values: Floats) -> Floats | None:
         axis, block = quantization.axis, quantization.block
@@ -141,7 +143,6 @@ def _dequantized(numbers: Floats, quantization: Quantization) -> Bounds | None:
         if block:
             fits = values.size * block == numbers.size
             return np.repeat(values, block).reshape(numbers.shape) if fits else None
-        axis = axis if numbers.ndim > 1 else 0  # A bias may state its kernel's axis.
         if numbers.shape[axis : axis + 1] != values.shape:
             return None
         return values.reshape(-1, *[1] * (numbers.ndim - axis - 1))

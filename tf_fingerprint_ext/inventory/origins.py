@@ -122,7 +122,7 @@ def origin(model: PathLike, *candidates: PathLike | Iterable[PathLike]) -> Origi
     """
     roots = list(dict.fromkeys(_paths(candidates)))
     subject = read_model(locate(model))
-    search, required, optional = _search_for(subject)
+    search, required, optional, unread = _search_for(subject)
     if not required and not optional:
         raise FingerprintError(
             f"{printable(path_text(model))} computes with no stored weights, so there are none to "
@@ -159,20 +159,20 @@ def origin(model: PathLike, *candidates: PathLike | Iterable[PathLike]) -> Origi
         tuple(found.candidate for found in ranked),
         tuple(skipped),
         converted=subject.is_conversion,
-        unchecked=required + optional - weights,
+        unchecked=required + optional + unread - weights,
         tied=_tied(ranked, weights) if subject.is_conversion else (),
     )
 
 
-def _search_for(subject: Model) -> tuple[_Search, int, int]:
-    """Also returns how many weights a source must hold, and how many more it may."""
+def _search_for(subject: Model) -> tuple[_Search, int, int, int]:
+    """Also returns how many weights a source must hold, may hold, and cannot be asked for."""
     if not subject.is_conversion:
         weights = _live_values(subject)
-        return partial(_search_by_digest, weights), len(weights), 0
+        return partial(_search_by_digest, weights), len(weights), 0, 0
     from tf_fingerprint_ext.inventory.conversions import read_conversion  # It imports numpy.
 
     found = read_conversion(subject)
-    return partial(_search_by_value, found), found.required, len(found.vectors)
+    return partial(_search_by_value, found), found.required, len(found.vectors), found.unread
 
 
 def _search_by_digest(weights: list[_Content], model: Model) -> tuple[int, int, frozenset[int]]:
