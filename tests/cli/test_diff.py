@@ -61,7 +61,30 @@ def test_markdown_of_a_retrain(tmp_path):
         "| --- | --- | --- | --- | --- |",
         "| `a/kernel` | 0.1 | 0.5 | 50% |  |",
         "1 layer did not move: `b`.",
+        "**Passed:** only allowed parts changed, and every gate passed.",
     ]
+
+
+@pytest.mark.parametrize(
+    ("options", "code", "word", "why"),
+    [
+        ("", 1, "Not passed", "the models differ"),
+        ("--allow=weights", 0, "Passed", "only allowed parts changed"),
+        ("--fail-on=nonfinite", 1, "Not passed", "the models differ"),
+        ("--allow=assets", 1, "Not passed", "a change to weights is not allowed"),
+        ("--allow=weights --max-change=0", 1, "Not passed", "the gate max-change failed"),
+    ],
+)
+def test_the_last_line_is_the_verdict(tmp_path, options, code, word, why):
+    paths = pair(tmp_path, {"a": [1.0]}, {"a": [2.0]})
+    for form, line in ("text", f"{word}: {why}."), ("markdown", f"**{word}:** {why}."):
+        run = cli("diff", *paths, *options.split(), "--format", form)
+        assert (run.code, run.out.splitlines()[-1]) == (code, line)
+
+
+def test_the_last_line_of_an_undecided_gate(model):
+    run = cli("diff", model / "fingerprint.pb", model, "--fail-on=pin")
+    assert run.code == 2 and run.out.endswith("\nUndecided: the gate pin is undecided.\n")
 
 
 def test_bars_only_on_a_terminal(tmp_path):
@@ -105,6 +128,8 @@ def test_equivalent(wrapped):
     assert cli(*one, "--signature", "absent").code == 2
     (wrapped[1] / "model.tflite").write_bytes(b"another model")
     assert cli(*one, "--fail-on", "pin").code == 1
+    run = cli("diff", *wrapped, "--equivalent", "--fail-on=nonfinite")
+    assert run.out.endswith("\nNot passed: the models are not proved equivalent.\n")
 
 
 def test_nothing_is_proved_of_a_lone_record(model):

@@ -2,10 +2,11 @@
 
 import contextlib
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from tf_fingerprint_ext.comparison.weights.decoding import Array
 from tf_fingerprint_ext.errors import UsageError
 from tf_fingerprint_ext.models.summary import TensorSpec
 from tf_fingerprint_ext.running.runner import (
@@ -22,6 +23,7 @@ from tf_fingerprint_ext.support.optional import tensorflow
 from tf_fingerprint_ext.text import quoted, some
 
 _PURPOSE = "Running a TensorFlow model"
+_TABLES = ("HashTableV2", "MutableHashTableV2", "MutableHashTableOfTensorsV2")
 _NO_RESULT = ("Const", "Placeholder", "PlaceholderWithDefault")
 
 
@@ -59,7 +61,7 @@ def load_graph(path: str, options: RunOptions) -> Runner:
         )
     feeds = {op.name: op.outputs[0] for op in nodes if op.type == "Placeholder" and op.name in read}
     function = whole.prune(list(feeds.values()), {op.name: op.outputs[0] for op in ends})
-    return FunctionRunner(function, whole, [feeds[name] for name in feeds], list(feeds))
+    return FunctionRunner(function, whole, list(feeds.values()), list(feeds))
 
 
 def of_object(obj: Any, options: RunOptions) -> Runner:
@@ -90,9 +92,8 @@ def _entry_point(obj: Any, options: RunOptions) -> Runner | None:
         return None
     key, notes = pick_signature(list(traced), options)
     runner = _traced(traced[key].get_concrete_function(), obj)
-    runner.signature, runner.notes = (
-        (key, notes) if options.signature or traced.keys() - {key} else (None, ())
-    )
+    if options.signature or len(traced) > 1:  # A lone method's name is no key for the other side.
+        runner.signature, runner.notes = key, notes
     return runner
 
 
@@ -151,34 +152,49 @@ class FunctionRunner(Runner):
                 sizes.update(dim.size for dim in node.attr["value"].tensor.tensor_shape.dim[:1])
         return sizes - {None}
 
-    def vocabulary(self) -> Vocabulary:
+    def _tables(self, ops: Collection[str]) -> Iterator[tuple[Any, Array, Array]]:
+        """The handle, keys and values of the tables of the dtypes on which these ops work."""
         tf, function = self._tf, self._function
-        finds = [node.attr for node in self._nodes if node.op == "LookupTableFindV2"]
-        if not finds:
-            return set()
+        uses = [node.attr for node in self._nodes if node.op in ops]
+        if not uses:
+            return
         variables = {id(variable.handle) for variable in function.variables}
         handles = [t for t in function.captured_inputs if t.dtype == tf.resource]
         handles = [handle for handle in handles if id(handle) not in variables]
         # TF1 finds a table by name at each call, and captures nothing.
-        if named := [
-            op.outputs[0] for op in function.graph.get_operations() if op.type == "HashTableV2"
-        ]:
-            handles += function.prune([], named)() if hasattr(function, "prune") else []
-        found: Vocabulary = set()
-        for key_type, value_type in {(find["Tin"].type, find["Tout"].type) for find in finds}:
+        named = [op.outputs[0] for op in function.graph.get_operations() if op.type in _TABLES]
+        if named and hasattr(function, "prune"):
+            handles += function.prune([], named)()
+        for key_type, value_type in {(use["Tin"].type, use["Tout"].type) for use in uses}:
             for handle in handles:
                 with contextlib.suppress(tf.errors.OpError):  # A handle does not tell its dtypes.
                     keys, values = tf.raw_ops.LookupTableExportV2(
                         table_handle=handle, Tkeys=key_type, Tvalues=value_type
                     )
-                    if keys.shape.rank == values.shape.rank == 1:
-                        found.update(
-                            zip(keys.numpy().tolist(), values.numpy().tolist(), strict=True)
-                        )
-        return found
+                    yield handle, keys.numpy(), values.numpy()
 
-    def state_kept(self) -> contextlib.AbstractContextManager[None]:
-        return restoring([*self._function.variables, *_tracked(self._owner)])
+    def vocabulary(self) -> Vocabulary:
+        return {
+            entry
+            for _, keys, values in self._tables(["LookupTableFindV2"])
+            if keys.ndim == values.ndim == 1
+            for entry in zip(keys.tolist(), values.tolist(), strict=True)
+        }
+
+    @contextlib.contextmanager
+    def state_kept(self) -> Iterator[None]:
+        """A loaded table is no `MutableHashTable`, so it is reached through its handle."""
+        tables = list(self._tables(["LookupTableInsertV2"]))
+        try:
+            with restoring([*self._function.variables, *_tracked(self._owner)]):
+                yield
+        finally:
+            for handle, keys, values in tables:
+                # A static table of the same dtypes may refuse, and has not changed.
+                with contextlib.suppress(self._tf.errors.OpError):
+                    self._tf.raw_ops.LookupTableImportV2(
+                        table_handle=handle, keys=keys, values=values
+                    )
 
 
 class CallableRunner(Runner):

@@ -46,13 +46,13 @@ class KerasRunner(Runner):
     def __init__(self, model: Any) -> None:
         self._model, self._tf = model, tensorflow("Running a Keras model")
         package = package_of(model) or "keras"
-        # Keras 2.15 has its version only in `keras`, and not in `tf.keras`.
         version = sys.modules[package].__version__
         self.libraries = {"tensorflow": self._tf.__version__, package: version}
         self._structure = None
-        if tensors := getattr(model, "inputs", None):
-            # A Sequential model keeps its structure in the Functional one that it wraps.
-            inner = getattr(model, "_functional", None) or model
+        # A Sequential model keeps its structure in the Functional one that it wraps.
+        inner = getattr(model, "_functional", None) or model
+        self._output_names = getattr(inner, "output_names", None) or ()
+        if tensors := getattr(inner, "inputs", None):
             self._structure = getattr(inner, "_inputs_struct", None)
             if self._structure is None:
                 self._structure = getattr(inner, "_nested_inputs", tensors)
@@ -87,7 +87,7 @@ class KerasRunner(Runner):
             given = self._as_built(fed)
         result = self._model(given, training=False)
         outputs = named_outputs(result)
-        names = getattr(self._model, "output_names", None) or ()
+        names = self._output_names
         if isinstance(result, Mapping) or len(set(names)) != len(outputs):
             return outputs
         return dict(zip(names, outputs.values(), strict=False))

@@ -79,6 +79,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace, out: Output) -> Outcome:
     _refuse_conflicts(args)
+    if not args.runs and args.old.lower().endswith(".npz"):
+        raise UsageError(f"{quoted(args.old)} is no model. Add --run if it is a probe.")
     # If a limit is given twice, both must hold.
     limits = [gates.parse_limit(limit) for limit in args.max_change]
     rules = gates.parse_rules(args.fail_on, min(limits, default=None))

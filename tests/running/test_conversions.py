@@ -1,0 +1,81 @@
+"""TFLite files and frozen graphs as a side."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from tests.pairs.kit import module, serve
+from tests.support import cli, python
+from tf_fingerprint_ext.errors import UsageError
+from tf_fingerprint_ext.running.probing import compare_outputs, probe
+
+RANDOM = np.random.RandomState(0)
+ROWS = RANDOM.uniform(0, 1, (200, 1, 32)).astype("float32")
+FIRST, SECOND = (RANDOM.normal(size=(32, n)).astype("float32") for n in (40, 4))
+
+
+def export(path, sign=1):
+    m = module(w=FIRST * sign, v=np.resize(SECOND, (40, 4)))
+    serve(m, lambda x: tf.nn.relu(x @ m.w) @ m.v, str(path), tf.TensorSpec([None, 32], name="x"))
+    return path
+
+
+@pytest.fixture(scope="module")
+def sources(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sources")
+    return export(folder / "right"), export(folder / "wrong", -1)
+
+
+def convert(source, path, precision):
+    converter = tf.lite.TFLiteConverter.from_saved_model(str(source))
+    if precision != "float32":
+        converter.optimizations = [tf.lite.Optimize.DEFAULT]
+    if precision == "float16":
+        converter.target_spec.supported_types = [tf.float16]
+    if precision.startswith("int8"):
+        converter.representative_dataset = lambda: ([row] for row in ROWS)
+    if precision == "int8":
+        converter.inference_input_type = converter.inference_output_type = tf.int8
+    path.write_bytes(converter.convert())
+    return path
+
+
+@pytest.mark.parametrize(
+    ("precision", "tolerance"),
+    [("float32", "0.0001"), ("float16", "0.01"), ("int8", "0.1"), ("int8 inside", "0.1")],
+)
+def test_a_conversion_agrees_with_its_source_only(sources, tmp_path, precision, tolerance):
+    lite = convert(sources[0], tmp_path / "m.tflite", precision)
+    run = cli("diff", sources[0], lite, "--run")
+    assert run.code == 0 and f"64 generated rows, tolerance {tolerance}\n" in run.out, run
+    assert compare_outputs(lite, sources[1]).verdict == "failed"
+    if precision == "int8":
+        found = compare_outputs(sources[0], lite, inputs=ROWS[:, 0] * 10)
+        assert found.verdict == "failed" and "calibrated for, 0 to 1" in found.notes[0]
+
+
+def test_litert_runs_against_a_probe_without_tensorflow(sources, tmp_path):
+    pytest.importorskip("ai_edge_litert")
+    probe(sources[0], tmp_path / "p.npz")
+    code = """
+import sys
+sys.modules["tensorflow"] = None
+from tf_fingerprint_ext.cli.main import main
+sys.exit(main(["diff", *sys.argv[1:], "--run"]))
+"""
+    shown = python(code, tmp_path / "p.npz", convert(sources[0], tmp_path / "m.tflite", "int8"))
+    assert "agree on 16 generated rows" in shown and "48 generated rows were left out" in shown
+
+
+@pytest.mark.parametrize("name", ["frozen.pb", "frozen.pbtxt"])
+def test_a_frozen_graph(sources, tmp_path, name):
+    with tf.Graph().as_default() as graph:
+        x = tf.compat.v1.placeholder(tf.float32, [None, 32], name="features")
+        y = tf.nn.relu(x @ FIRST) @ np.resize(SECOND, (40, 4))
+        tf.io.write_graph(graph, str(tmp_path), name, as_text=name.endswith("txt"))
+        tf.math.top_k(y)
+        tf.io.write_graph(graph, str(tmp_path), "unclear.pb", as_text=False)
+    assert (found := compare_outputs(sources[0], tmp_path / name)), found
+    assert compare_outputs(tmp_path / name, sources[1]).verdict == "failed"
+    with pytest.raises(UsageError, match="which tensors are its outputs"):
+        compare_outputs(sources[0], tmp_path / "unclear.pb")
