@@ -10,9 +10,9 @@ import pytest
 import tf_fingerprint_ext as tfe
 from tests.support import RELEASE, cli, python
 
-RELEASES = sorted(RELEASE.parent.iterdir())
+RELEASES = sorted(folder.parent for folder in RELEASE.parent.glob("*/models"))
 MODELS = [model for release in RELEASES for model in sorted((release / "models").iterdir())]
-PICKLES = [file for release in RELEASES for file in sorted(release.glob("pickles/*.pickle"))]
+PICKLES = sorted(RELEASE.parent.glob("*/pickles/*.pickle"))
 
 
 @pytest.mark.parametrize("model", MODELS, ids=lambda model: model.name)

@@ -51,7 +51,6 @@ def test_the_graph_file_means_its_folder(model, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "words"),
     [
-        ("m.tflite", "converted from"),
         ("saved_model.cpb", "chunked"),
         ("m.tar.zst", "Unpack"),
         ("ckpt-1.index", "no shard lies beside it"),

@@ -39,7 +39,8 @@ def test_an_emptied_cache_entry_fails_a_scan(tmp_path, folders):
 )
 def test_a_failed_download_named_tflite(tmp_path, text, words):
     (tmp_path / "model.tflite").write_text(text)
-    assert f"model.tflite is {words}" in cli("show", tmp_path / "model.tflite").err
+    run = cli("show", tmp_path / "model.tflite")
+    assert run.code == 1 and f"model.tflite is {words}" in run.out + run.err
     assert f"model.tflite is {words}" in cli("show", tmp_path).err
 
 

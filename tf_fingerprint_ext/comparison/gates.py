@@ -18,6 +18,7 @@ from tf_fingerprint_ext.comparison.model_or_record import Side
 from tf_fingerprint_ext.comparison.weights.weight_changes import WeightChange
 from tf_fingerprint_ext.errors import UsageError
 from tf_fingerprint_ext.formats import dtypes, layout
+from tf_fingerprint_ext.graph.ops import UNKNOWN_OP
 from tf_fingerprint_ext.scheme.signatures import callable_signatures
 from tf_fingerprint_ext.support.arguments import one_or_several
 from tf_fingerprint_ext.text import count, printable, quoted
@@ -64,7 +65,7 @@ def _nonfinite(evidence: Evidence) -> Iterator[Objection]:
     for change, _, new in evidence.weights:
         if new is None or not new.counts or new.tensor.dtype == dtypes.STRING:
             continue
-        if not dtypes.item_size(new.tensor.dtype):
+        if not dtypes.item_size(new.tensor.dtype) or new.has_unknown_quantization:
             yield UNDECIDED, f"{change}, and numbers in that dtype cannot be read"
 
 
@@ -94,6 +95,10 @@ def _unread_weights(evidence: Evidence) -> Iterator[Objection]:
 
         if graph_constants.has_new_compiled_code(evidence.old, evidence.new):
             yield UNDECIDED, "the code that jax2tf compiled changed, and it may hold weights"
+        model = evidence.new.model
+        for effect in model.effects() if model and model.is_conversion else ():
+            if effect.kind == UNKNOWN_OP:
+                yield UNDECIDED, f"the program changed, and {effect.op} may hold weights of its own"
 
 
 def _max_change(evidence: Evidence, most: float) -> Iterator[Objection]:
@@ -142,10 +147,12 @@ def _breaking(evidence: Evidence) -> Iterator[Objection]:
             yield UNDECIDED, _LONE
     elif any(c.part == "signatures" and c._topic is Topic.UNEXPLAINED for c in changes):
         yield UNDECIDED, "the signatures differ in a way that has no name here"
-    elif evidence.changed("program", "objects") and not any(
-        callable_signatures(form.meta) for form in evidence.old.forms
-    ):
+    elif evidence.changed("program", "objects") and _lacks_signatures(evidence.old):
         yield UNDECIDED, "the old model has no signature that says what its callers rely on"
+
+
+def _lacks_signatures(side: Side) -> bool:
+    return bool(side.forms) and not any(callable_signatures(form.meta) for form in side.forms)
 
 
 def _unstated_outputs(evidence: Evidence) -> Iterator[Objection]:

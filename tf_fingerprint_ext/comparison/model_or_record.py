@@ -12,7 +12,7 @@ from tf_fingerprint_ext.kinds.locating import locate
 from tf_fingerprint_ext.kinds.reading import read_model
 from tf_fingerprint_ext.kinds.saved_model import fingerprint_file
 from tf_fingerprint_ext.kinds.saved_model.fingerprint_file import pinned_files
-from tf_fingerprint_ext.models.model import Model
+from tf_fingerprint_ext.models.model import Model, Quantization
 from tf_fingerprint_ext.scheme import identity, weights
 from tf_fingerprint_ext.scheme.digests import FileDigest, TensorDigest
 from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
@@ -35,6 +35,12 @@ class Side:
     @property
     def forms(self) -> Sequence[CanonicalForm]:
         return self.model.forms if self.model else ()
+
+    def quantization(self, key: bytes) -> Quantization | None:
+        if self.model is None or not self.model.is_conversion:
+            return None
+        with problems_raised(self.model.place.path):
+            return self.model.quantization(key)
 
     @cached_property
     def names(self) -> Mapping[bytes, str]:

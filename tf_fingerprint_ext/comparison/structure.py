@@ -7,6 +7,7 @@ from tf_fingerprint_ext.comparison.changes import Change
 from tf_fingerprint_ext.comparison.configs import compare_configs
 from tf_fingerprint_ext.comparison.graphs import clues, object_changes, signature_changes
 from tf_fingerprint_ext.comparison.graphs.program_changes import program_findings
+from tf_fingerprint_ext.comparison.outlines import outline_changes
 from tf_fingerprint_ext.comparison.weights import archive_order
 from tf_fingerprint_ext.formats import saved_model
 from tf_fingerprint_ext.kinds.checkpoint.checkpoint_model import Checkpoint
@@ -16,20 +17,33 @@ from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
 from tf_fingerprint_ext.text import printable, some
 
+_IN_CONFIG = {"signatures": "inputs and outputs", "objects": "training setup"}
+
 
 def structure_changes(part: str, old: Model, new: Model) -> list[Change]:
     changes: Iterable[Change] = ()
     if old.forms and new.forms:
         changes = graph_changes(part, old.forms, new.forms)
     elif isinstance(old, KerasModel) and isinstance(new, KerasModel):
-        changes = [*compare_configs(old.config, new.config), *_compare_layouts(old, new)]
+        changes = [*_compare_keras(part, old, new), *_compare_layouts(old, new)]
     elif isinstance(old, Checkpoint) and isinstance(new, Checkpoint):
         changes = _compare_object_graphs(old, new)
+    else:
+        changes = outline_changes(part, old.outline(), new.outline())
     return [change for change in changes if change.part == part]
 
 
 def _listed(names: Iterable[bytes]) -> str:
     return some([printable(name) for name in names]) or "none"
+
+
+def _compare_keras(part: str, old: KerasModel, new: KerasModel) -> Iterable[Change]:
+    if part == "program" or (old.config is None) == (new.config is None):
+        return compare_configs(old.config, new.config)
+    if part == "objects" and not any(m.config and m.config.training for m in (old, new)):
+        return []
+    kind, side = ("added", "old") if old.config is None else ("removed", "new")
+    return [Change(part, kind, _IN_CONFIG[part], f"{kind}: the {side} file holds only weights")]
 
 
 def _compare_layouts(old: KerasModel, new: KerasModel) -> Iterator[Change]:

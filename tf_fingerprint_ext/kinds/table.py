@@ -35,8 +35,8 @@ def any_kind() -> str:
 
 def called_by_suffix(name: str) -> str | None:
     """What a file with this name would be, if the name is one of a kind's."""
-    kind = kind_by_suffix(name)
-    return kind and next(what for end, what in kind.suffixes.items() if name.lower().endswith(end))
+    suffixes = kind.suffixes if (kind := kind_by_suffix(name)) else {}
+    return next((what for end, what in suffixes.items() if name.lower().endswith(end)), None)
 
 
 def kind_by_suffix(name: str) -> Kind | None:

@@ -46,6 +46,23 @@ class Quantization:
     block: int = 0
 
 
+@dataclass(frozen=True)
+class Item:
+    """An op, an input or another piece of a model, in words that a rebuild keeps."""
+
+    part: str  # Of the ID.
+    name: str
+    settings: Mapping[str, str]
+    links: Mapping[str, str] = field(default_factory=dict)  # These name other items.
+    group: str = ""  # Items of a group are paired in order. Without one, they are paired by name.
+    is_required: bool = False  # Whether adding it breaks callers.
+    is_minor: bool = False  # Whether it comes and goes with another item.
+
+    def __str__(self) -> str:
+        facts = (f"{name} {text}" for name, text in {**self.settings, **self.links}.items())
+        return f"{self.name}: {'; '.join(facts)}".removesuffix(": ")
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Model(abc.ABC):
     """One reading of a model. Each kind has a subclass."""
@@ -81,6 +98,10 @@ class Model(abc.ABC):
 
     def details(self) -> Iterable[str]:
         """One line for each layer or op, in an order and words that a rebuild keeps."""
+        return map(str, self.outline())
+
+    def outline(self) -> Iterable[Item]:
+        """What `diff` compares, for a kind that has no graph or config of TensorFlow's."""
         return ()
 
     def quantization(self, key: bytes) -> Quantization | None:

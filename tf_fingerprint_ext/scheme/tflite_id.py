@@ -6,6 +6,7 @@ Every field counts as it stands, except for these:
     IGNORED_METADATA            The converter's version and settings, which decide no result.
     Tensor.name                 Ops go by index. Callers see the names of inputs and outputs: kept.
     SubGraph.name               Ops go by index. Kept where a runtime looks a subgraph up by name.
+    A constant's index          The converter sorts them by name. Numbered by first use.
     A buffer's index or offset  Only its bytes are read.
     HashtableOptions.table_id   A hash of a name with a counter in it. Numbered by first use.
     VarHandleOptions' name      It has its layer's counter in it. Numbered by first use.
@@ -28,6 +29,14 @@ from tf_fingerprint_ext.scheme.identity import assets_digest, model_id
 from tf_fingerprint_ext.scheme.weights import tensor_digest, weights_digest
 
 IGNORED_METADATA = (b"CONVERSION_METADATA", b"min_runtime_version")
+# Any other metadata may refer to tensors by index, as OfflineMemoryAllocation does.
+INDEXLESS_METADATA = (
+    *IGNORED_METADATA,
+    b"TFLITE_METADATA",
+    b"buffer_location",
+    b"keep_stablehlo_constant",
+    b"reduced_precision_support",
+)
 VALIDATION = b"VALIDATION:"  # Delegates leave a subgraph alone if its name begins so.
 DISPATCH = b"DISPATCH_OP"  # Its options hold a position in the file, which may be any.
 UNPACKING_OPS = ("DENSIFY", "DEQUANTIZE")  # A weight is named for the op behind these.
@@ -97,15 +106,46 @@ def weight_keys(file: TfliteFile) -> dict[TensorAt, bytes]:
     return keys
 
 
+def constant_places(file: TfliteFile) -> list[dict[int, int]]:
+    """For each subgraph, the new indexes of the constants that only ops' inputs refer to.
+
+    They trade places among themselves, so the indexes that callers use stay as they are.
+    """
+    tensors = (tensor for graph in file.subgraphs for tensor in graph["tensors"] or ())
+    if (
+        any(entry["name"] not in INDEXLESS_METADATA for entry in file.root["metadata"] or ())
+        or any(file.builtin(op) == "CUSTOM" and not file.is_flex(op) for op in file.operators())
+        or any(t["quantization"] and t["quantization"]["details_type"] for t in tensors)
+    ):
+        return [{} for _ in file.subgraphs]
+    named = {
+        (signature["subgraph_index"], end["tensor_index"])
+        for signature in file.root["signature_defs"] or ()
+        for end in (*(signature["inputs"] or ()), *(signature["outputs"] or ()))
+    }
+    places = []
+    for number, graph in enumerate(file.subgraphs):
+        ops = graph["operators"] or ()
+        fixed = {-1, *(graph["inputs"] or ()), *(graph["outputs"] or ())}
+        fixed.update(
+            i for op in ops for role in ("outputs", "intermediates") for i in op[role] or ()
+        )
+        used = dict.fromkeys(i for op in ops for i in op["inputs"] or () if i not in fixed)
+        free = [i for i in used if file.data(graph["tensors"][i]) and (number, i) not in named]
+        places.append(dict(zip(free, sorted(free), strict=True)))
+    return places
+
+
 class TfliteForm:
     """The values that stand for a file's tables in its ID. `diff` compares the same ones."""
 
     def __init__(self, file: TfliteFile, digests: Mapping[Extent, bytes]) -> None:
         self.file, self.digests, self.keys = file, digests, weight_keys(file)
+        self._places = constant_places(file)
         ops = list(file.operators())
         nodes = (file.flex_node(op) for op in ops if file.is_flex(op))
         self._calls_by_name = any(node is None or node.calls for node in nodes)
-        self._numbers: dict[int | bytes, int] = {}
+        self.numbers: dict[int | bytes, int] = {}
         variables = sum(file.builtin(op) == "VAR_HANDLE" for op in ops)
         for options in filter(None, (op["builtin_options"] for op in ops)):
             name = options.get("table_id", options.get("shared_name"))
@@ -115,7 +155,7 @@ class TfliteForm:
             else:
                 is_arbitrary = bool(name) and b"\0" not in name
             if is_arbitrary:
-                self._numbers.setdefault(name, len(self._numbers))
+                self.numbers.setdefault(name, len(self.numbers))
 
     def value(self, field: object) -> Value:
         if isinstance(field, int):
@@ -166,17 +206,19 @@ class TfliteForm:
         fields: Mapping[str, Any] = options or {}
         values = {name: self.value(field) for name, field in fields.items()}
         for name in ("table_id", "shared_name"):
-            if fields.get(name) in self._numbers:
-                values[name] = [self._numbers[fields[name]]]
+            if fields.get(name) in self.numbers:
+                values[name] = [self.numbers[fields[name]]]
         return values
 
-    def operator(self, op: FlatTable) -> list[Value]:
+    def operator(self, op: FlatTable, places: Mapping[int, int]) -> list[Value]:
         custom = [self.value(op["custom_options"]), self.value(tflite_file.outside(op))]
         if node := self.file.flex_node(op):
             custom[0 if op["custom_options"] else 1] = [node.label, node.fields]
         options = op["builtin_options"]
+        inputs = op["inputs"] and array("i", (places.get(index, index) for index in op["inputs"]))
         return self.table(
             op,
+            inputs=self.value(inputs),
             builtin_options=[] if options is None else [list(self.options(options).values())],
             custom_options=custom,
             large_custom_options_offset=min(op["large_custom_options_offset"], 2),
@@ -188,9 +230,10 @@ class TfliteForm:
         return self.value(graph["name"]) if counts else []
 
     def subgraph(self, number: int) -> bytes:
-        graph = self.file.subgraphs[number]
-        tensors = [self.tensor((number, i)) for i in range(len(graph["tensors"] or ()))]
-        ops = [self.operator(op) for op in graph["operators"] or ()]
+        graph, places = self.file.subgraphs[number], self._places[number]
+        order = sorted(range(len(graph["tensors"] or ())), key=lambda i: places.get(i, i))
+        tensors = [self.tensor((number, index)) for index in order]
+        ops = [self.operator(op, places) for op in graph["operators"] or ()]
         name = self.subgraph_name(graph)
         return digest(
             "tflite subgraph", *self.table(graph, tensors=tensors, operators=ops, name=name)

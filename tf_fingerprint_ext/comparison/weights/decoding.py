@@ -1,12 +1,14 @@
 """Turns the stored bytes of every numeric dtype into numpy arrays."""
 
 import functools
+import math
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from tf_fingerprint_ext.formats import dtypes
+from tf_fingerprint_ext.models.model import Quantization
 
 Array = np.ndarray[Any, Any]
 
@@ -92,3 +94,19 @@ def arrays(
         pending = bytearray(rest[whole:])
     if pending:
         yield decode(bytes(pending), dtype, big_endian)
+
+
+def dequantized(
+    stored: Iterable[Array], shape: tuple[int, ...], quantization: Quantization
+) -> Iterator[Array]:
+    """The numbers that a tensor's stored ones stand for, as float32 or wider."""
+    scales = np.array(quantization.scales, np.float32)
+    zeros = np.array(quantization.zero_points, np.float32)
+    run = quantization.block or math.prod(shape[quantization.axis + 1 :])
+    done = 0
+    for array in stored:
+        which = np.arange(done, done + array.size) // run % len(scales) if len(scales) > 1 else 0
+        with np.errstate(all="ignore"):
+            real = (array.astype(np.result_type(array, scales)) - zeros[which]) * scales[which]
+        yield real
+        done += array.size

@@ -40,12 +40,23 @@ def _is_worth_a_thread(old: Weight | None, new: Weight) -> bool:
 
 
 def is_comparable(old: Weight, new: Weight) -> bool:
-    return _is_readable(old) and _is_readable(new) and old.tensor.shape == new.tensor.shape
+    if not (_is_readable(old) and _is_readable(new) and old.tensor.shape == new.tensor.shape):
+        return False
+    is_same_form = old.tensor.dtype == new.tensor.dtype and _is_code(old) == _is_code(new)
+    return is_same_form or not (_is_code(old) or _is_code(new))
+
+
+def _is_code(weight: Weight) -> bool:
+    """Whether its numbers may stand for others by a scale that is kept elsewhere, as in Keras."""
+    dtype = weight.tensor.dtype
+    is_narrow = dtypes.is_integer(dtype) and dtypes.item_size(dtype) == 1
+    return (is_narrow or dtypes.name(dtype).startswith("q")) and weight.quantization is None
 
 
 def _is_readable(weight: Weight) -> bool:
     """A seed that nothing reads has no digest, as its value does not count."""
-    return decoding.is_numeric(weight.tensor.dtype) and bool(weight.tensor.digest)
+    is_numeric = decoding.is_numeric(weight.tensor.dtype) and not weight.has_unknown_quantization
+    return is_numeric and bool(weight.tensor.digest)
 
 
 def _size(weight: Weight) -> int:
@@ -56,7 +67,10 @@ def _arrays(weight: Weight, advance: progress.Advance | None = None) -> Iterator
     model, dtype = weight.side.model, weight.tensor.dtype
     assert model is not None
     blocks = model_or_record.values(model, weight.key)
-    for array in decoding.arrays(blocks, dtype, model.big_endian, distance.BLOCK_ELEMENTS):
+    arrays = decoding.arrays(blocks, dtype, model.big_endian, distance.BLOCK_ELEMENTS)
+    if quantization := weight.quantization:
+        arrays = decoding.dequantized(arrays, weight.tensor.shape, quantization)
+    for array in arrays:
         yield array
         if advance:
             advance(array.size * (dtypes.item_size(dtype) or 0))

@@ -54,7 +54,7 @@ def weight_changes(old: Weights, new: Weights) -> tuple[list[WeightChange], str]
         elif spec(before) != spec(weight):
             kind, what = "changed", f"{spec(before)} -> {spec(weight)}"
         else:
-            kind, what, topic = "changed", f"values changed, {spec(weight)}", Topic.VALUES
+            kind, what, topic = "changed", _value_change(before, weight), Topic.VALUES
         change = Change("weights", kind, weight.where, what, _topic=topic)
         found.append(WeightChange(change, before, weight))
     for slot, weight in gone.items():
@@ -97,7 +97,15 @@ def unmoved_layers(new: Weights, found: list[WeightChange]) -> tuple[str, ...]:
 
 
 def spec(weight: Weight) -> str:
-    return typed_shape(weight.tensor.dtype, weight.tensor.shape)
+    text, found = typed_shape(weight.tensor.dtype, weight.tensor.shape), weight.quantization
+    if found is None:
+        return text
+    return f"{text} with {count(len(found.scales), 'scale') if found.scales else 'other scaling'}"
+
+
+def _value_change(old: Weight, new: Weight) -> str:
+    what = "values" if old.quantization == new.quantization else "values and quantization"
+    return f"{what} changed, {spec(new)}"
 
 
 def file_changes(

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from tf_fingerprint_ext.comparison.model_or_record import Side
 from tf_fingerprint_ext.comparison.weights import archive_order
 from tf_fingerprint_ext.formats import dtypes
+from tf_fingerprint_ext.models.model import Quantization
 from tf_fingerprint_ext.scheme.digests import TensorDigest
 from tf_fingerprint_ext.text import printable
 
@@ -52,6 +53,14 @@ class Weight(NamedTuple):
                 return scope
         name = self.where
         return name if self.side.forms else name.rpartition("/")[0] or name
+
+    @property
+    def quantization(self) -> Quantization | None:
+        return self.side.quantization(self.key)
+
+    @property
+    def has_unknown_quantization(self) -> bool:
+        return (found := self.quantization) is not None and not found.scales
 
     @property
     def is_training_state(self) -> bool:

@@ -13,8 +13,9 @@ from tf_fingerprint_ext.formats.tflite_file import TfliteFile
 from tf_fingerprint_ext.graph import op_table
 from tf_fingerprint_ext.graph.ops import UNKNOWN_OP
 from tf_fingerprint_ext.kinds.tflite import stored_weights
+from tf_fingerprint_ext.kinds.tflite.tflite_outline import outline, scoped
 from tf_fingerprint_ext.models.effect import Effect
-from tf_fingerprint_ext.models.model import Model, Quantization
+from tf_fingerprint_ext.models.model import Item, Model, Quantization
 from tf_fingerprint_ext.models.summary import Summary, TensorSpec
 from tf_fingerprint_ext.scheme import tflite_id
 from tf_fingerprint_ext.scheme.tflite_id import Surroundings, TensorAt, TfliteForm
@@ -84,7 +85,8 @@ class TfliteModel(Model):
             pairs = _KERNELS.get(op.partition("#")[0], ())
             named = dict(zip(pairs[0], ("kernel", "bias"), strict=True)) if len(pairs) == 1 else {}
             role = named.get(int(position), f"input_{position}")
-            roles[key] = scoped(self._places[key][0], f"{op}/{role}" if op else f"t{position}")
+            name = f"{op}/{role}" if op else f"tensor {position}"
+            roles[key] = scoped(self._places[key][0], name)
         return roles
 
     def summary(self) -> Summary:
@@ -94,10 +96,13 @@ class TfliteModel(Model):
         def specs(side: str) -> tuple[TensorSpec, ...]:
             names = {end["tensor_index"]: end["name"] for end in (first and first[side]) or ()}
             tensors = ((i, graph["tensors"][i]) for i in graph[side] or () if i >= 0)
-            return tuple(spec_of(names.get(i, tensor["name"]), tensor) for i, tensor in tensors)
+            return tuple(_spec(names.get(i, tensor["name"]), tensor) for i, tensor in tensors)
 
         parameters = sum(math.prod(tensor.shape) for tensor in self.tensors.values())
         return Summary(parameters, inputs=specs("inputs"), outputs=specs("outputs"))
+
+    def outline(self) -> Iterator[Item]:
+        return outline(self.form, self.around, self.blocks)
 
     def effects(self) -> list[Effect]:
         return sorted(
@@ -138,11 +143,7 @@ class TfliteModel(Model):
         return notes
 
 
-def scoped(number: int, name: str) -> str:
-    return f"subgraph {number}/{name}" if number else name
-
-
-def spec_of(name: bytes | None, tensor: FlatTable) -> TensorSpec:
+def _spec(name: bytes | None, tensor: FlatTable) -> TensorSpec:
     sizes = tensor["shape_signature"] or tensor["shape"] or ()
     dtype = dtypes.name(tflite_file.element_type(tensor)[0])
     return TensorSpec(printable(name or b""), dtype, tuple(None if n < 0 else n for n in sizes))

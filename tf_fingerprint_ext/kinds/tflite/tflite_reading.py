@@ -67,7 +67,7 @@ def _surroundings(
     gaps = _gaps(file.extents, file.end, max(used, end))
     is_opaque = (
         tflite_id.needs_all_bytes(file)
-        or (ending is not None and (archive is None or end < used))
+        or (ending is not None and (archive is None or end < used or bool(ending.trailing)))
         or any(block.strip(b"\0") for gap in gaps for block in snapshot.blocks(name, *gap))
     )
     all_bytes = b""
