@@ -6,7 +6,14 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from tf_fingerprint_ext.cli.conclusion import Conclusion
 from tf_fingerprint_ext.cli.outcomes import FINE
-from tf_fingerprint_ext.comparison.changes import EQUIVALENT, Change, Diff, Topic, causes_in
+from tf_fingerprint_ext.comparison.changes import (
+    EQUIVALENT,
+    Change,
+    Diff,
+    Topic,
+    causes_in,
+    writers_text,
+)
 from tf_fingerprint_ext.comparison.equivalence import Equivalence
 from tf_fingerprint_ext.comparison.measures import (
     Gate,
@@ -132,7 +139,7 @@ def _findings(diff: Diff, refused: list[str] | None) -> Iterator[str]:
     if refused:
         yield from ("", f"**Not allowed: {', '.join(refused)}.**")
     yield from _gates(diff.gates)
-    for note in [EQUIVALENT] * diff.equivalent + list(diff.notes):
+    for note in [*writers_text(diff), *[EQUIVALENT] * diff.equivalent, *diff.notes]:
         yield from ("", note)
     for part in diff.changed:
         causes = causes_in(diff, part)

@@ -68,6 +68,8 @@ class Diff:
     notes: tuple[str, ...] = ()
     gates: tuple[Gate, ...] = ()
     writers: tuple[str, ...] = ()  # The library and version that wrote each model, if they differ.
+    # The changed parts in which only the optimizer's settings and training state differ.
+    _of_the_optimizer: tuple[str, ...] = dataclasses.field(default=(), repr=False, compare=False)
 
     def __bool__(self) -> bool:
         return bool(self.changed)

@@ -14,7 +14,11 @@ from tf_fingerprint_ext.comparison.model_or_record import Side, asset_blocks, re
 from tf_fingerprint_ext.comparison.structure import structure_changes
 from tf_fingerprint_ext.comparison.weights import weight_changes
 from tf_fingerprint_ext.comparison.weights.weight_changes import WeightChange
-from tf_fingerprint_ext.comparison.weights.weight_pairs import distinct_weights, pair_weights
+from tf_fingerprint_ext.comparison.weights.weight_pairs import (
+    Weight,
+    distinct_weights,
+    pair_weights,
+)
 from tf_fingerprint_ext.fingerprint import PARTS, Fingerprint
 from tf_fingerprint_ext.formats import layout
 from tf_fingerprint_ext.graph import ops, walks
@@ -112,6 +116,7 @@ def _one_kind(old: Side, new: Side, needs_effects: bool) -> tuple[Diff, list[Wei
     has_other_code = "program" in changed or "objects" in changed
     proof = _proof(old, new, changed, changes, weights)
     caveats = {signature.caveat for signature in proof.signatures} - {""} if proof else set()
+    new_effects = tuple(_new_effects(old, new)) if has_other_code or needs_effects else ()
     result = Diff(
         a,
         b,
@@ -122,12 +127,26 @@ def _one_kind(old: Side, new: Side, needs_effects: bool) -> tuple[Diff, list[Wei
         unmoved=unmoved,
         lines=tuple(_line_changes(old, new)),
         pinned=_pin_changes(old, new),
-        new_effects=tuple(_new_effects(old, new)) if has_other_code or needs_effects else (),
+        new_effects=new_effects,
         equivalent=bool(proof),
         writers=writers,
+        _of_the_optimizer=() if new_effects else tuple(_of_the_optimizer(old, new, changed)),
         notes=(*(f"But {caveat}." for caveat in sorted(caveats)), *_outside_notes(new)),
     )
     return result, weights
+
+
+def _of_the_optimizer(old: Side, new: Side, changed: tuple[str, ...]) -> Iterator[str]:
+    def learned(side: Side) -> dict[bytes, object]:
+        every = (Weight(side, *item) for item in side.tensors.items())
+        return {weight.key: weight.tensor for weight in every if not weight.is_training_state}
+
+    if old.model is None or new.model is None:
+        return
+    if old.model.objects_less_optimizer() == new.model.objects_less_optimizer():
+        yield "objects"
+    if "weights" in changed and learned(old) == learned(new):
+        yield "weights"
 
 
 def _two_kinds(old: Side, new: Side) -> tuple[Diff, list[WeightChange]]:

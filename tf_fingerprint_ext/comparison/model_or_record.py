@@ -71,7 +71,10 @@ def read_side(path: PathLike) -> Side:
         names = [name for name in place.tree.children("") if not layout.is_clutter(name)]
         if names == [layout.RECORD]:
             return _lone_record(place.tree, layout.RECORD)
-    model = read_model(place)
+    return side_of(read_model(place))
+
+
+def side_of(model: Model) -> Side:
     tensors = weights.weights(model.tensors)
     return Side(model.fingerprint, tensors, model.assets, model.files, model.pinned, model)
 

@@ -115,6 +115,10 @@ class Model(abc.ABC):
         """The values, as JSON has them, from which a library rebuilds the model."""
         return None
 
+    def objects_less_optimizer(self) -> object:
+        """It is equal for two models whose `objects` differ only in their optimizers."""
+        return self.fingerprint.objects
+
     def effects(self) -> list[Effect]:
         """The ways in which the model reaches outside itself."""
         return []

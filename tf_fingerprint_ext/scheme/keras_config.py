@@ -17,7 +17,7 @@ from tf_fingerprint_ext.scheme.keras_names import Name
 SHARED = "shared_object_id"
 _PLAIN_KEYS = ("class_name", "module", "registered_name")
 _STATELESS = re.compile(r"(tf_)?keras\.(initializers|regularizers|constraints)")
-_OPTIMIZER_KEYS = ("optimizer", "optimizer_config")
+OPTIMIZER_KEYS = ("optimizer", "optimizer_config")
 _POLICIES = ("DTypePolicy", "FloatDTypePolicy", "Policy")
 
 Scope = Mapping[str, Name]
@@ -62,7 +62,7 @@ def objects_in(value: Any) -> Iterator[dict[str, Any]]:
 
 def _has_custom_optimizer(training: Any) -> bool:
     """It sees every variable's name, and often matches patterns to them, as for weight decay."""
-    optimizers = [training.get(key) for key in _OPTIMIZER_KEYS] if type(training) is dict else []
+    optimizers = [training.get(key) for key in OPTIMIZER_KEYS] if type(training) is dict else []
     return not all(map(classes.is_own, objects_in(optimizers)))
 
 

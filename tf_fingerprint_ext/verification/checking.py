@@ -1,6 +1,6 @@
 """`verify`: reads a model once, and has the policy judge what that shows."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from types import EllipsisType
 from typing import Any
@@ -11,7 +11,7 @@ from tf_fingerprint_ext.kinds import reading
 from tf_fingerprint_ext.kinds.locating import locate
 from tf_fingerprint_ext.kinds.table import kind_of
 from tf_fingerprint_ext.models.effect import denied_kinds
-from tf_fingerprint_ext.models.model import Place
+from tf_fingerprint_ext.models.model import Model, Place
 from tf_fingerprint_ext.models.records import Findings
 from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.storage.snapshot import Snapshot
@@ -19,6 +19,8 @@ from tf_fingerprint_ext.support import collector
 from tf_fingerprint_ext.verification.approved_lists import Approved, parse_wanted
 from tf_fingerprint_ext.verification.pins import Expect, bare_id_warning
 from tf_fingerprint_ext.verification.policy import Policy, Verdict, judge
+
+FurtherCheck = Callable[[Model], Iterable[Problem]]  # Of the same reading as the verdict.
 
 
 @dataclass(frozen=True)
@@ -87,21 +89,24 @@ def verify(
     return check_path(export_dir, replace(policy, deny=denied, strict=strict))
 
 
-def check_path(path: PathLike, policy: Policy) -> Report:
+def check_path(path: PathLike, policy: Policy, further: FurtherCheck | None = None) -> Report:
     try:
         place = locate(path)
     except FingerprintMismatchError as error:
         return Report(error.path, error.problems)
-    return check(place, policy)
+    return check(place, policy, further)
 
 
 @collector.paused()
-def check(place: Place, policy: Policy) -> Report:
-    verdict = examine(place, policy).verdict
-    found, notes = verdict.fingerprint, verdict.notes
+def check(place: Place, policy: Policy, further: FurtherCheck | None = None) -> Report:
+    examined = examine(place, policy)
+    verdict, model = examined.verdict, examined.findings.model
+    found, problems, notes = verdict.fingerprint, verdict.problems, verdict.notes
+    if further and model:
+        problems += tuple(further(model))
     if verdict.unpinned and found:
         notes += (bare_id_warning(found, verdict.unpinned),)
-    return Report(place.path, verdict.problems, notes, found, verdict.partial)
+    return Report(place.path, problems, notes, found, verdict.partial)
 
 
 @collector.paused()

@@ -26,6 +26,8 @@ EXAMPLES = (
     "tf-fingerprint diff models/v1 models/v2",
     "tf-fingerprint diff models/v1 models/v2 --run --inputs holdout.npy --min-agreement 0.95",
 )
+_OPTIMIZER = "optimizer"
+_ALLOWABLE = (*PARTS, _OPTIMIZER)
 _BAR_CELLS = 10
 _EIGHTHS = "▏▎▍▌▋▊▉█"
 _BAR_STYLE = "cyan"
@@ -43,7 +45,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "old", metavar="OLD", help="a model, a fingerprint.pb, or with --run a probe"
     )
     parser.add_argument("new", metavar="NEW", help="a model, or a fingerprint.pb")
-    repeatable("--allow", "PART,...", "exit 0 if only these changed")
+    repeatable("--allow", "PART,...", f"exit 0 if only these changed: {', '.join(_ALLOWABLE)}")
     repeatable("--fail-on", "GATE,...", f"exit 1 on any of: {', '.join(gates.GATE_NAMES)}")
     repeatable("--max-change", "R", "exit 1 if a weight moved by more than R times its norm", float)
     parser.add_argument(
@@ -114,13 +116,17 @@ def _refuse_conflicts(args: Namespace) -> None:
 
 def _allowed(args: Namespace) -> set[str]:
     allowed = {part.strip().lower() for given in args.allow for part in given.split(",")} - {""}
-    if unknown := allowed.difference(PARTS):
+    if unknown := allowed.difference(_ALLOWABLE):
         part = min(unknown)
-        raise UsageError(f"--allow has {quoted(part)}, which is no part. Use {', '.join(PARTS)}.")
+        raise UsageError(
+            f"--allow has {quoted(part)}, which is no part. Use {', '.join(_ALLOWABLE)}."
+        )
     return allowed
 
 
 def _refused(found: Diff, allowed: set[str]) -> list[str]:
+    if _OPTIMIZER in allowed:
+        allowed = allowed.union(found._of_the_optimizer)
     return [part for part in found.changed if part not in allowed]
 
 

@@ -5,8 +5,10 @@ from argparse import ArgumentParser, Namespace
 from tf_fingerprint_ext.cli.expectation import ALLOW_UNRECORDED, add_expectation, expectation
 from tf_fingerprint_ext.cli.outcomes import FAILED, FINE, Outcome, each, print_notes, print_problems
 from tf_fingerprint_ext.cli.output import BAD, CAUTION, GOOD, Output, progress
+from tf_fingerprint_ext.errors import Problem
 from tf_fingerprint_ext.graph.ops import EFFECT_KINDS
 from tf_fingerprint_ext.models.effect import denied_kinds
+from tf_fingerprint_ext.models.model import Model
 from tf_fingerprint_ext.verification.approved_lists import parse_wanted
 from tf_fingerprint_ext.verification.checking import check_path
 from tf_fingerprint_ext.verification.policy import Policy
@@ -34,6 +36,15 @@ def add_arguments(parser: ArgumentParser) -> None:
         action="append",
         help=f"refuse a model with these effects: all, or some of {', '.join(EFFECT_KINDS)}",
     )
+    parser.add_argument(
+        "--fail-on", choices=["nonfinite"], help="refuse a model whose weights are NaN or infinite"
+    )
+
+
+def _nonfinite(model: Model) -> list[Problem]:
+    from tf_fingerprint_ext.comparison.weights import nonfinite  # Late, as it imports numpy.
+
+    return nonfinite.problems(model)
 
 
 def run(args: Namespace, out: Output) -> Outcome:
@@ -43,7 +54,7 @@ def run(args: Namespace, out: Output) -> Outcome:
 
     def check(path: str) -> Outcome:
         with progress(path):
-            report = check_path(path, policy)
+            report = check_path(path, policy, _nonfinite if args.fail_on else None)
         if not report.ok:
             out.line(path, "FAILED   ", BAD)
         else:

@@ -39,14 +39,14 @@ class Constant(NamedTuple):
 def _is_finite(value: view.AttrValue) -> bool:
     floats = np.array([value.f, *value.list.f], "<u4").view("<f4")  # They are parsed as bits.
     tensors = (t for t in (value.tensor, *value.list.tensor) if decoding.is_floating(t.dtype))
-    return bool(np.isfinite(floats).all()) and all(map(_is_finite_tensor, tensors))
+    return bool(np.isfinite(floats).all()) and not any(any(_nonfinite(t)) for t in tensors)
 
 
-def _is_finite_tensor(tensor: view.TensorProto) -> bool:
+def _nonfinite(tensor: view.TensorProto) -> tuple[int, int]:
     data = tensor.tensor_content or _listed_bytes(tensor)
     whole = memoryview(data)[: len(data) - len(data) % (dtypes.item_size(tensor.dtype) or 1)]
     blocks = decoding.arrays([whole], tensor.dtype, False, distance.BLOCK_ELEMENTS)
-    return not any(distance.nonfinite(blocks))
+    return distance.nonfinite(blocks)
 
 
 def _listed_bytes(tensor: view.TensorProto) -> bytes:
@@ -72,6 +72,14 @@ def new_nonfinite(old: Side, new: Side, is_equivalent: bool) -> list[str]:
                 found.append(f"the {what} {printable(node.name)}")
     settings = _nonfinite_settings(new) - _nonfinite_settings(old)
     return sorted(found) + [f"a value of the setting {printable(name)}" for name, _ in settings]
+
+
+def arrays_with_nans(side: Side) -> list[str]:
+    """The settings, and the constants of more than one number, that hold a NaN."""
+    arrays = (c for _, c in _constants(side) if math.prod(c.spec[1] or ()) > 1)
+    settings = (name for name, value in _nonfinite_settings(side) if value == "nan")
+    found = [constant.where for constant in arrays if _nonfinite(constant.tensor)[0]]
+    return sorted({*found, *(f"the setting {printable(name)}" for name in settings)})
 
 
 def _nonfinite_settings(side: Side) -> Counter[tuple[str, str]]:

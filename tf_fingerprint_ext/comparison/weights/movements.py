@@ -76,6 +76,11 @@ def _arrays(weight: Weight, advance: progress.Advance | None = None) -> Iterator
             advance(array.size * (dtypes.item_size(dtype) or 0))
 
 
+def count_nonfinite(weight: Weight) -> tuple[int, int]:
+    """The NaNs and the infinities, of which a tensor that is not read as numbers has none."""
+    return distance.nonfinite(_arrays(weight)) if _is_readable(weight) else (0, 0)
+
+
 def _movement(old: Weight | None, new: Weight, advance: progress.Advance) -> Movement | None:
     """A tensor with no old self is worth a line only if it is not finite."""
     named = partial(Movement, new.where, new.short_key, training_state=new.is_training_state)

@@ -17,6 +17,7 @@ from tf_fingerprint_ext.scheme import keras_classes, keras_config
 from tf_fingerprint_ext.scheme.keras_config import Config
 from tf_fingerprint_ext.scheme.other_ids import Layout
 
+_OPTIMIZER_GROUPS = (b"optimizer", b"optimizer_weights")
 _WINDOWS = (
     "Keras 2 on Windows wrote backslashes into the paths of the weights, so Keras finds them only "
     "there. Load the model there and save it as .h5, which loads anywhere."
@@ -42,6 +43,18 @@ class KerasModel(Model):
 
     def settings(self) -> object:
         return self.config and self.config.model
+
+    def objects_less_optimizer(self) -> object:
+        def is_kept(path: bytes) -> bool:
+            return path.lstrip(b"/").partition(b"/")[0] not in _OPTIMIZER_GROUPS
+
+        training = self.config and self.config.training
+        if type(training) is dict:
+            training = {k: v for k, v in training.items() if k not in keras_config.OPTIMIZER_KEYS}
+        return keras_config.as_value(training), self.layout._replace(
+            groups=list(filter(is_kept, self.layout.groups)),
+            forms=[form for form in self.layout.forms if is_kept(form[0])],
+        )
 
     def notes(self) -> list[str]:
         on_code = keras_code.notes(self.config) if self.config else []
