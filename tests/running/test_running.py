@@ -192,10 +192,13 @@ def test_agreement_and_tolerance():
     assert verdict(same, lambda x: x * np.nan, min_agreement=0) == "failed"
     assert verdict(same, lambda x: x[:, :1], min_agreement=0) == "failed"
     assert verdict(lambda x: x[:, 0], lambda x: x[:, 1], min_agreement=0.5) == "undecided"
-    assert verdict(lambda x: x + [50, 0], lambda x: x * 0, min_agreement=0.5) == "undecided"
+    assert verdict(lambda x: tf.add(x, [50, 0]), lambda x: x * 0, min_agreement=0.5) == "undecided"
     assert verdict(lambda x: {"a": x, "b": x}, lambda x: {"a": x}) == "failed"
+    assert verdict(same, lambda x: {"a": x, "b": x}) == "undecided"
     rows = [[4.0, 0.0], [0.0, 1.0], [1.0, 2.0], [1.0, 0.0]]
-    found = compare_outputs(same, lambda x: x + [[0, 0], [0, 0], [2, 0], [0, 0]], inputs=rows)
+    found = compare_outputs(
+        same, lambda x: tf.add(x, [[0, 0], [0, 0], [2, 0], [0, 0]]), inputs=rows
+    )
     assert (found.outputs[0].error, found.outputs[0].agreement) == (0.5, 0.75)
     assert (found.worst_row, found.worst_input) == (2, {"input_0": "[1, 2]"})
 

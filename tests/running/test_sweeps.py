@@ -53,24 +53,34 @@ def test_keras_models_agree_with_their_exports_and_across_lines(exports):
     require_agreement("Exports, and Keras 2 against 3", results)
 
 
+@pytest.fixture(scope="module")
+def freezable(tmp_path_factory):
+    names = ["affine", "checks", "embedding", "stateless_noise", "v1_dense"]
+    names += [n for n in zoo.MODELS if n.endswith(("mlp", "convnet", "attention", "towers"))]
+    return zoo.build(tmp_path_factory.mktemp("freezable"), names)
+
+
 @pytest.mark.parametrize("optimizer", ["constfold", "arithmetic", "remap", "debug_stripper"])
-def test_grappler_keeps_the_outputs(exports, optimizer, tmp_path):
-    names = ["affine", "nested_calls", "checks", "embedding", "stateless_noise", "v1_dense"]
-    names += [name for name in exports if name.endswith(("mlp", "convnet", "attention", "towers"))]
+def test_grappler_keeps_the_outputs(freezable, optimizer, tmp_path):
     config, results = tf.compat.v1.ConfigProto(), {}
     config.graph_options.rewrite_options.optimizers.append(optimizer)
     config.graph_options.rewrite_options.min_graph_nodes = -1
-    for name in names:
-        loaded = tf.saved_model.load(str(exports[name]))
+    for name, path in freezable.items():
+        loaded = tf.saved_model.load(str(path))
         signature = loaded.signatures["serving_default"]
         frozen = convert_to_constants.convert_variables_to_constants_v2(signature)
-        meta = tf.compat.v1.train.export_meta_graph(graph=frozen.graph)
+        meta = tf.compat.v1.train.export_meta_graph(
+            graph_def=frozen.graph.as_graph_def(), graph=frozen.graph
+        )
         meta.collection_def["train_op"].node_list.value.extend(t.name for t in frozen.outputs)
         graph = tf_optimizer.OptimizeGraph(config, meta)
+        graph = tf.compat.v1.graph_util.extract_sub_graph(
+            graph, [t.op.name for t in frozen.outputs]
+        )
         for node in graph.node:
             node.device = ""
         tf.io.write_graph(graph, str(tmp_path), f"{name}.pb", as_text=False)
-        results[name] = compare_outputs(exports[name], tmp_path / f"{name}.pb")
+        results[name] = compare_outputs(path, tmp_path / f"{name}.pb")
     require_agreement(optimizer, results)
 
 

@@ -145,8 +145,10 @@ def _values(
         values = _words(domain.keys, size, turn, random)
     elif domain.calibrated:
         low, high = domain.calibrated
-        spread = (high - low) * _CALIBRATED_SCALES[turn]
-        values = np.clip(random.normal((low + high) / 2, spread, size), low, high)
+        # The extremes of standardized data are lopsided by chance, and its middle is still zero.
+        middle = 0 if min(-low, high) > (high - low) / 4 else (low + high) / 2
+        spread = 2 * min(middle - low, high - middle) * _CALIBRATED_SCALES[turn]
+        values = np.clip(random.normal(middle, spread, size), low, high)
     elif domain.table:
         values = random.randint(0, domain.table, size)
         values[: turn == 0], values[size - (turn == 1) :] = domain.table - 1, 0

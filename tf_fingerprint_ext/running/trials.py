@@ -31,6 +31,10 @@ from tf_fingerprint_ext.text import count, quoted, some
 _MOST_REPEATS = 4
 _RANGE_SLACK = 0.01  # Of its width. A calibration seldom meets the very ends of its data's range.
 _SHOWN_VALUES, _SHOWN_INPUTS = 6, 4
+_ON_ROUNDING = (
+    "Even a sound conversion can differ on inputs unlike its data. To be sure, give real ones "
+    "with --inputs, and judge a classifier by --min-agreement."
+)
 _GIVE_INPUTS = "Give real inputs with --inputs"
 
 
@@ -147,6 +151,11 @@ def hold(probe: Probe, runner: Runner, strictness: Strictness) -> OutputComparis
     paired = pair_names(_specs(probe.outputs[0]), _specs(outputs[0]), "outputs")
     missing = [name for name in probe.outputs[0] if name not in paired.names]
     unpaired = [name for name in outputs[0] if name not in paired.names.values()]
+    if missing and len(unpaired) > len(missing):
+        raise InconclusiveError(
+            f"{quoted(missing[0])} could be any of the new outputs {some([*map(quoted, unpaired)])}. "
+            "Give it the same name in both models"
+        )
     reasons = [f"the new model has no output {quoted(name)}" for name in missing]
     differences = []
     for name, partner in paired.names.items():
@@ -164,6 +173,8 @@ def hold(probe: Probe, runner: Runner, strictness: Strictness) -> OutputComparis
     doubts = [] if reasons or strictness.tolerance is not None else list(_doubts(probe))
     if unpaired:
         notes.append(f"Only the new model gives {some([*map(quoted, unpaired)])}.")
+    if reasons and probe.generated and max(probe.tolerance, runner.tolerance) > TOLERANCE:
+        notes.append(_ON_ROUNDING)
     worst = max(differences, key=lambda d: (not d.passed, d.error), default=None)
     row = worst.worst_row if worst else None
     return OutputComparison(
