@@ -153,7 +153,7 @@ def hold(probe: Probe, runner: Runner, strictness: Strictness) -> OutputComparis
     unpaired = [name for name in outputs[0] if name not in paired.names.values()]
     if missing and len(unpaired) > len(missing):
         raise InconclusiveError(
-            f"{quoted(missing[0])} could be any of the new outputs {some([*map(quoted, unpaired)])}. "
+            f"{quoted(missing[0])} could be any of {some([*map(quoted, unpaired)])}. "
             "Give it the same name in both models"
         )
     reasons = [f"the new model has no output {quoted(name)}" for name in missing]
