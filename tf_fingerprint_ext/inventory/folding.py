@@ -102,8 +102,9 @@ def _ratio(bounds: Bounds, source: Floats) -> Bounds:
 
 
 def _layouts(source: Floats, size: int) -> Iterator[Floats]:
+    """A vector is no kernel. Trying each would be slow where a channel has only one value."""
     gates = source.size // size
-    if source.ndim and source.shape[-1] % gates == 0:
+    if source.ndim > 1 and source.shape[-1] % gates == 0:
         for part in map(np.squeeze, np.split(source, gates, axis=-1)):
             if part.ndim <= _MOST_AXES:
                 yield from map(part.transpose, itertools.permutations(range(part.ndim)))

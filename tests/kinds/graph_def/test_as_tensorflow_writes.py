@@ -64,7 +64,7 @@ def test_one_id_however_it_is_written(tmp_path, producer):
     traced = call.get_concrete_function(tf.TensorSpec((None, 3), name="x"))
     graph = convert_variables_to_constants_v2(traced, lower_control_flow=False).graph.as_graph_def()
     graph.versions.producer = producer
-    paths = [tf.io.write_graph(graph, tmp_path, f"{t}.pb", as_text=t) for t in (False, True)]
+    paths = [tf.io.write_graph(graph, str(tmp_path), f"{t}.pb", as_text=t) for t in (False, True)]
     forms = [graph.SerializeToString(deterministic=True), shuffled(graph.SerializeToString())]
     assert graph.library.function and forms[0] != forms[1]
     found = {*map(tfe.compute_fingerprint, paths), *(fingerprint_and_effects(f)[0] for f in forms)}

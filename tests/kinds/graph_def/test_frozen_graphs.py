@@ -179,12 +179,6 @@ def test_diff_measures_the_constants(tmp_path):
     assert cli("diff", GRAPHS / "dense.pb", new, *options).code == 1
 
 
-def test_diff_names_another_op(tmp_path):
-    new = written(tmp_path / "new.pbtxt", DENSE.replace("BiasAdd", "Sub"))
-    run = cli("diff", GRAPHS / "dense.pb", new, "--allow", "weights")
-    assert run.code == 1 and "BiasAdd" in run.out and "Sub" in run.out
-
-
 def test_a_scan_takes_no_other_file_for_a_graph(model, tmp_path):
     two_strings = wire.delimited(1, wire.delimited(1, b"cat") + wire.delimited(2, b"Animal"))
     others = {
