@@ -12,6 +12,7 @@ from tf_fingerprint_ext.support import limits
 from tf_fingerprint_ext.text import quoted
 
 VARS = b"vars"
+LORA_RANK = b"lora/vars/rank"  # KerasHub reads this first, in an adapter.
 _MODEL_WEIGHTS = b"model_weights"
 _TOP_LEVEL = b"top_level_model_weights"
 _OPTIMIZER = b"optimizer_weights"
@@ -32,7 +33,30 @@ class Legacy:
 
 
 def is_keras(file: Any) -> bool:
-    """Whether one of Keras's loaders would find anything in the open file."""
+    """Whether one of the loaders of Keras or KerasHub would find anything in the open file."""
+    return _has_weights(file) or _has_rank(file)
+
+
+def is_adapter(file: Any) -> bool:
+    """Whether it holds a LoRA adapter of KerasHub's, and nothing that Keras itself loads."""
+    return not _has_weights(file) and _has_rank(file)
+
+
+def _has_rank(file: Any) -> bool:
+    """Each step must be a hard link, since a look-up would follow any other out of the file."""
+    import h5py
+
+    found = file
+    for step in LORA_RANK.decode().split("/"):
+        if not isinstance(found, h5py.Group):
+            return False
+        if not isinstance(found.get(step, getlink=True), h5py.HardLink):
+            return False
+        found = found[step]
+    return True
+
+
+def _has_weights(file: Any) -> bool:
     if _lists_layers(file) or "model_config" in file.attrs:
         return True
     if any(map(file.id.links.exists, (VARS, b"layers", _OLD_LAYERS, _MODEL_WEIGHTS))):

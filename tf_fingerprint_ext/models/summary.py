@@ -3,14 +3,22 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from tf_fingerprint_ext.text import shape_text
+
 
 @dataclass(frozen=True)
 class TensorSpec:
     """An input or an output."""
 
     name: str
-    dtype: str
+    dtype: str | None  # None if the model does not say.
     shape: tuple[int | None, ...] | None  # None stands for an unknown size, or an unknown rank.
+
+    def __str__(self) -> str:
+        if self.dtype is None and self.shape is None:
+            return self.name
+        dims = None if self.shape is None else (-1 if size is None else size for size in self.shape)
+        return f"{self.name}: {self.dtype or ''}{shape_text(dims)}"
 
 
 @dataclass(frozen=True)
@@ -21,6 +29,8 @@ class Summary:
     inputs: tuple[TensorSpec, ...] = ()
     outputs: tuple[TensorSpec, ...] = ()
     weights_only: bool = False
+    # The inputs whose made-up names leave this model's ID alone, but not that of its export.
+    generated_inputs: tuple[str, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from types import EllipsisType
 
 from tf_fingerprint_ext.errors import Problem, UsageError
-from tf_fingerprint_ext.fingerprint import Fingerprint, id_in, parse_pin
+from tf_fingerprint_ext.fingerprint import KERAS, Fingerprint, id_in, parse_pin
 from tf_fingerprint_ext.formats.lockfile import OLDER_KINDS
 from tf_fingerprint_ext.support.arguments import one_or_several
 from tf_fingerprint_ext.text import printable, some
@@ -14,6 +14,14 @@ from tf_fingerprint_ext.text import printable, some
 Expect = str | Fingerprint | Iterable[str | Fingerprint] | EllipsisType
 
 _REMEDY = "Deploy the expected model, or update the pin; `tf-fingerprint diff` compares two."
+
+# Up to version 2, a lock file has only the ID of a KerasHub preset, although that has a pin.
+_PINNED_FROM = {KERAS: 3}
+
+
+def first_exact_version(found: Fingerprint) -> int:
+    """Of the lock file, for this model: before it, a bare ID stands for each of its pins."""
+    return _PINNED_FROM.get(found.kind, 2) if found.pin != found.id else 2
 
 
 @dataclass(frozen=True)
@@ -32,9 +40,13 @@ class Expected:
     def match(self, known: Iterable[Fingerprint]) -> Fingerprint | None:
         """The first of one model's fingerprints that is admitted."""
         for found in known:
-            if found.pin in self.pins or (not self.exact and found.id in self.pins):
+            if found.pin in self.pins or (found.id in self.pins and self._admits_by_id(found)):
                 return found
         return None
+
+    def _admits_by_id(self, found: Fingerprint) -> bool:
+        is_older_list = bool(self.source) and self.covers < first_exact_version(found)
+        return is_older_list or not self.exact
 
     def refusal(self, found: Fingerprint, pinned_files: Iterable[str]) -> Problem:
         """Says why `found` is not admitted. `pinned_files` are those that only its pin covers."""

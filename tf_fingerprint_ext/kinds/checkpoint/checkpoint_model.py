@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tf_fingerprint_ext.errors import FingerprintMismatchError, MalformedError, ProblemError
 from tf_fingerprint_ext.formats.bundle import OBJECT_GRAPH_KEY, read_bundle
@@ -15,6 +15,7 @@ from tf_fingerprint_ext.kinds.checkpoint.checkpoint_data import (
     shard_problem,
 )
 from tf_fingerprint_ext.models.model import Model, Place
+from tf_fingerprint_ext.models.summary import Summary
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.scheme import hashing, other_ids
 from tf_fingerprint_ext.scheme.digests import FileDigest, Role
@@ -39,6 +40,9 @@ class Checkpoint(Model):
     def asset_blocks(self, name: str) -> Iterator[bytes]:
         """The assets are the files of registered savers, by what follows the prefix."""
         return self.snapshot.blocks(self.place.name + name)
+
+    def summary(self) -> Summary:
+        return replace(super().summary(), library="TensorFlow", weights_only=True)
 
     def notes(self) -> list[str]:
         notes = prefixes.state_notes(self.place)

@@ -1,6 +1,5 @@
 """The kind `hdf5`: a whole model or weights alone, in one HDF5 file or in shards."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from types import MappingProxyType
@@ -17,7 +16,6 @@ from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.storage.tree import Entry, Listing, Tree
 
 _WEIGHTS = ".weights.h5"
-_SHARD = re.compile(r"(.*)_[0-9]{5}\.weights\.h5", re.DOTALL)
 _SHARDED = "sharded Keras weights"
 
 
@@ -35,8 +33,10 @@ class Hdf5Kind(Kind):
 
     def sight(self, folder: Tree, children: Listing) -> Iterator[Sighting]:
         shards: dict[str, list[str]] = {}
-        for match in filter(None, map(_SHARD.fullmatch, children)):
+        for match in filter(None, map(sniffing.SHARD.fullmatch, children)):
             shards.setdefault(match[1] + sniffing.SHARD_MAP, []).append(match[0])
+        if sniffing.has_shards(children) and sniffing.is_keras_folder(folder, folder.children("")):
+            shards.pop(sniffing.PRESET_SHARDS, None)  # They belong to the folder's model.
         return (Sighting(name, _SHARDED, own) for name, own in shards.items() if name in children)
 
     def may_own(self, name: str, head: bytes) -> bool:

@@ -24,6 +24,7 @@ from tf_fingerprint_ext.scheme.keras_config import Config
 from tf_fingerprint_ext.storage import tree
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.support import limits
+from tf_fingerprint_ext.text import printable
 
 
 def list_files(place: Place) -> tree.Listing:
@@ -90,6 +91,10 @@ def _config(legacy: Legacy | None) -> Config | None:
     return config_of(model, training, "its model_config")
 
 
+def _version(legacy: Legacy | None) -> str | None:
+    return printable(legacy.keras_version) if legacy and legacy.keras_version else None
+
+
 def _read_shards(place: Place, snapshot: Snapshot) -> KerasModel:
     groups = _read_shard_map(snapshot, place.name)
     listings, names = {}, 0
@@ -150,4 +155,5 @@ def _assemble(
         assets={},
         read_asset=snapshot.blocks,
         remarks=(),
+        writer=("KerasHub" if keras_weights.LORA_RANK in tensors else "Keras", _version(legacy)),
     )

@@ -1,43 +1,57 @@
 """Reads a `.keras` file, or the folder that is its unzipped form."""
 
+import contextlib
 import os
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from tf_fingerprint_ext.errors import MalformedError, Problem, ProblemError, UnsupportedError
 from tf_fingerprint_ext.fingerprint import KERAS
 from tf_fingerprint_ext.formats import hdf5, keras_json, keras_weights, keras_zip, layout
-from tf_fingerprint_ext.formats.hdf5 import Hierarchy
+from tf_fingerprint_ext.formats.hdf5 import Dataset, Hierarchy
 from tf_fingerprint_ext.formats.keras_zip import CONFIG, METADATA, WEIGHTS, Archive
 from tf_fingerprint_ext.formats.window import Window, window_on
 from tf_fingerprint_ext.kinds import damage
 from tf_fingerprint_ext.kinds.damage import blamed_on, require
+from tf_fingerprint_ext.kinds.keras import presets, sniffing
 from tf_fingerprint_ext.kinds.keras.datasets import Hashed, Store, hash_store
 from tf_fingerprint_ext.kinds.keras.keras_model import KerasModel, config_of
 from tf_fingerprint_ext.kinds.keras.sniffing import require_hdf5, require_zip
 from tf_fingerprint_ext.models.model import Place
-from tf_fingerprint_ext.scheme import hashing, other_ids, weights
-from tf_fingerprint_ext.scheme.digests import FileDigest
+from tf_fingerprint_ext.scheme import hashing, other_ids, preset_pin, weights
+from tf_fingerprint_ext.scheme.digests import FileDigest, TensorDigest
 from tf_fingerprint_ext.scheme.hashing import Span
 from tf_fingerprint_ext.scheme.keras_config import Config
+from tf_fingerprint_ext.scheme.other_ids import Layout
 from tf_fingerprint_ext.storage import private, tree
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.text import printable, quoted, some
 
 _ASSETS = "assets"
+_METADATA_BYTES = 2**20
+_WRITERS = {
+    "keras_hub_version": "KerasHub",
+    "keras_nlp_version": "KerasNLP",
+    "keras_version": "Keras",
+}
 _PLAIN_ENTRIES = 3  # Keras reads assets only if there are more entries than these.
+
+
+class _Weights(NamedTuple):
+    tensors: dict[bytes, TensorDigest]
+    layout: Layout
+    datasets: dict[bytes, tuple[Store, Dataset]]
 
 
 @dataclass(frozen=True)
 class _Unwrapped:
     config: Config
-    store: Store
-    listing: Hierarchy
-    hashed: Hashed
+    weights: _Weights
     assets: dict[str, FileDigest]
     asset_blocks: Callable[[str], Iterator[bytes]]
     files: dict[str, FileDigest]
-    remarks: tuple[str, ...] = ()
+    metadata: bytes
 
 
 def list_folder(place: Place) -> tree.Listing:
@@ -45,30 +59,52 @@ def list_folder(place: Place) -> tree.Listing:
     listing = {name: top[name] for name in (CONFIG, METADATA, WEIGHTS) if name in top}
     for name in filter(_is_asset_folder, top):
         listing |= place.tree.walk(name)
-    return listing
+    return listing | presets.list_preset(place, top)
 
 
 def read(place: Place, snapshot: Snapshot) -> KerasModel:
     snapshot = snapshot.nearby()
     with blamed_on(place.name or WEIGHTS):
-        found = _unzip(snapshot, place.name) if place.name else _open_folder(place, snapshot)
-        paths = keras_weights.bound_paths(found.listing, None)
-    tensors = {key: found.hashed.tensors[path] for key, path in paths.items()}
-    groups = other_ids.layout_of(found.listing, None, found.config, paths)
-    fingerprint = other_ids.keras_fingerprint(KERAS, found.config, groups, tensors, found.assets)
+        if place.name:
+            return _model(place, snapshot, _unzip(snapshot, place.name))
+        return _read_folder(place, snapshot)
+
+
+def _model(place: Place, snapshot: Snapshot, found: _Unwrapped) -> KerasModel:
+    tensors, groups, datasets = found.weights
     return KerasModel(
         place=place,
         snapshot=snapshot,
-        fingerprint=fingerprint,
+        fingerprint=other_ids.keras_fingerprint(KERAS, found.config, groups, tensors, found.assets),
         files=found.files,
         tensors=tensors,
         config=found.config,
         layout=groups,
         legacy=None,
-        datasets={key: (found.store, found.listing.datasets[path]) for key, path in paths.items()},
+        datasets=datasets,
         assets=found.assets,
         read_asset=found.asset_blocks,
-        remarks=found.remarks,
+        remarks=(),
+        writer=_writer(found.metadata),
+    )
+
+
+def _writer(metadata: bytes) -> tuple[str, str | None]:
+    """No loader needs the metadata, so whatever it holds is no damage."""
+    with contextlib.suppress(MalformedError):
+        fields = keras_json.parse_object(metadata, "its metadata")
+        for key, library in _WRITERS.items():
+            if type(fields.get(key)) is str:
+                return library, fields[key]
+    return "Keras", None
+
+
+def _bound(store: Store, listing: Hierarchy, hashed: Hashed) -> _Weights:
+    paths = keras_weights.bound_paths(listing, None)
+    return _Weights(
+        {key: hashed.tensors[path] for key, path in paths.items()},
+        other_ids.layout_of(listing, None, None, paths),
+        {key: (store, listing.datasets[path]) for key, path in paths.items()},
     )
 
 
@@ -97,17 +133,18 @@ def _list_weights(store: Store, stored: int) -> Hierarchy:
         return hdf5.list_file(file, store.span.size, stored)
 
 
-def _open_folder(place: Place, snapshot: Snapshot) -> _Unwrapped:
-    for name in (CONFIG, WEIGHTS):
-        require(snapshot, name)
+def _read_folder(place: Place, snapshot: Snapshot) -> KerasModel:
+    require(snapshot, CONFIG)
+    is_sharded = sniffing.has_shards(snapshot.listing)
+    if not is_sharded:
+        require(snapshot, WEIGHTS)
     with blamed_on(CONFIG):
         keras_json.check_size(snapshot.listing[CONFIG].size, "its config")
         text = snapshot.read(CONFIG)
         config = _parse_config(text)
-    store = Store.whole(snapshot, WEIGHTS)
-    require_hdf5(store.window, WEIGHTS)
-    listing = _list_weights(store, store.span.size)
-    hashed = hash_store(store, listing)
+    is_preset = preset_pin.is_preset(config.model, snapshot.listing)
+    stored, files = _folder_weights(place, snapshot, is_sharded and is_preset)
+    files[CONFIG] = FileDigest(len(text), hashing.digest_data(text))
     top = place.tree.children("")
     names = _asset_names(snapshot.listing, len(top))
     others = [*names, METADATA] if METADATA in snapshot.listing else names
@@ -116,16 +153,39 @@ def _open_folder(place: Place, snapshot: Snapshot) -> _Unwrapped:
             raise ProblemError(problem)
     spans = [Span(name, 0, snapshot.listing[name].size) for name in others]
     digests = zip(spans, hashing.digest_spans(snapshot, spans), strict=True)
-    files = {span.file: FileDigest(span.size, digest) for span, digest in digests}
-    files[CONFIG] = FileDigest(len(text), hashing.digest_data(text))
-    files[WEIGHTS] = FileDigest(store.span.size, hashed.digest)
+    files |= {span.file: FileDigest(span.size, digest) for span, digest in digests}
     assets = {name: files[name] for name in names}
-    remarks = _uncovered([n for n in top if n not in files and n.endswith((".json", ".h5"))])
-    return _Unwrapped(config, store, listing, hashed, assets, snapshot.blocks, files, remarks)
+    has_metadata = METADATA in files and files[METADATA].size <= _METADATA_BYTES
+    metadata = snapshot.read(METADATA) if has_metadata else b""
+    more = presets.read_pinned(place, snapshot, snapshot.listing if is_preset else ())
+    files |= more.files
+    model = _model(
+        place, snapshot, _Unwrapped(config, stored, assets, snapshot.blocks, files, metadata)
+    )
+    return replace(
+        model,
+        fingerprint=other_ids.with_pin(model.fingerprint, more.pinned),
+        pinned=more.pinned,
+        pinned_effects=more.effects,
+        remarks=_uncovered([n for n in top if n not in files and n.endswith((".json", ".h5"))]),
+    )
+
+
+def _folder_weights(
+    place: Place, snapshot: Snapshot, in_shards: bool
+) -> tuple[_Weights, dict[str, FileDigest]]:
+    if in_shards:
+        shards = presets.read_weights(place, snapshot, sniffing.PRESET_SHARDS)
+        return _Weights(dict(shards.tensors), shards.layout, shards.datasets), dict(shards.files)
+    require(snapshot, WEIGHTS)
+    store = Store.whole(snapshot, WEIGHTS)
+    require_hdf5(store.window, WEIGHTS)
+    listing = _list_weights(store, store.span.size)
+    hashed = hash_store(store, listing)
+    return _bound(store, listing, hashed), {WEIGHTS: FileDigest(store.span.size, hashed.digest)}
 
 
 def _uncovered(names: list[str]) -> tuple[str, ...]:
-    """A KerasHub preset has such files."""
     shown = some([printable(name) for name in names])
     return (f"The ID does not cover {shown}, which `load_model` does not read.",) if names else ()
 
@@ -141,8 +201,9 @@ def _unzip(snapshot: Snapshot, name: str) -> _Unwrapped:
         asset: FileDigest(archive.members[m].file_size, hashing.digest_stream(archive.blocks(m)))
         for asset, m in members.items()
     }
-    if METADATA in archive.members:
-        archive.check_crc(METADATA)
+    metadata = b""
+    for block in archive.blocks(METADATA) if METADATA in archive.members else ():
+        metadata += block[: _METADATA_BYTES - len(metadata)]  # The CRC needs all of it read.
     store = _weights_in(archive, snapshot, name)
     try:
         listing = _list_weights(store, window.size)
@@ -153,9 +214,8 @@ def _unzip(snapshot: Snapshot, name: str) -> _Unwrapped:
     if hashed.crc != archive.members[WEIGHTS].CRC:
         raise keras_zip.failed_crc(WEIGHTS)
     files = {name: _file_digest(snapshot, name, store, hashed)}
-    return _Unwrapped(
-        config, store, listing, hashed, assets, lambda a: archive.blocks(members[a]), files
-    )
+    stored = _bound(store, listing, hashed)
+    return _Unwrapped(config, stored, assets, lambda a: archive.blocks(members[a]), files, metadata)
 
 
 def _on_disk(member: str) -> str:

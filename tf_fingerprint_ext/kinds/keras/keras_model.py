@@ -1,18 +1,21 @@
 """A model of the kind `keras` or `hdf5`, once it has been read."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from tf_fingerprint_ext.errors import MalformedError, problems_raised
+from tf_fingerprint_ext.formats import dtypes
 from tf_fingerprint_ext.formats.hdf5 import Dataset
-from tf_fingerprint_ext.formats.keras_weights import Legacy
+from tf_fingerprint_ext.formats.keras_weights import LORA_RANK, Legacy
 from tf_fingerprint_ext.kinds import tensor_labels
-from tf_fingerprint_ext.kinds.keras import keras_code
+from tf_fingerprint_ext.kinds.keras import keras_code, layer_lines
 from tf_fingerprint_ext.kinds.keras.datasets import Store
 from tf_fingerprint_ext.kinds.keras.sniffing import misnamed
 from tf_fingerprint_ext.models.effect import Effect
 from tf_fingerprint_ext.models.model import Model
+from tf_fingerprint_ext.models.summary import Summary
 from tf_fingerprint_ext.scheme import keras_classes, keras_config
 from tf_fingerprint_ext.scheme.keras_config import Config
 from tf_fingerprint_ext.scheme.other_ids import Layout
@@ -31,6 +34,8 @@ class KerasModel(Model):
     datasets: dict[bytes, tuple[Store, Dataset]]  # By key.
     read_asset: Callable[[str], Iterator[bytes]]
     remarks: tuple[str, ...]  # Notes on the wrapping.
+    writer: tuple[str, str | None] = ("Keras", None)  # The library and its version.
+    pinned_effects: tuple[Effect, ...] = ()  # Those of a preset's other configs.
 
     def values(self, key: bytes) -> Iterator[bytes]:
         store, dataset = self.datasets[key]
@@ -50,7 +55,30 @@ class KerasModel(Model):
         return [*on_name, *on_paths, *self.remarks, *on_code]
 
     def effects(self) -> list[Effect]:
-        return keras_code.effects(self.config) if self.config else []
+        own = keras_code.effects(self.config) if self.config else []
+        return sorted([*own, *self.pinned_effects])
+
+    def summary(self) -> Summary:
+        names = self.tensor_names()
+        # Keras counts neither a lookup layer's vocabulary nor an adapter's rank.
+        counted = (
+            self.tensors[key]
+            for key in self.computes_with()
+            if not tensor_labels.is_lookup_state(names[key]) and key != LORA_RANK
+        )
+        parameters = sum(math.prod(t.shape) for t in counted if t.dtype != dtypes.STRING)
+        if self.config is None:
+            return Summary(parameters, *self.writer, weights_only=True)
+        return Summary(
+            parameters,
+            *self.writer,
+            layer_lines.inputs_of(self.config),
+            layer_lines.outputs_of(self.config),
+            generated_inputs=layer_lines.generated_inputs(self.config),
+        )
+
+    def details(self) -> list[str]:
+        return list(layer_lines.config_lines(self.config)) if self.config else []
 
     def computes_with(self) -> list[bytes]:
         return [key for key in self.tensors if not tensor_labels.is_hdf5_bookkeeping(key)]

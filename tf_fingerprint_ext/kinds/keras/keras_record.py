@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from tf_fingerprint_ext.errors import MalformedError, Problem, ProblemError
-from tf_fingerprint_ext.fingerprint import KERAS, PARTS, SCHEME, Fingerprint, is_id
+from tf_fingerprint_ext.fingerprint import KERAS, PARTS, SCHEME, Fingerprint, id_in, is_id
 from tf_fingerprint_ext.formats import keras_json, keras_zip
 from tf_fingerprint_ext.formats.keras_zip import METADATA, Ending
 from tf_fingerprint_ext.formats.window import window_on
@@ -48,6 +48,8 @@ def _sealed(fields: dict[str, Any]) -> dict[str, Any]:
 
 def _encode(fingerprint: Fingerprint, **more: str) -> dict[str, Any]:
     fields = {name: getattr(fingerprint, name) for name in ("id", "kind", "parents", *PARTS)}
+    if fingerprint.pin != fingerprint.id:
+        fields["pin"] = fingerprint.pin
     return _sealed({"scheme": SCHEME, **fields, **more})
 
 
@@ -74,6 +76,10 @@ def _decode(value: Any) -> _Sealed:
     named: dict[str, Any] = dict(zip(PARTS, parts, strict=True))
     if fields["id"] != model_id(named, KERAS):
         raise MalformedError("the ID in its record does not follow from its parts")
+    pin = fields.get("pin", fields["id"])
+    if type(pin) is not str or id_in(pin) != fields["id"]:
+        raise MalformedError("the pin in its record is not one of its ID")
+    named["_beyond_id"] = pin.partition("+")[2]
     fingerprint = Fingerprint(fields["id"], parents=tuple(parents), kind=KERAS, **named)
     return _Sealed(fingerprint, fields.get("content"))
 
@@ -221,8 +227,10 @@ def _mismatch(model: Model, said: Fingerprint) -> Problem | None:
     found = model.fingerprint
     parts = [part for part in PARTS if getattr(found, part) != getattr(said, part)]
     if found == said and not parts:
-        return None
-    cause = f"has changed in {', '.join(parts) or 'its ID'} since it was recorded as {said.id}"
+        if said.pin in (said.id, found.pin):  # A record without a pin says nothing of those files.
+            return None
+        parts = ["the files that only its pin covers"]
+    cause = f"has changed in {', '.join(parts) or 'its ID'} since it was recorded as {said.pin}"
     return Problem(model.place.name or ".", "changed", cause, damage.RESTORE_OR_BLESS)
 
 

@@ -1,18 +1,23 @@
 """Finds Keras files and folders by their content. A name decides only where that is damaged."""
 
 import contextlib
+import re
+from collections.abc import Collection
 
 from tf_fingerprint_ext.errors import MalformedError, Problem, ProblemError
 from tf_fingerprint_ext.fingerprint import HDF5, KERAS
 from tf_fingerprint_ext.formats import foreign, hdf5, keras_zip
-from tf_fingerprint_ext.formats.keras_zip import CONFIG, METADATA, WEIGHTS
+from tf_fingerprint_ext.formats.keras_zip import CONFIG, METADATA, NPZ_WEIGHTS, WEIGHTS
 from tf_fingerprint_ext.formats.window import Window, window_in, window_on
 from tf_fingerprint_ext.kinds import damage
 from tf_fingerprint_ext.models.model import Place
+from tf_fingerprint_ext.scheme.preset_pin import spelled
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.storage.tree import Entry, Listing, Tree
 
 SHARD_MAP = ".weights.json"
+SHARD = re.compile(r"(.*)_[0-9]{5}\.weights\.h5", re.DOTALL)
+PRESET_SHARDS = f"model{SHARD_MAP}"
 _SUFFIXES = {".keras": KERAS, ".h5": HDF5, ".hdf5": HDF5, SHARD_MAP: HDF5}
 _TELLING_KEYS = {CONFIG: b'"class_name"', METADATA: b'"keras_version"'}
 
@@ -54,6 +59,11 @@ def is_keras_folder(folder: Tree, children: Listing) -> bool:
         for name, key in _TELLING_KEYS.items()
         if name in present and children[name].kind == "file"
     )
+
+
+def has_shards(names: Collection[str]) -> bool:
+    """Whether a folder's model has its weights in shards. A loader prefers a single file."""
+    return PRESET_SHARDS in names and not (spelled(names, WEIGHTS) or spelled(names, NPZ_WEIGHTS))
 
 
 def misnamed(place: Place) -> Problem | None:

@@ -23,6 +23,7 @@ from tf_fingerprint_ext.kinds.saved_model.identifying import (
     parse_graph,
 )
 from tf_fingerprint_ext.kinds.saved_model.saved_folder import is_bystander, loader_reads
+from tf_fingerprint_ext.kinds.saved_model.sessions import session_notes
 from tf_fingerprint_ext.models.model import Place
 from tf_fingerprint_ext.models.records import Basis, Findings, Record
 from tf_fingerprint_ext.scheme import pin
@@ -209,7 +210,7 @@ def inspect(place: Place, snapshot: Snapshot, trust_record: bool, for_load: bool
         audit = audit.identified()
         problems = audit.mismatches()
         found, pinned = _of_content(audit, problems), audit.model.pinned if audit.model else {}
-    notes = list(audit.notes())
+    notes = [*audit.notes(), *(session_notes(audit.model) if audit.model else ())]
     if for_load:
         notes += bystanders.resized(audit.covered, audit.contents)
     else:

@@ -19,6 +19,7 @@ from tf_fingerprint_ext.formats import layout, saved_model, wire
 from tf_fingerprint_ext.formats.window import Window
 from tf_fingerprint_ext.graph import walks
 from tf_fingerprint_ext.kinds import damage
+from tf_fingerprint_ext.kinds.saved_model import describing
 from tf_fingerprint_ext.kinds.saved_model.contents import (
     Contents,
     is_named,
@@ -28,8 +29,10 @@ from tf_fingerprint_ext.kinds.saved_model.contents import (
 from tf_fingerprint_ext.kinds.saved_model.live_weights import live_weights
 from tf_fingerprint_ext.kinds.saved_model.notes import stability_notes
 from tf_fingerprint_ext.kinds.saved_model.reach import find_effects
+from tf_fingerprint_ext.kinds.saved_model.sessions import session_notes
 from tf_fingerprint_ext.models.effect import Effect
 from tf_fingerprint_ext.models.model import Model, Place
+from tf_fingerprint_ext.models.summary import Summary
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.scheme import identity, meta_graph, pin, weights
 from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
@@ -72,7 +75,14 @@ class SavedModel(Model):
             return sorted(found)
 
     def notes(self) -> list[str]:
-        return list(stability_notes(self, self.named_assets))
+        return [*session_notes(self), *stability_notes(self, self.named_assets)]
+
+    def summary(self) -> Summary:
+        return describing.summarize(self)
+
+    def details(self) -> list[str]:
+        with problems_raised(self.place.path, self.contents.graph_name):
+            return [line for form in self.forms for line in describing.graph_lines(form)]
 
     def computes_with(self) -> list[bytes]:
         return live_weights(self.forms, self.tensors)

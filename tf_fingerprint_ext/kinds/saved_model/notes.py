@@ -4,6 +4,7 @@ import itertools
 import re
 from collections.abc import Collection, Iterator
 
+from tf_fingerprint_ext.formats import wire
 from tf_fingerprint_ext.kinds.saved_model.contents import is_named
 from tf_fingerprint_ext.models.model import Model
 from tf_fingerprint_ext.scheme import rules
@@ -11,11 +12,17 @@ from tf_fingerprint_ext.scheme.digests import Role
 from tf_fingerprint_ext.scheme.graph import Node
 from tf_fingerprint_ext.scheme.object_tree import ALL_VARIABLES, Object
 from tf_fingerprint_ext.scheme.roles import is_seed
+from tf_fingerprint_ext.scheme.signatures import callable_signatures
 from tf_fingerprint_ext.text import printable, some
 
 # The end of a source file's name, or what stands for one, in StableHLO's bytecode or text.
 _SOURCE_FILE = re.compile(rb'\.py[\0"](?<=\w\w....)|<(?:ipython-input-|stdin>|string>)', re.DOTALL)
 _GENERATOR_STATE = b"/_random_generator/_generator/_state_var/"
+# Keras 3 makes up the first two, and Keras 2 the others. The last is named after a layer.
+_KERAS_3_INPUT = re.compile(rb"(keras_tensor|input_layer)(_[0-9]+)?")
+_KERAS_2_INPUT = re.compile(rb"input_[0-9]+|([a-z0-9_]+?)(_[0-9]+)?_input")
+# A subclassed model has another identifier, and calls its input `input_1` in every process.
+_KERAS_2_GRAPHS = (b"_tf_keras_network", b"_tf_keras_sequential")
 # Keras draws a missing seed from 1 to a billion. People choose small ones.
 _LARGEST_CHOSEN_SEED = 2**20
 
@@ -31,6 +38,12 @@ def stability_notes(model: Model, named_assets: Collection[str]) -> Iterator[str
             "Keras stored the variables under _all_variables in the order of their memory "
             "addresses, so each export may get another ID. To fix the order, call "
             "`tf_fingerprint_ext.install()` before `model.export()`."
+        )
+    if generated := _generated_inputs(model):
+        yield (
+            f"Keras made up the input name {printable(some(generated))} from a counter, so the "
+            "model exports under another name and ID after other models were built. Give each "
+            "`keras.Input` a `name`, and in Keras 2 each output layer too."
         )
     telling = {*rules.PYTHON_CALL_OPS, b"XlaCallModule"}
     nodes = [node for form in model.forms for node in form.code.nodes() if node.op in telling]
@@ -61,6 +74,23 @@ def stability_notes(model: Model, named_assets: Collection[str]) -> Iterator[str
             "file. They count, so the ID may differ from that of the model before it was stored. "
             "Save with `include_optimizer=False`."
         )
+
+
+def _generated_inputs(model: Model) -> list[str]:
+    form = model.forms[0]
+    signatures = callable_signatures(form.meta).values()
+    names = {name for signature in signatures for name in wire.as_map(signature.inputs)}
+    found = set(filter(_KERAS_3_INPUT.fullmatch, names))
+    if any(obj.proto.user_object.identifier in _KERAS_2_GRAPHS for obj in form.code.tree.order[:1]):
+        matches = filter(None, map(_KERAS_2_INPUT.fullmatch, names))
+        found.update(m[0] for m in matches if not m[1] or _is_class_of_keras(m[1].decode()))
+    return sorted(name.decode() for name in found)
+
+
+def _is_class_of_keras(stem: str) -> bool:
+    from tf_fingerprint_ext.scheme.keras_classes import LISTED  # Late, as start-up time counts.
+
+    return stem.replace("_", "") in map(str.lower, LISTED)
 
 
 def _names_source_files(call: Node) -> bool:
