@@ -1,0 +1,75 @@
+"""KerasHub presets, which keras-hub 0.32 wrote. Release 1.1 gave the classifier this ID."""
+
+import shutil
+
+import pytest
+
+import tf_fingerprint_ext as tfe
+from tests.kind_files import copied, problem_of
+from tests.support import ROOT, cli
+
+PRESETS = ROOT / "tests/releases/1.2/kinds/presets"
+ID = "fp1:450a203fd060d85f655ee7a17fd2cd25408d2b544c85066bf90ff2d61f78a8ff"
+PIN = f"{ID}+81332050d9f841b3d3f60c68d2f9b90c973a48a38d17d03062a9d6390e5baa88"
+ADAPTER = "fp1:f30545ae690797136e0515717c783375932444870bf740b7448a41f5e0cb3c95"
+
+
+@pytest.fixture(params=["classifier", "sharded"])
+def preset(request, tmp_path):
+    return shutil.copytree(PRESETS / request.param, tmp_path / "models/preset")
+
+
+def edit(path):
+    path.write_bytes(path.read_bytes() + b" ")
+
+
+def test_it_is_one_model_in_a_folder_an_archive_and_a_promotion(preset, tmp_path):
+    archive = shutil.make_archive(tmp_path / "packed", "zip", preset)
+    promoted = tfe.promote(preset, tmp_path / "served", expect=PIN).path
+    assert [tfe.compute_fingerprint(path).pin for path in (preset, archive, promoted)] == [PIN] * 3
+
+
+def test_an_adapter():
+    found = tfe.compute_fingerprint(PRESETS / "adapter.lora.h5")
+    assert (found.kind, found.pin) == ("hdf5", ADAPTER)
+
+
+@pytest.mark.parametrize(
+    ("text", "is_exact"),
+    [
+        (ID, False),
+        (f"tf-fingerprint-lock 2\n{ID}  preset", False),
+        (f"tf-fingerprint-lock 3\n{ID}  preset", True),
+        (f"tf-fingerprint-approved 1\n{ID}", True),
+    ],
+)
+def test_only_older_lists_admit_it_by_its_id(preset, tmp_path, text, is_exact):
+    (tmp_path / "list").write_text(text)
+    assert tfe.verify(preset, approved=tmp_path / "list").ok != is_exact
+
+
+@pytest.mark.parametrize("name", ["task.json", "tokenizer.json", "preprocessor.json"])
+def test_an_edit_fails_the_pin_and_the_record(preset, name):
+    assert cli("write", preset).code == 0 and tfe.verify(preset, expect=PIN)
+    edit(preset / name)
+    assert tfe.compute_fingerprint(preset).id == ID
+    kinds = [problem.kind for problem in tfe.verify(preset, expect=PIN).problems]
+    assert kinds == ["changed", "unexpected-id"]
+
+
+def test_other_task_weights_fail_the_pin(preset):
+    shutil.copyfile(PRESETS / "classifier/model.weights.h5", preset / "task.weights.h5")
+    assert tfe.verify(preset, expect=ID) and not tfe.verify(preset, expect=PIN)
+
+
+@pytest.mark.parametrize("name", ["task.json", "task.weights.h5", "model_00001.weights.h5"])
+def test_damage_is_named(tmp_path, name):
+    folder = shutil.copytree(PRESETS / "sharded", tmp_path / "preset")
+    (folder / name).write_bytes((folder / name).read_bytes()[:2000])
+    assert problem_of(folder).file == name
+
+
+def test_a_plain_folder_with_a_tokenizer_keeps_its_pin(tmp_path):
+    folder = copied("unzipped", tmp_path)
+    (folder / "tokenizer.json").write_text("{}")
+    assert "+" not in tfe.compute_fingerprint(folder).pin
