@@ -38,7 +38,7 @@ _WRITERS = {
 _PLAIN_ENTRIES = 3  # Keras reads assets only if there are more entries than these.
 
 
-class _Weights(NamedTuple):
+class _BoundWeights(NamedTuple):
     tensors: dict[bytes, TensorDigest]
     layout: Layout
     datasets: dict[bytes, tuple[Store, Dataset]]
@@ -47,7 +47,7 @@ class _Weights(NamedTuple):
 @dataclass(frozen=True)
 class _Unwrapped:
     config: Config
-    weights: _Weights
+    weights: _BoundWeights
     assets: dict[str, FileDigest]
     asset_blocks: Callable[[str], Iterator[bytes]]
     files: dict[str, FileDigest]
@@ -99,9 +99,9 @@ def _writer(metadata: bytes) -> tuple[str, str | None]:
     return "Keras", None
 
 
-def _bound(store: Store, listing: Hierarchy, hashed: Hashed) -> _Weights:
+def _bound(store: Store, listing: Hierarchy, hashed: Hashed) -> _BoundWeights:
     paths = keras_weights.bound_paths(listing, None)
-    return _Weights(
+    return _BoundWeights(
         {key: hashed.tensors[path] for key, path in paths.items()},
         other_ids.layout_of(listing, None, None, paths),
         {key: (store, listing.datasets[path]) for key, path in paths.items()},
@@ -173,10 +173,12 @@ def _read_folder(place: Place, snapshot: Snapshot) -> KerasModel:
 
 def _folder_weights(
     place: Place, snapshot: Snapshot, in_shards: bool
-) -> tuple[_Weights, dict[str, FileDigest]]:
+) -> tuple[_BoundWeights, dict[str, FileDigest]]:
     if in_shards:
         shards = presets.read_weights(place, snapshot, sniffing.PRESET_SHARDS)
-        return _Weights(dict(shards.tensors), shards.layout, shards.datasets), dict(shards.files)
+        return _BoundWeights(dict(shards.tensors), shards.layout, shards.datasets), dict(
+            shards.files
+        )
     require(snapshot, WEIGHTS)
     store = Store.whole(snapshot, WEIGHTS)
     require_hdf5(store.window, WEIGHTS)
