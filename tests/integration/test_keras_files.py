@@ -14,14 +14,6 @@ import tf_fingerprint_ext as tfe
 from tests.support import OTHER_ID, SHARD, flip
 
 
-@pytest.fixture(params=["keras2", "keras3"])
-def keras(request, monkeypatch):
-    keras = request.getfixturevalue(request.param)
-    if keras.__name__ == "tf_keras":
-        monkeypatch.setenv("TF_USE_LEGACY_KERAS", "1")
-    return keras
-
-
 def dense(keras, value=1.0):
     x = keras.Input((2,), name="x")
     model = keras.Model(x, keras.layers.Dense(1, name="y")(x), name="m")

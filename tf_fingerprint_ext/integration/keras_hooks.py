@@ -18,13 +18,22 @@ from tf_fingerprint_ext.errors import FingerprintError
 from tf_fingerprint_ext.fingerprint import CHECKPOINT, HDF5, KERAS, SAVED_MODEL
 from tf_fingerprint_ext.integration import flag, loader_inputs, loading, tracking
 from tf_fingerprint_ext.integration.loading import Loader, guard_load
+from tf_fingerprint_ext.integration.memory_checks import (
+    LoadCheck,
+    ModelCheck,
+    WeightsCheck,
+    check_saved,
+)
 from tf_fingerprint_ext.integration.patching import Call, Coverage, Hook
+from tf_fingerprint_ext.integration.runtime import tolerated
 from tf_fingerprint_ext.integration.saving import Save
 from tf_fingerprint_ext.integration.tensorflow_hooks import (
     guard_restore,
     hooked_save,
     skips_weights,
 )
+from tf_fingerprint_ext.kinds.locating import locate
+from tf_fingerprint_ext.kinds.reading import read_model
 from tf_fingerprint_ext.kinds.table import kind_named
 from tf_fingerprint_ext.support.optional import tensorflow
 from tf_fingerprint_ext.text import printable
@@ -44,15 +53,28 @@ def _save_keras_file(call: Call) -> Any:
     return hooked_save(call, Save(call.get("model"), by_keras=True))
 
 
+def _save_weights(call: Call) -> Any:
+    """Nothing is recorded for weights alone, so this only warns."""
+    result = call.run()
+    path = loader_inputs.name_of(call.path)
+    is_partial = call.get("objects_to_skip") or tracking.is_paused()
+    if flag.current_mode() != "off" and not is_partial and os.path.isfile(path):
+        with tolerated(True, "The weights are saved, but were not checked."):
+            check_saved(call.get("model"), read_model(locate(path)), strict=False)
+    return result
+
+
 def _load_model(kind: str, call: Call) -> Any:
     if loading.is_nested(kind, call.path) or _downloads_first(call):
         return call.run()
+    skips = skips_weights(call.get("options"))
+    check = LoadCheck() if skips else ModelCheck()
     if loading.is_idle():
         model, fingerprint = call.run(), None
     else:
-        loader = Loader(kind, by_keras=True, reads_later=True)
+        loader = Loader(kind, by_keras=True, reads_later=True, in_memory=check)
         model, fingerprint = guard_load(call.run_on, call.path, loader)
-    tracking.mark_loaded(model, None if skips_weights(call.get("options")) else fingerprint)
+    check.mark(model, None if skips else fingerprint)
     return model
 
 
@@ -116,8 +138,9 @@ def _unpickle(call: Call) -> Any:
         with open(path, "rb") as file:
             return call.run_on(file)
 
-    model, fingerprint = guard_load(load, call.path, Loader(KERAS, by_keras=True))
-    tracking.mark_loaded(model, fingerprint)
+    check = ModelCheck()
+    model, fingerprint = guard_load(load, call.path, Loader(KERAS, by_keras=True, in_memory=check))
+    check.mark(model, fingerprint)
     return model
 
 
@@ -125,14 +148,16 @@ def _load_weights(kind_of: Callable[[str], str | None], call: Call) -> Any:
     kind = kind_of(loader_inputs.name_of(call.path))
     if kind is None or loading.is_nested(kind, call.path):
         return call.run()
-    loader = Loader(kind, matches_names=_is_by_name(call), reads_later=True)
+    by_name = _is_by_name(call)
+    check = WeightsCheck(call.get("model"), by_name, bool(call.get("skip_mismatch")))
+    loader = Loader(kind, matches_names=by_name, reads_later=True, in_memory=check)
     if loading.is_idle():
         result, fingerprint = call.run(), None
     elif kind_named(kind).is_prefix:
         result, fingerprint = guard_restore(call.run_on, call.path, loader)
     else:
         result, fingerprint = guard_load(call.run_on, call.path, loader)
-    tracking.mark_loaded(call.get("model"), fingerprint)
+    check.mark(call.get("model"), fingerprint)
     return result
 
 
@@ -191,6 +216,7 @@ def _hdf5_hooks(module: str) -> list[Hook]:
 def _keras_file_hooks(module: str) -> list[Hook]:
     return [
         _file_hook(module, "save_model", _save_keras_file, _FILE),
+        _file_hook(module, "save_weights_only", _save_weights, _FILE, required=False),
         _file_hook(module, "load_model", partial(_load_model, KERAS), _FILE),
         _file_hook(module, "load_weights_only", partial(_load_weights, _stored_weights), _FILE),
     ]

@@ -22,13 +22,15 @@ from tf_fingerprint_ext.graph.ops import PYTHON
 from tf_fingerprint_ext.integration import lists_in_force, loader_inputs
 from tf_fingerprint_ext.integration.flag import current_mode
 from tf_fingerprint_ext.integration.loader_inputs import LoaderInput
+from tf_fingerprint_ext.integration.memory_checks import Inspection, LoadCheck
 from tf_fingerprint_ext.integration.runtime import log, tolerated
 from tf_fingerprint_ext.kinds.table import kind_named, kind_of
+from tf_fingerprint_ext.models.summary import Summary, TensorSpec
 from tf_fingerprint_ext.scheme.other_ids import LAYER_NAMES, VARIABLE_NAMES
 from tf_fingerprint_ext.storage.private import PrivateTree
 from tf_fingerprint_ext.storage.tree import join
 from tf_fingerprint_ext.support import collector, workers
-from tf_fingerprint_ext.text import printable
+from tf_fingerprint_ext.text import count, printable, shape_text, some
 from tf_fingerprint_ext.verification import event_log
 from tf_fingerprint_ext.verification.checking import Examination, examine
 from tf_fingerprint_ext.verification.pins import Expected, bare_id_warning
@@ -50,10 +52,15 @@ _in_progress: ContextVar[frozenset[tuple[str | None, str]]] = ContextVar(
 
 
 @collector.paused()
-def inspect(source: LoaderInput, policy: Policy) -> Examination:
-    examined = examine(source.place, policy, source.snapshot, for_load=True)
-    # The parsed graph can be large, and the load need not share memory with it.
-    return replace(examined, findings=replace(examined.findings, model=None))
+def inspect(source: LoaderInput, policy: Policy) -> Inspection:
+    # The record of a Keras file lists no tensors, so to trust it would mean reading the file twice.
+    has_graph = kind_of(source.place).by_tensorflow
+    examined = examine(source.place, policy, source.snapshot, for_load=has_graph)
+    findings, model = examined.findings, examined.findings.model
+    if has_graph:  # The parsed graph can be large, and the load need not share memory with it.
+        findings = replace(findings, model=None)
+    tensors = model.tensors if model else None
+    return Inspection(examined.place, examined.snapshot, findings, examined.verdict, tensors)
 
 
 @dataclass(frozen=True)
@@ -65,7 +72,8 @@ class Loader:
     by_keras: bool = False
     matches_names: bool = False  # Whether it binds weights by their exact names.
     reads_later: bool = False  # Whether it may open the weights again after it has returned.
-    inspect: Callable[[LoaderInput, Policy], Examination] = inspect
+    inspect: Callable[[LoaderInput, Policy], Inspection] = inspect
+    in_memory: LoadCheck | None = None  # What holds the result against the file.
 
 
 def is_nested(kind: str, given: Any) -> bool:
@@ -175,29 +183,68 @@ def _checked(
 ) -> tuple[T, Fingerprint | None]:
     inspect = partial(loader.inspect, source, policy)
 
-    def verdict(examine: Callable[[], Examination]) -> Examination | None:
+    def verdict(examine: Callable[[], Inspection]) -> Inspection | None:
         with tolerated(policy.tolerant, "Loading without a check."):
             examined = attempt.examined = examine()
             _enforce(examined, policy, loader)
             return examined
         return None
 
+    check = loader.in_memory
+    if check:
+        check.begin()
     size = sum(entry.size for entry in source.snapshot.listing.values())
     if policy.tolerant and size >= _OVERLAP_BYTES and _has_threads():
         with workers.crew() as threads:  # Ctrl-C leaves this block at once, and stops the check.
             job = threads.start(inspect)
             try:
                 result = run()
-            except Exception:
-                verdict(job.result)  # Our warning is what names the damaged file.
+            except Exception as error:
+                _explain(error, verdict(job.result), check)  # The verdict names a damaged file.
                 raise
             examined = verdict(job.result)
     else:
         examined = verdict(inspect)
-        result = run()
+        try:
+            result = run()
+        except Exception as error:
+            _explain(error, examined, check)
+            raise
     with tolerated(policy.tolerant, "The loaded model gets no fingerprint."):
-        return result, _confirm(examined) if examined else None
+        fingerprint = _confirm(examined) if examined else None
+        if check and examined and fingerprint:
+            check.confirm(result, examined, policy)
+        return result, fingerprint
     return result, None
+
+
+def _explain(error: Exception, examined: Inspection | None, check: LoadCheck | None) -> None:
+    """Says what the library failed to load. Its own error seldom does."""
+    if examined is None or isinstance(error, FingerprintError):
+        return
+    with tolerated(True, "The model that failed to load cannot be described."):
+        if check:
+            check.failed(examined)
+        if examined.verdict.fingerprint:
+            what = f"{printable(examined.place.path)} is {kind_of(examined.place).title}"
+            log(logging.WARNING, f"The load failed. {what}. {_facts(examined.model.summary())}")
+
+
+def _facts(summary: Summary) -> str:
+    facts = [f"It has {count(summary.parameters, 'parameter')}."]
+    if writer := " ".join(filter(None, (summary.library, summary.version))):
+        facts.append(f"It was written by {writer}.")
+    if summary.weights_only:
+        facts.append("It holds weights only, so it loads only into a model that your code builds.")
+    for title, specs in (("Inputs", summary.inputs), ("Outputs", summary.outputs)):
+        if specs:
+            facts.append(f"{title}: {some([_spec_text(spec) for spec in specs])}.")
+    return printable(" ".join(facts))
+
+
+def _spec_text(spec: TensorSpec) -> str:
+    dims = None if spec.shape is None else [-1 if size is None else size for size in spec.shape]
+    return f"{spec.name} {spec.dtype} {shape_text(dims)}"
 
 
 def _has_threads() -> bool:

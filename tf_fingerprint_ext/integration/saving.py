@@ -16,6 +16,7 @@ from tf_fingerprint_ext.fingerprint import SAVED_MODEL, Fingerprint
 from tf_fingerprint_ext.formats import layout
 from tf_fingerprint_ext.integration import loader_inputs, tracking
 from tf_fingerprint_ext.integration.flag import current_mode, is_on
+from tf_fingerprint_ext.integration.memory_checks import check_saved
 from tf_fingerprint_ext.integration.ordering import fix_order
 from tf_fingerprint_ext.integration.runtime import log, tolerated
 from tf_fingerprint_ext.kinds.locating import locate
@@ -144,6 +145,7 @@ def record_saved(
             log(logging.WARNING, f"{printable(place.path)}: {note}")
         if logs:
             log_event("saved", text, fingerprint.pin)
+        check_saved(save.obj, model, current_mode() == "strict")
         return fingerprint
     return None
 

@@ -15,11 +15,12 @@ from tf_fingerprint_ext.integration import lists_in_force, loader_inputs, loadin
 from tf_fingerprint_ext.integration.flag import current_mode
 from tf_fingerprint_ext.integration.loader_inputs import LoaderInput
 from tf_fingerprint_ext.integration.loading import Loader, guard_load
+from tf_fingerprint_ext.integration.memory_checks import Inspection, LoadCheck, check_restored
 from tf_fingerprint_ext.integration.patching import Call, Coverage, Hook
+from tf_fingerprint_ext.integration.runtime import tolerated
 from tf_fingerprint_ext.integration.saving import Save
 from tf_fingerprint_ext.storage.tree import join
 from tf_fingerprint_ext.support.optional import tensorflow
-from tf_fingerprint_ext.verification.checking import Examination
 from tf_fingerprint_ext.verification.policy import Policy
 
 _IN_A_SAVED_MODEL = re.compile(r"(?:(.+?)[/\\]+)?variables[/\\]variables", re.DOTALL)
@@ -110,14 +111,15 @@ def skips_weights(options: Any) -> bool:
 def _tf2_load(call: Call) -> Any:
     if loading.is_nested(SAVED_MODEL, call.path):
         return call.run()
+    check = LoadCheck()
     if _is_exempt(SAVED_MODEL, call.path):
         nodes, fingerprint = call.run(), None
     else:
-        loader = Loader(SAVED_MODEL, reads_later=bool(call.get("filters")))
+        loader = Loader(SAVED_MODEL, reads_later=bool(call.get("filters")), in_memory=check)
         nodes, fingerprint = guard_load(call.run_on, call.path, loader)
     others = (node for name, node in nodes.items() if name != "root")
     found = None if skips_weights(call.get("options")) else fingerprint
-    tracking.mark_loaded(nodes.get("root"), found, *others)
+    check.mark(nodes.get("root"), found, *others)
     return nodes
 
 
@@ -197,10 +199,20 @@ def _restore(call: Call, matches_names: bool = False) -> Any:
     return guard_restore(call.run_on, call.path, loader)[0]
 
 
-_last_inspected: dict[tuple[object, ...], Examination] = {}
+def _read_checkpoint(call: Call) -> Any:
+    """Names what a restore leaves out. The hook further down checks the files."""
+    if _restores_unchecked(call.path) or tracking.is_paused():
+        return call.run()
+    status = call.run()
+    with tolerated(True, "The restored weights were not checked."):
+        check_restored(call.get("self"), status, loader_inputs.name_of(call.path))
+    return status
 
 
-def _inspect_once(source: LoaderInput, policy: Policy) -> Examination:
+_last_inspected: dict[tuple[object, ...], Inspection] = {}
+
+
+def _inspect_once(source: LoaderInput, policy: Policy) -> Inspection:
     """`tf.train.load_variable` opens the checkpoint anew for each variable."""
     place = source.place
     key = (place.tree.address, place.name, policy, *source.snapshot.listing.items())
@@ -237,6 +249,14 @@ def _tensorflow(_: str) -> list[Hook]:
             ("saved_model_path",),
             required=False,
             aliases=("quantize_saved_model",),
+        ),
+        Hook(
+            "tensorflow.python.checkpoint.checkpoint",
+            "Checkpoint.read",
+            _read_checkpoint,
+            ("save_path",),
+            Coverage.KERAS_FILES,
+            required=False,
         ),
         restorer(
             "tensorflow.python.checkpoint.checkpoint",

@@ -54,26 +54,37 @@ def paused() -> Iterator[None]:
         _paused.reset(token)
 
 
+def is_paused() -> bool:
+    return _paused.get()
+
+
 def fingerprint_of(loaded: object) -> Fingerprint | None:
     """The fingerprint of the model that `loaded` was loaded from, or None if we made none.
 
     It works when the model has an attribute `fingerprint` of its own, and for a `TFSMLayer`, a Hub
     `KerasLayer`, an MLflow pyfunc model or a TF1 session that was loaded under `install()`.
     """
+    return next(filter(None, map(_roots.get, with_wrapped(loaded))), None)
+
+
+def with_wrapped(loaded: object) -> list[object]:
+    """The object, and those in it that a library may have loaded for it."""
     inner = [getattr(loaded, name, None) for name in _WRAPPED_ATTRIBUTES]
     if pyfunc := getattr(loaded, "_model_impl", None):
         inner += [getattr(pyfunc, name, None) for name in _PYFUNC_ATTRIBUTES]
-    return _roots.get(loaded) or next(filter(None, map(_roots.get, inner)), None)
+    return [loaded, *(part for part in inner if part is not None)]
 
 
 def remember(holder: object, fingerprint: Fingerprint | None) -> None:
     _roots.put(holder, fingerprint)
 
 
-def mark_loaded(root: object, fingerprint: Fingerprint | None, *others: object) -> None:
-    """Attaches the fingerprint to `root`, if any, and notes where all the objects came from."""
+def mark_loaded(
+    root: object, fingerprint: Fingerprint | None, *others: object, is_whole: bool = True
+) -> None:
+    """Notes where the objects came from. `root`, if any, gets the fingerprint if it is whole."""
     if root is not None:
-        _attach(root, fingerprint)
+        _attach(root, fingerprint if is_whole else None)
     if fingerprint is not None and fingerprint.id is not None and not _paused.get():
         with tolerated(True, "The loaded model will not be recorded as a parent."):
             for loaded in (root, *others):

@@ -3,6 +3,7 @@
 import importlib
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from types import EllipsisType
 from typing import Any
 
@@ -11,6 +12,7 @@ from tf_fingerprint_ext.fingerprint import KERAS, SAVED_MODEL, Fingerprint, Pare
 from tf_fingerprint_ext.integration import tracking
 from tf_fingerprint_ext.integration.flag import current_mode
 from tf_fingerprint_ext.integration.loading import Loader, guard_load
+from tf_fingerprint_ext.integration.memory_checks import LoadCheck, ModelCheck
 from tf_fingerprint_ext.integration.saving import Save, guard_save
 from tf_fingerprint_ext.integration.tensorflow_hooks import skips_weights
 from tf_fingerprint_ext.models.effect import denied_kinds
@@ -98,6 +100,7 @@ def load_model(
 ) -> Any:
     """Loads as `keras.saving.load_model` does, and otherwise behaves as `load`.
 
+    If Keras leaves a weight unrestored, the fingerprint is None; `expect` and "strict" raise.
     As with `tf.keras`, TF_USE_LEGACY_KERAS=1 selects Keras 2.
     """
     legacy = os.environ.get("TF_USE_LEGACY_KERAS") in ("true", "True", "1")
@@ -128,8 +131,10 @@ def _load(
             "`expect` pins the weights too, but `experimental_skip_checkpoint` would not "
             "load them. Drop one of the two."
         )
+    check = ModelCheck() if loader.by_keras and not skips_weights(options) else LoadCheck()
+    loader = replace(loader, in_memory=check)
     loaded, fingerprint = guard_load(native, path, loader, expected, denied)
-    tracking.mark_loaded(loaded, None if skips_weights(options) else fingerprint)
+    check.mark(loaded, None if skips_weights(options) else fingerprint)
     return loaded
 
 

@@ -1,0 +1,352 @@
+"""The checks of the model in memory, on Keras 2 and 3 and for checkpoints."""
+
+import json
+import shutil
+
+import h5py
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import tf_fingerprint_ext as tfe
+from tests import modules
+from tf_fingerprint_ext.integration.verifying_loaded import verify_loaded
+
+
+def chain(k, *layers, width=3):
+    h = x = k.Input((width,), name="x")
+    for layer in layers:
+        h = layer(h)
+    return k.Model(x, h, name="m")
+
+
+def denses(k, *names, last=3, **options):
+    sizes = [3] * (len(names) - 1) + [last]
+    options = {"bias_initializer": "random_normal", **options}
+    pairs = zip(sizes, names, strict=True)
+    return chain(k, *(k.layers.Dense(size, name=name, **options) for size, name in pairs))
+
+
+def warnings_in(caplog):
+    lines = [record.getMessage() for record in caplog.records if record.levelname == "WARNING"]
+    return [line for line in lines if line.startswith("tf_fingerprint_ext")]
+
+
+def causes(report):
+    assert {problem.kind for problem in report.problems} <= {"weights-differ"}
+    return [problem.cause for problem in report.problems]
+
+
+def legacy_file(model, path):
+    model.save(str(path))
+    return str(path)
+
+
+@pytest.fixture
+def hiding(keras3):
+    class Block(keras3.layers.Layer):
+        def __init__(self, **options):
+            super().__init__(**options)
+            self._layers = [keras3.layers.Dense(3, name=name) for name in "ab"]
+
+        def build(self, shape):
+            for layer in self._layers:
+                layer.build(shape)
+
+        def call(self, x):
+            return self._layers[1](self._layers[0](x))
+
+    with keras3.saving.custom_object_scope({"Block": Block}):
+        yield chain(keras3, Block(name="block"), keras3.layers.Dense(1, name="y"))
+
+
+def test_a_save_that_leaves_weights_out(hiding, tmp_path, caplog):
+    saved = tfe.save_model(hiding, tmp_path / "m.keras")
+    assert "m.keras lacks 4 weights of the model" in caplog.text
+    assert "b/kernel'" in caplog.text and "'Block' keeps layers in `self._layers`" in caplog.text
+    with tfe.mode("strict"), pytest.raises(tfe.FingerprintMismatchError) as raised:
+        tfe.save_model(hiding, tmp_path / "strict.keras")
+    assert [problem.kind for problem in raised.value.problems] == ["weights-differ"]
+    assert tfe.verify(tmp_path / "strict.keras", expect=saved.pin).ok
+    with tfe.install(keras_files=True), tfe.mode("strict"):
+        hiding.save_weights(tmp_path / "m.weights.h5")
+    assert "m.weights.h5 lacks 4 weights" in caplog.text
+    assert len(causes(verify_loaded(hiding, against=tmp_path / "m.keras"))) == 4
+
+
+def test_a_load_that_leaves_weights_out(keras3, hiding, tmp_path, caplog, monkeypatch):
+    path = tmp_path / "m.keras"
+    saved = tfe.save_model(hiding, path)
+    loaded = tfe.load_model(path)
+    assert loaded.fingerprint is None and "did not restore 4 weights" in caplog.text
+    assert len(causes(verify_loaded(loaded))) == 4
+    monkeypatch.setenv("TF_FINGERPRINT_LOG", str(tmp_path / "log"))
+    with tfe.mode("off"), pytest.raises(tfe.FingerprintMismatchError, match="_layers"):
+        tfe.load_model(path, expect=saved.pin)
+    with tfe.mode("strict"), pytest.raises(tfe.FingerprintMismatchError, match="_layers"):
+        tfe.load_model(path)
+    with (
+        tfe.install(approved=[saved.pin], keras_files=True),
+        pytest.raises(tfe.FingerprintMismatchError, match="_layers"),
+    ):
+        keras3.saving.load_model(path)
+    lines = (tmp_path / "log").read_text().splitlines()
+    assert [json.loads(line)["event"] for line in lines] == ["refused"] * 3
+
+
+def test_what_may_be_a_constant_only_warns(keras3, tmp_path, caplog):
+    class Scale(keras3.layers.Layer):
+        def build(self, shape):
+            self.factor = tf.Variable(2.0)
+
+        def call(self, x):
+            return x * self.factor
+
+    with tfe.mode("strict"):
+        saved = tfe.save_model(chain(keras3, Scale(name="scale")), tmp_path / "m.keras")
+        loaded = tfe.load_model(tmp_path / "m.keras", custom_objects={"Scale": Scale})
+    assert loaded.fingerprint == saved
+    assert "did not restore 1 weight of the model: 'scale/factor'" in caplog.text
+    assert "Keras 3 does not save a `tf.Variable`" in caplog.text
+
+
+def test_a_layer_with_a_format_of_its_own(keras, tmp_path):
+    class Flipped(keras.layers.Dense):
+        def save_own_variables(self, store):
+            store["flat"] = self.kernel.numpy().ravel()
+
+        def load_own_variables(self, store):
+            self.kernel.assign(store["flat"][...].reshape(3, 2))
+
+    with tfe.mode("strict"):
+        saved = tfe.save_model(chain(keras, Flipped(2, use_bias=False)), tmp_path / "m.keras")
+        loaded = tfe.load_model(tmp_path / "m.keras", custom_objects={"Flipped": Flipped})
+    assert loaded.fingerprint == saved and verify_loaded(loaded).ok
+
+
+@pytest.mark.parametrize("trainable", [True, False])
+def test_by_name_that_matches_nothing(keras, tmp_path, caplog, trainable):
+    path = legacy_file(denses(keras, "a", "b"), tmp_path / "m.h5")
+    model = denses(keras, "c", "d", trainable=trainable)
+    with tfe.install(keras_files=True), tfe.mode("warn"):
+        model.load_weights(path, by_name=True)
+    assert model.fingerprint is None
+    assert "did not restore 4 weights of the model: 'c/kernel', 'c/bias'" in caplog.text
+    assert "`by_name=True` skips" in caplog.text
+
+
+def test_skip_mismatch_never_raises_and_keeps_the_parent(keras, tmp_path, caplog):
+    saved = tfe.save_model(denses(keras, "a", "b"), tmp_path / "m.keras")
+    model, whole = denses(keras, "a", "b", last=2), denses(keras, "a", "b")
+    with tfe.install(keras_files=True), tfe.mode("strict"):
+        whole.load_weights(str(tmp_path / "m.keras"), skip_mismatch=True)
+        assert whole.fingerprint == saved and not warnings_in(caplog)
+        model.load_weights(str(tmp_path / "m.keras"), skip_mismatch=True)
+    assert model.fingerprint is None
+    assert "2 weights of the model: 'b/kernel', 'b/bias'. `skip_mismatch=True`" in caplog.text
+    assert causes(verify_loaded(model)) == [
+        "has the weight 'b/kernel', which did not come from the load",
+        "has the weight 'b/bias', which did not come from the load",
+    ]
+    assert tfe.save_model(model, tmp_path / "tuned.keras").parents == (saved.id,)
+
+
+def test_a_cast_is_a_restore(keras, tmp_path, caplog):
+    path = legacy_file(denses(keras, "a"), tmp_path / "m.h5")
+    model = denses(keras, "a", dtype="float16")
+    with tfe.install(keras_files=True):
+        for _ in range(2):
+            model.load_weights(path)
+            assert model.fingerprint == tfe.compute_fingerprint(path)
+    assert not warnings_in(caplog) and verify_loaded(model, against=path).ok
+
+
+def test_a_cudnn_layout_is_a_restore(keras2, tmp_path, caplog, monkeypatch):
+    monkeypatch.setenv("TF_USE_LEGACY_KERAS", "1")
+    model = keras2.Sequential([keras2.layers.LSTM(2, input_shape=(1, 3), name="rnn", unroll=True)])
+    path = legacy_file(model, tmp_path / "m.h5")
+    with h5py.File(path, "r+") as file:
+        group = file["model_weights/rnn"]
+        bias = group.attrs["weight_names"][2]
+        del group[bias]
+        group[bias] = np.arange(16, dtype="float32")
+    found = tfe.compute_fingerprint(path)
+    loaded = tfe.load_model(path, expect=found.pin)
+    assert loaded.get_weights()[2].tolist() == [8, 10, 12, 14, 16, 18, 20, 22]
+    with tfe.install(keras_files=True):
+        for _ in range(2):
+            model.load_weights(path)
+            assert model.fingerprint == loaded.fingerprint == found
+    assert not warnings_in(caplog)
+
+
+def test_freezing_a_nested_model_reorders_a_legacy_file(keras, tmp_path, caplog):
+    def build():
+        inner = keras.Sequential([keras.Input((3,)), *(keras.layers.Dense(3) for _ in "ab")])
+        return chain(keras, inner), inner
+
+    path = legacy_file(build()[0], tmp_path / "m.h5")
+    model, inner = build()
+    with tfe.install(keras_files=True):
+        model.load_weights(path)
+        assert model.fingerprint and not warnings_in(caplog)
+        inner.layers[0].trainable = False
+        assert verify_loaded(model, against=path).ok
+        model.load_weights(path)
+    assert "binds weights by position, and the names differ" in caplog.text
+    assert model.fingerprint is None
+    assert len(causes(verify_loaded(model, against=path))) == 2
+
+
+def test_legacy_layers_of_other_names(keras, tmp_path, caplog):
+    path = legacy_file(denses(keras, "a", "b"), tmp_path / "m.h5")
+    swapped, renamed = denses(keras, "b", "a"), denses(keras, "a", "head")
+    with tfe.install(keras_files=True):
+        swapped.load_weights(path)
+        renamed.load_weights(path)
+    assert "'a' goes to 'b', 'b' goes to 'a'" in caplog.text and swapped.fingerprint is None
+    assert "differ: 'b' goes to 'head'." in caplog.text and renamed.fingerprint
+
+
+def test_save_weights_leaves_a_vocabulary_out(keras, tmp_path, caplog):
+    learned = keras.layers.IntegerLookup(name="learned")
+    learned.set_vocabulary([5, 6])
+    given = keras.layers.IntegerLookup(vocabulary=[1, 2], name="given")
+    x = keras.Input((1,), dtype="int64")
+    model = keras.Model(x, keras.layers.Embedding(3, 2)(given(learned(x))))
+    with tfe.install(keras_files=True), tfe.mode("strict"):
+        model.save(str(tmp_path / "m.keras"))
+        assert "vocabulary of" not in caplog.text
+        model.save_weights(str(tmp_path / "m.weights.h5"))
+    assert "m.weights.h5 does not hold the vocabulary of 'learned'. Save" in caplog.text
+
+
+def test_a_checkpoint_that_restores_a_part(tmp_path, caplog, other):
+    path = tf.train.Checkpoint(a=tf.Variable(1.0)).save(str(tmp_path / "c"))
+    loaded = tfe.load(other)
+    own = tf.train.Checkpoint(net=loaded).save(str(tmp_path / "own"))
+    with tfe.install(keras_files=True), tfe.mode("strict"):
+        tf.train.Checkpoint(a=tf.Variable(0.0), step=tf.Variable(0)).restore(path)
+        tf.train.Checkpoint(net=loaded).restore(own)
+        assert not warnings_in(caplog) and loaded.fingerprint is None
+        tf.train.Checkpoint(a=tf.Variable(0.0), b=tf.Variable(0.0)).restore(path)
+    assert "c-1 did not restore 1 weight of the model: 'b'." in caplog.text
+
+
+def test_a_keras_model_in_a_checkpoint(keras, tmp_path, caplog):
+    model = denses(keras, "a")
+    path = tf.train.Checkpoint(model).save(str(tmp_path / "c"))
+    with tfe.install(keras_files=True):
+        tf.train.Checkpoint(denses(keras, "a")).restore(path)
+        assert not warnings_in(caplog) and verify_loaded(model, against=path).ok
+        tf.train.Checkpoint(net=denses(keras, "a")).restore(path).expect_partial()
+    assert "did not restore 2 weights of the model: 'a/kernel', 'a/bias'" in caplog.text
+
+
+def test_keras2_weights_from_a_checkpoint(keras2, tmp_path, caplog):
+    denses(keras2, "a").save_weights(path := str(tmp_path / "c"))
+    same, longer = denses(keras2, "a"), denses(keras2, "a", "b")
+    unbuilt = keras2.Sequential([keras2.layers.Dense(3)])
+    with tfe.install(keras_files=True):
+        for model in (same, longer, unbuilt):
+            model.load_weights(path).expect_partial()
+    assert same.fingerprint == tfe.compute_fingerprint(path)
+    assert longer.fingerprint is None and unbuilt.fingerprint is None
+    assert caplog.text.count("did not restore 2 weights of the model: 'b/kernel', 'b/bias'") == 1
+
+
+@pytest.mark.parametrize("name", ["m.keras", "m.h5"])
+def test_verify_a_keras_model(keras, tmp_path, name):
+    saved = tfe.save_model(denses(keras, "a", "b"), tmp_path / name)
+    model = tfe.load_model(tmp_path / name)
+    copy = (tmp_path / name).rename(tmp_path / f"moved-{name}")
+    for report in (verify_loaded(model), verify_loaded(model, against=copy)):
+        assert report.ok and not report.partial and report.fingerprint == saved
+    a, a_bias, b, b_bias = model.get_weights()
+    model.set_weights([b, a_bias, a, b_bias])
+    assert causes(verify_loaded(model)) == [
+        f"has the weight '{layer}/kernel', which has changed since the load" for layer in "ab"
+    ]
+    assert causes(verify_loaded(model, against=copy)) == [
+        f"has the weight '{layer}/kernel', which the file holds otherwise" for layer in "ab"
+    ]
+
+
+@pytest.mark.parametrize("pinned", [False, True])
+def test_verify_a_saved_model(tmp_path, pinned):
+    module = tf.Module()
+    module.a, module.b = tf.Variable([1.0, 2.0]), tf.Variable([3.0, 4.0])
+    module.words, module.half = tf.Variable(["x", "yz"]), tf.Variable(tf.ones(2, tf.bfloat16))
+    module.large = tf.Variable(tf.range(2_500_001, dtype=tf.float32))
+    saved = tfe.save(module, tmp_path / "m")
+    assert verify_loaded(module, against=tmp_path / "m").ok
+    loaded = tfe.load(tmp_path / "m", **({"expect": saved.pin} if pinned else {}))
+    shutil.rmtree(tmp_path / "m")
+    assert verify_loaded(loaded).ok and verify_loaded(loaded).fingerprint == saved
+    loaded.a.assign([3.0, 4.0])
+    loaded.b.assign([1.0, 2.0])
+    loaded.words.assign(["xy", "z"])
+    loaded.large[-1].assign(0.0)
+    assert causes(verify_loaded(loaded)) == [
+        f"has the weight '{name}', which has changed since the load"
+        for name in ("a", "b", "words", "large")
+    ]
+
+
+def test_verify_loaded_with_bad_input(other, tmp_path):
+    with pytest.raises(tfe.FingerprintError, match="No checked load"):
+        verify_loaded(modules.affine())
+    with pytest.raises(tfe.FingerprintError, match="of the type 'str'"):
+        verify_loaded("path", against=other)
+    with pytest.raises(tfe.FingerprintError, match="no weights that can be read"):
+        verify_loaded(tf.Module(), against=other)
+    for against in (None, tmp_path / "absent"):
+        with pytest.raises(tfe.FingerprintError):
+            verify_loaded(modules.affine(), against=against)
+
+
+def adapted(model):
+    model.layers[1].enable_lora(2)
+    factor = model.layers[1].lora_kernel_b
+    factor.assign(np.ones(factor.shape, "float32"))
+
+
+VARIANTS = {
+    "mixed": lambda model: None,
+    "lora": adapted,
+    "int8": lambda model: model.quantize("int8"),
+    "int8 lora": lambda model: (model.quantize("int8"), adapted(model)),
+}
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_no_false_alarm_for_converted_weights(keras3, tmp_path, caplog, variant):
+    if variant != "mixed" and not hasattr(keras3.Model, "quantize"):
+        pytest.skip("This Keras has no quantization.")
+    model = denses(keras3, "a", "b", dtype="mixed_float16" if variant == "mixed" else None)
+    VARIANTS[variant](model)
+    with tfe.mode("strict"):
+        saved = tfe.save_model(model, tmp_path / "m.keras")
+        loaded = tfe.load_model(tmp_path / "m.keras")
+    assert loaded.fingerprint == saved and not warnings_in(caplog)
+    for each in (model, loaded):
+        assert verify_loaded(each, against=tmp_path / "m.keras").ok
+
+
+def test_a_failed_load_says_what_the_file_is(keras, tmp_path, caplog):
+    denses(keras, "a").save_weights(path := str(tmp_path / "m.weights.h5"))
+    with pytest.raises(ValueError) as plain:
+        keras.models.load_model(path)
+    with pytest.raises(ValueError) as checked:
+        tfe.load_model(path)
+    assert str(checked.value).split(" at ")[0] == str(plain.value).split(" at ")[0]
+    assert "The load failed." in caplog.text and "It has 12 parameters." in caplog.text
+
+
+def test_a_failed_load_weights_ends_the_fingerprint(keras, tmp_path):
+    tfe.save_model(denses(keras, "a", "b"), tmp_path / "m.keras")
+    path = legacy_file(denses(keras, "a", "b", last=2), tmp_path / "other.h5")
+    model = tfe.load_model(tmp_path / "m.keras")
+    with tfe.install(keras_files=True), pytest.raises(ValueError):
+        model.load_weights(path)
+    assert model.fingerprint is None
