@@ -162,7 +162,7 @@ def test_a_cast_is_a_restore(keras, tmp_path, caplog):
 
 
 def test_a_cudnn_layout_is_a_restore(keras2, tmp_path, caplog, monkeypatch):
-    monkeypatch.setenv("TF_USE_LEGACY_KERAS", "1")
+    monkeypatch.setenv("TF_USE_LEGACY_KERAS", str(int(keras2.__name__ == "tf_keras")))
     model = keras2.Sequential([keras2.layers.LSTM(2, input_shape=(1, 3), name="rnn", unroll=True)])
     path = legacy_file(model, tmp_path / "m.h5")
     with h5py.File(path, "r+") as file:

@@ -53,11 +53,10 @@ _in_progress: ContextVar[frozenset[tuple[str | None, str]]] = ContextVar(
 
 @collector.paused()
 def inspect(source: LoaderInput, policy: Policy) -> Inspection:
-    # The record of a Keras file lists no tensors, so to trust it would mean reading the file twice.
-    has_graph = kind_of(source.place).by_tensorflow
-    examined = examine(source.place, policy, source.snapshot, for_load=has_graph)
+    examined = examine(source.place, policy, source.snapshot, for_load=True)
     findings, model = examined.findings, examined.findings.model
-    if has_graph:  # The parsed graph can be large, and the load need not share memory with it.
+    # The parsed graph can be large, and the load need not share memory with it.
+    if kind_of(source.place).by_tensorflow:
         findings = replace(findings, model=None)
     tensors = model.tensors if model else None
     return Inspection(examined.place, examined.snapshot, findings, examined.verdict, tensors)

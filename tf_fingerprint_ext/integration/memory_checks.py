@@ -161,7 +161,12 @@ def _account(
     model: Any, seen: Inspection, before: Mapping[int, TensorDigest] | None = None
 ) -> tuple[Baseline, Omissions]:
     digests = held.digests_of(held.weights_of(model))
-    omitted = find_omissions(model, digests, seen.stored_tensors(), lambda: seen.model, before)
+    # Keras's own layers fail unless `load_model` fills them, so a trusted file stays unparsed.
+    is_trusted = before is None and seen.tensors is None
+    if is_trusted and all(held.is_from_keras(type(layer)) for layer in held.layers_in(model)):
+        omitted = Omissions()
+    else:
+        omitted = find_omissions(model, digests, seen.stored_tensors(), lambda: seen.model, before)
     for weight in omitted.certain:
         del digests[weight]
     restored: tracking.IdentityMap[tuple[int, TensorDigest]] = tracking.IdentityMap()

@@ -100,7 +100,11 @@ def _compare(
 ) -> tuple[tuple[Problem, ...], tuple[str, ...]]:
     """The problems, and a note on each thing that could not be judged."""
     wanted = stored.computes_with() if stored else [key for key in tensors if tensors[key].shape]
-    digests, notes = _read(held.weights_of(root), bool(wanted))
+    weights = held.weights_of(root)
+    if wanted and not weights and not held.is_keras(root) and baseline_of(root):
+        # Its state is in tables, in seeds or in the reference variables of TensorFlow 1.
+        return (), ("The loaded object shows no variables, so nothing was compared.",)
+    digests, notes = _read(weights, bool(wanted))
     ledger = Ledger(tensors)
     keys = dict(_keys(root, digests, tensors, stored))
     for key in keys.values():
