@@ -8,7 +8,7 @@ from tests.support import RELEASE, ROOT, python
 
 PACKAGE = ROOT / "tf_fingerprint_ext"
 SOURCES = [path for path in PACKAGE.rglob("*.py") if path.parent.name != "protos"]
-ABOVE_THE_KINDS = "beam cli comparison integration inventory publishing verification"
+ABOVE_THE_KINDS = "beam cli comparison integration inventory publishing running verification"
 KIND = r"\b(SAVED_MODEL|KERAS|HDF5|CHECKPOINT|TFLITE|GRAPH_DEF)\b"
 ASKS = re.compile(
     rf"kind (==|!=|in|not in) [({{]?{KIND}|"

@@ -14,12 +14,15 @@ if TYPE_CHECKING:
     from tf_fingerprint_ext.comparison.measures import Gate, LineChanges, Movement
     from tf_fingerprint_ext.integration.installing import install, uninstall
     from tf_fingerprint_ext.integration.tracking import fingerprint_of
+    from tf_fingerprint_ext.integration.verifying_loaded import verify_loaded
     from tf_fingerprint_ext.integration.wrappers import load, load_model, save, save_model
     from tf_fingerprint_ext.inventory.origins import Origin, origin
     from tf_fingerprint_ext.inventory.scanning import ScanResult, scan
     from tf_fingerprint_ext.kinds.saved_model.identifying import fingerprint_meta_graph
     from tf_fingerprint_ext.publishing.normalizing import normalize
     from tf_fingerprint_ext.publishing.promoting import Promotion, promote
+    from tf_fingerprint_ext.running.agreement import OutputComparison, OutputDifference
+    from tf_fingerprint_ext.running.probing import compare_outputs, probe
     from tf_fingerprint_ext.verification.checking import Report, verify
     from tf_fingerprint_ext.verification.fingerprints import (
         compute_fingerprint,
@@ -39,11 +42,14 @@ __all__ = [
     "LineChanges",
     "Movement",
     "Origin",
+    "OutputComparison",
+    "OutputDifference",
     "Problem",
     "Promotion",
     "Report",
     "ScanResult",
     "SignatureProof",
+    "compare_outputs",
     "compute_fingerprint",
     "diff",
     "equivalent",
@@ -55,6 +61,7 @@ __all__ = [
     "mode",
     "normalize",
     "origin",
+    "probe",
     "promote",
     "read_fingerprint",
     "save",
@@ -62,6 +69,7 @@ __all__ = [
     "scan",
     "uninstall",
     "verify",
+    "verify_loaded",
     "write_fingerprint",
 ]
 
@@ -73,12 +81,15 @@ _HOMES = {
     "comparison.measures": ("Gate", "LineChanges", "Movement"),
     "integration.installing": ("install", "uninstall"),
     "integration.tracking": ("fingerprint_of",),
+    "integration.verifying_loaded": ("verify_loaded",),
     "integration.wrappers": ("load", "load_model", "save", "save_model"),
     "inventory.origins": ("Origin", "origin"),
     "inventory.scanning": ("ScanResult", "scan"),
     "kinds.saved_model.identifying": ("fingerprint_meta_graph",),
     "publishing.normalizing": ("normalize",),
     "publishing.promoting": ("Promotion", "promote"),
+    "running.agreement": ("OutputComparison", "OutputDifference"),
+    "running.probing": ("compare_outputs", "probe"),
     "verification.checking": ("Report", "verify"),
     "verification.fingerprints": ("compute_fingerprint", "read_fingerprint", "write_fingerprint"),
 }

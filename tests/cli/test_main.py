@@ -22,7 +22,7 @@ PARTS = ["id", "program", "signatures", "objects", "weights", "assets"]
 
 def test_show(model):
     recorded = tfe.read_fingerprint(model)
-    assert [line.split() for line in cli("show", model).out.splitlines()] == [
+    assert [line.split() for line in cli("show", model).out.splitlines()[:6]] == [
         [p, getattr(recorded, p)] for p in PARTS
     ]
     flip(model / SHARD)

@@ -155,7 +155,7 @@ def test_breaking(tmp_path):
     assert code(old, wider, "--fail-on", "breaking") == 0
     run = cli("diff", old, narrower, *EVERYTHING, "--fail-on", "breaking")
     assert run.code == 1
-    assert run.out.endswith("breaking: failed\n  serving_default: input x renamed to features\n")
+    assert "breaking: failed\n  serving_default: input x renamed to features\nNot passed" in run.out
 
 
 def test_breaking_is_undecided_if_the_code_changed_and_no_signature_says_what_callers_use(tmp_path):

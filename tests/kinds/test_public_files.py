@@ -9,7 +9,6 @@ from tests.kind_files import PUBLIC
 from tests.support import cli
 
 REFUSED = {
-    "graphdef": "is a frozen graph",
     "other-hdf5": "Keras did not write it",
     "checkpoint": "in the V1 format",
 }
@@ -26,7 +25,7 @@ def listed(wanted):
 
 
 def has_id(row):
-    return row["kind"] in ("keras", "h5", "tflite") or row["file"].endswith(".index")
+    return row["kind"] in ("keras", "h5", "tflite", "graphdef") or row["file"].endswith(".index")
 
 
 @pytest.mark.parametrize(("kind", "path"), listed(True))

@@ -11,9 +11,17 @@ import tensorflow as tf
 from tests.pairs.kit import WORDS, X, keras_export, module, serve, table
 from tests.support import RELEASE, cli
 from tests.zoo import graphs
-from tf_fingerprint_ext import FingerprintError, FingerprintMismatchError, compute_fingerprint
+from tf_fingerprint_ext import (
+    FingerprintError,
+    FingerprintMismatchError,
+    compare_outputs,
+    compute_fingerprint,
+    load,
+    load_model,
+    mode,
+    probe,
+)
 from tf_fingerprint_ext.running.probe_file import read_probe
-from tf_fingerprint_ext.running.probing import check_probe, compare_outputs, probe
 
 L = keras.layers
 ROWS = np.random.RandomState(1).normal(size=(40, 2)).astype("float32")
@@ -213,8 +221,7 @@ def test_a_check_leaves_the_state_as_it_was(tmp_path):
 
     serve(m, f, str(tmp_path / "m"))
     probe(m, tmp_path / "p.npz")
-    loaded = tf.saved_model.load(str(tmp_path / "m"))
-    check_probe(loaded, tmp_path / "p.npz", "m", None)
+    loaded = load(tmp_path / "m", probe=tmp_path / "p.npz")
     for each in (m, loaded):
         size = tf.raw_ops.LookupTableSizeV2(table_handle=each.seen.resource_handle)
         assert (int(each.calls), int(size)) == (0, 0)
@@ -223,8 +230,9 @@ def test_a_check_leaves_the_state_as_it_was(tmp_path):
     stateful = keras.Model(x, rnn(L.RepeatVector(2)(x)))
     assert compare_outputs(stateful, stateful).verdict == "undecided"
     assert not np.asarray(rnn.states[0]).any()
-    with pytest.raises(FingerprintMismatchError, match=r"p\.npz") as raised:
-        check_probe(net(), read_probe(tmp_path / "p.npz"), "m", None)
+    net().save(str(tmp_path / "other.keras"))
+    with mode("off"), pytest.raises(FingerprintMismatchError, match=r"p\.npz") as raised:
+        load_model(tmp_path / "other.keras", probe=tmp_path / "p.npz")
     assert [problem.kind for problem in raised.value.problems] == ["outputs-differ"]
 
 

@@ -15,8 +15,7 @@ class Foreign(NamedTuple):
 
 TFLITE = Foreign("a TFLite (.tflite) model", "Give its own path.")
 GRAPH_DEF = Foreign(
-    "a frozen graph (a bare GraphDef), which is not supported",
-    "Use the SavedModel or the checkpoint that it was frozen from.",
+    "a frozen graph (a bare GraphDef)", "Give its own path, which must not end in saved_model.pb."
 )
 V1_CHECKPOINT = Foreign(
     "a checkpoint in the V1 format of TensorFlow 0.x, which is not supported",

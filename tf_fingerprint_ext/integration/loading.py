@@ -74,6 +74,8 @@ class Loader:
     reads_later: bool = False  # Whether it may open the weights again after it has returned.
     inspect: Callable[[LoaderInput, Policy], Inspection] = inspect
     in_memory: LoadCheck | None = None  # What holds the result against the file.
+    # What raises unless the result, from this path and with this fingerprint, gives known outputs.
+    probe: Callable[[Any, str, Fingerprint | None], None] | None = None
 
 
 def is_nested(kind: str, given: Any) -> bool:
@@ -115,10 +117,12 @@ def guard_load(
 
     try:
         lists = lists_in_force.covering(in_force, kind_named(loader.kind))
-        if in_force and not lists and not policy.binding:
+        if in_force and not lists and not policy.binding and not loader.probe:
             return run_as(load, None, given), None
         policy = replace(policy, expected=(*policy.expected, *lists))
         result, fingerprint = _load(load, given, loader, policy, source, attempt)
+        if loader.probe:
+            loader.probe(result, name, fingerprint)
     except FingerprintError as error:
         if in_force:
             lists_in_force.log_verdict(False, f"Refused {name}. {_in_one_line(error)}")

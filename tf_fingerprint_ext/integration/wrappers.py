@@ -2,8 +2,9 @@
 
 import importlib
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from types import EllipsisType
 from typing import Any
 
@@ -52,12 +53,14 @@ def load(
     *,
     expect: Expect = ...,
     deny: Deny = ...,
+    probe: PathLike | EllipsisType = ...,
 ) -> Any:
     """Checks the model, loads it as `tf.saved_model.load` does, and sets `.fingerprint` on it.
 
     `expect` is an ID, a pin, or a list of them of which any one may match. `deny` names the kinds
     of effect that the model must not have, or is "all". Both are enforced in every mode, from the
-    content, before TensorFlow reads the model.
+    content, before TensorFlow reads the model. `probe` is the path of a probe whose outputs the
+    loaded model must give, also in every mode.
 
     Raises:
         FingerprintMismatchError: one of them does not hold, or the flag is "strict" and a check
@@ -66,7 +69,7 @@ def load(
     native = tensorflow("tfe.load").compat.v2.saved_model.load
     loader = Loader(SAVED_MODEL)
     return _load(
-        lambda path: native(path, tags, options), export_dir, loader, options, expect, deny
+        lambda path: native(path, tags, options), export_dir, loader, options, expect, deny, probe
     )
 
 
@@ -96,7 +99,12 @@ def save_model(
 
 
 def load_model(
-    filepath: PathLike, *arguments: Any, expect: Expect = ..., deny: Deny = ..., **options: Any
+    filepath: PathLike,
+    *arguments: Any,
+    expect: Expect = ...,
+    deny: Deny = ...,
+    probe: PathLike | EllipsisType = ...,
+    **options: Any,
 ) -> Any:
     """Loads as `keras.saving.load_model` does, and otherwise behaves as `load`.
 
@@ -113,6 +121,7 @@ def load_model(
         options.get("options"),
         expect,
         deny,
+        probe,
     )
 
 
@@ -122,7 +131,13 @@ def _parents(parents: Parents, reproducible: bool | None) -> tuple[str, ...]:
 
 
 def _load(
-    native: Any, path: PathLike, loader: Loader, options: Any, expect: Expect, deny: Deny
+    native: Any,
+    path: PathLike,
+    loader: Loader,
+    options: Any,
+    expect: Expect,
+    deny: Deny,
+    probe: PathLike | EllipsisType,
 ) -> Any:
     expected = parse_expected(expect)
     denied = frozenset() if deny is ... else denied_kinds(deny)
@@ -132,10 +147,17 @@ def _load(
             "load them. Drop one of the two."
         )
     check = ModelCheck() if loader.by_keras and not skips_weights(options) else LoadCheck()
-    loader = replace(loader, in_memory=check)
+    loader = replace(loader, in_memory=check, probe=None if probe is ... else _prober(probe))
     loaded, fingerprint = guard_load(native, path, loader, expected, denied)
     check.mark(loaded, None if skips_weights(options) else fingerprint)
     return loaded
+
+
+def _prober(file: PathLike) -> Callable[[Any, str, Fingerprint | None], None]:
+    """Reads the probe now, so that a wrong one costs no load."""
+    from tf_fingerprint_ext.running import probe_file, probing  # Late, as they import numpy.
+
+    return partial(probing.check_probe, probe_file.read_probe(file))
 
 
 def _keras(package: str, purpose: str) -> Any:

@@ -18,7 +18,7 @@ from tf_fingerprint_ext.storage.tree import Tree, cannot
 from tf_fingerprint_ext.storage.whole_file import read_whole
 from tf_fingerprint_ext.support import limits
 from tf_fingerprint_ext.text import printable
-from tf_fingerprint_ext.verification.pins import Expected
+from tf_fingerprint_ext.verification.pins import Expected, first_exact_version
 
 _HEAD_BYTES = 2**16
 _ANOTHER_NAME = "Choose another name, such as models.lock"
@@ -88,6 +88,10 @@ def write_lock(path: str, results: list[ScanResult], exact: bool) -> None:
     # An older release must still read the file, unless it has a kind that such a release lacks.
     kinds = {result.fingerprint.kind for result in results if result.fingerprint}
     version = max([1 + exact, *(kind_named(kind).lock_version for kind in kinds)])
+    if exact:
+        version = max(
+            [version, *(first_exact_version(r.fingerprint) for r in results if r.fingerprint)]
+        )
     version_to_replace(path)
     folder, name = file_at(path, through_link=True)
     folder.write(name, [encode_lock(Lock(models, version))])
@@ -105,7 +109,7 @@ def drift(lock: Lock, results: list[ScanResult]) -> list[Drift]:
         added.discard(path)
         if path not in found:
             drifts.append(Drift(path, "removed", pin, None))
-        elif not _matches(found[path], Expected(frozenset([pin]), lock.exact)):
+        elif not _matches(found[path], pin, lock):
             drifts.append(
                 Drift(path, "changed", pin, _shown(found[path], lock.exact or "+" in pin))
             )
@@ -114,7 +118,9 @@ def drift(lock: Lock, results: list[ScanResult]) -> list[Drift]:
     return sorted(known, key=lambda drift: drift.path)
 
 
-def _matches(result: ScanResult, expected: Expected) -> bool:
+def _matches(result: ScanResult, pin: str, lock: Lock) -> bool:
+    exact = bool(result.fingerprint and lock.version >= first_exact_version(result.fingerprint))
+    expected = Expected(frozenset([pin]), exact)
     return expected.match(filter(None, (result.fingerprint, *result._aliases))) is not None
 
 

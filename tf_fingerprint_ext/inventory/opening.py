@@ -8,6 +8,7 @@ from typing import Literal, TypeVar
 
 from tf_fingerprint_ext.errors import FingerprintError, NoModelError, ProblemError, problems_raised
 from tf_fingerprint_ext.formats import foreign
+from tf_fingerprint_ext.formats.lockfile import OLDER_KINDS
 from tf_fingerprint_ext.formats.window import window_in
 from tf_fingerprint_ext.inventory import file_names
 from tf_fingerprint_ext.inventory.results import Finding, Note, Skipped, failure
@@ -116,6 +117,11 @@ def _is_foreign_model(lead: Lead) -> bool:
     return True
 
 
+def _is_newer(lead: Lead | Finding) -> bool:
+    kind = lead.kind if isinstance(lead, Lead) else ""
+    return bool(kind) and table.kind_named(kind).lock_version > OLDER_KINDS
+
+
 def _search_archive(archive: Lead, read: Reader[T]) -> list[T | Finding]:
     entry = archive.tree.entry(archive.name)
     if entry is None or entry.kind != "file":
@@ -129,6 +135,9 @@ def _search_archive(archive: Lead, read: Reader[T]) -> list[T | Finding]:
     if not models:
         is_foreign = holds == "foreign" or any(getattr(x, "may_be_model", False) for x in leads)
         return [Skipped(archive.path, "an archive without a model that gets an ID", is_foreign)]
+
+    # An archive that holds an older kind stands for that, whatever newer kinds lie beside it.
+    models = [lead for lead in models if not _is_newer(lead)] or models
 
     def outside(lead: Lead | Finding) -> Lead | Finding:
         if isinstance(lead, Note):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tf_fingerprint_ext.errors import FingerprintError, Problem, ProblemError
 from tf_fingerprint_ext.fingerprint import SAVED_MODEL
 from tf_fingerprint_ext.formats import layout
-from tf_fingerprint_ext.formats.lockfile import EVERY_KIND
+from tf_fingerprint_ext.formats.lockfile import EVERY_KIND, OLDER_KINDS
 from tf_fingerprint_ext.inventory import file_names, versions
 from tf_fingerprint_ext.inventory.file_names import Guess, OpenedAs
 from tf_fingerprint_ext.inventory.listing import UNMEASURED, Lister
@@ -121,6 +121,7 @@ class _Walker:
         sighted = [(kind.name, s) for kind in table.all_kinds() for s in kind.sight(tree, children)]
         kind, itself = next(((kind, s) for kind, s in sighted if not s.name), ("", None))
         own.update(itself.own if itself else ())
+        own.update(itself.parts if itself and self._covers != OLDER_KINDS else ())
         if kind == SAVED_MODEL:  # Serving knows only these.
             found.append(
                 Lead(path or ".", "place", tree, "", kind, listed=self._lister.saved_model(path))
@@ -204,7 +205,7 @@ def _to_visit(
     broken = (name for name, entry in children.items() if entry.kind == "broken")
     owned = {name for _, sighting in sighted if sighting.name for name in sighting.own}
     found: dict[str, Guess | None] = {**file_names.guesses(children.keys() - folders - owned)}
-    for kind, (name, what, own, candidates) in (pair for pair in sighted if pair[1].name):
+    for kind, (name, what, own, candidates, _) in (pair for pair in sighted if pair[1].name):
         is_taken = table.kind_named(kind).is_prefix and name in children  # It then goes by a file.
         found[min(own) if is_taken else name] = Guess(name, what, "place", kind, candidates)
     for name in (name for name in children if name.endswith(".dvc") and name not in folders):

@@ -23,6 +23,7 @@ class Sighting(NamedTuple):
     what: str  # For the user.
     own: Collection[str]  # The names in the folder that are no models by themselves.
     candidates: tuple[str, ...] | None = None  # As in `Place`.
+    parts: Collection[str] = ()  # As `own`, but a lock file of version 2 lists them apart.
 
 
 class Kind(abc.ABC):

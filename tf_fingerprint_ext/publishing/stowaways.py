@@ -60,6 +60,8 @@ def _other_models(copy: Copy, names: set[str], covers: int) -> Iterator[tuple[st
     """The path and the files of each, and of all else that would fail a scan."""
     ours = Place(copy.place.kind, copy.files().tree.at(_inner(copy, copy.place)), copy.place.name)
 
+    own = {n for n, e in take_snapshot(ours).listing.items() if kind_of(ours).needs(n, e)}
+
     def below(path: str) -> set[str]:
         return {name for name in names if path in (".", "", name) or name.startswith(f"{path}/")}
 
@@ -67,7 +69,8 @@ def _other_models(copy: Copy, names: set[str], covers: int) -> Iterator[tuple[st
         """None for a model that takes its whole folder or archive with it."""
         kind = kind_of(place)
         is_ours = replace(place, tree=ours.tree) == ours and place.tree.address == ours.tree.address
-        if is_ours or not kind.is_whole(place):
+        is_part = place.tree.address == ours.tree.address and place.name in own
+        if is_ours or is_part or not kind.is_whole(place):
             return set()
         if isinstance(place.tree, ArchiveTree) or not (place.name or kind.is_prefix):
             return None

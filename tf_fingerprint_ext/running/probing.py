@@ -70,15 +70,12 @@ def probe(
     make_probe(model, file, inputs, RunOptions(signature), trust)
 
 
-def check_probe(
-    loaded: Any, file: PathLike | Probe, path: str, fingerprint: Fingerprint | None
-) -> None:
+def check_probe(stored: Probe, loaded: Any, path: str, fingerprint: Fingerprint | None) -> None:
     """Holds the model that was loaded from `path` against a probe, and leaves its state as it was.
 
     Raises:
         FingerprintMismatchError: it is not shown to give the probe's outputs.
     """
-    stored = file if isinstance(file, Probe) else read_probe(file)
     pin = fingerprint.pin if fingerprint else None
     found = _compare(stored, loaded, None, Strictness(None), RunOptions(), pin)
     if not found:

@@ -108,7 +108,7 @@ def fixed_batch_size(specs: Collection[TensorSpec]) -> int | None:
     return sizes.pop() if len(sizes) == 1 else None
 
 
-def numpy_dtype(name: str) -> np.dtype[Any]:
+def numpy_dtype(name: str | None) -> np.dtype[Any]:
     """float32 holds every value of the floats that numpy lacks."""
     if name.startswith(("bfloat", "float8")):
         return np.dtype("float32")

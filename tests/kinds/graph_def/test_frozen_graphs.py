@@ -179,6 +179,12 @@ def test_diff_measures_the_constants(tmp_path):
     assert cli("diff", GRAPHS / "dense.pb", new, *options).code == 1
 
 
+def test_diff_names_another_op(tmp_path):
+    new = written(tmp_path / "new.pbtxt", DENSE.replace("BiasAdd", "Sub"))
+    run = cli("diff", GRAPHS / "dense.pb", new, "--allow", "weights")
+    assert run.code == 1 and "BiasAdd" in run.out and "Sub" in run.out
+
+
 def test_a_scan_takes_no_other_file_for_a_graph(model, tmp_path):
     two_strings = wire.delimited(1, wire.delimited(1, b"cat") + wire.delimited(2, b"Animal"))
     others = {
@@ -207,6 +213,8 @@ def test_an_older_lock_and_an_archive_stand_for_what_they_did(tmp_path):
         alone.writestr("frozen.pb", BINARY)
     written(root / "cut.pb", BINARY[:150])
     assert cli("scan", root, "--check", lock).code == 0
+    listed = [result.path for result in tfe.scan(root, all_kinds=True)]
+    assert listed == ["alone.zip", "both.zip", "both.zip/frozen.pb", "cut.pb"]
     assert tfe.compute_fingerprint(archive).kind == "saved_model"
     assert tfe.compute_fingerprint(root / "alone.zip").id == IDS["dense.pb"]
 

@@ -264,6 +264,5 @@ def test_an_archive_with_an_older_kind_stands_for_that(root, packed):
     assert cli("scan", root, "--check", packed[1]).code == 0
 
 
-@pytest.mark.xfail(strict=True, reason="A scan counts the newer kinds when it names an archive.")
 def test_such_an_archive_keeps_its_path_in_a_scan_of_all_kinds(root, packed):
     assert cli("scan", root, "--all", "--check", packed[1]).code == 0

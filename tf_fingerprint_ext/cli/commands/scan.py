@@ -66,7 +66,7 @@ def run(args: Namespace, out: Output) -> Outcome:
     )
     options = replace(options, allow_unrecorded=args.allow_unrecorded, sha256=is_bill)
     if lock is not None and args.approved is None:
-        options = replace(options, covers=max(options.covers, lock.version))
+        options = replace(options, covers=max(lock.version, 1 + args.all))
     results, skipped, notes = _listed(_findings(args, options), options, out)
     notes += _bare_id_notes(args, options, lock, results)
     if old_version in ("2", "3") and not args.all:

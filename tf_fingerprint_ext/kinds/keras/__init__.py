@@ -11,6 +11,7 @@ from tf_fingerprint_ext.kinds.keras import sniffing
 from tf_fingerprint_ext.kinds.kind import Kind, Sighting
 from tf_fingerprint_ext.models.model import Model, Place
 from tf_fingerprint_ext.models.records import Findings, ParentsOf, Record, Recorded
+from tf_fingerprint_ext.scheme.preset_pin import covered_weights
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.storage.tree import Entry, Listing, Tree
 
@@ -32,7 +33,7 @@ class KerasKind(Kind):
             if sniffing.has_shards(children):
                 shards = filter(None, map(sniffing.SHARD.fullmatch, children))
                 own += [sniffing.PRESET_SHARDS, *(s[0] for s in shards if s[1] == "model")]
-            yield Sighting("", "an unzipped Keras model", own)
+            yield Sighting("", "an unzipped Keras model", own, parts=covered_weights(children))
 
     def may_own(self, name: str, head: bytes) -> bool:
         return head.startswith(keras_zip.SIGNATURE)
