@@ -109,8 +109,8 @@ def fixed_batch_size(specs: Collection[TensorSpec]) -> int | None:
 
 
 def numpy_dtype(name: str | None) -> np.dtype[Any]:
-    """float32 holds every value of the floats that numpy lacks."""
-    if name.startswith(("bfloat", "float8")):
+    """float32 holds every value of the floats that numpy lacks, and is Keras's default."""
+    if name is None or name.startswith(("bfloat", "float8")):
         return np.dtype("float32")
     try:
         return np.dtype(object if name == STRING else name)
