@@ -1,8 +1,10 @@
-"""Follows docs/walkthrough.md from training to serving, then sets our ID beside TensorFlow's."""
+"""Follows docs/walkthrough.md from training to an audit, then sets our ID beside TensorFlow's."""
 
 import contextlib
 import io
+import json
 import os
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -49,14 +51,13 @@ def step(title):
 
 def run(command):
     print(f"$ tf-fingerprint {command}", flush=True)
-    done = subprocess.run([sys.executable, "-m", "tf_fingerprint_ext", *command.split()])
+    done = subprocess.run([sys.executable, "-m", "tf_fingerprint_ext", *shlex.split(command)])
     print(f"(exit code {done.returncode})")
 
 
 def export(model, path):
     with tfe.install(), contextlib.redirect_stdout(io.StringIO()):  # Keras describes each export.
         model.export(path)
-    return tfe.read_fingerprint(path)
 
 
 def from_training_to_serving():
@@ -69,18 +70,18 @@ def from_training_to_serving():
 
     step("Export and approve")
     model = tfe.load_model("v1.keras", expect=trained.pin)
-    Path("approved.txt").write_text(export(model, "v1").pin + "\n")
-    run("verify v1 --approved approved.txt")
+    export(model, "v1")
+    run("approve v1 --list approved.txt --by release-bot --reason 'The first release'")
 
     step("Review a retrain, and one that diverged")
     train(model, 3)
-    retrained = export(model, "v2")
-    run("diff v1 v2 --allow weights --fail-on nonfinite")
+    export(model, "v2")
+    np.save("holdout.npy", np.random.default_rng(1).normal(size=(64, 2)))
+    run("diff v1 v2 --allow weights --run --inputs holdout.npy --tolerance 0.5")
     train(model, 3, rate=1000.0)
     export(model, "diverged")
     run("diff v1 diverged --allow weights --fail-on nonfinite")
-    with open("approved.txt", "a") as approved:
-        print(retrained.pin, file=approved)
+    run("approve v2 --list approved.txt --by release-bot --reason 'Agrees with v1'")
 
     step("Promote")
     run("promote v2 serving --next --approved approved.txt")
@@ -89,8 +90,14 @@ def from_training_to_serving():
     step("Serve behind the gate, with a server that knows nothing of it")
     sys.stdout.flush()
     gated = {**os.environ, "TF_FINGERPRINT_APPROVED": os.path.abspath("approved.txt")}
+    gated["TF_FINGERPRINT_LOG"] = os.path.abspath("events.jsonl")
     done = subprocess.run([sys.executable, "-c", SERVER], env=gated, stderr=subprocess.STDOUT)
     print(f"(exit code {done.returncode})")
+
+    step("Which model served, and who approved it?")
+    for event in map(json.loads, Path("events.jsonl").read_text().splitlines()):
+        if event["event"] == "accepted":
+            print(event["time"], event["path"], event["pin"], event["remark"], sep="\n  ")
 
 
 def beside_tensorflow():

@@ -11,17 +11,26 @@ from tests.support import OTHER_ID, RELEASE, cli
 from tf_fingerprint_ext.cli.main import main
 
 FUNCTIONS = {
+    "compare_outputs": (
+        "(old, new, *, inputs=None, tolerance=None, min_agreement=None, signature=None, "
+        "trust=False)"
+    ),
     "compute_fingerprint": "(export_dir)",
     "diff": "(old, new, *, fail_on=(), max_change=None)",
     "equivalent": "(old, new, signatures=(), ignore_debug=False)",
     "fingerprint_meta_graph": "(proto)",
     "fingerprint_of": "(loaded)",
     "install": "(*, keras_files=False, approved=Ellipsis)",
-    "load": "(export_dir, tags=None, options=None, *, expect=Ellipsis, deny=Ellipsis)",
-    "load_model": "(filepath, *arguments, expect=Ellipsis, deny=Ellipsis, **options)",
+    "load": (
+        "(export_dir, tags=None, options=None, *, expect=Ellipsis, deny=Ellipsis, probe=Ellipsis)"
+    ),
+    "load_model": (
+        "(filepath, *arguments, expect=Ellipsis, deny=Ellipsis, probe=Ellipsis, **options)"
+    ),
     "mode": "(value)",
     "normalize": "(source, target)",
     "origin": "(model, *candidates)",
+    "probe": "(model, file, *, inputs=None, signature=None, trust=False)",
     "promote": "(source, target, *, expect=Ellipsis, approved=Ellipsis, next=False)",
     "read_fingerprint": "(export_dir)",
     "save": "(obj, export_dir, signatures=None, options=None, *, parents=(), reproducible=None)",
@@ -31,6 +40,7 @@ FUNCTIONS = {
     "scan": "(root, *, verify=False, use_records=False, all_kinds=False, approved=Ellipsis)",
     "uninstall": "()",
     "verify": "(export_dir, *, expect=Ellipsis, approved=Ellipsis, strict=False, deny=Ellipsis)",
+    "verify_loaded": "(model, *, against=Ellipsis)",
     "write_fingerprint": "(export_dir, *, force=False, parents=())",
 }
 VALUES = (
@@ -40,7 +50,7 @@ VALUES = (
 DIFF = "old new changed changes summaries movements unmoved lines pinned new_effects equivalent"
 CLASSES = {
     "Change": "part kind where what breaking incidental to_dict",
-    "Diff": f"{DIFF} notes gates passed to_dict",
+    "Diff": f"{DIFF} notes gates writers passed to_dict",
     "Equivalence": "signatures to_dict",
     "Fingerprint": f"{VALUES} version singleprint to_dict",
     "Gate": "name verdict reasons to_dict",
@@ -49,7 +59,14 @@ CLASSES = {
     "Movement": (
         "where key relative largest share new_nans new_infinities nans training_state to_dict"
     ),
-    "Origin": "path fingerprint weights candidates skipped best ok to_dict",
+    "Origin": (
+        "path fingerprint weights candidates skipped best converted unchecked tied ok to_dict"
+    ),
+    "OutputComparison": (
+        "verdict reasons outputs rows generated tolerance min_agreement worst_row worst_input "
+        "notes heading worst_text to_dict"
+    ),
+    "OutputDifference": "name error agreement passed worst_row to_dict",
     "Problem": "file kind cause remedy to_dict",
     "Promotion": "path fingerprint copied version notes to_dict",
     "Report": "path problems notes fingerprint partial ok to_dict",
@@ -57,11 +74,20 @@ CLASSES = {
     "SignatureProof": "tags key proved reason caveat to_dict",
 }
 OPTIONS = {
-    "show": "--recorded",
+    "show": "--recorded --pin --details",
     "write": "--force --parent",
-    "verify": "--expect --approved --strict --deny",
-    "diff": "--allow --fail-on --max-change --format --equivalent --signature --ignore-debug",
-    "scan": "--verify --duplicates --lineage --lock --check --approved --all --beam",
+    "verify": "--expect --approved --strict --deny --allow-unrecorded --fail-on",
+    "diff": (
+        "--allow --fail-on --max-change --format --equivalent --signature --ignore-debug "
+        "--run --tolerance --min-agreement --inputs --import --trust"
+    ),
+    "probe": "--signature --inputs --import --trust",
+    "approve": "--list --reason --by",
+    "revoke": "--list",
+    "scan": (
+        "--verify --duplicates --lineage --lock --check --approved --all --beam "
+        "--allow-unrecorded --strict --format"
+    ),
     "origin": "",
     "promote": "--expect --approved --next",
     "normalize": "",
@@ -110,7 +136,7 @@ def test_json_keys(model, other, tmp_path):
         assert set(document) == set(keys.split())
         return document
 
-    assert_keys(cli("show", model, "--json").json, f"path effects notes {VALUES}")
+    assert_keys(cli("show", model, "--json").json, f"path effects notes summary {VALUES}")
     assert_keys(cli("write", model, "--json").json, f"path ok notes models {VALUES}")
     assert_keys(cli("show", model / "absent", "--json").json, "ok error problems")
     report = assert_keys(
@@ -118,7 +144,7 @@ def test_json_keys(model, other, tmp_path):
         "path ok partial id pin kind problems notes models",
     )
     assert_keys(report["problems"][0], "file kind cause remedy")
-    found = assert_keys(cli("diff", model, other, "--json").json, f"ok {DIFF} notes gates")
+    found = assert_keys(cli("diff", model, other, "--json").json, f"ok {DIFF} notes gates writers")
     assert_keys(found["changes"][0], "part kind where what breaking incidental")
     (tmp_path / "link").symlink_to(model)
     scanned = assert_keys(
@@ -145,7 +171,8 @@ def test_json_keys(model, other, tmp_path):
     )
     assert_keys(proof["signatures"][0], "tags key proved reason caveat")
     ranked = assert_keys(
-        cli("origin", model, model, "--json").json, "ok path id weights best candidates skipped"
+        cli("origin", model, model, "--json").json,
+        "ok path id weights best candidates skipped converted unchecked tied",
     )
     assert_keys(ranked["candidates"][0], "path id kind held others problems storage_failed")
     pin = tfe.read_fingerprint(model).pin

@@ -13,6 +13,7 @@ from tests.support import RELEASE, cli, python
 RELEASES = sorted(folder.parent for folder in RELEASE.parent.glob("*/models"))
 MODELS = [model for release in RELEASES for model in sorted((release / "models").iterdir())]
 PICKLES = sorted(RELEASE.parent.glob("*/pickles/*.pickle"))
+OF_1_2 = RELEASE.parent / "1.2"
 
 
 @pytest.mark.parametrize("model", MODELS, ids=lambda model: model.name)
@@ -88,3 +89,43 @@ def test_a_released_pickle_loads_whole(file):
         assert again == value and hash(again) == hash(value)
     if hasattr(value, "to_dict"):
         assert json.dumps(value.to_dict()) == json.dumps(again.to_dict())
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "1.0/models/affine",
+        "1.1/kinds/keras3.keras",
+        "1.2/kinds/tflite/int8.tflite",
+        "1.2/kinds/graph_def/dense.pbtxt",
+        "1.2/kinds/presets/sharded",
+        "1.2/kinds/presets/adapter.lora.h5",
+    ],
+)
+def test_a_released_approved_list_holds(path):
+    assert tfe.verify(RELEASE.parent / path, approved=OF_1_2 / "approved.txt").ok
+
+
+def test_a_released_lock_file_of_every_kind_holds(tmp_path):
+    lock = OF_1_2 / "every_kind.lock"
+    assert lock.read_text().startswith("tf-fingerprint-lock 3\n")
+    assert cli("scan", OF_1_2 / "kinds", "--check", lock).code == 0
+    assert cli("scan", OF_1_2 / "kinds", "--all", "--lock", tmp_path / "lock").code == 0
+    assert (tmp_path / "lock").read_bytes() == lock.read_bytes()
+
+
+def test_a_released_log_is_continued_in_the_same_form(tmp_path, monkeypatch):
+    log = shutil.copy(OF_1_2 / "events.jsonl", tmp_path / "events.jsonl")
+    monkeypatch.setenv("TF_FINGERPRINT_LOG", str(log))
+    assert cli("approve", RELEASE / "models/affine", "--list", tmp_path / "list").code == 0
+    first, *_, last = map(json.loads, log.read_text().splitlines())
+    assert {k: type(v) for k, v in first.items()} == {k: type(v) for k, v in last.items()}
+    assert (first["event"], first["pin"]) == (last["event"], last["pin"])
+
+
+def test_a_released_probe_holds():
+    pytest.importorskip("tensorflow")
+    affine, dense = OF_1_2 / "probes/affine.npz", OF_1_2 / "probes/dense.npz"
+    assert tfe.compare_outputs(affine, RELEASE / "models/affine")
+    assert tfe.compare_outputs(dense, OF_1_2 / "kinds/tflite/dense.tflite")
+    assert not tfe.compare_outputs(dense, OF_1_2 / "kinds/tflite/dynamic.tflite", tolerance=0)

@@ -10,12 +10,13 @@ from typing import Any
 
 from tf_fingerprint_ext.fingerprint import GRAPH_DEF, TFLITE, Fingerprint
 from tf_fingerprint_ext.integration import loading, tracking
-from tf_fingerprint_ext.integration.loader_inputs import Content
+from tf_fingerprint_ext.integration.loader_inputs import GivenBytes
 from tf_fingerprint_ext.integration.loading import Loader, guard_load
 from tf_fingerprint_ext.integration.patching import Call, Coverage, Hook
 
 # These kinds hold no record, so `strict` would refuse every one that no list names.
-_TFLITE, _GRAPH = (Loader(kind, obeys_strict=False) for kind in (TFLITE, GRAPH_DEF))
+_TFLITE = Loader(TFLITE, obeys_strict=False)
+_GRAPH = Loader(GRAPH_DEF, obeys_strict=False)
 _is_inside_tensorflow = ContextVar("is_inside_tensorflow", default=False)
 
 
@@ -26,7 +27,7 @@ def _from_path(call: Call) -> tuple[Any, Fingerprint | None]:
 def _from_bytes(call: Call, name: str) -> tuple[Any, Fingerprint | None]:
     # A buffer that can change would not stay what was checked. Bytes are not copied.
     data = call.bound.arguments[name] = bytes(call.get(name))
-    return guard_load(lambda _: call.run(), Content(f"<{name}>", data), _TFLITE)
+    return guard_load(lambda _: call.run(), GivenBytes(f"<{name}>", data), _TFLITE)
 
 
 def _interpreter(call: Call) -> None:
@@ -51,7 +52,7 @@ def _import_graph(call: Call) -> Any:
     is_a_body = not call.get("validate_colocation_constraints", True)
     if is_a_body or _is_inside_tensorflow.get() or not hasattr(call.path, "SerializeToString"):
         return call.run()
-    content = Content("<graph_def>", call.path.SerializeToString())  # The import changes it.
+    content = GivenBytes("<graph_def>", call.path.SerializeToString())  # The import changes it.
     return guard_load(lambda _: call.run(), content, _GRAPH)[0]
 
 

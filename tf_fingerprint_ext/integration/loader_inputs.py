@@ -41,7 +41,7 @@ class LoaderInput:
 
 
 @dataclass(frozen=True)
-class Content:
+class GivenBytes:
     """The bytes of a model's one file, which a loader was given in place of a path."""
 
     name: str
@@ -50,7 +50,7 @@ class Content:
 
 def name_of(given: Any) -> str:
     """The path of what a loader was given, which may be an open file."""
-    if isinstance(given, Content):
+    if isinstance(given, GivenBytes):
         return given.name
     if _is_hdf5_handle(given):
         return str(given.file.filename)
@@ -76,7 +76,7 @@ def needs_copy(given: Any) -> bool:
 def find(given: Any, kind: str, or_by_name: bool = False) -> LoaderInput:
     """`kind` is what the loader takes the path for; with `or_by_name`, only if it is a folder."""
     with problems_raised(name_of(given)):
-        if isinstance(given, Content):
+        if isinstance(given, GivenBytes):
             return _from_content(given, kind)
         if _is_hdf5_handle(given):
             return _from_hdf5_handle(given)
@@ -183,7 +183,7 @@ def _is_hdf5_handle(given: Any) -> bool:
 def _from_hdf5_handle(handle: Any) -> LoaderInput:
     file = handle.file
     if file.driver != "sec2" or not _is_still_at(file.id.get_vfd_handle(), file.filename):
-        image = Content(name_of(handle), file.id.get_file_image())
+        image = GivenBytes(name_of(handle), file.id.get_file_image())
         return replace(_from_content(image, HDF5), argument=handle)
     folder, name = paths.file_at(file.filename)
     place = place_at(folder.at(name))
@@ -191,7 +191,7 @@ def _from_hdf5_handle(handle: Any) -> LoaderInput:
     return LoaderInput(place, take_snapshot(place), handle)
 
 
-def _from_content(content: Content, kind: str) -> LoaderInput:
+def _from_content(content: GivenBytes, kind: str) -> LoaderInput:
     name = "model" + next(iter(kind_named(kind).suffixes), "")
     with private.filling(content.name) as copy:
         copy.write(name, [content.data])

@@ -20,7 +20,7 @@ from tf_fingerprint_ext.scheme import keras_classes, keras_config
 from tf_fingerprint_ext.scheme.keras_config import Config
 from tf_fingerprint_ext.scheme.other_ids import Layout
 
-_OPTIMIZER_GROUPS = (b"optimizer", b"optimizer_weights")
+_TRAINING_GROUPS = (b"optimizer", b"optimizer_weights", b"metrics")
 _WINDOWS = (
     "Keras 2 on Windows wrote backslashes into the paths of the weights, so Keras finds them only "
     "there. Load the model there and save it as .h5, which loads anywhere."
@@ -51,7 +51,7 @@ class KerasModel(Model):
 
     def objects_less_optimizer(self) -> object:
         def is_kept(path: bytes) -> bool:
-            return path.lstrip(b"/").partition(b"/")[0] not in _OPTIMIZER_GROUPS
+            return path.lstrip(b"/").partition(b"/")[0] not in _TRAINING_GROUPS
 
         training = self.config and self.config.training
         if type(training) is dict:
