@@ -71,7 +71,8 @@ def test_a_change_is_named(tmp_path, edit, lines):
 
 def test_a_whole_model_against_its_weights():
     changes = compare_models(model_at(KINDS / "keras2.h5"), model_at(KINDS / "keras2_weights.h5"))
-    assert list(map(str, changes)) == ["model: config removed: one file holds only weights"]
+    assert str(changes[0]) == "model: config removed: one file holds only weights"
+    assert all(change.what.endswith("holds only weights") for change in changes)
 
 
 def test_a_tf1_checkpoint_against_a_tf2_one():

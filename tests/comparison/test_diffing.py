@@ -109,7 +109,7 @@ def test_long_lists_are_cut_but_json_has_everything(tmp_path):
         module = tf.Module()
         module.all = [tf.Variable(100.0 * side + i) for i in range(50)]
         tfe.save(module, tmp_path / str(side))
-    text = cli("diff", tmp_path / "0", tmp_path / "1").out.splitlines()
+    text = cli("diff", tmp_path / "0", tmp_path / "1").out.splitlines()[:-1]
     assert len(text) <= 20 and text[1] == "weights: 50 of 50 tensors changed"
     assert text[-1] == f"  ... and {50 - (len(text) - 3)} more"
     assert len(cli("diff", tmp_path / "0", tmp_path / "1", "--json").json["changes"]) == 50

@@ -34,7 +34,7 @@ def test_a_setting_and_a_tensor_are_named_by_their_layer(tmp_path):
         "weights: 1 of 10 tensors changed",
     ]
     assert lines[4].startswith("  score/kernel: values changed, float32[2, 1]; moved 0.25, ")
-    assert lines[5:] == ["  1 layer did not move: dense"]
+    assert lines[5:] == ["  1 layer did not move: dense", "Not passed: the models differ."]
 
 
 @pytest.mark.parametrize(
@@ -158,7 +158,7 @@ def test_no_setting_of_a_custom_layer_is_known_to_keep_shapes(tmp_path, setting)
 
 def test_equal_files_that_read_another_model_get_a_warning(tmp_path):
     path = with_layer(tmp_path / "m.keras", class_name="TFSMLayer", config={"filepath": "inner"})
-    same, warning = cli("diff", path, path).out.splitlines()
+    same, warning, _ = cli("diff", path, path).out.splitlines()
     assert same.startswith("Same model") and warning.endswith("compared: TFSMLayer in dense.")
 
 

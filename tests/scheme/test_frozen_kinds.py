@@ -21,7 +21,7 @@ def test_the_short_tables_are_these():
     assert keras_classes.PACKAGES == ("keras", "tf_keras")
     assert keras_config._PLAIN_KEYS == ("class_name", "module", "registered_name")
     assert keras_config._POLICIES == ("DTypePolicy", "FloatDTypePolicy", "Policy")
-    assert keras_config._OPTIMIZER_KEYS == ("optimizer", "optimizer_config")
+    assert keras_config.OPTIMIZER_KEYS == ("optimizer", "optimizer_config")
     assert keras_config._INPUT_SETTINGS == ("batch_shape", "batch_input_shape")
 
 
