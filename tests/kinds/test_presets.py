@@ -1,6 +1,8 @@
 """KerasHub presets, which keras-hub 0.32 wrote. Release 1.1 gave the classifier this ID."""
 
 import shutil
+import tarfile
+from pathlib import Path
 
 import pytest
 
@@ -73,3 +75,66 @@ def test_a_plain_folder_with_a_tokenizer_keeps_its_pin(tmp_path):
     folder = copied("unzipped", tmp_path)
     (folder / "tokenizer.json").write_text("{}")
     assert "+" not in tfe.compute_fingerprint(folder).pin
+
+
+# As release 1.1 wrote it for the folder of the fixture below.
+OLD_LOCK = f"""tf-fingerprint-lock 2
+fp1:e5474139f821d53c83ed96170f87f17d9de5958f1171c066183d552c6db496e4  both.tar/w.weights.h5
+{ID}  classifier
+fp1:a2ef717e0ffb909f8b525519d0adc598fbf9c41e326188cd92cf49ee095dd3d8  classifier/task.weights.h5
+"""
+
+
+@pytest.fixture
+def with_adapters(tmp_path):
+    root = tmp_path / "root"
+    shutil.copytree(PRESETS / "classifier", root / "classifier")
+    adapter = shutil.copy(PRESETS / "adapter.lora.h5", root)
+    with tarfile.open(root / "both.tar", "w") as both, tarfile.open(root / "only.tar", "w") as only:
+        for archive in (both, only):
+            archive.add(adapter, "adapter.lora.h5")
+        both.add(PRESETS / "classifier/model.weights.h5", "w.weights.h5")
+    return root
+
+
+@pytest.mark.parametrize("flags", [["--check"], ["--strict", "--check"], ["--approved"]])
+def test_an_old_lock_matches_a_preset_with_a_task_and_adapters(with_adapters, tmp_path, flags):
+    (tmp_path / "lock").write_text(OLD_LOCK)
+    assert cli("scan", with_adapters, *flags, tmp_path / "lock").code == 0
+    other = PRESETS / "sharded/model_00000.weights.h5"
+    shutil.copyfile(other, with_adapters / "classifier/task.weights.h5")
+    assert cli("scan", with_adapters, *flags, tmp_path / "lock").code == 1
+
+
+def test_an_archive_stands_for_an_adapter_only_if_that_is_alone(with_adapters):
+    weights = tfe.compute_fingerprint(PRESETS / "classifier/model.weights.h5")
+    assert tfe.compute_fingerprint(with_adapters / "both.tar") == weights
+    assert tfe.compute_fingerprint(with_adapters / "only.tar").pin == ADAPTER
+
+
+def test_a_new_lock_has_one_model_and_fails_on_an_edit(preset, tmp_path):
+    lock = tmp_path / "lock"
+    assert cli("scan", preset.parent, "--all", "--lock", lock).code == 0
+    assert lock.read_text() == f"tf-fingerprint-lock 3\n{PIN}  preset\n"
+    assert cli("scan", preset.parent, "--check", lock).code == 0
+    edit(preset / "task.json")
+    assert cli("scan", preset.parent, "--check", lock).code == 1
+
+
+def test_a_new_lock_covers_an_adapter(tmp_path):
+    root, lock = tmp_path / "root", tmp_path / "lock"
+    root.mkdir()
+    shutil.copy(PRESETS / "adapter.lora.h5", root)
+    assert cli("scan", root, "--all", "--lock", lock).code == 0
+    assert lock.read_text() == f"tf-fingerprint-lock 3\n{ADAPTER}  adapter.lora.h5\n"
+    assert cli("scan", root, "--check", lock).code == 0
+    shutil.copyfile(root / "adapter.lora.h5", root / "second.h5")
+    assert cli("scan", root, "--check", lock).code == 1
+
+
+def test_a_promotion_by_its_pin_keeps_every_file_and_refuses_an_edit(preset, tmp_path):
+    promoted = Path(tfe.promote(preset, tmp_path / "served", expect=PIN).path)
+    assert {path.name for path in preset.rglob("*")} <= {path.name for path in promoted.rglob("*")}
+    edit(preset / "task.json")
+    with pytest.raises(tfe.FingerprintMismatchError, match="only the pin covers"):
+        tfe.promote(preset, tmp_path / "other", expect=PIN)

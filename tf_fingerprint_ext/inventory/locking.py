@@ -76,18 +76,18 @@ def _belongs_to_a_model(folder: Tree, name: str) -> bool:
 
 def covered(results: list[ScanResult], version: int) -> list[ScanResult]:
     """Those of the kinds that a lock file of this version is about, and those of no known kind."""
-    return [
-        result
-        for result in results
-        if not result.fingerprint or kind_named(result.fingerprint.kind).lock_version <= version
-    ]
+    return [result for result in results if _first_version(result) <= version]
+
+
+def _first_version(result: ScanResult) -> int:
+    found = result.fingerprint
+    return max(kind_named(found.kind).lock_version, result._lock_version) if found else 0
 
 
 def write_lock(path: str, results: list[ScanResult], exact: bool) -> None:
     models = {_key(r): _entry(r.fingerprint, exact) for r in results if r.fingerprint}
     # An older release must still read the file, unless it has a kind that such a release lacks.
-    kinds = {result.fingerprint.kind for result in results if result.fingerprint}
-    version = max([1 + exact, *(kind_named(kind).lock_version for kind in kinds)])
+    version = max([1 + exact, *map(_first_version, results)])
     if exact:
         version = max(
             [version, *(first_exact_version(r.fingerprint) for r in results if r.fingerprint)]

@@ -83,13 +83,21 @@ def follow(lead: Lead | Finding, read: Reader[T]) -> list[T | Finding]:
             if lead.opened_as == "archive":
                 return _search_archive(lead, read)
             place = _place(lead)
-            if place and table.kind_of(place).lock_version > lead.covers:
-                return [too_new(lead.path, table.kind_of(place).title)]
-            return [read(lead, place)] if place else []
+            return [_uncovered(lead, place) or read(lead, place)] if place else []
     except Exception as error:
         if lead.name and isinstance(error, NoModelError):
             return [Skipped(lead.path, error.reason, _is_foreign_model(lead))]
         return [failure(lead.path, error)]
+
+
+def _uncovered(lead: Lead, place: Place) -> Skipped | None:
+    kind = table.kind_of(place)
+    if kind.lock_version > lead.covers:
+        return too_new(lead.path, kind.title)
+    if lead.covers <= OLDER_KINDS and kind.lock_version_of(place) > lead.covers:
+        # To such a list it is other data in a known format, which `--strict` lets pass.
+        return replace(too_new(lead.path, f"{kind.title} of a newer sort"), may_be_model=False)
+    return None
 
 
 def _place(lead: Lead) -> Place | None:

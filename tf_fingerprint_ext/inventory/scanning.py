@@ -106,6 +106,7 @@ def _read(options: Options, path: str, place: Place, snapshot: Snapshot) -> Scan
         problems=verdict.problems,
         partial=verdict.partial,
         _recorded=record.fingerprint if record else None,
+        _lock_version=kind_of(place).lock_version_of(place) if found else 0,
         _aliases=tuple(findings.fingerprints()[1:]),
         _sha256=tuple(_sha256(findings.model)) if options.sha256 and findings.model else (),
     )

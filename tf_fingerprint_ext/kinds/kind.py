@@ -60,6 +60,10 @@ class Kind(abc.ABC):
         """False for what `find` gave, but what is only other data in the same format."""
         return True
 
+    def lock_version_of(self, place: Place) -> int:
+        """As `lock_version`, which some models of a kind can be newer than."""
+        return self.lock_version
+
     def list_files(self, place: Place) -> Listing:
         entry = place.tree.entry(place.name)
         return {place.name: entry} if entry else {}

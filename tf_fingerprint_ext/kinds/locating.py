@@ -7,6 +7,7 @@ from dataclasses import replace
 from tf_fingerprint_ext.errors import FingerprintError, NoModelError, ProblemError, problems_raised
 from tf_fingerprint_ext.fingerprint import SAVED_MODEL
 from tf_fingerprint_ext.formats import layout
+from tf_fingerprint_ext.formats.lockfile import OLDER_KINDS
 from tf_fingerprint_ext.kinds.saved_model.saved_folder import refuse_chunked
 from tf_fingerprint_ext.kinds.table import all_kinds, kind_of
 from tf_fingerprint_ext.models.model import Place
@@ -74,8 +75,10 @@ def find(tree: Tree, entry: Entry | None, children: Listing) -> Place | None:
 
 def _only_model(archive: ArchiveTree) -> Place:
     found = _whole_models({_real_path(p.tree, p.name): p for p in _models_below(archive)}.values())
-    first = min((kind_of(place).precedence for place in found), default=0)
-    places = [place for place in found if kind_of(place).precedence == first]
+    # An archive that holds an older kind stands for that, whatever newer ones lie beside it.
+    older = [place for place in found if kind_of(place).lock_version_of(place) <= OLDER_KINDS]
+    first = min((kind_of(place).precedence for place in older), default=0)
+    places = [place for place in older if kind_of(place).precedence == first] or found
     if len(places) > 1:
         names = [place.path.removeprefix(archive.path).lstrip("/\\") or "." for place in places]
         remedy = f"Give one of them, such as {places[-1].path}, or run `tf-fingerprint scan` on it."

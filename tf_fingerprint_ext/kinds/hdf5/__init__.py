@@ -1,8 +1,9 @@
 """The kind `hdf5`: a whole model or weights alone, in one HDF5 file or in shards."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from types import MappingProxyType
+from typing import Any
 
 from tf_fingerprint_ext.errors import MalformedError
 from tf_fingerprint_ext.fingerprint import HDF5
@@ -17,6 +18,16 @@ from tf_fingerprint_ext.storage.tree import Entry, Listing, Tree
 
 _WEIGHTS = ".weights.h5"
 _SHARDED = "sharded Keras weights"
+_ADAPTERS_FROM = 3  # The first version of the lock file that covers LoRA adapters.
+
+
+def _ask(place: Place, question: Callable[[Any], bool], if_damaged: bool) -> bool:
+    entry = place.tree.entry(place.name) or Entry("file")
+    try:
+        with hdf5.opened(window_in(place.tree, place.name, entry)) as file:
+            return question(file)
+    except MalformedError:
+        return if_damaged
 
 
 class Hdf5Kind(Kind):
@@ -43,12 +54,11 @@ class Hdf5Kind(Kind):
         return head.startswith(hdf5.SIGNATURE)
 
     def is_whole(self, place: Place) -> bool:
-        entry = place.tree.entry(place.name) or Entry("file")
-        try:
-            with hdf5.opened(window_in(place.tree, place.name, entry)) as file:
-                return keras_weights.is_keras(file)
-        except MalformedError:
-            return True
+        return _ask(place, keras_weights.is_keras, if_damaged=True)
+
+    def lock_version_of(self, place: Place) -> int:
+        is_adapter = _ask(place, keras_weights.is_adapter, if_damaged=False)
+        return _ADAPTERS_FROM if is_adapter else self.lock_version
 
     def list_files(self, place: Place) -> Listing:
         from tf_fingerprint_ext.kinds.hdf5 import hdf5_file
