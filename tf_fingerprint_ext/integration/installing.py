@@ -13,6 +13,7 @@ from tf_fingerprint_ext.integration import (
     device_hooks,
     keras_hooks,
     lists_in_force,
+    preset_hooks,
     startup,
     tensorflow_hooks,
 )
@@ -22,7 +23,12 @@ from tf_fingerprint_ext.integration.runtime import log
 from tf_fingerprint_ext.verification.approved_lists import Approved
 
 # What to patch once the module that is the key has been imported.
-_HOOKS = {**tensorflow_hooks.BY_MODULE, **keras_hooks.BY_MODULE, **device_hooks.BY_MODULE}
+_HOOKS = {
+    **tensorflow_hooks.BY_MODULE,
+    **keras_hooks.BY_MODULE,
+    **device_hooks.BY_MODULE,
+    **preset_hooks.BY_MODULE,
+}
 _ENVIRONMENT = object()  # Holds the hooks that started with the interpreter, and never lets go.
 
 _lock = threading.RLock()

@@ -1,7 +1,8 @@
 """What happens around one load, whichever library's call it is."""
 
+import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import partial
@@ -26,6 +27,7 @@ from tf_fingerprint_ext.integration.memory_checks import Inspection, LoadCheck
 from tf_fingerprint_ext.integration.runtime import log, tolerated
 from tf_fingerprint_ext.kinds.table import kind_named, kind_of
 from tf_fingerprint_ext.models.summary import Summary, TensorSpec
+from tf_fingerprint_ext.scheme import preset_pin
 from tf_fingerprint_ext.scheme.other_ids import LAYER_NAMES, VARIABLE_NAMES
 from tf_fingerprint_ext.storage.private import PrivateTree
 from tf_fingerprint_ext.storage.tree import join
@@ -72,6 +74,9 @@ class Loader:
     by_keras: bool = False
     matches_names: bool = False  # Whether it binds weights by their exact names.
     reads_later: bool = False  # Whether it may open the weights again after it has returned.
+    reads_presets: bool = False  # Whether it loads a preset's files, some through other hooks.
+    lock_version: int = 0  # A list that is older leaves its loads alone, as in `Kind`.
+    find: Callable[[Any, str, bool], LoaderInput] = loader_inputs.find
     inspect: Callable[[LoaderInput, Policy], Inspection] = inspect
     in_memory: LoadCheck | None = None  # What holds the result against the file.
     # What raises unless the result, from this path and with this fingerprint, gives known outputs.
@@ -117,6 +122,7 @@ def guard_load(
 
     try:
         lists = lists_in_force.covering(in_force, kind_named(loader.kind))
+        lists = [listed for listed in lists if listed.covers >= loader.lock_version]
         if in_force and not lists and not policy.binding and not loader.probe:
             return run_as(load, None, given), None
         policy = replace(policy, expected=(*policy.expected, *lists))
@@ -155,12 +161,13 @@ def _load(
     needs_copy = loader_inputs.needs_copy(given)
     if source is None and (needs_copy or not unchecked):
         with tolerated(policy.tolerant and not needs_copy, "Loading without a check."):
-            source = loader_inputs.find(given, loader.kind, loader.or_by_name)
+            source = loader.find(given, loader.kind, loader.or_by_name)
     if source is None:
         return run_as(load, None, given), None
     if source.place.tree.local_path and not isinstance(source.place.tree, PrivateTree):
         attempt.resolved = join(source.place.tree.address, source.place.name)
-    run = partial(run_as, load, source.place.kind, source.argument)
+    parts = source.snapshot.listing if loader.reads_presets else ()
+    run = partial(run_as, load, source.place.kind, source.argument, parts)
     result, fingerprint = (
         (run(), None) if unchecked else _checked(run, source, loader, policy, attempt)
     )
@@ -168,9 +175,13 @@ def _load(
     return result, fingerprint
 
 
-def run_as(load: Callable[[Any], T], kind: str | None, argument: Any) -> T:
-    """Calls `load`, during which the hooks let this one path pass."""
-    token = _in_progress.set(_in_progress.get() | {(kind, loader_inputs.name_of(argument))})
+def run_as(
+    load: Callable[[Any], T], kind: str | None, argument: Any, parts: Iterable[str] = ()
+) -> T:
+    """Calls `load`, during which the hooks let this one path pass, and these files in it."""
+    name = loader_inputs.name_of(argument)
+    passing = {(kind, name), *((None, os.path.join(name, part)) for part in parts)}
+    token = _in_progress.set(_in_progress.get() | passing)
     try:
         return load(argument)
     finally:
@@ -286,6 +297,8 @@ def _loader_reads(loader: Loader, name: str) -> bool:
         return "tensorflow_hub" in sys.modules
     if name == layout.KERAS_METADATA:
         return loader.by_keras
+    if name == preset_pin.TASK_WEIGHTS or preset_pin.covered_configs([name]):
+        return loader.reads_presets
     return name.startswith(_READ_BY_TENSORFLOW)
 
 

@@ -23,6 +23,7 @@ LIBRARIES = (
     "tensorflow",
     "keras",
     "tf_keras",
+    "keras_hub",
     "tensorflow_estimator",
     "ai_edge_litert",
     "tflite_runtime",

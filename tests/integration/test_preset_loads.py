@@ -1,0 +1,181 @@
+"""The gate in front of KerasHub's `from_preset` and `load_lora_weights`."""
+
+import json
+import logging
+import shutil
+
+import pytest
+
+import tf_fingerprint_ext as tfe
+from tests.kinds.test_presets import ADAPTER, ID, PIN, PRESETS, edit
+from tests.support import OTHER_ID, python
+
+hub = pytest.importorskip("keras_hub", exc_type=ImportError)
+BACKBONE, TASK = hub.models.Backbone, hub.models.TextClassifier
+TOKENIZER, PREPROCESSOR = hub.tokenizers.Tokenizer, hub.models.TextClassifierPreprocessor
+CONVERTERS = hub.layers.ImageConverter, hub.layers.AudioConverter
+CLASSIFIER, LORA = str(PRESETS / "classifier"), str(PRESETS / "adapter.lora.h5")
+WEIGHTS = tfe.compute_fingerprint(PRESETS / "classifier/model.weights.h5").pin
+
+
+@pytest.fixture
+def gate(tmp_path):
+    def install(*pins):
+        (tmp_path / "list").write_text("\n".join(["tf-fingerprint-approved 1", *pins]))
+        return tfe.install(approved=tmp_path / "list")
+
+    return install
+
+
+@pytest.fixture
+def preset(tmp_path):
+    return shutil.copytree(CLASSIFIER, tmp_path / "preset")
+
+
+def pin_of(loaded):
+    return getattr(tfe.fingerprint_of(loaded), "pin", None)
+
+
+@pytest.mark.parametrize(
+    ("loader", "name"),
+    [(TASK, "sharded"), *((c, "classifier") for c in (BACKBONE, TASK, TOKENIZER, PREPROCESSOR))],
+)
+def test_an_approved_preset_loads_as_one_model(gate, caplog, loader, name):
+    with gate(PIN), caplog.at_level(logging.INFO):
+        loaded = loader.from_preset(str(PRESETS / name))
+    assert pin_of(loaded) == PIN
+    assert caplog.text.count("Accepted") == 1 and "no fingerprint." not in caplog.text
+
+
+def change(path):
+    if path.name == "config.json":
+        config = json.loads(path.read_text())
+        config["config"]["dropout"] = 0.5
+        path.write_text(json.dumps(config))
+    elif path.suffix == ".h5":
+        shutil.copyfile(path.with_name("model.weights.h5"), path)
+    else:
+        edit(path)
+
+
+@pytest.mark.parametrize(
+    "name", ["config.json", "task.json", "task.weights.h5", "assets/tokenizer/vocabulary.txt"]
+)
+def test_every_loader_refuses_an_edit(gate, preset, name):
+    change(preset / name)
+    with gate(PIN, WEIGHTS), tfe.mode("off"):
+        for loader in (BACKBONE, TASK, TOKENIZER, PREPROCESSOR, *CONVERTERS):
+            with pytest.raises(tfe.FingerprintMismatchError):
+                loader.from_preset(str(preset))
+
+
+def test_the_entry_of_the_weights_admits_it_only_under_an_older_list(gate):
+    with gate(WEIGHTS), pytest.raises(tfe.FingerprintMismatchError, match="not on the approved"):
+        BACKBONE.from_preset(CLASSIFIER)
+    with tfe.install(approved=[WEIGHTS]):
+        assert pin_of(BACKBONE.from_preset(CLASSIFIER)) == WEIGHTS
+        assert TOKENIZER.from_preset(CLASSIFIER).vocabulary_size() == 7
+    with tfe.install(approved=[OTHER_ID]), pytest.raises(tfe.FingerprintMismatchError):
+        BACKBONE.from_preset(CLASSIFIER)
+
+
+def test_a_bare_id_admits_it_under_an_older_list_and_warns(caplog):
+    with tfe.install(approved=[ID]):
+        assert pin_of(TASK.from_preset(CLASSIFIER)) == PIN
+    assert "Only a bare ID was expected" in caplog.text and "task.json" in caplog.text
+
+
+def test_the_weights_pass_only_during_the_load(gate):
+    with gate(PIN):
+        backbone = BACKBONE.from_preset(CLASSIFIER)
+        assert tfe.verify_loaded(backbone)
+        with pytest.raises(tfe.FingerprintMismatchError):
+            backbone.load_weights(f"{CLASSIFIER}/model.weights.h5")
+
+
+def test_without_a_list_no_preset_is_refused_as_a_whole(preset):
+    with tfe.install(keras_files=True):
+        with tfe.mode("warn"):
+            assert pin_of(BACKBONE.from_preset(str(preset))) == PIN
+            (preset / "task.weights.h5").write_bytes(b"junk")
+            assert pin_of(BACKBONE.from_preset(str(preset))) == WEIGHTS
+        with tfe.mode("strict"):
+            assert TOKENIZER.from_preset(CLASSIFIER).vocabulary_size() == 7
+
+
+def test_what_differs_from_the_preset_gets_no_fingerprint(gate):
+    with gate(PIN):
+        for task in (
+            TASK.from_preset(CLASSIFIER, num_classes=3),
+            hub.models.MaskedLM.from_preset(CLASSIFIER, preprocessor=None),
+            hub.models.MaskedLM.from_preset(CLASSIFIER),
+        ):
+            assert (pin_of(task), pin_of(task.backbone)) == (None, PIN)
+        assert pin_of(BACKBONE.from_preset(CLASSIFIER, load_weights=False)) is None
+        assert pin_of(BACKBONE.from_preset(CLASSIFIER, dropout=0.5)) is None
+
+
+@pytest.mark.parametrize("name", ["mine.json", "../tokenizer.json"])
+def test_a_config_outside_the_pin(gate, preset, name):
+    shutil.copyfile(preset / "tokenizer.json", preset / name)
+    with gate(PIN), pytest.raises(tfe.FingerprintError, match="does not cover the config"):
+        TOKENIZER.from_preset(str(preset), config_file=name)
+    with tfe.install(approved=[WEIGHTS]):
+        assert pin_of(TOKENIZER.from_preset(str(preset), name)) is None
+
+
+@pytest.mark.parametrize("name", ["kaggle://a", "hf://a/b/c/d", "mine"])
+def test_a_remote_preset_is_refused(gate, caplog, monkeypatch, preset, name):
+    """The handles are malformed, so KerasHub could fetch nothing for them."""
+    from keras_hub.src.utils.preset_utils import BUILTIN_PRESETS
+
+    monkeypatch.setitem(BUILTIN_PRESETS, "mine", {"kaggle_handle": "kaggle://a"})
+    monkeypatch.chdir(preset.rename(preset.with_name("mine")).parent)
+    with gate(PIN), pytest.raises(tfe.FingerprintError, match="Download the preset"):
+        BACKBONE.from_preset(name)
+    assert f"Refused {name}" in caplog.text
+
+
+@pytest.mark.parametrize("key", ["model_type", "architecture"])
+def test_another_library_s_folder_is_refused(gate, preset, key):
+    (preset / "config.json").write_text(json.dumps({key: "bert"}))
+    with gate(PIN), pytest.raises(tfe.FingerprintError, match="Transformers or timm"):
+        BACKBONE.from_preset(str(preset))
+
+
+def test_an_adapter_needs_an_entry(gate):
+    with gate(PIN):
+        task = TASK.from_preset(CLASSIFIER)
+        with pytest.raises(tfe.FingerprintMismatchError, match="not on the approved list"):
+            task.backbone.load_lora_weights(LORA)
+    assert (pin_of(task), pin_of(task.backbone)) == (PIN, PIN)
+    with gate(ADAPTER):
+        task.backbone.load_lora_weights(LORA)
+    assert (pin_of(task), pin_of(task.backbone), task.fingerprint) == (None, None, None)
+
+
+@pytest.mark.parametrize(
+    ("mode", "options"), [("off", {}), ("strict", {}), ("warn", {"approved": [OTHER_ID]})]
+)
+def test_otherwise_an_adapter_loads_and_ends_the_fingerprint(gate, mode, options):
+    with gate(PIN):
+        backbone = BACKBONE.from_preset(CLASSIFIER)
+    with tfe.install(**options), tfe.mode(mode):
+        backbone.load_lora_weights(LORA)
+    assert pin_of(backbone) is None
+
+
+def test_the_variable_gates_a_script_that_imports_only_keras_hub(tmp_path):
+    (tmp_path / "list").write_text("tf-fingerprint-approved 1\n")
+    code = """
+import sys
+from tf_fingerprint_ext.integration import startup
+startup.start()
+import keras_hub
+try:
+    keras_hub.tokenizers.Tokenizer.from_preset(sys.argv[1])
+except Exception as error:
+    print(type(error).__name__)
+"""
+    output = python(code, CLASSIFIER, TF_FINGERPRINT_APPROVED=str(tmp_path / "list"))
+    assert output.split()[-1] == "FingerprintMismatchError"
