@@ -40,7 +40,8 @@ def test_the_zoo(tmp_path):
     "path", sorted([*PUBLIC.glob("*/*.keras"), *PUBLIC.glob("*/*.h*5")]), ids=str
 )
 def test_a_public_keras_file(path, keras2, keras3):
-    for keras in (keras3, keras2):
+    # Keras 3 can give an input of a file of Keras 2 another name and one more dimension.
+    for keras in (keras2, keras3):
         try:
             model = keras.models.load_model(path, compile=False)
         except Exception:
@@ -59,5 +60,16 @@ def test_a_public_saved_model(path):
     except Exception:
         pytest.skip("TensorFlow does not load it, or it has no default signature")
     parameters, inputs = facts(path.parent)
-    assert sorted(inputs) == sorted(function.structured_input_signature[1])
-    assert parameters == sum(math.prod(variable.shape) for variable in function.variables)
+    # The structured signature has the names as Python arguments, with `_` for `/`.
+    assert sorted(inputs) == sorted(function._arg_keywords)
+    assert parameters == sum(map(math.prod, variable_shapes(loaded.signatures.values())))
+
+
+def variable_shapes(signatures):
+    """Of all that any signature uses. A function lists no reference variables of TensorFlow 1."""
+    shapes = {}
+    for function in signatures:
+        shapes |= {id(variable): variable.shape for variable in function.variables}
+        older = (op for op in function.graph.get_operations() if op.type == "VariableV2")
+        shapes |= {op.name: op.outputs[0].shape for op in older}
+    return shapes.values()
