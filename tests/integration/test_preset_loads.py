@@ -8,7 +8,7 @@ import pytest
 
 import tf_fingerprint_ext as tfe
 from tests.kinds.test_presets import ADAPTER, ID, PIN, PRESETS, edit
-from tests.support import OTHER_ID, python
+from tests.support import OTHER_ID, cli, python
 
 hub = pytest.importorskip("keras_hub", exc_type=ImportError)
 BACKBONE, TASK = hub.models.Backbone, hub.models.TextClassifier
@@ -179,3 +179,21 @@ except Exception as error:
 """
     output = python(code, CLASSIFIER, TF_FINGERPRINT_APPROVED=str(tmp_path / "list"))
     assert output.split()[-1] == "FingerprintMismatchError"
+
+
+def test_strict_mode_asks_for_a_record(preset):
+    with tfe.install(keras_files=True), tfe.mode("strict"):
+        with pytest.raises(tfe.FingerprintMismatchError):
+            BACKBONE.from_preset(str(preset))
+        assert cli("write", preset).code == 0
+        assert pin_of(BACKBONE.from_preset(str(preset))) == PIN
+
+
+def test_a_new_lock_gates_it_through_a_link(preset, tmp_path):
+    assert cli("scan", preset, "--all", "--lock", tmp_path / "lock").code == 0
+    (tmp_path / "current").symlink_to(preset)
+    with tfe.install(approved=tmp_path / "lock"):
+        assert pin_of(TASK.from_preset(str(tmp_path / "current"))) == PIN
+        edit(preset / "task.json")
+        with pytest.raises(tfe.FingerprintMismatchError):
+            TASK.from_preset(str(tmp_path / "current"))

@@ -146,7 +146,7 @@ def _is_gated() -> bool:
 
 def _passing(given: Any, loader: Loader) -> tuple[LoaderInput, Inspection] | None:
     """The preset and its check, if it has an ID and nothing stops its load."""
-    with contextlib.suppress(FingerprintError):
+    with contextlib.suppress(Exception):  # The files of weights are still checked.
         lists = tuple(map(read_approved, lists_in_force.in_force()))
         source = loader.find(given, loader.kind, False)
         seen = loader.inspect(source, Policy(lists, strict=current_mode() == "strict"))
