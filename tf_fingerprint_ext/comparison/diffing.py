@@ -230,7 +230,7 @@ def _proof(
     weights: list[WeightChange],
 ) -> Equivalence | None:
     """None if the IDs are equal, or if a proof is bound to fail: it costs as much as the rest."""
-    if not (changed and old.model and new.model and old.model.states_outputs):
+    if not (changed and old.model and new.model and old.forms and old.model.states_outputs):
         return None
     if any(change.breaking for change in changes):
         return None
