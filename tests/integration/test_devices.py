@@ -23,6 +23,7 @@ def files(tmp_path_factory):
         converter = tf.lite.TFLiteConverter.from_concrete_functions([traced], function)
         (folder / f"{name}.tflite").write_bytes(converter.convert())
         graph = traced.graph.as_graph_def()
+        del graph.node[0].attr["shape"]  # It has a default. Older graphs lack newer attributes so.
         (folder / f"{name}.pb").write_bytes(graph.SerializeToString())
     modules.save(modules.affine(), folder / "saved")
     approved = [folder / name for name in ("good.tflite", "good.pb", "saved")]

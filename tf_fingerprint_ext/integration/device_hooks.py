@@ -3,6 +3,7 @@
 LiteRT runs without TensorFlow, so nothing here may import it.
 """
 
+import copy
 from collections.abc import Callable
 from contextvars import ContextVar
 from functools import partial
@@ -52,7 +53,8 @@ def _import_graph(call: Call) -> Any:
     if is_a_body or _is_inside_tensorflow.get() or not hasattr(call.path, "SerializeToString"):
         return call.run()
     content = Content("<graph_def>", call.path.SerializeToString())  # The import changes it.
-    return guard_load(lambda _: call.run(), content, _GRAPH)[0]
+    # So it gets a copy. With the defaults that it adds, the graph would be refused the next time.
+    return guard_load(lambda _: call.run_on(copy.deepcopy(call.path)), content, _GRAPH)[0]
 
 
 def _with_a_graph_of_its_own(call: Call) -> Any:
