@@ -80,6 +80,14 @@ def test_other_lines_stay_as_they_were_saved(listed, encoding, end):
     assert listed.read_bytes() == (text + end).encode(encoding)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("text", ["", "\n", "# Models that may run.\n"])
+def test_a_placeholder_becomes_a_list_that_covers_every_kind(listed, encoding, text):
+    listed.write_bytes(text.encode(encoding))
+    assert cli("approve", AFFINE, "--list", listed).out == f"APPROVED {AFFINE}  {ID}\n"
+    assert listed.read_text(encoding).startswith(text + HEADER + ID) and admits(listed, AFFINE)
+
+
 def test_revoking_from_a_plain_list_leaves_nothing_that_admits_the_model(listed):
     model = KINDS / "keras2.h5"
     found = tfe.compute_fingerprint(model)

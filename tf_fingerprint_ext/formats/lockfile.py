@@ -88,11 +88,20 @@ def decode_list(data: bytes) -> ApprovedList:
 
 
 def with_entry(data: bytes, pin: str, remark: str) -> bytes:
+    return _with_line(data, f"{pin}  # {printable(remark)}")
+
+
+def with_header(data: bytes) -> bytes:
+    """Makes an empty list of a file that has at most comments. Any other stays as it is."""
+    return data if _lines(data) else _with_line(data, LIST_HEADER)
+
+
+def _with_line(data: bytes, line: str) -> bytes:
     """Adds a line to a list, in the encoding and with the line ends that it has."""
     text, encoding = _text(data), json.detect_encoding(data)
     end = match[0] if (match := _LINE_END.search(text)) else "\n"
     text += end * (bool(text) and not text.endswith(("\r", "\n")))
-    return f"{text}{pin}  # {printable(remark)}{end}".encode(encoding, "surrogateescape")
+    return f"{text}{line}{end}".encode(encoding, "surrogateescape")
 
 
 def without_entries(data: bytes, pins: Collection[str]) -> bytes:

@@ -95,13 +95,11 @@ def _editing(path: str, create: bool) -> Iterator[tuple[bytes, lockfile.Approved
     if paths.scheme_of(path):
         remedy = "Keep the list in version control, change it there, and upload it"
         raise cannot("change", path, "a store cannot keep two runs apart", remedy)
-    header = f"{lockfile.LIST_HEADER}\n".encode()
     if create and not os.path.exists(path):
         with contextlib.suppress(AlreadyExistsError):
-            _write(path, header, exclusive=True)
+            _write(path, lockfile.with_header(b""), exclusive=True)
     with local.exclusively(path), unusable_list(path):
-        data = read_whole(path, limits.LOCK_BYTES) or b""
-        data = data if data.strip() else header
+        data = lockfile.with_header(read_whole(path, limits.LOCK_BYTES) or b"")
         listed = lockfile.decode_list(data)
         if listed.is_lock:
             raise UsageError(
