@@ -78,6 +78,13 @@ def test_a_vector_counts_once_a_candidate_explains_it(run):
     assert (found.weights, found.unchecked, holders(found)) == (3, 0, ["run/d.weights.h5"])
 
 
+def test_a_quantized_kernel_of_a_graph_is_said_to_be_untraced(run):
+    codes = DENSE.read_text().split("node {")[2].replace('"kernel"', '"codes"')
+    with open("frozen.pbtxt", "a") as file:
+        file.write("node {" + codes.replace("DT_FLOAT", "DT_QUINT8").replace("float_", "int_"))
+    assert tfe.origin("frozen.pbtxt", "run").unchecked == 1
+
+
 @pytest.mark.skipif(not (PUBLIC.parent / "converted").is_dir(), reason="no public conversions")
 @pytest.mark.parametrize("everywhere", [False, pytest.param(True, marks=pytest.mark.sweep)])
 @pytest.mark.parametrize("model", FAMILIES)

@@ -53,7 +53,7 @@ class Traces(NamedTuple):
 class Conversion(NamedTuple):
     kernels: list[Kernel]  # A source must explain these.
     vectors: list[Rounded]  # These may be constants of the code, which no source holds.
-    unread: int  # How many tensors are quantized in a way that we cannot undo.
+    unread: int  # How many tensors are complex, or quantized in a way that we cannot undo.
 
     @property
     def required(self) -> int:
@@ -105,7 +105,7 @@ def read_conversion(model: Model) -> Conversion:
     kernels = [Kernel(varied[k], weights[folded[k]] if k in folded else None) for k in kernel_keys]
     taken = {*kernel_keys, *folded.values()}
     rest = varied if kernels else weights
-    unread = [k for k in model.computes_with() if k not in weights and model.quantization(k)]
+    unread = [k for k in model.computes_with() if k not in weights and all(model.tensors[k].shape)]
     return Conversion(kernels, [w for key, w in rest.items() if key not in taken], len(unread))
 
 
