@@ -15,14 +15,14 @@ _REMEDY = "Training probably diverged. Go back to an earlier checkpoint."
 def problems(model: Model) -> list[Problem]:
     """Programs use a lone NaN or infinity on purpose, and a metric may start at infinity."""
     side, causes = side_of(model), []
-    for weight in distinct_weights(side).values():
-        if model.is_conversion and math.prod(weight.tensor.shape) == 1:
+    learned = {key for pair in model.biases().items() for key in pair}
+    for key, weight in distinct_weights(side).items():
+        if model.is_conversion and math.prod(weight.tensor.shape) == 1 and key not in learned:
             continue
         nans, infinities = movements.count_nonfinite(weight)
         if nans:
             causes.append(f"{count(nans, 'NaN')} in {weight.where}")
         elif infinities and not weight.is_training_state:
             causes.append(f"{count(infinities, 'infinite value')} in {weight.where}")
-    if not model.is_conversion:  # There the constants are the weights.
-        causes += (f"a NaN in {where}" for where in graph_constants.arrays_with_nans(side))
+    causes += (f"a NaN in {where}" for where in graph_constants.arrays_with_nans(side))
     return [Problem(model.place.name or ".", "nonfinite", f"has {c}", _REMEDY) for c in causes]
