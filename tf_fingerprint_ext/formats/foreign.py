@@ -49,11 +49,6 @@ def is_tflite(head: bytes) -> bool:
     return head[4:8] == b"TFL3"
 
 
-def is_archive(head: bytes) -> bool:
-    packed = head.startswith((b"PK\3\4", b"\x1f\x8b", b"BZh", b"\xfd7zXZ"))
-    return head[257:262] == b"ustar" or (packed and not is_tflite(head))
-
-
 def what_it_is(window: Window) -> Foreign | None:
     head = window.read(0, HEAD_BYTES)
     if is_tflite(head):

@@ -70,7 +70,11 @@ def unpack_by_content(path: Tree, entry: Entry) -> ArchiveTree | None:
 
 
 def _format_by_content(files: Snapshot, name: str) -> str | None:
-    head = files.read(name, 0, min(files.listing[name].size, _HEAD_BYTES))
+    return format_of(files.read(name, 0, min(files.listing[name].size, _HEAD_BYTES)))
+
+
+def format_of(head: bytes) -> str | None:
+    """The kind of archive that begins with these bytes, if any."""
     if head[257:262] == b"ustar" or head.startswith((b"\x1f\x8b", b"BZh", b"\xfd7zXZ")):
         return "tar"
     return "zip" if head.startswith(b"PK\3\4") else None

@@ -10,9 +10,8 @@ from tensorflow.core.framework import full_type_pb2, types_pb2
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
 import tf_fingerprint_ext as tfe
-from tests.kinds.graph_def.test_frozen_graphs import GRAPHS, IDS
+from tests.kinds.graph_def.test_frozen_graphs import GRAPHS, IDS, fingerprint_of
 from tf_fingerprint_ext.formats.graph_text import ENUMS
-from tf_fingerprint_ext.kinds.graph_def.frozen_graph import fingerprint_and_effects
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 
 
@@ -34,9 +33,9 @@ def test_each_field_of_a_graph_has_tensorflows_name():
 
 
 @pytest.mark.parametrize("name", [name for name in IDS if name.endswith(".pbtxt")])
-def test_the_released_graphs_as_tensorflow_parses_them(name):
+def test_the_released_graphs_as_tensorflow_parses_them(name, tmp_path):
     graph = text_format.Parse((GRAPHS / name).read_text(), tf.compat.v1.GraphDef())
-    assert fingerprint_and_effects(graph.SerializeToString())[0].id == IDS[name]
+    assert fingerprint_of(graph.SerializeToString(), tmp_path).id == IDS[name]
     with tf.Graph().as_default():
         tf.import_graph_def(graph)
 
@@ -67,7 +66,7 @@ def test_one_id_however_it_is_written(tmp_path, producer):
     paths = [tf.io.write_graph(graph, str(tmp_path), f"{t}.pb", as_text=t) for t in (False, True)]
     forms = [graph.SerializeToString(deterministic=True), shuffled(graph.SerializeToString())]
     assert graph.library.function and forms[0] != forms[1]
-    found = {*map(tfe.compute_fingerprint, paths), *(fingerprint_and_effects(f)[0] for f in forms)}
+    found = {*map(tfe.compute_fingerprint, paths), *(fingerprint_of(f, tmp_path) for f in forms)}
     assert len(found) == 1
     checkpoint = tf.train.Checkpoint(module).write(str(tmp_path / "ckpt"))
     assert tfe.origin(paths[1], checkpoint).ok

@@ -7,10 +7,9 @@ import pytest
 
 import tf_fingerprint_ext as tfe
 from tests.kind_files import PUBLIC, problem_of
+from tests.kinds.tflite.test_tflite_files import tar_of
 from tests.support import RELEASE, ROOT, cli, python
 from tf_fingerprint_ext.formats import wire
-from tf_fingerprint_ext.formats.graph_text import from_text
-from tf_fingerprint_ext.kinds.graph_def.frozen_graph import fingerprint_and_effects
 from tf_fingerprint_ext.kinds.locating import locate
 from tf_fingerprint_ext.kinds.reading import read_model
 from tf_fingerprint_ext.models.summary import Summary, TensorSpec
@@ -30,8 +29,8 @@ def written(path, content):
     return path
 
 
-def of_text(text):
-    return fingerprint_and_effects(from_text(text.encode()))[0]
+def fingerprint_of(content, folder):
+    return tfe.compute_fingerprint(written(folder / "given.pb", content))
 
 
 @pytest.mark.parametrize("name", IDS)
@@ -77,9 +76,9 @@ print(tfe.compute_fingerprint(sys.argv[1]).id, {"tensorflow", "numpy"} & set(sys
     ],
     ids=lambda value: str(value)[-24:],
 )
-def test_what_an_edit_changes(text, old, new, changed):
+def test_what_an_edit_changes(text, old, new, changed, tmp_path):
     assert old in text
-    a, b = of_text(text), of_text(text.replace(old, new))
+    a, b = fingerprint_of(text, tmp_path), fingerprint_of(text.replace(old, new), tmp_path)
     assert [part for part in PARTS if getattr(a, part) != getattr(b, part)] == changed
     assert (a.id == b.id) == (not changed)
 
@@ -121,6 +120,17 @@ def test_a_file_that_is_both_text_and_binary_is_refused(tmp_path):
     assert problem_of(written(tmp_path / "both.pb", both)).kind == "unsupported"
 
 
+def test_a_graph_that_is_also_an_archive_keeps_an_id_of_its_own(tmp_path):
+    def node(device):  # Its op is not spelled as TensorFlow's are, so it does not mark a graph.
+        return wire.delimited(1, b"\x0a\x01a\x12\x01f" + wire.delimited(4, device))
+
+    start = node(bytes(10227)).rstrip(b"\0")
+    both = tar_of((start.decode(errors="surrogateescape"), b""), ("dense.pb", BINARY))
+    both = both[: len(start) + 10227].ljust(len(start) + 10227, b"\0")
+    assert both == node(both[len(start) :])
+    assert fingerprint_of(both, tmp_path).id != IDS["dense.pb"]
+
+
 def test_what_it_says_of_itself():
     model = read_model(locate(GRAPHS / "dense.pb"))
     inputs, outputs = TensorSpec("x", "float32", (None, 2)), TensorSpec("y", "float32", None)
@@ -140,17 +150,29 @@ def test_a_graph_with_variables_gets_a_note(tmp_path):
     assert "it is not frozen" in " ".join(cli("show", path).out.split())
 
 
-def test_effects_in_a_file_and_in_memory(tmp_path):
+def test_effects(tmp_path):
     text = DENSE + 'node { name: "leak" op: "ReadFile" input: "x" }'
     path = written(tmp_path / "g.pbtxt", text)
     assert cli("verify", GRAPHS / "dense.pb", "--deny", "all").code == 0
     run = cli("verify", path, "--deny", "file-read")
     assert run.code == 1 and "ReadFile in node 'leak'" in run.out + run.err
-    found, effects = fingerprint_and_effects(from_text(text.encode()))
-    assert found == tfe.compute_fingerprint(path)
-    assert [(effect.kind, effect.op) for effect in effects] == [("file-read", "ReadFile")]
-    with pytest.raises(tfe.FingerprintMismatchError, match="truncated"):
-        fingerprint_and_effects(BINARY[:150])
+
+
+@pytest.mark.parametrize(
+    ("text", "old", "new", "code"),
+    [
+        (DENSE, "float_val: 0.5", "float_val: nan", 1),
+        (DENSE, "2 } } float_val: 0.5", "1 } } float_val: nan", 1),
+        (DENSE, "2 } } float_val: 0.5", "9000 } } float_val: nan", 1),  # Too long for a weight.
+        (DENSE, "2 } } float_val: 0.5", "9000 } } float_val: 0.5", 0),
+        (DENSE.replace("BiasAdd", "Maximum"), "2 } } float_val: 0.5", "1 } } float_val: nan", 0),
+    ],
+    ids=range(5),
+)
+def test_verify_finds_nans_however_they_are_stored(tmp_path, text, old, new, code):
+    assert old in text
+    run = cli("verify", written(tmp_path / "g", text.replace(old, new)), "--fail-on", "nonfinite")
+    assert run.code == code == ("NaN" in run.out)
 
 
 def test_approve_promote_and_lock(tmp_path):

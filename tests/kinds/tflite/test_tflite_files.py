@@ -1,7 +1,9 @@
 """TFLite files in each command: damaged ones, their effects and weights, and among older kinds."""
 
+import io
 import shutil
 import struct
+import tarfile
 import zipfile
 from array import array
 
@@ -35,7 +37,53 @@ def test_it_is_told_by_its_content(name, tmp_path):
 def test_what_keras_would_open_too_gets_no_id(tmp_path):
     (tmp_path / "m.keras").write_bytes(INT8.read_bytes() + (KINDS / "keras3.keras").read_bytes())
     run = cli("show", tmp_path / "m.keras")
-    assert run.code == 2 and "a model of another format at once" in run.err
+    assert run.code == 1 and "a file of another format at once" in run.err
+
+
+def tar_of(*members):
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w", format=tarfile.USTAR_FORMAT) as archive:
+        for name, data in members:
+            member = tarfile.TarInfo(name)
+            member.size = len(data)
+            archive.addfile(member, io.BytesIO(data))
+    return packed.getvalue()
+
+
+def inside_a_tar(runs, packed):
+    """The first member's name is the head of the flatbuffer that this member holds."""
+    root = struct.pack("<I", 512 + struct.unpack_from("<I", runs)[0])
+    return tar_of((root.decode() + "TFL3", bytes(8) + runs[8:]), ("approved.tflite", packed))
+
+
+@pytest.mark.parametrize("name", ["m.tflite", "model"])
+@pytest.mark.parametrize("other", ["tar", "keras"])
+def test_a_second_format_does_not_hide_a_model_from_a_list(tmp_path, name, other):
+    listed, served, runs = tmp_path / "approved", tmp_path / "served", INT8.read_bytes()
+    assert cli("approve", DENSE, "--list", listed).code == 0
+    served.mkdir()
+    shutil.copy(DENSE, served)
+    keras = runs + (KINDS / "keras3.keras").read_bytes()
+    (served / name).write_bytes(inside_a_tar(runs, DENSE.read_bytes()) if other == "tar" else keras)
+    assert cli("scan", served, "--approved", listed).code == 1
+    assert kinds(tfe.verify(served / name, approved=listed)) == {name: "unsupported"}
+
+
+def test_an_archive_whose_first_name_spells_the_identifier(tmp_path):
+    (tmp_path / "download").write_bytes(tar_of(("for_TFL3/m.tflite", DENSE.read_bytes())))
+    assert tfe.compute_fingerprint(tmp_path / "download") == tfe.compute_fingerprint(DENSE)
+
+
+@pytest.mark.parametrize("kept", ["bias", "nothing"])
+def test_a_lone_nan_counts_if_it_is_a_bias(tmp_path, kept):
+    def edit(model):
+        bias = model.input(FC, 2)
+        bias.update(shape=array("i", [1]), buffer=model.store(struct.pack("<f", float("nan"))))
+        if kept == "nothing":
+            model.op(FC)["inputs"][2] = -1
+
+    run = cli("verify", edited("dense", edit, tmp_path / "m"), "--fail-on", "nonfinite")
+    assert run.code == ("1 NaN in FULLY_CONNECTED#0/bias" in run.out) == (kept == "bias")
 
 
 def test_it_says_what_it_holds():

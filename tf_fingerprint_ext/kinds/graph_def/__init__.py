@@ -10,12 +10,14 @@ from tf_fingerprint_ext.formats.window import window_in
 from tf_fingerprint_ext.kinds import damage
 from tf_fingerprint_ext.kinds.kind import Kind, Sighting
 from tf_fingerprint_ext.models.model import Model, Place
+from tf_fingerprint_ext.storage import archives
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.storage.tree import Entry, Listing, Tree
 
 # Any protobuf message may have these, so they only say which files are worth a look.
 _SUFFIXES = (".pb", ".pbtxt")
 _OF_A_TRAINING_RUN = "graph.pbtxt"
+_FIRST_TAGS = (b"\x0a", b"\x12")  # Of a node and of the library.
 
 
 class GraphDefKind(Kind):
@@ -30,8 +32,12 @@ class GraphDefKind(Kind):
         if entry is None or entry.kind != "file":
             return None
         folder, name = tree.split()
-        is_ours = graph_bytes.first_ops(_head(folder, name, entry)) or (
-            _is_named_so(name) and _is_failed_download(Snapshot(folder, {name: entry}), name)
+        head = _head(folder, name, entry)
+        is_ours = (
+            graph_bytes.first_ops(head)
+            # A graph can be a tar archive too, and must not pass for a model that is packed in it.
+            or (head.startswith(_FIRST_TAGS) and archives.format_of(head))
+            or (_is_named_so(name) and _is_failed_download(Snapshot(folder, {name: entry}), name))
         )
         return Place(self.name, folder, name) if is_ours else None
 

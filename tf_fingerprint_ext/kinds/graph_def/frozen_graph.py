@@ -1,10 +1,9 @@
-"""Reads a frozen graph, from a file or from memory."""
+"""Reads a frozen graph."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tf_fingerprint_ext.errors import ProblemError, problems_raised
-from tf_fingerprint_ext.fingerprint import Fingerprint
 from tf_fingerprint_ext.formats import graph_bytes
 from tf_fingerprint_ext.graph import ops
 from tf_fingerprint_ext.kinds import damage
@@ -16,7 +15,7 @@ from tf_fingerprint_ext.models.summary import Summary
 from tf_fingerprint_ext.scheme import rules
 from tf_fingerprint_ext.scheme.bare_graph import BareGraph, identify_graph
 from tf_fingerprint_ext.storage.snapshot import Snapshot
-from tf_fingerprint_ext.support import collector, limits
+from tf_fingerprint_ext.support import limits
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -73,17 +72,3 @@ def read(place: Place, snapshot: Snapshot) -> FrozenGraph:
         forms=[graph.form],
         graph=graph,
     )
-
-
-@collector.paused()
-def fingerprint_and_effects(
-    serialized: bytes, label: str = "<GraphDef>"
-) -> tuple[Fingerprint, list[Effect]]:
-    """Those of the file that holds this binary GraphDef, whichever backend serialized it.
-
-    Raises:
-        FingerprintMismatchError: the bytes are no sound GraphDef. `label` is its path.
-    """
-    with problems_raised(label):
-        graph = identify_graph(serialized)
-        return graph.fingerprint, find_effects([graph.form])

@@ -2,12 +2,12 @@
 
 from types import MappingProxyType
 
-from tf_fingerprint_ext.errors import MalformedError
 from tf_fingerprint_ext.fingerprint import TFLITE
 from tf_fingerprint_ext.formats import foreign
-from tf_fingerprint_ext.formats.window import Window, window_in
+from tf_fingerprint_ext.formats.window import window_in
 from tf_fingerprint_ext.kinds.kind import Kind
 from tf_fingerprint_ext.models.model import Model, Place
+from tf_fingerprint_ext.storage import archives
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.storage.tree import Entry, Listing, Tree
 
@@ -31,9 +31,11 @@ class TfliteKind(Kind):
         head = window.read(0, foreign.HEAD_BYTES)
         # A name decides only where the content is damaged.
         is_named = name.lower().endswith(_SUFFIX) and not foreign.what_it_is(window)
-        if not (foreign.is_tflite(head) or is_named) or _opens_as_another(window, head):
-            return None
-        return Place(TFLITE, folder, name)
+        is_ours = foreign.is_tflite(head) or is_named
+        if archives.format_of(head):
+            # A member's name can spell the identifier too. Only a root in the file makes it run.
+            is_ours = foreign.is_tflite(head) and int.from_bytes(head[:4], "little") < window.size
+        return Place(TFLITE, folder, name) if is_ours else None
 
     def may_own(self, name: str, head: bytes) -> bool:
         return foreign.is_tflite(head)
@@ -42,18 +44,6 @@ class TfliteKind(Kind):
         from tf_fingerprint_ext.kinds.tflite import tflite_reading
 
         return tflite_reading.read(place, snapshot)
-
-
-def _opens_as_another(window: Window, head: bytes) -> bool:
-    """Some formats need not begin at the first byte, and this ID would not vouch for them."""
-    from tf_fingerprint_ext.formats import hdf5, keras_zip
-
-    if foreign.is_archive(head) or foreign.is_table(window):
-        return True
-    try:
-        return hdf5.find_signature(window) is not None or keras_zip.is_keras(window)
-    except MalformedError:
-        return True
 
 
 KIND = TfliteKind()

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from tf_fingerprint_ext.errors import MalformedError, Problem, ProblemError, UnsupportedError
-from tf_fingerprint_ext.formats import foreign, keras_zip, layout
+from tf_fingerprint_ext.formats import foreign, hdf5, keras_zip, layout
 from tf_fingerprint_ext.formats.flatbuffer import Extent
 from tf_fingerprint_ext.formats.tflite_file import TfliteFile, read_tflite
 from tf_fingerprint_ext.formats.window import Window, window_on
@@ -14,7 +14,12 @@ from tf_fingerprint_ext.scheme import hashing, tflite_id
 from tf_fingerprint_ext.scheme.digests import FileDigest
 from tf_fingerprint_ext.scheme.encoding import digest
 from tf_fingerprint_ext.scheme.tflite_id import Surroundings, TfliteForm
+from tf_fingerprint_ext.storage import archives
 from tf_fingerprint_ext.storage.snapshot import Snapshot
+
+
+class TwoFormatsError(UnsupportedError):
+    remedy = "No converter writes such a file, so do not load it."
 
 
 def read(place: Place, snapshot: Snapshot) -> TfliteModel:
@@ -22,8 +27,11 @@ def read(place: Place, snapshot: Snapshot) -> TfliteModel:
     damage.require(snapshot, name)
     snapshot = snapshot.nearby()
     window = window_on(snapshot, name)
-    if not foreign.is_tflite(window.read(0, foreign.HEAD_BYTES)):
+    head = window.read(0, foreign.HEAD_BYTES)
+    if not foreign.is_tflite(head):
         raise MalformedError("it does not begin as a TFLite file does")
+    if _opens_as_another(window, head):
+        raise TwoFormatsError("it is a TFLite model and a file of another format at once")
     file = read_tflite(window)
     extents = sorted({*file.extents, *_gaps(file.extents, 0, window.size)})
     spans = [hashing.Span(name, *extent) for extent in extents]
@@ -45,6 +53,13 @@ def read(place: Place, snapshot: Snapshot) -> TfliteModel:
         around=around,
         archive=archive,
     )
+
+
+def _opens_as_another(window: Window, head: bytes) -> bool:
+    """Some formats need not begin at the first byte, and this ID would not vouch for them."""
+    if archives.format_of(head) or foreign.is_table(window):
+        return True
+    return hdf5.find_signature(window) is not None or keras_zip.is_keras(window)
 
 
 def _gaps(extents: Iterable[Extent], start: int, end: int) -> Iterator[Extent]:
