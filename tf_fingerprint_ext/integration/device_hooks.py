@@ -3,6 +3,7 @@
 LiteRT runs without TensorFlow, so nothing here may import it.
 """
 
+import copy
 from collections.abc import Callable
 from contextvars import ContextVar
 from functools import partial
@@ -52,8 +53,9 @@ def _import_graph(call: Call) -> Any:
     is_a_body = not call.get("validate_colocation_constraints", True)
     if is_a_body or _is_inside_tensorflow.get() or not hasattr(call.path, "SerializeToString"):
         return call.run()
-    content = GivenBytes("<graph_def>", call.path.SerializeToString())  # The import changes it.
-    return guard_load(lambda _: call.run(), content, _GRAPH)[0]
+    # An import adds defaults to its argument, which would then be refused. So it gets a copy.
+    content = GivenBytes("<graph_def>", call.path.SerializeToString())
+    return guard_load(lambda _: call.run_on(copy.deepcopy(call.path)), content, _GRAPH)[0]
 
 
 def _with_a_graph_of_its_own(call: Call) -> Any:
