@@ -79,3 +79,11 @@ def test_a_frozen_graph(sources, tmp_path, name):
     assert compare_outputs(tmp_path / name, sources[1]).verdict == "failed"
     with pytest.raises(UsageError, match="which tensors are its outputs"):
         compare_outputs(sources[0], tmp_path / "unclear.pb")
+
+
+def test_a_wide_default_tolerance_does_not_pass_a_constant(tmp_path):
+    m = module(w=FIRST)
+    serve(m, lambda x: x @ m.w + 1000, str(tmp_path / "m"), tf.TensorSpec([None, 32], name="x"))
+    lite = convert(tmp_path / "m", tmp_path / "m.tflite", "int8")
+    found = compare_outputs(tmp_path / "m", lite)
+    assert found.verdict == "undecided" and "a constant would pass too" in found.reasons[0]

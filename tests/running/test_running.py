@@ -274,3 +274,15 @@ def test_signatures_records_and_trust(tmp_path):
     parsing = *both, "--trust", "--signature=parse"
     assert cli(*parsing).code == 2
     assert cli(*parsing, "--inputs", tmp_path / "data", "--json").json["rows"] == 3
+
+
+def test_an_output_that_blows_up_at_one_scale_hides_nothing():
+    assert compare_outputs(traced(tf.exp), traced(lambda x: tf.exp(x / 2) ** 2))
+    assert compare_outputs(traced(tf.exp), traced(lambda x: tf.exp(x) + 1)).verdict == "failed"
+
+
+def test_a_dead_model_does_not_pass_because_a_class_is_rare():
+    rows = np.array([[0.9]] + [[0.1]] * 39, "float32")
+    found = compare_outputs(lambda x: x, lambda x: x * 0, inputs=rows, min_agreement=0.95)
+    assert (found.verdict, found.outputs[0].agreement) == ("undecided", 0.975)
+    assert found.reasons[0].startswith("the new model gives one class for every row")

@@ -201,10 +201,7 @@ def _compare(
                 notes += trials.require_telling(stored, asked.tolerance)
             if runner is None:
                 raise failure or RunError("fails to load")
-            strictness = asked
-            if asked == Strictness(None):
-                strictness = Strictness(max(stored.tolerance, runner.tolerance))
-            found = trials.hold(stored, runner, strictness)
+            found = trials.hold(stored, runner, asked)
             if not found and found.worst_row is not None and not isinstance(old, Probe):
                 with _as_reference():  # Chance may show on only some inputs.
                     worst = trials.batch_of(stored, found.worst_row)

@@ -1,6 +1,7 @@
 """Measures how far one output of a model is from another's."""
 
 import math
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -31,9 +32,17 @@ class Series(NamedTuple):
         return self.arrays[0].dtype.kind not in "fc"
 
     def magnitude(self) -> float:
-        if self.arrays[0].dtype == object:
-            return 1.0
-        return max(float(np.abs(_wide(a[np.isfinite(a)])).max(initial=0)) for a in self.arrays)
+        return max(map(_magnitude, self.arrays))
+
+    def yardsticks(self, is_generated: bool) -> list[float]:
+        """The magnitude against which each batch's differences count.
+
+        Inputs at the largest generated scale can blow an output up, as `exp` does, and that must
+        not hide a difference in the other batches. The median is a floor, against rounding.
+        """
+        sizes = [_magnitude(array) for array in self.arrays]
+        floor = statistics.median(sizes) if is_generated and not self.is_exact else 0
+        return [max(size, floor) for size in sizes] if floor else [max(sizes)] * len(sizes)
 
     def by_row(self, array: Array, batch: int) -> Array:
         """A line for each row of inputs, or one for all if the output has no axis for them."""
@@ -41,24 +50,33 @@ class Series(NamedTuple):
         return array.reshape(rows, array.size // rows)
 
 
+def _magnitude(array: Array) -> float:
+    if array.dtype == object:
+        return 1.0
+    return float(np.abs(_wide(array[np.isfinite(array)])).max(initial=0))
+
+
 def _wide(array: Array) -> Array:
     return array.astype(np.result_type(array.dtype, np.float64))
 
 
 def score(
-    name: str, old: Series, new: Sequence[Array], strictness: Strictness, magnitude: float
+    name: str, old: Series, new: Sequence[Array], strictness: Strictness, is_generated: bool = False
 ) -> tuple[OutputDifference, str]:
     """The figures, and the reason why they do not pass, if they do not."""
-    largest, worst_row, first_row = 0.0, None, 0
+    largest, error, worst_row, first_row = 0.0, 0.0, None, 0
+    yardsticks = old.yardsticks(is_generated)
     for batch, (a, b) in enumerate(zip(old.arrays, new, strict=True)):
         if a.shape != b.shape or (a.dtype == object) != (b.dtype == object):
             was, now = (spec_text(spec_of(name, array)) for array in (a, b))
             return OutputDifference(name, math.inf, None, False, first_row), f"{was} became {now}"
         gaps = old.by_row(_gaps(a, b), batch).max(axis=1, initial=0)
-        if gaps.max() > largest:
-            largest, worst_row = float(gaps.max()), first_row + int(gaps.argmax())
+        gap, yardstick = float(gaps.max()), yardsticks[batch]
+        share = gap / yardstick if yardstick else math.inf if gap else 0.0
+        if share > error:
+            error, worst_row = share, first_row + int(gaps.argmax())
+        largest = max(largest, gap)
         first_row += old.rows[batch]
-    error = largest / magnitude if magnitude else math.inf if largest else 0.0
     agreement = _agreement(old, new)
     least, tolerance, reason = strictness.min_agreement, strictness.tolerance, ""
     if not old.is_exact and math.isinf(largest):

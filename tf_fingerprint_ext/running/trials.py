@@ -118,18 +118,23 @@ def require_steady(
     for name in probe.outputs[0]:
         first = Series([probe.outputs[b][name] for b in batches], [rows[b] for b in batches])
         second = [outputs.get(name, np.empty(0)) for outputs in again]
-        if not scoring.score(name, first, second, strictness, first.magnitude())[0].passed:
+        if not scoring.score(name, first, second, strictness)[0].passed:
             raise RunError(
                 f"disagrees with itself: {quoted(name)} changes when the same inputs are run "
                 "again, so the model is random or keeps state. Use a form of it that does neither"
             )
 
 
+def _moving(probe: Probe, by: float) -> list[str]:
+    return [name for name in probe.outputs[0] if scoring.varies(_series(probe, name), by)]
+
+
 def require_telling(probe: Probe, tolerance: float | None) -> list[str]:
     """Two dead models would agree. Returns a note on the outputs that show nothing."""
     by = TOLERANCE if tolerance is None else min(tolerance, TOLERANCE)
-    flat = [name for name in probe.outputs[0] if not scoring.varies(_series(probe, name), by)]
-    if len(flat) == len(probe.outputs[0]):
+    moving = _moving(probe, by)
+    flat = [name for name in probe.outputs[0] if name not in moving]
+    if not moving:
         remedy = _GIVE_INPUTS + _on_strings(probe.inputs) if probe.generated else "Vary the inputs"
         raise RunError(f"gives only NaNs or one constant, whatever the input. {remedy}")
     notes = [f"The inputs do not move {some([*map(quoted, flat)])}."] if flat else []
@@ -141,6 +146,8 @@ def require_telling(probe: Probe, tolerance: float | None) -> list[str]:
 
 def hold(probe: Probe, runner: Runner, strictness: Strictness) -> OutputComparison:
     """Raises RunError if the new model fails, and InconclusiveError if nothing can be said."""
+    if is_default := strictness == Strictness(None):
+        strictness = Strictness(max(probe.tolerance, runner.tolerance))
     fed = _input_names(probe, runner)
     probe, notes = _within_ranges(probe, _ranges(runner, fed.names))
     inputs = [{new: batch[old] for old, new in fed.names.items()} for batch in probe.inputs]
@@ -160,9 +167,10 @@ def hold(probe: Probe, runner: Runner, strictness: Strictness) -> OutputComparis
     differences = []
     for name, partner in paired.names.items():
         old, new = _series(probe, name), [batch.get(partner, np.empty(0)) for batch in outputs]
-        difference, reason = scoring.score(name, old, new, strictness, old.magnitude())
+        difference, reason = scoring.score(name, old, new, strictness, probe.generated)
         differences.append(difference)
         reasons += [reason] * bool(reason)
+    doubts = []
     if not reasons:
         own = replace(
             probe,
@@ -170,7 +178,13 @@ def hold(probe: Probe, runner: Runner, strictness: Strictness) -> OutputComparis
             outputs=[{n: b[n] for n in paired.names.values()} for b in outputs],
         )
         require_steady(runner, own, _repeats(probe), strictness.tolerance)
-    doubts = [] if reasons or strictness.tolerance is not None else list(_doubts(probe))
+        if strictness.tolerance is None:
+            doubts = list(_doubts(probe, "old")) or list(_doubts(own, "new"))
+        elif is_default and not _moving(probe, strictness.tolerance):
+            doubts = [
+                f"the inputs move no output by more than the tolerance of {strictness.tolerance:g}"
+                ", so a constant would pass too. Vary the inputs, or give a smaller --tolerance"
+            ]
     if unpaired:
         notes.append(f"Only the new model gives {some([*map(quoted, unpaired)])}.")
     if reasons and probe.generated and max(probe.tolerance, runner.tolerance) > TOLERANCE:
@@ -239,8 +253,8 @@ def _within_ranges(
     raise InconclusiveError(f"the generated inputs lie {beyond}. {_GIVE_INPUTS}")
 
 
-def _doubts(probe: Probe) -> Iterator[str]:
-    """Why agreement alone does not settle it."""
+def _doubts(probe: Probe, side: str) -> Iterator[str]:
+    """Why agreement alone does not settle it. Where a class is rare, a dead model agrees well."""
     seen = 0
     for name in probe.outputs[0]:
         series = _series(probe, name)
@@ -250,7 +264,7 @@ def _doubts(probe: Probe) -> Iterator[str]:
             return
         seen += scoring.varies(Series(classes, series.rows), 0)
     if not seen:
-        yield "the old model gives one class for every row. Vary the inputs, or add --tolerance"
+        yield f"the {side} model gives one class for every row. Vary the inputs, or add --tolerance"
 
 
 def _input_at(probe: Probe, row: int) -> dict[str, str]:
