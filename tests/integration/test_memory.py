@@ -350,3 +350,43 @@ def test_a_failed_load_weights_ends_the_fingerprint(keras, tmp_path):
     with tfe.install(keras_files=True), pytest.raises(ValueError):
         model.load_weights(path)
     assert model.fingerprint is None
+
+
+def test_variables_that_keras_3_misses_in_a_list_or_a_module(keras3, tmp_path, caplog):
+    class Holder(keras3.layers.Layer):
+        def build(self, shape):
+            self.scales, self.part = [tf.Variable(2.0)], tf.Module()
+            self.part.shift = tf.Variable(3.0)
+
+        def call(self, x):
+            return x * self.scales[0] + self.part.shift
+
+    tfe.save_model(chain(keras3, Holder(name="holder")), tmp_path / "m.keras")
+    assert "lacks 2 weights of the model: 'holder/scales', 'holder/part'" in caplog.text
+
+
+def test_layers_that_a_config_forgets_are_named(keras, tmp_path, caplog):
+    class Stack(keras.layers.Layer):
+        def __init__(self, depth=1, **options):
+            super().__init__(**options)
+            self.steps = [keras.layers.Dense(3) for _ in range(depth)]
+
+        def get_config(self):
+            return {"name": self.name}
+
+        def call(self, x):
+            for step in self.steps:
+                x = step(x)
+            return x
+
+    for depth in (1, 2):
+        tfe.save_model(chain(keras, Stack(depth)), tmp_path / "m.keras")
+        tfe.load_model(tmp_path / "m.keras", custom_objects={"Stack": Stack})
+        assert ("which the model has no layer for" in caplog.text) == (depth == 2)
+
+
+def test_a_model_that_is_only_a_lookup_can_be_verified(keras3, tmp_path):
+    words = keras3.layers.StringLookup(vocabulary=["a"], output_mode="tf_idf", idf_weights=[2.0])
+    model = keras3.Sequential([keras3.Input((1,), dtype="string"), words])
+    tfe.save_model(model, tmp_path / "m.keras")
+    assert verify_loaded(model, against=tmp_path / "m.keras").ok

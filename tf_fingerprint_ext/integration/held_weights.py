@@ -20,6 +20,8 @@ from tf_fingerprint_ext.support import workers
 _DTYPE_NUMBERS = {dtypes.name(number): number for number in range(1, 34)}
 # Seeds and the state of a stateful RNN change whenever the model runs.
 _RUNNING_STATE = re.compile(r"(.*/)?(seed_generator_state|rnn_state|StateVar)(_\d+)?(:0)?")
+# The attributes in which TensorFlow lists a layer's other attributes once more.
+_TRACKING = ("_self_", "_tracked")
 _WINDOW_BYTES = 4 * hashing.CHUNK_BYTES
 _BATCH_BYTES = 32 * hashing.CHUNK_BYTES  # Of small weights, which are hashed side by side.
 
@@ -109,8 +111,32 @@ def _of_keras(model: Any) -> Iterator[HeldWeight]:
     for layer in layers:
         if is_keras3(layer) and not is_from_keras(type(layer)):
             for attribute, value in vars(layer).items():
-                if _is_tf_variable(value):  # Keras 3 neither lists nor trains it.
-                    yield HeldWeight(f"{layer.name}/{attribute}", value, False, layer)
+                if attribute.startswith(_TRACKING):
+                    continue
+                for variable in _bare_variables(value):  # Keras 3 neither lists nor trains it.
+                    yield HeldWeight(f"{layer.name}/{attribute}", variable, False, layer)
+
+
+def _bare_variables(value: Any) -> Iterator[Any]:
+    """The `tf.Variable`s in an attribute, also within a list, a dict or a `tf.Module`."""
+    tf = sys.modules.get("tensorflow")
+    for part in contents([value]):
+        if _is_tf_variable(part):
+            yield part
+        elif tf and isinstance(part, tf.Module):
+            yield from (weight.variable for weight in _of_trackable(part))
+
+
+def contents(values: list[Any]) -> Iterator[Any]:
+    """The values, and all that the containers among them hold."""
+    seen = {}
+    while values:
+        value = values.pop()
+        if id(value) not in seen:
+            seen[id(value)] = value
+            yield value
+            if isinstance(value, (list, tuple, set, dict)):
+                values += value.values() if isinstance(value, dict) else value
 
 
 def _of_trackable(root: Any) -> Iterator[HeldWeight]:

@@ -1,6 +1,6 @@
 """Which weights a save did not write or a load did not restore, and the likely cause."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -127,7 +127,7 @@ def _hiding_places(root: Any) -> Iterator[tuple[int, str]]:
         if not held.is_keras3(owner) or hasattr(type(owner), "layers"):
             continue
         others = [value for name, value in vars(owner).items() if name != "_layers"]
-        reached = {id(part) for part in _contents(others)}
+        reached = {id(part) for part in held.contents(others)}
         cause = (
             f"The class {quoted(type(owner).__name__)} keeps layers in `self._layers`, which "
             f"Keras reserves and does not save. {_KEEP_IN_A_LIST}"
@@ -137,15 +137,23 @@ def _hiding_places(root: Any) -> Iterator[tuple[int, str]]:
                 yield from ((id(part), cause) for part in held.layers_in(child))
 
 
-def _contents(values: list[Any]) -> Iterator[Any]:
-    seen = set()
-    while values:
-        value = values.pop()
-        if id(value) not in seen:
-            seen.add(id(value))
-            yield value
-            if isinstance(value, (list, tuple, set, dict)):
-                values += value.values() if isinstance(value, dict) else value
+def untaken(model: Any, digests: Digests, tensors: Mapping[bytes, TensorDigest]) -> list[bytes]:
+    """The keys of the file's matrices for which the model has no layer. Keras skips them."""
+    if not model.built or _in_own_format(model):
+        return []
+    in_memory = {digest.digest for digest in digests.values()}
+    # A state that is no weight may be stored too, and a weight may have been cast.
+    variables = [*model.variables, *(v for metric in model.metrics for v in metric.variables)]
+    room = Counter(tuple(v.shape) for v in variables if hasattr(v, "assign"))
+    matrices = {}
+    for key, tensor in tensors.items():
+        first = tensors.get(key.rpartition(b"vars/")[0] + b"vars/0")
+        if first and first.shape and len(tensor.shape) > 1:  # An optimizer begins with its step.
+            matrices[key] = tensor
+    room.subtract(tuple(tensor.shape) for tensor in matrices.values())
+    return [
+        k for k, t in matrices.items() if t.digest not in in_memory and room[tuple(t.shape)] < 0
+    ]
 
 
 def learned_vocabularies(model: Any) -> list[str]:

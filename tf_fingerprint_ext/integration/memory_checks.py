@@ -11,6 +11,7 @@ from tf_fingerprint_ext.errors import FingerprintMismatchError, Problem
 from tf_fingerprint_ext.fingerprint import Fingerprint
 from tf_fingerprint_ext.integration import binding, left_out, tracking
 from tf_fingerprint_ext.integration import held_weights as held
+from tf_fingerprint_ext.integration.accounting import Digests
 from tf_fingerprint_ext.integration.held_weights import HeldWeight
 from tf_fingerprint_ext.integration.left_out import Omissions, find_omissions, problems_of
 from tf_fingerprint_ext.integration.runtime import log, tolerated
@@ -167,6 +168,8 @@ def _account(
         omitted = Omissions()
     else:
         omitted = find_omissions(model, digests, seen.stored_tensors(), lambda: seen.model, before)
+        if not omitted.certain:
+            _warn_of_untaken(model, digests, seen)
     for weight in omitted.certain:
         del digests[weight]
     restored: tracking.IdentityMap[tuple[int, TensorDigest]] = tracking.IdentityMap()
@@ -174,6 +177,20 @@ def _account(
         restored.put(weight.variable, (number, digest))
     names = [weight.name for weight in digests]
     return Baseline(seen.place.path, seen.verdict.fingerprint, {}, restored, names), omitted
+
+
+def _warn_of_untaken(model: Any, digests: Digests, seen: Inspection) -> None:
+    """It is not certain, since the model may never have computed with those layers."""
+    keys = left_out.untaken(model, digests, seen.stored_tensors()) if digests else []
+    if keys := sorted(set(keys).intersection(seen.model.computes_with() if keys else ())):
+        names = seen.model.tensor_names()
+        shown = some([quoted(names.get(key, key)) for key in keys])
+        log(
+            logging.WARNING,
+            f"{printable(seen.place.path)} also holds {shown}, which the model has no layer for. "
+            "Check that it is built as the saved one was, and that `get_config` gives every "
+            "argument of a custom layer.",
+        )
 
 
 def _report(model: Any, omitted: Omissions, file: str, verb: str, cause: str = "") -> list[Problem]:

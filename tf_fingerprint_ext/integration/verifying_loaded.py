@@ -104,7 +104,8 @@ def _compare(
     if wanted and not weights and not held.is_keras(root) and baseline_of(root):
         # Its state is in tables, in seeds or in the reference variables of TensorFlow 1.
         return (), ("The loaded object shows no variables, so nothing was compared.",)
-    digests, notes = _read(weights, bool(wanted))
+    is_weightless = not weights and held.is_keras(root) and root.built  # As a lone lookup is.
+    digests, notes = _read(weights, bool(wanted) and not is_weightless)
     ledger = Ledger(tensors)
     keys = dict(_keys(root, digests, tensors, stored))
     for key in keys.values():
