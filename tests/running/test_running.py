@@ -286,3 +286,55 @@ def test_a_dead_model_does_not_pass_because_a_class_is_rare():
     found = compare_outputs(lambda x: x, lambda x: x * 0, inputs=rows, min_agreement=0.95)
     assert (found.verdict, found.outputs[0].agreement) == ("undecided", 0.975)
     assert found.reasons[0].startswith("the new model gives one class for every row")
+
+
+def test_a_dict_whose_keys_are_not_the_names_of_the_inputs():
+    p, q = keras.Input((2,), name="p"), keras.Input((2,), name="q")
+    model = keras.Model({"z": p, "a": q}, p - q)
+    specs = [tf.TensorSpec([None, 2], name=name) for name in "pq"]
+    exported = traced(lambda p, q: p - q, *specs)
+    assert compare_outputs(model, exported) and compare_outputs(exported, model)
+    assert compare_outputs(model, traced(lambda p, q: q - p, *specs)).verdict == "failed"
+
+
+@pytest.mark.parametrize(
+    ("keys", "names"), [((0, 1), ("user", "item")), (("a", "b"), ("args_0", "args_0_1"))]
+)
+def test_a_subclass_takes_the_inputs_of_the_other_side(keys, names):
+    class Net(keras.Model):
+        def call(self, x):
+            return x[keys[0]] - x[keys[1]]
+
+        def build(self, shapes):
+            self.built = True
+
+    model, rows = Net(), tf.constant(ROWS)
+    model({"b": rows, "a": rows} if "a" in keys else [rows, rows])
+    specs = [tf.TensorSpec([None, 2], name=name) for name in names]
+    assert (found := compare_outputs(traced(lambda a, b: a - b, *specs), model)), found
+
+
+def test_inputs_that_cannot_be_generated_are_asked_for():
+    class Nested(keras.Model):
+        def call(self, x):
+            return x["a"]["b"]
+
+    nested = Nested()
+    nested({"a": {"b": tf.constant(ROWS)}})
+    assert "Give real inputs" in compare_outputs(nested, nested).reasons[0]
+
+
+def test_mixed_precision_gets_the_tolerance_of_its_dtype():
+    half = net(L.Dense(4, dtype="mixed_float16"))
+    found = compare_outputs(net(L.Dense(4)), half)
+    assert found and found.tolerance == 0.01 and found.outputs[0].error > 1e-4
+    assert compare_outputs(net(L.Dense(4), seed=1), half).verdict == "failed"
+
+
+def test_large_batches_give_the_same_outputs_in_a_graph():
+    a, b = keras.Input((4096,), name="a"), keras.Input((4096,), name="b")
+    model = keras.Model({"a": a, "b": b}, L.Dense(2)(L.Subtract()([a, b])))
+    rows = np.random.RandomState(0).normal(size=(2, 50, 4096)).astype("float32")
+    inputs = dict(zip("ab", rows, strict=True))
+    assert compare_outputs(model, lambda a, b: model({"a": a, "b": b}), inputs=inputs)
+    assert not compare_outputs(model, lambda a, b: model({"a": b, "b": a}), inputs=inputs)

@@ -70,8 +70,9 @@ def of_object(obj: Any, options: RunOptions) -> Runner:
     if callable(obj):
         return CallableRunner(obj)
     raise UsageError(
-        f"A {type(obj).__name__} cannot be run. Give a path, a Keras model, a loaded SavedModel, "
-        "a function, or a module with one `tf.function` that has an `input_signature`."
+        f"An object of the type {quoted(type(obj).__name__)} cannot be run. Give a path, a Keras "
+        "model, a loaded SavedModel, a function, or a module with one `tf.function` that has an "
+        "`input_signature`."
     )
 
 

@@ -1,6 +1,7 @@
 """Runs a Keras model of either line."""
 
 import contextlib
+import functools
 import importlib
 import importlib.util
 import sys
@@ -9,15 +10,25 @@ from typing import Any
 
 from tf_fingerprint_ext.models.summary import TensorSpec
 from tf_fingerprint_ext.running import function_runner
+from tf_fingerprint_ext.running.pairing import pair_names
 from tf_fingerprint_ext.running.runner import (
+    COARSE_TOLERANCE,
+    FLOAT16_TOLERANCE,
+    TOLERANCE,
     Batch,
     Runner,
     RunOptions,
     Vocabulary,
-    in_counting_order,
     named_outputs,
+    numpy_dtype,
+    row_count,
+    spec_of,
 )
 from tf_fingerprint_ext.support.optional import tensorflow
+
+_TOLERANCES = {"float16": FLOAT16_TOLERANCE, "bfloat16": COARSE_TOLERANCE}
+# A graph runs faster than eager calls do, but only large batches repay its tracing.
+_TRACED_ELEMENTS, _TRACED_ROWS = 2**18, 16
 
 
 def load(path: str, options: RunOptions) -> Runner:
@@ -42,12 +53,20 @@ def package_of(model: object) -> str | None:
     return next((package for package in bases if package in ("keras", "tf_keras")), None)
 
 
+def _is_shape(value: Any) -> bool:
+    is_sequence = value is not None and not isinstance(value, Mapping)
+    return is_sequence and all(size is None or isinstance(size, int) for size in value)
+
+
 class KerasRunner(Runner):
     def __init__(self, model: Any) -> None:
         self._model, self._tf = model, tensorflow("Running a Keras model")
         package = package_of(model) or "keras"
         version = sys.modules[package].__version__
         self.libraries = {"tensorflow": self._tf.__version__, package: version}
+        self.tolerance = max(
+            _TOLERANCES.get(layer.compute_dtype, TOLERANCE) for layer in self._layers()
+        )
         self._structure = None
         # A Sequential model keeps its structure in the Functional one that it wraps.
         inner = getattr(model, "_functional", None) or model
@@ -61,7 +80,9 @@ class KerasRunner(Runner):
     def _specs(self, tensors: list[Any]) -> tuple[TensorSpec, ...]:
         given = self._structure.items() if isinstance(self._structure, Mapping) else ()
         keys = {id(tensor): str(key) for key, tensor in given}
-        self._names = {id(t): keys.get(id(t), t.name.partition(":")[0]) for t in tensors}
+        own = {id(t): t.name.partition(":")[0] for t in tensors}
+        self._names = own | keys
+        self.aliases = {self._names[number]: name for number, name in own.items()}
         return tuple(
             TensorSpec(self._names[id(t)], getattr(t.dtype, "name", t.dtype), tuple(t.shape))
             for t in tensors
@@ -71,32 +92,65 @@ class KerasRunner(Runner):
         """A subclass remembers the shapes that it was built for, but no dtype."""
         if self.inputs:
             return self.inputs
-        shapes = (self._model.get_build_config() or {}).get("input_shape")
+        shapes = self._built_for()
         if not shapes:
             return None
-        if not isinstance(shapes, Mapping):
-            several = not isinstance(shapes[0], (int, type(None)))
-            shapes = {f"input_{i}": s for i, s in enumerate(shapes if several else [shapes])}
+        if isinstance(shapes, Mapping):
+            shapes = dict(sorted(shapes.items()))  # As an export numbers them.
+        else:
+            shapes = {
+                f"input_{i}": s for i, s in enumerate([shapes] if _is_shape(shapes) else shapes)
+            }
+        if not all(map(_is_shape, shapes.values())):
+            return None
         return tuple(TensorSpec(n, "float32", (None, *shape[1:])) for n, shape in shapes.items())
+
+    def _built_for(self) -> Any:
+        return (self._model.get_build_config() or {}).get("input_shape")
 
     def call(self, batch: Batch) -> Batch:
         fed = {name: self._tf.constant(array) for name, array in batch.items()}
         if self.inputs:
             given = self._tf.nest.map_structure(lambda t: fed[self._names[id(t)]], self._structure)
         else:
-            given = self._as_built(fed)
-        result = self._model(given, training=False)
+            given = self._as_built(fed, batch)
+        is_large = sum(array.size for array in batch.values()) >= _TRACED_ELEMENTS
+        if is_large and (row_count(batch) or 0) >= _TRACED_ROWS and self._traced:
+            result = self._traced(given)
+        else:
+            result = self._model(given, training=False)
         outputs = named_outputs(result)
         names = self._output_names
         if isinstance(result, Mapping) or len(set(names)) != len(outputs):
             return outputs
         return dict(zip(names, outputs.values(), strict=False))
 
-    def _as_built(self, fed: dict[str, Any]) -> Any:
-        shapes = (self._model.get_build_config() or {}).get("input_shape")
-        if isinstance(shapes, Mapping) or (not shapes and len(fed) > 1):
+    @functools.cached_property
+    def _traced(self) -> Any:
+        """The model as a graph, as `predict` runs it. None if custom code may not trace."""
+        classes = [type(layer) for layer in self._layers()]
+        is_plain = all(
+            cls.__module__.startswith(("keras.", "tf_keras.")) and cls.__name__ != "Lambda"
+            for cls in classes
+        )
+        backend = sys.modules[package_of(self._model) or "keras"].backend.backend()
+        if not (self.inputs and is_plain and backend == "tensorflow"):
+            return None
+        specs = self._tf.nest.map_structure(
+            lambda t: self._tf.TensorSpec(t.shape, numpy_dtype(getattr(t.dtype, "name", t.dtype))),
+            self._structure,
+        )
+        return self._tf.function(lambda x: self._model(x, training=False), input_signature=[specs])
+
+    def _as_built(self, fed: dict[str, Any], batch: Batch) -> Any:
+        shapes = self._built_for()
+        if isinstance(shapes, Mapping):
+            given = [spec_of(name, array) for name, array in batch.items()]
+            keys = pair_names(given, self.likely_inputs() or (), "inputs").names
+            return {keys.get(name, name): value for name, value in fed.items()}
+        if not shapes and len(fed) > 1:
             return fed
-        values = [fed[name] for name in in_counting_order(fed)]
+        values = list(fed.values())
         return values if len(values) > 1 else values[0]
 
     def table_sizes(self) -> set[int]:
@@ -105,7 +159,7 @@ class KerasRunner(Runner):
     def vocabulary(self) -> Vocabulary:
         lookups = (layer for layer in self._layers() if hasattr(layer, "get_vocabulary"))
         return {
-            (str(key).encode() if isinstance(key, (str, bytes)) else int(key), index)
+            (self._tf.compat.as_bytes(key) if isinstance(key, (str, bytes)) else int(key), index)
             for layer in lookups
             for index, key in enumerate(layer.get_vocabulary())
         }

@@ -11,6 +11,8 @@ from tf_fingerprint_ext.comparison.weights.decoding import Array
 from tf_fingerprint_ext.errors import MissingTensorFlowError
 from tf_fingerprint_ext.models.summary import TensorSpec
 from tf_fingerprint_ext.running.runner import (
+    COARSE_TOLERANCE,
+    FLOAT16_TOLERANCE,
     STRING,
     TOLERANCE,
     Batch,
@@ -21,9 +23,6 @@ from tf_fingerprint_ext.running.runner import (
     pick_signature,
 )
 from tf_fingerprint_ext.support.optional import tensorflow
-
-# Sound conversions differ from their source by up to 3e-3 and 7e-2.
-_FLOAT16_TOLERANCE, _QUANTIZED_TOLERANCE = 1e-2, 0.1
 
 _Details = dict[str, Any]  # What the interpreter says of a tensor.
 
@@ -118,8 +117,8 @@ def _spec(name: str, details: _Details) -> TensorSpec:
 
 def _tolerance(details: _Details) -> float:
     if len(details["quantization_parameters"]["scales"]) and np.dtype(details["dtype"]).kind != "f":
-        return _QUANTIZED_TOLERANCE
-    return _FLOAT16_TOLERANCE if details["dtype"] == np.float16 else TOLERANCE
+        return COARSE_TOLERANCE
+    return FLOAT16_TOLERANCE if details["dtype"] == np.float16 else TOLERANCE
 
 
 def _quantized(array: Array, details: _Details) -> Array:

@@ -1,7 +1,7 @@
 """Pairs the inputs of two models, or their outputs."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from tf_fingerprint_ext.errors import FingerprintError
@@ -44,6 +44,18 @@ def pair_names(old: Sequence[TensorSpec], new: Sequence[TensorSpec], what: str) 
     pairs = some([f"{quoted(a)} with {quoted(b)}" for a, b in placed.items()])
     notes = (f"The {what} were paired by position: {pairs}.",)
     return NamePairs(names | placed, notes)
+
+
+def pair_inputs(
+    old: Sequence[TensorSpec], new: Sequence[TensorSpec], *aliases: Mapping[str, str]
+) -> NamePairs:
+    """`aliases` are each side's. They count where the two sides share no name."""
+    olds, news = ({spec.name for spec in side} for side in (old, new))
+    for names in aliases if olds.isdisjoint(news) else ():
+        for pairs in (dict(names), {alias: name for name, alias in names.items()}):
+            if set(pairs) == olds and set(pairs.values()) == news:
+                return NamePairs(pairs)
+    return pair_names(old, new, "inputs")
 
 
 def _only_count(specs: Sequence[TensorSpec]) -> bool:

@@ -129,6 +129,8 @@ def make_probe(
     model: Any, file: PathLike, inputs: Any, options: RunOptions, trust: bool
 ) -> tuple[Probe, list[str]]:
     """Also returns notes."""
+    if is_probe(model):
+        raise UsageError(f"{printable(path_text(model))} is no model. Put the model first.")
     require_writable(file)
     model = runnable(model, trust)
     given = None if inputs is None else read_inputs(inputs)
@@ -201,7 +203,8 @@ def _compare(
                 notes += trials.require_telling(stored, asked.tolerance)
             if runner is None:
                 raise failure or RunError("fails to load")
-            found = trials.hold(stored, runner, asked)
+            aliases = {} if isinstance(old, Probe) else reference.aliases
+            found = trials.hold(stored, runner, asked, aliases)
             if not found and found.worst_row is not None and not isinstance(old, Probe):
                 with _as_reference():  # Chance may show on only some inputs.
                     worst = trials.batch_of(stored, found.worst_row)

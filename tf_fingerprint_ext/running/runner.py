@@ -15,6 +15,8 @@ from tf_fingerprint_ext.models.summary import TensorSpec
 from tf_fingerprint_ext.text import printable, quoted, shape_text, some
 
 TOLERANCE = 1e-4
+# Sound conversions to float16 and to int8 differ from their source by up to 3e-3 and 7e-2.
+FLOAT16_TOLERANCE, COARSE_TOLERANCE = 1e-2, 0.1
 STRING = "string"
 _DEFAULT_SIGNATURE = "serving_default"
 _MOST_CHARACTERS = 400
@@ -39,6 +41,7 @@ class RunOptions:
 
 class Runner(abc.ABC):
     inputs: tuple[TensorSpec, ...] | None = None  # None if the model does not state them.
+    aliases: Mapping[str, str] = {}  # For each input, the name that an export gives it.
     signature: str | None = None
     tolerance = TOLERANCE  # What the precision of its numbers calls for.
     notes: tuple[str, ...] = ()
@@ -90,7 +93,9 @@ def failing_as(what: str, remedy: str = "") -> Iterator[None]:
     except (FingerprintError, MemoryError):
         raise
     except Exception as error:
-        text = " ".join(re.sub(r"\x1b\[\d*m", "", str(error)).split()).rstrip(".")
+        # A KeyError's own text is a repr.
+        text = str(error.args[0] if isinstance(error, KeyError) and error.args else error)
+        text = " ".join(re.sub(r"\x1b\[\d*m", "", text).split()).rstrip(".")
         if len(text) > _MOST_CHARACTERS:  # Libraries put the cause first or last.
             text = f"{text[: _MOST_CHARACTERS // 2]} ... {text[-_MOST_CHARACTERS // 2 :]}"
         raise RunError(printable(f"{what} ({type(error).__name__}: {text}){remedy}")) from error

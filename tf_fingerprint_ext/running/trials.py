@@ -12,7 +12,7 @@ from tf_fingerprint_ext.models.summary import TensorSpec
 from tf_fingerprint_ext.running import generated_inputs, scoring
 from tf_fingerprint_ext.running.agreement import OutputComparison
 from tf_fingerprint_ext.running.given_inputs import in_batches
-from tf_fingerprint_ext.running.pairing import InconclusiveError, NamePairs, pair_names
+from tf_fingerprint_ext.running.pairing import InconclusiveError, NamePairs, pair_inputs, pair_names
 from tf_fingerprint_ext.running.probe_file import Probe
 from tf_fingerprint_ext.running.runner import (
     STRING,
@@ -20,6 +20,7 @@ from tf_fingerprint_ext.running.runner import (
     Batch,
     RunError,
     Runner,
+    failing_as,
     row_count,
     spec_of,
     spec_text,
@@ -28,7 +29,7 @@ from tf_fingerprint_ext.running.scoring import Series, Strictness
 from tf_fingerprint_ext.support import progress
 from tf_fingerprint_ext.text import count, quoted, some
 
-_MOST_REPEATS = 4
+_MOST_REPEATS, _REPEATED_ROWS = 4, 32
 _RANGE_SLACK = 0.01  # Of its width. A calibration seldom meets the very ends of its data's range.
 _SHOWN_VALUES, _SHOWN_INPUTS = 6, 4
 _ON_ROUNDING = (
@@ -82,14 +83,15 @@ def _generated(runner: Runner, other: Runner | None) -> list[Batch]:
         raise RunError(f"does not state its inputs. {_GIVE_INPUTS}, or `inputs=` in Python")
     ranges = dict(runner.ranges())
     if other and theirs:
-        names = pair_names(specs, theirs, "inputs").names
+        names = pair_inputs(specs, theirs, runner.aliases, other.aliases).names
         partners = {old: spec for old, new in names.items() for spec in theirs if spec.name == new}
         specs = tuple(generated_inputs.narrowed(s, partners.get(s.name, s)) for s in specs)
         for name, (low, high) in _ranges(other, names).items():
             ours = ranges.get(name, (low, high))
             if max(low, ours[0]) < min(high, ours[1]):
                 ranges[name] = max(low, ours[0]), min(high, ours[1])
-    return generated_inputs.generate(runner, specs, ranges, other)
+    with failing_as("cannot be given generated inputs", f". {_GIVE_INPUTS}"):
+        return generated_inputs.generate(runner, specs, ranges, other)
 
 
 def _ranges(runner: Runner, names: Mapping[str, str]) -> dict[str, tuple[float, float]]:
@@ -103,7 +105,8 @@ def _series(probe: Probe, name: str) -> Series:
 
 def _repeats(probe: Probe) -> range:
     """The batches to run again after all the others, which shows both chance and state."""
-    return range(min(-(-len(probe.inputs) // 4), _MOST_REPEATS))
+    enough = batch_of(probe, _REPEATED_ROWS - 1) + 1
+    return range(min(-(-len(probe.inputs) // 4), _MOST_REPEATS, enough))
 
 
 def batch_of(probe: Probe, row: int) -> int:
@@ -144,11 +147,16 @@ def require_telling(probe: Probe, tolerance: float | None) -> list[str]:
     return notes
 
 
-def hold(probe: Probe, runner: Runner, strictness: Strictness) -> OutputComparison:
-    """Raises RunError if the new model fails, and InconclusiveError if nothing can be said."""
+def hold(
+    probe: Probe, runner: Runner, strictness: Strictness, aliases: Mapping[str, str]
+) -> OutputComparison:
+    """Raises RunError if the new model fails, and InconclusiveError if nothing can be said.
+
+    `aliases` are the old model's.
+    """
     if is_default := strictness == Strictness(None):
         strictness = Strictness(max(probe.tolerance, runner.tolerance))
-    fed = _input_names(probe, runner)
+    fed = _input_names(probe, runner, aliases)
     probe, notes = _within_ranges(probe, _ranges(runner, fed.names))
     inputs = [{new: batch[old] for old, new in fed.names.items()} for batch in probe.inputs]
     advance, outputs = progress.meter(sum(map(_size, inputs))), []
@@ -209,11 +217,11 @@ def _specs(batch: Batch) -> list[TensorSpec]:
     return [spec_of(name, array) for name, array in batch.items()]
 
 
-def _input_names(probe: Probe, runner: Runner) -> NamePairs:
+def _input_names(probe: Probe, runner: Runner, aliases: Mapping[str, str]) -> NamePairs:
     given = _specs(probe.inputs[0])
     if runner.inputs is None:
         return NamePairs({spec.name: spec.name for spec in given})
-    pairs = pair_names(given, runner.inputs, "inputs")
+    pairs = pair_inputs(given, runner.inputs, aliases, runner.aliases)
     if len(pairs.names) < len(runner.inputs):
         takes, has = (some([*map(spec_text, specs)]) for specs in (runner.inputs, given))
         raise RunError(f"takes {takes}, but the old one takes {has or 'no input'}")

@@ -68,7 +68,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--tolerance",
         metavar="T",
         type=float,
-        help="the largest error to accept; by default 1e-4, or more for quantized TFLite",
+        help="the largest error to accept; by default 1e-4, or more at a lower precision",
     )
     parser.add_argument(
         "--min-agreement",
