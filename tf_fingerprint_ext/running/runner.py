@@ -115,6 +115,8 @@ def fixed_batch_size(specs: Collection[TensorSpec]) -> int | None:
 
 def numpy_dtype(name: str | None) -> np.dtype[Any]:
     """float32 holds every value of the floats that numpy lacks."""
+    if name is None:
+        raise RunError("does not state the dtype of an input")
     if name.startswith(("bfloat", "float8")):
         return np.dtype("float32")
     try:
