@@ -13,7 +13,7 @@ PROTOC := .venvs/protoc/bin/python -m grpc_tools.protoc -Itf_fingerprint_ext/pro
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: test test-fast demo lint generate check-generated test-ecosystem test-matrix \
-	test-packages test-servers test-sweeps bazel-test bench fuzz
+	test-packages test-presets test-servers test-sweeps bazel-test bench fuzz
 
 test: .venvs/dev/ready
 	$(DEV)/python $(PYTEST) -m "not ecosystem and not sweep"
@@ -47,6 +47,9 @@ test-ecosystem: .venvs/dev/ecosystem
 test-sweeps: .venvs/dev/ready
 	$(DEV)/python $(PYTEST) -m sweep
 
+test-presets: .venvs/hub/ready
+	PYTHONPATH=.venvs/hub $(DEV)/python -m pytest -q tests/integration/test_preset_loads.py
+
 test-servers:
 	PYTHON=$(PYTHON) scripts/servers.sh
 
@@ -74,6 +77,12 @@ fuzz: .venvs/core/ready
 
 .venvs/dev/ecosystem: .venvs/dev/ready requirements/ecosystem.txt
 	$(DEV)/pip install -q -e ".[tensorflow]" -r requirements/ecosystem.txt
+	touch $@
+
+# KerasHub does not import on the newest Keras, so an older one goes in front of the path.
+.venvs/hub/ready: .venvs/dev/ready
+	$(DEV)/pip install -q --upgrade --no-deps --target .venvs/hub \
+		"keras==3.15.*" "keras-hub==0.32.*" regex sentencepiece tokenizers
 	touch $@
 
 # Our dependencies without TensorFlow, and without the library, so that Bazel must supply it.

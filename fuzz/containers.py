@@ -77,7 +77,7 @@ def lock_seeds():
 
 def fuzz_approved(data):
     try:
-        pins, _ = lockfile.decode_list(data)
+        pins, *_ = lockfile.decode_list(data)
     except MalformedError:
         return False
     assert [parse_pin(pin, "An entry") for pin in pins] == pins

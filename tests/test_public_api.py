@@ -64,7 +64,7 @@ CLASSES = {
     ),
     "OutputComparison": (
         "verdict reasons outputs rows generated tolerance min_agreement worst_row worst_input "
-        "notes heading worst_text to_dict"
+        "notes to_dict"
     ),
     "OutputDifference": "name error agreement passed worst_row to_dict",
     "Problem": "file kind cause remedy to_dict",

@@ -106,7 +106,7 @@ def run_report(
     end: Conclusion,
 ) -> Iterator[str]:
     yield from _opening(*ids, end)
-    yield from ("", f"Outputs: {ran.heading()}.")
+    yield from ("", f"Outputs: {ran._heading()}.")
     rows = [
         [
             _code(output.name),
@@ -118,7 +118,7 @@ def run_report(
     ]
     yield from _table(["Output", "Error", "Agreement", "Verdict"], rows)
     if ran.worst_row is not None:
-        yield from ("", f"They differ most on {_code(ran.worst_text())}.")
+        yield from ("", f"They differ most on {_code(ran._worst_text())}.")
     for remark in (*ran.reasons[:_MOST_REASONS], *ran.notes[:_MOST_ROWS]):
         yield from ("", _code(remark, _MOST_IN_A_REMARK))
     if diff is not None:

@@ -165,9 +165,8 @@ def _load_adapter(call: Call) -> Any:
 
 def _end_fingerprints(backbone: Any) -> None:
     """Its own, and that of each model that holds it. A layer does not know its owners."""
-    for reference, fingerprint in tracking._roots._items.copy().values():
-        model: Any = reference()
-        parts = held.layers_in(model) if fingerprint and held.is_keras3(model) else ()
+    for model in tracking.with_a_fingerprint():
+        parts = held.layers_in(model) if held.is_keras3(model) else ()
         if any(part is backbone for part in parts):
             LoadCheck().mark(model, None)
 

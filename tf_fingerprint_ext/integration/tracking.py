@@ -33,6 +33,9 @@ class IdentityMap(Generic[V]):
         item = self._items.get(id(key))
         return item[1] if item else None
 
+    def items(self) -> list[tuple[Any, V]]:
+        return [(reference(), value) for reference, value in self._items.copy().values()]
+
     def values(self) -> list[V]:
         return [value for _, value in self._items.copy().values()]
 
@@ -74,6 +77,10 @@ def with_wrapped(loaded: object) -> list[object]:
     if pyfunc := getattr(loaded, "_model_impl", None):
         inner += [getattr(pyfunc, name, None) for name in _PYFUNC_ATTRIBUTES]
     return [loaded, *(part for part in inner if part is not None)]
+
+
+def with_a_fingerprint() -> list[Any]:
+    return [loaded for loaded, fingerprint in _roots.items() if fingerprint]
 
 
 def remember(holder: object, fingerprint: Fingerprint | None) -> None:

@@ -50,7 +50,7 @@ class OutputComparison:
     def __bool__(self) -> bool:
         return self.verdict == PASSED
 
-    def heading(self) -> str:
+    def _heading(self) -> str:
         facts = [_OPENINGS[self.verdict]]
         if self.rows:
             facts[0] += f" on {count(self.rows, 'generated row' if self.generated else 'row')}"
@@ -60,7 +60,7 @@ class OutputComparison:
                 facts.append(f"least agreement {share_text(self.min_agreement)}")
         return ", ".join(facts)
 
-    def worst_text(self) -> str:
+    def _worst_text(self) -> str:
         values = "; ".join(f"{name} = {text}" for name, text in self.worst_input.items())
         return printable(f"row {self.worst_row}: {values}")
 
@@ -69,12 +69,12 @@ class OutputComparison:
         if len(self.outputs) > _MOST_OUTPUTS:
             yield f"... and {len(self.outputs) - _MOST_OUTPUTS:,} more"
         if self.worst_row is not None:
-            yield f"They differ most on {self.worst_text()}"
+            yield f"They differ most on {self._worst_text()}"
         yield from (f"{reason[0].upper()}{reason[1:]}." for reason in self.reasons[:_MOST_OUTPUTS])
         yield from (f"note: {note}" for note in self.notes)
 
     def __str__(self) -> str:
-        return "\n  ".join([f"Outputs: {self.heading()}", *map(printable, self._lines())])
+        return "\n  ".join([f"Outputs: {self._heading()}", *map(printable, self._lines())])
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -12,7 +12,7 @@ from tf_fingerprint_ext.models.summary import TensorSpec
 from tf_fingerprint_ext.running import generated_inputs, scoring
 from tf_fingerprint_ext.running.agreement import OutputComparison
 from tf_fingerprint_ext.running.given_inputs import in_batches
-from tf_fingerprint_ext.running.pairing import InconclusiveError, NamePairs, pair_names
+from tf_fingerprint_ext.running.pairing import InconclusiveError, NamePairs, pair_inputs, pair_names
 from tf_fingerprint_ext.running.probe_file import Probe
 from tf_fingerprint_ext.running.runner import (
     STRING,
@@ -20,6 +20,7 @@ from tf_fingerprint_ext.running.runner import (
     Batch,
     RunError,
     Runner,
+    failing_as,
     row_count,
     spec_of,
     spec_text,
@@ -28,7 +29,7 @@ from tf_fingerprint_ext.running.scoring import Series, Strictness
 from tf_fingerprint_ext.support import progress
 from tf_fingerprint_ext.text import count, quoted, some
 
-_MOST_REPEATS = 4
+_MOST_REPEATS, _REPEATED_ROWS = 4, 32
 _RANGE_SLACK = 0.01  # Of its width. A calibration seldom meets the very ends of its data's range.
 _SHOWN_VALUES, _SHOWN_INPUTS = 6, 4
 _ON_ROUNDING = (
@@ -82,14 +83,15 @@ def _generated(runner: Runner, other: Runner | None) -> list[Batch]:
         raise RunError(f"does not state its inputs. {_GIVE_INPUTS}, or `inputs=` in Python")
     ranges = dict(runner.ranges())
     if other and theirs:
-        names = pair_names(specs, theirs, "inputs").names
+        names = pair_inputs(specs, theirs, runner.aliases, other.aliases).names
         partners = {old: spec for old, new in names.items() for spec in theirs if spec.name == new}
         specs = tuple(generated_inputs.narrowed(s, partners.get(s.name, s)) for s in specs)
         for name, (low, high) in _ranges(other, names).items():
             ours = ranges.get(name, (low, high))
             if max(low, ours[0]) < min(high, ours[1]):
                 ranges[name] = max(low, ours[0]), min(high, ours[1])
-    return generated_inputs.generate(runner, specs, ranges, other)
+    with failing_as("cannot be given generated inputs", f". {_GIVE_INPUTS}"):
+        return generated_inputs.generate(runner, specs, ranges, other)
 
 
 def _ranges(runner: Runner, names: Mapping[str, str]) -> dict[str, tuple[float, float]]:
@@ -103,7 +105,8 @@ def _series(probe: Probe, name: str) -> Series:
 
 def _repeats(probe: Probe) -> range:
     """The batches to run again after all the others, which shows both chance and state."""
-    return range(min(-(-len(probe.inputs) // 4), _MOST_REPEATS))
+    enough = batch_of(probe, _REPEATED_ROWS - 1) + 1
+    return range(min(-(-len(probe.inputs) // 4), _MOST_REPEATS, enough))
 
 
 def batch_of(probe: Probe, row: int) -> int:
@@ -118,18 +121,23 @@ def require_steady(
     for name in probe.outputs[0]:
         first = Series([probe.outputs[b][name] for b in batches], [rows[b] for b in batches])
         second = [outputs.get(name, np.empty(0)) for outputs in again]
-        if not scoring.score(name, first, second, strictness, first.magnitude())[0].passed:
+        if not scoring.score(name, first, second, strictness)[0].passed:
             raise RunError(
                 f"disagrees with itself: {quoted(name)} changes when the same inputs are run "
                 "again, so the model is random or keeps state. Use a form of it that does neither"
             )
 
 
+def _moving(probe: Probe, by: float) -> list[str]:
+    return [name for name in probe.outputs[0] if scoring.varies(_series(probe, name), by)]
+
+
 def require_telling(probe: Probe, tolerance: float | None) -> list[str]:
     """Two dead models would agree. Returns a note on the outputs that show nothing."""
     by = TOLERANCE if tolerance is None else min(tolerance, TOLERANCE)
-    flat = [name for name in probe.outputs[0] if not scoring.varies(_series(probe, name), by)]
-    if len(flat) == len(probe.outputs[0]):
+    moving = _moving(probe, by)
+    flat = [name for name in probe.outputs[0] if name not in moving]
+    if not moving:
         remedy = _GIVE_INPUTS + _on_strings(probe.inputs) if probe.generated else "Vary the inputs"
         raise RunError(f"gives only NaNs or one constant, whatever the input. {remedy}")
     notes = [f"The inputs do not move {some([*map(quoted, flat)])}."] if flat else []
@@ -139,9 +147,16 @@ def require_telling(probe: Probe, tolerance: float | None) -> list[str]:
     return notes
 
 
-def hold(probe: Probe, runner: Runner, strictness: Strictness) -> OutputComparison:
-    """Raises RunError if the new model fails, and InconclusiveError if nothing can be said."""
-    fed = _input_names(probe, runner)
+def hold(
+    probe: Probe, runner: Runner, strictness: Strictness, aliases: Mapping[str, str]
+) -> OutputComparison:
+    """Raises RunError if the new model fails, and InconclusiveError if nothing can be said.
+
+    `aliases` are the old model's.
+    """
+    if is_default := strictness == Strictness(None):
+        strictness = Strictness(max(probe.tolerance, runner.tolerance))
+    fed = _input_names(probe, runner, aliases)
     probe, notes = _within_ranges(probe, _ranges(runner, fed.names))
     inputs = [{new: batch[old] for old, new in fed.names.items()} for batch in probe.inputs]
     advance, outputs = progress.meter(sum(map(_size, inputs))), []
@@ -160,9 +175,10 @@ def hold(probe: Probe, runner: Runner, strictness: Strictness) -> OutputComparis
     differences = []
     for name, partner in paired.names.items():
         old, new = _series(probe, name), [batch.get(partner, np.empty(0)) for batch in outputs]
-        difference, reason = scoring.score(name, old, new, strictness, old.magnitude())
+        difference, reason = scoring.score(name, old, new, strictness, probe.generated)
         differences.append(difference)
         reasons += [reason] * bool(reason)
+    doubts = []
     if not reasons:
         own = replace(
             probe,
@@ -170,7 +186,13 @@ def hold(probe: Probe, runner: Runner, strictness: Strictness) -> OutputComparis
             outputs=[{n: b[n] for n in paired.names.values()} for b in outputs],
         )
         require_steady(runner, own, _repeats(probe), strictness.tolerance)
-    doubts = [] if reasons or strictness.tolerance is not None else list(_doubts(probe))
+        if strictness.tolerance is None:
+            doubts = list(_doubts(probe, "old")) or list(_doubts(own, "new"))
+        elif is_default and not _moving(probe, strictness.tolerance):
+            doubts = [
+                f"the inputs move no output by more than the tolerance of {strictness.tolerance:g}"
+                ", so a constant would pass too. Vary the inputs, or give a smaller --tolerance"
+            ]
     if unpaired:
         notes.append(f"Only the new model gives {some([*map(quoted, unpaired)])}.")
     if reasons and probe.generated and max(probe.tolerance, runner.tolerance) > TOLERANCE:
@@ -195,11 +217,11 @@ def _specs(batch: Batch) -> list[TensorSpec]:
     return [spec_of(name, array) for name, array in batch.items()]
 
 
-def _input_names(probe: Probe, runner: Runner) -> NamePairs:
+def _input_names(probe: Probe, runner: Runner, aliases: Mapping[str, str]) -> NamePairs:
     given = _specs(probe.inputs[0])
     if runner.inputs is None:
         return NamePairs({spec.name: spec.name for spec in given})
-    pairs = pair_names(given, runner.inputs, "inputs")
+    pairs = pair_inputs(given, runner.inputs, aliases, runner.aliases)
     if len(pairs.names) < len(runner.inputs):
         takes, has = (some([*map(spec_text, specs)]) for specs in (runner.inputs, given))
         raise RunError(f"takes {takes}, but the old one takes {has or 'no input'}")
@@ -239,8 +261,8 @@ def _within_ranges(
     raise InconclusiveError(f"the generated inputs lie {beyond}. {_GIVE_INPUTS}")
 
 
-def _doubts(probe: Probe) -> Iterator[str]:
-    """Why agreement alone does not settle it."""
+def _doubts(probe: Probe, side: str) -> Iterator[str]:
+    """Why agreement alone does not settle it. Where a class is rare, a dead model agrees well."""
     seen = 0
     for name in probe.outputs[0]:
         series = _series(probe, name)
@@ -250,7 +272,7 @@ def _doubts(probe: Probe) -> Iterator[str]:
             return
         seen += scoring.varies(Series(classes, series.rows), 0)
     if not seen:
-        yield "the old model gives one class for every row. Vary the inputs, or add --tolerance"
+        yield f"the {side} model gives one class for every row. Vary the inputs, or add --tolerance"
 
 
 def _input_at(probe: Probe, row: int) -> dict[str, str]:

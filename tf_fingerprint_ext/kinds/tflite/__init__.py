@@ -16,7 +16,7 @@ _SUFFIX = ".tflite"
 
 class TfliteKind(Kind):
     name, title = TFLITE, "a TFLite model"
-    suffixes = MappingProxyType(dict.fromkeys((_SUFFIX, ".lite"), title))
+    suffixes = MappingProxyType(dict.fromkeys((_SUFFIX, ".lite", ".tfl"), title))
     lock_version = 3
     precedence = 2  # An archive that also holds an older kind still stands for that.
     checked_alone = (
