@@ -80,7 +80,7 @@ def fuzz_approved(data):
         pins, *_ = lockfile.decode_list(data)
     except MalformedError:
         return False
-    assert [parse_pin(pin, "An entry") for pin in pins] == pins
+    assert [parse_pin(pin, "An entry") for pin in pins] == list(pins)
     return True
 
 
