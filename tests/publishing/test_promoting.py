@@ -12,7 +12,7 @@ import tf_fingerprint_ext as tfe
 from tests.publishing.files import contents, names, released
 from tests.support import OTHER_ID, RELEASE, SHARD, cli, flip
 from tf_fingerprint_ext.publishing import promoting
-from tf_fingerprint_ext.storage import staging
+from tf_fingerprint_ext.storage import private, staging
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 
 
@@ -290,7 +290,7 @@ def test_a_copy_that_only_its_owner_can_read_gets_a_note(model, base, target, ma
 
 
 def test_a_fresh_volume(model):
-    with tempfile.TemporaryDirectory() as top:
+    with tempfile.TemporaryDirectory() as top, private.filling("a copy made as root"):
         source, volume, user = shutil.copytree(model, f"{top}/m"), f"{top}/v", os.geteuid()
         tfe.promote(source, tempfile.mkdtemp(dir=top), expect=pin(model))  # For the late imports.
         os.mkdir(volume)

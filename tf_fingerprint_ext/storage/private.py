@@ -33,8 +33,8 @@ def _remove(folder: str, held: _Lease | int | None) -> None:
         os.close(held)
 
 
-# A process has all of its copies in one locked folder, by its ID and the temporary folder.
-_homes: weakref.WeakValueDictionary[tuple[int, str], _Lease] = weakref.WeakValueDictionary()
+# A process has all of its copies in one locked folder, by its ID, user and temporary folder.
+_homes: weakref.WeakValueDictionary[tuple[int, int, str], _Lease] = weakref.WeakValueDictionary()
 _kept: list[_Lease] = []
 _kept_files: dict[bytes, str] = {}  # By the digest of their content.
 
@@ -67,10 +67,11 @@ def _new_home(top: str) -> _Lease:
 
 
 def _new_lease() -> _Lease:
-    key = os.getpid(), os.path.realpath(tempfile.gettempdir())
+    user = os.geteuid() if hasattr(os, "geteuid") else 0  # A server may give up root meanwhile.
+    key = os.getpid(), user, os.path.realpath(tempfile.gettempdir())
     home = _homes.get(key)
     if home is None or not os.path.isdir(home.folder):
-        home = _homes[key] = _new_home(key[1])
+        home = _homes[key] = _new_home(key[2])
     return _Lease(tempfile.mkdtemp(dir=home.folder), home)
 
 
