@@ -18,6 +18,8 @@ from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 
 ROOT = Path(__file__).parents[1]
 RELEASE = ROOT / "tests/releases/1.0"
+_USERS = Path("/proc/self/uid_map")  # A sandbox such as Bazel's maps one user only.
+HAS_ONE_USER = _USERS.exists() and _USERS.read_text().split()[2:] == ["1"]
 REAL = Path(os.environ.get("REAL_MODELS", ROOT.parent / "shared/real"))
 SHARD = "variables/variables.data-00000-of-00001"
 INDEX = "variables/variables.index"

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.inventory.trees import place, place_checkpoint, touch, verdicts
-from tests.support import cli, python
+from tests.support import HAS_ONE_USER, cli, python
 
 
 @pytest.mark.parametrize(
@@ -76,6 +76,7 @@ def test_what_is_passed_over_is_named(tmp_path):
     assert "1 model, 11 skipped." in text
 
 
+@pytest.mark.skipif(HAS_ONE_USER, reason="the sandbox has no other user")
 def test_a_closed_lost_and_found_is_skipped(tmp_path):
     place(tmp_path, "1")
     (tmp_path / "lost+found").mkdir(0o000)

@@ -10,7 +10,7 @@ import pytest
 
 import tf_fingerprint_ext as tfe
 from tests.publishing.files import contents, names, released
-from tests.support import OTHER_ID, RELEASE, SHARD, cli, flip
+from tests.support import HAS_ONE_USER, OTHER_ID, RELEASE, SHARD, cli, flip
 from tf_fingerprint_ext.publishing import promoting
 from tf_fingerprint_ext.storage import private, staging
 from tf_fingerprint_ext.storage.snapshot import Snapshot
@@ -289,6 +289,7 @@ def test_a_copy_that_only_its_owner_can_read_gets_a_note(model, base, target, ma
     assert ["Only its owner can read" in note for note in notes] == [True] * count
 
 
+@pytest.mark.skipif(HAS_ONE_USER, reason="the sandbox has no other user")
 def test_a_fresh_volume(model):
     with tempfile.TemporaryDirectory() as top, private.filling("a copy made as root"):
         source, volume, user = shutil.copytree(model, f"{top}/m"), f"{top}/v", os.geteuid()

@@ -9,7 +9,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 import tf_fingerprint_ext as tfe
-from tests.support import cli, python, strip_record
+from tests.support import HAS_ONE_USER, cli, python, strip_record
 from tf_fingerprint_ext.storage.paths import tree_at
 
 
@@ -82,6 +82,7 @@ def test_an_approved_list_in_chunks(model, other):
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can take a file from its owner")
+@pytest.mark.skipif(HAS_ONE_USER, reason="the sandbox has no other user")
 def test_a_rewritten_file_keeps_its_owner(tmp_path):
     (tmp_path / "lock").touch(0o600)
     os.chown(tmp_path / "lock", 1234, 5678)
