@@ -7,7 +7,7 @@ container whose checksums are right.
 import functools
 
 import tf_fingerprint_ext as tfe
-from fuzz import containers, other_kinds, tflite
+from fuzz import containers, conversions, other_kinds
 from fuzz.memory import MemoryFolder
 from tests.support import INDEX, OTHER_ID, RELEASE, SHARD, table_block, table_file
 from tf_fingerprint_ext.comparison.structure import graph_changes
@@ -99,5 +99,5 @@ TARGETS = {
     "record": (fuzz_record, record_seeds),
     **other_kinds.TARGETS,
     **containers.TARGETS,
-    **tflite.TARGETS,
+    **conversions.TARGETS,
 }
