@@ -352,6 +352,39 @@ def test_a_failed_load_weights_ends_the_fingerprint(keras, tmp_path):
     assert model.fingerprint is None
 
 
+@pytest.fixture
+def nested(keras, tmp_path):
+    """A loaded model around a loaded one, each with a fingerprint."""
+    inner, outer = tmp_path / "inner.weights.h5", tmp_path / "outer.weights.h5"
+    model = chain(keras, denses(keras, "a"), keras.layers.Dense(2, name="head"))
+    model.save_weights(str(outer))
+    model.layers[1].save_weights(str(inner))
+    with tfe.install(keras_files=True):
+        model.load_weights(str(outer))
+        model.layers[1].load_weights(str(inner))
+        assert model.fingerprint and model.layers[1].fingerprint
+        yield model
+
+
+def test_new_weights_in_a_part_end_the_fingerprint_of_the_whole(keras, nested, tmp_path):
+    denses(keras, "a").save_weights(str(tmp_path / "new.weights.h5"))
+    nested.layers[1].load_weights(str(tmp_path / "new.weights.h5"))
+    assert nested.fingerprint is None and nested.layers[1].fingerprint
+
+
+def test_new_weights_in_the_whole_end_the_fingerprint_of_a_part(keras, nested, tmp_path):
+    other = chain(keras, denses(keras, "a"), keras.layers.Dense(2, name="head"))
+    other.save_weights(str(tmp_path / "new.weights.h5"))
+    nested.load_weights(str(tmp_path / "new.weights.h5"))
+    assert nested.fingerprint and nested.layers[1].fingerprint is None
+
+
+def test_a_restore_into_a_layer_ends_the_fingerprint_of_its_model(nested, tmp_path):
+    checkpoint = tf.train.Checkpoint(head=nested.layers[2])
+    checkpoint.read(checkpoint.write(str(tmp_path / "head")))
+    assert nested.fingerprint is None and nested.layers[1].fingerprint
+
+
 def test_variables_that_keras_3_misses_in_a_list_or_a_module(keras3, tmp_path, caplog):
     class Holder(keras3.layers.Layer):
         def build(self, shape):

@@ -8,7 +8,7 @@ import pytest
 
 import tf_fingerprint_ext as tfe
 from tests.kinds.test_presets import ADAPTER, ID, PIN, PRESETS, edit
-from tests.support import OTHER_ID, cli, python
+from tests.support import OTHER_ID, RELEASE, cli, python
 
 hub = pytest.importorskip("keras_hub", exc_type=ImportError)
 BACKBONE, TASK = hub.models.Backbone, hub.models.TextClassifier
@@ -81,8 +81,68 @@ def test_the_entry_of_the_weights_admits_it_only_under_an_older_list(gate):
 
 def test_a_bare_id_admits_it_under_an_older_list_and_warns(caplog):
     with tfe.install(approved=[ID]):
-        assert pin_of(TASK.from_preset(CLASSIFIER)) == PIN
+        assert pin_of(BACKBONE.from_preset(CLASSIFIER)) == PIN
     assert "Only a bare ID was expected" in caplog.text and "task.json" in caplog.text
+
+
+def retrain_the_head(preset):
+    task = TASK.from_preset(CLASSIFIER)
+    task.output_dense.bias.assign(task.output_dense.bias + 1)
+    task.save_task_weights(str(preset / "task.weights.h5"))
+
+
+def test_beside_a_bare_id_the_head_needs_an_entry(preset, caplog):
+    head = tfe.compute_fingerprint(preset / "task.weights.h5").pin
+    retrain_the_head(preset)
+    with tfe.install(approved=[ID, WEIGHTS, head]):
+        assert pin_of(TASK.from_preset(CLASSIFIER)) == PIN
+        with pytest.raises(tfe.FingerprintMismatchError, match=r"task\.weights\.h5"):
+            TASK.from_preset(str(preset))
+    assert "did not restore" not in caplog.text
+
+
+def test_a_record_without_the_pin_does_not_vouch_for_the_head(preset):
+    shutil.copyfile(RELEASE.parent / "1.1/preset_metadata.json", preset / "metadata.json")
+    with tfe.install(keras_files=True), tfe.mode("strict"):
+        assert pin_of(BACKBONE.from_preset(str(preset))) == PIN
+        with pytest.raises(tfe.FingerprintMismatchError, match=r"task\.weights\.h5"):
+            TASK.from_preset(str(preset))
+
+
+def test_a_head_that_keras_hub_does_not_find_gets_no_fingerprint(gate, preset):
+    (preset / "task.weights.h5").rename(preset / "Task.weights.h5")
+    with gate(tfe.compute_fingerprint(preset).pin):
+        assert pin_of(TASK.from_preset(str(preset))) is None
+
+
+def test_a_vocabulary_loads_only_from_an_approved_preset(gate, preset):
+    edit(preset / "assets/tokenizer/vocabulary.txt")
+    with gate(PIN):
+        task = TASK.from_preset(CLASSIFIER)
+        with pytest.raises(tfe.FingerprintMismatchError, match="not on the approved list"):
+            task.preprocessor.load_preset_assets(str(preset))
+    assert pin_of(task) == PIN
+    with gate(tfe.compute_fingerprint(preset).pin):
+        task.preprocessor.load_preset_assets(str(preset))
+    assert (pin_of(task), pin_of(task.backbone)) == (None, PIN)
+
+
+def test_a_vocabulary_outside_the_preset_is_refused(gate, preset, tmp_path):
+    config = json.loads((preset / "tokenizer.json").read_text())
+    config["config"]["config_file"] = str(tmp_path / "tokenizer.json")
+    (preset / "tokenizer.json").write_text(json.dumps(config))
+    shutil.copytree(preset / "assets/tokenizer", tmp_path / "tokenizer")
+    pin = tfe.compute_fingerprint(preset).pin
+    with gate(pin), pytest.raises(tfe.FingerprintError, match="lies outside the preset"):
+        TOKENIZER.from_preset(str(preset))
+
+
+def test_a_part_that_another_preset_fills_loses_its_fingerprint(gate):
+    with gate(PIN):
+        backbone, tokenizer = BACKBONE.from_preset(CLASSIFIER), TOKENIZER.from_preset(CLASSIFIER)
+        TASK.from_preset(CLASSIFIER, backbone=backbone)
+        PREPROCESSOR.from_preset(CLASSIFIER, tokenizer=tokenizer)
+    assert (pin_of(backbone), pin_of(tokenizer)) == (None, None)
 
 
 def test_the_weights_pass_only_during_the_load(gate):

@@ -148,8 +148,9 @@ def _load_weights(kind_of: Callable[[str], str | None], call: Call) -> Any:
     kind = kind_of(loader_inputs.name_of(call.path))
     if kind is None or loading.is_nested(kind, call.path):
         return call.run()
-    by_name = _is_by_name(call)
-    check = WeightsCheck(call.get("model"), by_name, bool(call.get("skip_mismatch")))
+    by_name = bool(_option(call, "by_name")) or call.function.__name__.endswith("_by_name")
+    skipped = _option(call, "objects_to_skip") or ()
+    check = WeightsCheck(call.get("model"), by_name, bool(call.get("skip_mismatch")), skipped)
     loader = Loader(kind, matches_names=by_name, reads_later=True, in_memory=check)
     if loading.is_idle():
         result, fingerprint = call.run(), None
@@ -161,9 +162,8 @@ def _load_weights(kind_of: Callable[[str], str | None], call: Call) -> Any:
     return result
 
 
-def _is_by_name(call: Call) -> bool:
-    asked = call.get("by_name") or call.get("kwargs", {}).get("by_name")
-    return bool(asked) or call.function.__name__.endswith("_by_name")
+def _option(call: Call, name: str) -> Any:
+    return call.get(name) or call.get("kwargs", {}).get(name)
 
 
 def _keras3_weights(path: str) -> str | None:

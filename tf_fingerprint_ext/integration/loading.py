@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import partial
@@ -75,6 +75,7 @@ class Loader:
     matches_names: bool = False  # Whether it binds weights by their exact names.
     reads_later: bool = False  # Whether it may open the weights again after it has returned.
     reads_presets: bool = False  # Whether it loads a preset's files, some through other hooks.
+    unvouched: Collection[str] = ()  # The files of a preset that those hooks must still check.
     lock_version: int = 0  # A list that is older leaves its loads alone, as in `Kind`.
     find: Callable[[Any, str, bool], LoaderInput] = loader_inputs.find
     inspect: Callable[[LoaderInput, Policy], Inspection] = inspect
@@ -166,7 +167,7 @@ def _load(
         return run_as(load, None, given), None
     if source.place.tree.local_path and not isinstance(source.place.tree, PrivateTree):
         attempt.resolved = join(source.place.tree.address, source.place.name)
-    parts = source.snapshot.listing if loader.reads_presets else ()
+    parts = source.snapshot.listing.keys() - loader.unvouched if loader.reads_presets else ()
     run = partial(run_as, load, source.place.kind, source.argument, parts)
     result, fingerprint = (
         (run(), None) if unchecked else _checked(run, source, loader, policy, attempt)

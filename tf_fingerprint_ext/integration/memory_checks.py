@@ -1,7 +1,7 @@
 """Holds the model in memory against the file that it was just saved to or loaded from."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -65,6 +65,16 @@ def baseline_of(loaded: object) -> Baseline | None:
     return _baselines.get(loaded)
 
 
+def end_fingerprints(overwritten: Iterable[object]) -> None:
+    """Of these objects and of each Keras model that holds one. A part does not know its owners."""
+    gone = {id(part) for part in overwritten}
+    for root in tracking.with_a_fingerprint():
+        layers = held.layers_in(root) if held.is_keras(root) else []
+        variables = [variable for layer in layers for variable in held.own_variables(layer)]
+        if not gone.isdisjoint(map(id, [root, *layers, *variables])):
+            LoadCheck().mark(root, None)
+
+
 class LoadCheck:
     """For one load of a SavedModel. TensorFlow fails unless it restores every variable."""
 
@@ -113,9 +123,12 @@ class ModelCheck(LoadCheck):
 class WeightsCheck(LoadCheck):
     """For one call of `load_weights`. It never raises, as a partial load may be on purpose."""
 
-    def __init__(self, model: Any, by_name: bool, skips_mismatch: bool) -> None:
+    def __init__(
+        self, model: Any, by_name: bool, skips_mismatch: bool, skipped: Iterable[object]
+    ) -> None:
         super().__init__()
         self._model, self._by_name, self._skips_mismatch = model, by_name, skips_mismatch
+        self._skipped = list(skipped)  # The layers that the caller has asked Keras to pass over.
         self._before: dict[HeldWeight, TensorDigest] | None = None
 
     def begin(self) -> None:
@@ -130,7 +143,7 @@ class WeightsCheck(LoadCheck):
 
     def confirm(self, result: Any, seen: Inspection, policy: Policy) -> None:
         self.is_whole, model = False, self._model
-        if self._before is None:
+        if self._before is None or self._skipped:
             return
         with tolerated(True, _NO_FINGERPRINT):
             is_swapped = not self._by_name and _warn_of_positions(model, seen)
@@ -144,6 +157,23 @@ class WeightsCheck(LoadCheck):
             problems = _report(model, omitted, seen.place.name, "did not restore", " ".join(causes))
             _warn(problems, _NO_FINGERPRINT)
             self.is_whole = not problems and not is_swapped
+
+    def mark(self, root: object, fingerprint: Fingerprint | None, *others: object) -> None:
+        with tolerated(True, "A model that shares these weights may keep a stale fingerprint."):
+            end_fingerprints(self._changed() if held.is_keras(root) else ())
+        super().mark(root, fingerprint, *others)
+
+    def _changed(self) -> list[Any]:
+        """The variables that have new values. If they were not compared, any may have."""
+        restored = self.baseline.restored if self.baseline else None
+        if self._before is None or restored is None:
+            weights = held.weights_of(self._model)
+            return [w.variable for w in weights if not any(w.layer is s for s in self._skipped)]
+        return [
+            weight.variable
+            for weight, before in self._before.items()
+            if (entry := restored.get(weight.variable)) and before not in entry
+        ]
 
     def _not_yet_from(
         self, seen: Inspection, before: Mapping[HeldWeight, TensorDigest]
@@ -252,9 +282,7 @@ def check_restored(checkpoint: Any, status: Any, path: str) -> None:
     if matched is None:  # There was no checkpoint, or one of TensorFlow 1.
         return
     parts = list(matched.values())
-    for part in parts:
-        if tracking.fingerprint_of(part):  # It no longer holds the weights of that file.
-            LoadCheck().mark(part, None)
+    end_fingerprints(inner for part in parts for inner in tracking.with_wrapped(part))
     restored = {id(held.backing(part)) for part in parts if hasattr(part, "assign")}
     roots = checkpoint, checkpoint._saver._graph_view.root  # They differ if it was given a root.
     weights = {id(held.backing(w.variable)): w for root in roots for w in held.weights_of(root)}

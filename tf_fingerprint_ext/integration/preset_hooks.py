@@ -14,14 +14,14 @@ from typing import Any
 from tf_fingerprint_ext.errors import FingerprintError
 from tf_fingerprint_ext.fingerprint import HDF5, KERAS, Fingerprint
 from tf_fingerprint_ext.formats.lockfile import OLDER_KINDS
-from tf_fingerprint_ext.integration import held_weights as held
 from tf_fingerprint_ext.integration import lists_in_force, loader_inputs, loading, tracking
 from tf_fingerprint_ext.integration.flag import current_mode
 from tf_fingerprint_ext.integration.loader_inputs import LoaderInput
 from tf_fingerprint_ext.integration.loading import Loader, guard_load
-from tf_fingerprint_ext.integration.memory_checks import Inspection, LoadCheck, ModelCheck
+from tf_fingerprint_ext.integration.memory_checks import Inspection, ModelCheck, end_fingerprints
 from tf_fingerprint_ext.integration.patching import Call, Coverage, Hook
 from tf_fingerprint_ext.integration.runtime import tolerated
+from tf_fingerprint_ext.kinds.table import kind_of
 from tf_fingerprint_ext.scheme import preset_pin
 from tf_fingerprint_ext.text import printable
 from tf_fingerprint_ext.verification.approved_lists import read_approved
@@ -42,7 +42,8 @@ def _find(call: Call, given: Any, kind: str, or_by_name: bool = False) -> Loader
     if name in _preset_utils().BUILTIN_PRESETS or "://" in name or not os.path.isdir(name):
         raise FingerprintError(
             f"KerasHub does not take {printable(name)} for a local folder, and a preset that it "
-            "fetches file by file cannot be checked. Download the preset, and give its folder."
+            "fetches file by file cannot be checked. Download the preset, unpack it if need be, "
+            "and give its folder."
         )
     config = call.get("config_file")
     if config is not None and not _is_covered(os.fsdecode(config)):
@@ -114,7 +115,7 @@ def _has_its_head(task: Any, seen: Inspection) -> bool:
     """KerasHub makes a random head, unless the preset has one for this very class."""
     if not task.has_task_weights():
         return True
-    if not preset_pin.covered_weights(seen.snapshot.listing):
+    if not {preset_pin.TASK, preset_pin.TASK_WEIGHTS} <= seen.snapshot.listing.keys():
         return False
     config = _preset_utils().load_json(seen.place.tree.address, preset_pin.TASK)
     return _preset_utils().check_config_class(config) is type(task)
@@ -131,8 +132,10 @@ def _from_preset(call: Call) -> Any:
         if passed is None:
             return call.run()
         source, seen = passed
-        loader = replace(loader, inspect=lambda *_: seen)
-    result, fingerprint = guard_load(call.run_on, call.path, loader, source=source)
+        loader = replace(loader, inspect=lambda *_: seen, unvouched=_unvouched(seen))
+    # KerasHub loads the preset's weights into a backbone that it is given.
+    load = partial(_overwrite, call, call.get("kwargs", {}).get("backbone"))
+    result, fingerprint = guard_load(load, call.path, loader, source=source)
     check.mark(result, fingerprint)
     return result
 
@@ -155,20 +158,40 @@ def _passing(given: Any, loader: Loader) -> tuple[LoaderInput, Inspection] | Non
     return None
 
 
-def _load_adapter(call: Call) -> Any:
-    def load(path: Any) -> Any:
-        _end_fingerprints(call.get("self"))  # First, as a load that fails may have changed it.
-        return call.run_on(path)
+def _unvouched(seen: Inspection) -> list[str]:
+    """A task's weights, if the entry or the record that admits the preset holds only its ID."""
+    found, heads = seen.verdict.fingerprint, preset_pin.covered_weights(seen.snapshot.listing)
+    if lists_in_force.in_force():
+        return [name for name in heads if name in seen.verdict.unpinned]
+    if current_mode() != "strict":
+        return []
+    record = kind_of(seen.place).read_record(seen.place, seen.snapshot)
+    return [] if record and found and record.fingerprint.pin == found.pin else heads
 
+
+def _overwrite(call: Call, part: Any, path: Any) -> Any:
+    end_fingerprints([part])  # First, as a load that fails may have changed it.
+    return call.run_on(path)
+
+
+def _load_adapter(call: Call) -> Any:
+    load = partial(_overwrite, call, call.get("self"))
     return guard_load(load, call.path, _ADAPTER)[0] if _is_gated() else load(call.path)
 
 
-def _end_fingerprints(backbone: Any) -> None:
-    """Its own, and that of each model that holds it. A layer does not know its owners."""
-    for model in tracking.with_a_fingerprint():
-        parts = held.layers_in(model) if held.is_keras3(model) else ()
-        if any(part is backbone for part in parts):
-            LoadCheck().mark(model, None)
+def _load_vocabulary(call: Call) -> Any:
+    load = partial(_overwrite, call, call.get("self"))
+    if not _is_gated():
+        return load(call.path)
+    config = call.get("self").config_file
+    if os.path.isabs(config):
+        raise FingerprintError(
+            f"The tokenizer's `config_file` is {printable(config)}, so its vocabulary lies outside "
+            "the preset and its pin. Set it to tokenizer.json, and save the preset again."
+        )
+    if loading.is_nested(KERAS, call.path):
+        return load(call.path)
+    return guard_load(load, call.path, Loader(KERAS, find=partial(_find, call)))[0]
 
 
 _CLASSES = {
@@ -185,9 +208,10 @@ _CLASSES = {
 def _keras_hub(package: str) -> list[Hook]:
     hook = partial(Hook, required=bool(lists_in_force.in_force()))
     classes = {f"{package}.src.{module}": name for module, name in _CLASSES.items()}
-    backbone = f"{package}.src.models.backbone"
+    backbone, tokenizer = f"{package}.src.models.backbone", f"{package}.src.tokenizers.tokenizer"
     return [
         hook(backbone, "Backbone.load_lora_weights", _load_adapter, ("filepath",)),
+        hook(tokenizer, "Tokenizer.load_preset_assets", _load_vocabulary, ("preset",)),
         *(
             hook(module, f"{name}.from_preset", _from_preset, ("preset",), Coverage.KERAS_FILES)
             for module, name in classes.items()
