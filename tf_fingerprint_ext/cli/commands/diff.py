@@ -148,7 +148,7 @@ def _compare(args: Namespace, rules: gates.Rules, out: Output) -> Outcome:
         _print(markdown.diff_report(found, refused if allowed else None, end), out)
     else:
         print_diff(found, out)
-        if found.changed or found.gates or found.pinned or found.notes:  # Or it is one line.
+        if found.changed or found.gates or found.notes:  # Or it is one line.
             _print_conclusion(end, out)
     return end.code, {"ok": end.code == FINE, **found.to_dict()}
 
