@@ -1,5 +1,6 @@
 """Fixtures. TensorFlow is imported only by the tests that use it."""
 
+import gc
 import importlib.util
 import os
 import re
@@ -21,6 +22,10 @@ def pytest_make_collect_report(collector):
     if report.failed and absent and importlib.util.find_spec("tensorflow") is None:
         report.outcome, report.longrepr = "skipped", (str(collector.path), 0, "needs TensorFlow")
     return report
+
+
+def pytest_collection_finish():
+    gc.freeze()  # What the modules imported is never garbage, and there is much of it.
 
 
 @pytest.fixture(autouse=True)

@@ -12,7 +12,7 @@ from tests.support import environment
 
 # The server imports these and runs no op, so it has no runtime that a fork could break.
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["tensorflow", "keras"])
+_CONTEXT.set_forkserver_preload(["tests", "tensorflow", "keras", "tf_keras"])
 
 
 def forked(code, *arguments, cwd=".", exit_code=0, **settings):

@@ -3,6 +3,7 @@
 Usage: python -m tests.pairs.export OUT     Needs Keras 3.8 or later, and tf-keras.
 """
 
+import gc
 import importlib
 import json
 import os
@@ -26,6 +27,7 @@ def export_side(out, side):
     if int(keras.__version__.split(".")[1]) < 16:  # These export in the order of memory addresses.
         tfe.install()
     pairs = all_pairs()
+    gc.freeze()  # `clear_session` collects garbage, and need not go through TensorFlow each time.
     for name, pair in pairs.items():
         keras.backend.clear_session()
         tf_keras.backend.clear_session()

@@ -2,8 +2,6 @@
 
 import json
 import shutil
-import subprocess
-import sys
 import zipfile
 
 import h5py
@@ -12,10 +10,10 @@ import pytest
 import tensorflow as tf
 
 import tf_fingerprint_ext as tfe
+from tests.integration.forking import forked
 from tests.kind_files import edited_config, edited_weights, members, zipped
 from tests.pairs import keras_kit as kit
 from tests.pairs.keras_kit import ROWS, filled, load, pair, predict, saved, stack
-from tests.support import environment
 
 SAME, DIFFERENT = True, False
 WORDS = tf.constant([["dense"], ["dense_1"], ["cat"], ["dog"], ["softmax"], ["owl"]])
@@ -129,7 +127,7 @@ def another_process(keras, folder):
         "stack(keras).save(sys.argv[1])"
     )
     other = folder / "other.keras"
-    subprocess.run([sys.executable, "-c", code, other], env=environment(), check=True)
+    forked(code, other)
     return [*saved(folder, ".keras", stack(keras)), other]
 
 
