@@ -25,7 +25,7 @@ _UNREADABLE = {
         ("onnx", "named as an ONNX model"),
         ("safetensors", "named as a safetensors file"),
         ("pt pth", "named as a PyTorch file"),
-        ("pb", "a frozen graph or another protobuf file"),
+        ("pb", "a protobuf file of no kind that we know"),
         ("7z rar tzst zst lz4", "a kind of archive"),
     ]
     for suffix in suffixes.split()

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tf_fingerprint_ext.errors import AlreadyExistsError, UsageError
+from tf_fingerprint_ext.formats import layout
 from tf_fingerprint_ext.kinds.reading import take_snapshot
 from tf_fingerprint_ext.kinds.table import called_by_suffix, kind_of
 from tf_fingerprint_ext.models.model import Place
@@ -66,7 +67,10 @@ def target_for(source: Place, path: PathLike) -> Target:
 
 
 def _require_fitting_name(source: Place, name: str) -> None:
-    """Keras picks its reader by the end of the name."""
+    """Keras picks its reader by the end of the name, and a scan tells some files by theirs."""
+    if layout.is_fixed_name(name) and name != layout.TFLITE:
+        cause = f"Under the name {name}, {source.path} would not be taken for a model of its own"
+        raise UsageError(printable(f"{cause}. Choose another name."))
     fitting, asked = map(kind_of(source).fitting_suffixes, (source.name, name))
     if source.name.endswith(fitting) and not (name.endswith(fitting) and asked == fitting):
         cause = f"Keras could not open {source.path} under the name {name}"

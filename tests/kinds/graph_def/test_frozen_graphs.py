@@ -175,6 +175,13 @@ def test_verify_finds_nans_however_they_are_stored(tmp_path, text, old, new, cod
     assert run.code == code == ("NaN" in run.out)
 
 
+@pytest.mark.parametrize("name", ["saved_model.pb", "fingerprint.pb", "keras_metadata.pb"])
+def test_it_is_not_promoted_under_a_name_that_hides_it(tmp_path, name):
+    pin = tfe.compute_fingerprint(GRAPHS / "dense.pb").pin
+    run = cli("promote", GRAPHS / "dense.pb", tmp_path / name, "--expect", pin)
+    assert run.code == 2 and "Choose another name" in run.err and not list(tmp_path.iterdir())
+
+
 def test_approve_promote_and_lock(tmp_path):
     listed, served, lock = tmp_path / "approved.txt", tmp_path / "served", tmp_path / "models.lock"
     assert tfe.verify(GRAPHS / "dense.pb").partial
