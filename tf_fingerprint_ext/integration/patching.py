@@ -116,6 +116,8 @@ class Patches:
 def _current(hook: Hook) -> Any:
     """A class would hand out a wrapper in its bound form."""
     owner, name = _owner(hook)
+    if owner is None:
+        return None
     return (inspect.getattr_static if isinstance(owner, type) else getattr)(owner, name, None)
 
 
