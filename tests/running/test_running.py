@@ -60,6 +60,10 @@ def towers(is_swapped):
     )
 
 
+def normalization():
+    return L.Normalization(mean=[1.0, 1.0], variance=[4.0, 4.0])
+
+
 def text(is_swapped):
     words = [f"w{i}" for i in range(3000)]
     words[70:72] = words[70:72][:: -1 if is_swapped else 1]
@@ -70,7 +74,7 @@ def text(is_swapped):
 WRONG = {
     "relu6": lambda wrong: net(L.Dense(4), L.ReLU(6.0 if wrong else None)),
     "swapped inputs": towers,
-    "no normalization": lambda wrong: net(*[L.Normalization(mean=1.0, variance=4.0)] * (not wrong)),
+    "no normalization": lambda wrong: net(*[] if wrong else [normalization()]),
     "reordered vocabulary": text,
     "untrained": lambda wrong: net(seed=int(wrong)),
 }
@@ -135,6 +139,7 @@ def test_a_subclass_runs_on_the_shapes_that_it_was_built_for():
     assert compare_outputs(model, model).rows == 64
 
 
+@pytest.mark.skipif(keras.__version__.startswith("3.0."), reason="its Embedding refuses no id")
 def test_ids_reach_the_end_of_their_own_table(tmp_path):
     ids, kinds = keras.Input((3,), name="ids"), keras.Input((3,), name="kinds", dtype="int32")
     model = keras.Model([ids, kinds], L.Embedding(500, 2)(ids) + L.Embedding(2, 2)(kinds))

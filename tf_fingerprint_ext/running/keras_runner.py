@@ -33,15 +33,19 @@ _TRACED_ELEMENTS, _TRACED_ROWS = 2**18, 16
 
 def load(path: str, options: RunOptions) -> Runner:
     """The model under test gets the Keras that `tf.keras` is, since that is what will serve it."""
-    settings = {"custom_objects": dict(options.custom_objects), "compile": False}
+
+    def load_with(keras: Any) -> KerasRunner:
+        # Keras 3.0 drops the argument `custom_objects` for an HDF5 file.
+        with keras.utils.custom_object_scope(dict(options.custom_objects)):
+            return KerasRunner(keras.models.load_model(path, compile=False))
+
     keras = tensorflow("Running a Keras model").keras
     try:
-        return KerasRunner(keras.models.load_model(path, **settings))
+        return load_with(keras)
     except Exception:
         if options.is_reference and importlib.util.find_spec("tf_keras"):
             with contextlib.suppress(Exception):  # The first error is the one to report.
-                model = importlib.import_module("tf_keras").models.load_model(path, **settings)
-                runner = KerasRunner(model)
+                runner = load_with(importlib.import_module("tf_keras"))
                 runner.notes = ("Keras 3 cannot load the old model, so tf_keras ran it.",)
                 return runner
         raise
