@@ -126,6 +126,8 @@ def test_a_layer_with_a_format_of_its_own(keras, tmp_path):
 
 @pytest.mark.parametrize("trainable", [True, False])
 def test_by_name_that_matches_nothing(keras, tmp_path, caplog, trainable):
+    if keras.__version__ == "3.0.0":
+        pytest.skip("this Keras fails on every load by name")
     path = legacy_file(denses(keras, "a", "b"), tmp_path / "m.h5")
     model = denses(keras, "c", "d", trainable=trainable)
     with tfe.install(keras_files=True), tfe.mode("warn"):
@@ -181,6 +183,9 @@ def test_a_cudnn_layout_is_a_restore(keras2, tmp_path, caplog, monkeypatch):
 
 
 def test_freezing_a_nested_model_reorders_a_legacy_file(keras, tmp_path, caplog):
+    if keras.__version__ == "3.0.0":
+        pytest.skip("this Keras cannot save the nested model to a legacy file")
+
     def build():
         inner = keras.Sequential([keras.Input((3,)), *(keras.layers.Dense(3) for _ in "ab")])
         return chain(keras, inner), inner
