@@ -1,6 +1,7 @@
 """Scans of many models: what a second core gives, and how a folder of checkpoints scales."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import keras
@@ -18,6 +19,12 @@ def on_cores(count, *arguments):
         command(*arguments)
     finally:
         os.sched_setaffinity(0, cores)
+
+
+def twice_at_once(*arguments):
+    """Two processes of one thread that share nothing, which is the most that two cores can give."""
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda _: command(*arguments, env={"TF_FINGERPRINT_THREADS": "1"}), "12"))
 
 
 def ordinary(path):
@@ -38,9 +45,14 @@ def checkpoints(folder, count):
 
 
 def run(root):
-    tree = models.tree(root / "ordinary", ordinary(root / "classifier"), scaled(250, 10))
-    times = medians(*(partial(on_cores, n, "scan", tree, "--verify") for n in (2, 1)))
-    report("`scan --verify`, 250 models, two cores, whole process", "one core", *times, 0.67)
+    model = ordinary(root / "classifier")
+    tree, half = (models.tree(root / f"copies{n}", model, scaled(n, 10)) for n in (250, 125))
+    two, one, apart = medians(
+        *(partial(on_cores, n, "scan", tree, "--verify") for n in (2, 1)),
+        partial(twice_at_once, "scan", half, "--verify"),
+    )
+    report("`scan --verify`, 250 models, two cores, whole process", "one core", two, one, 0.67)
+    report("Two such scans of 125 models, side by side", "one core", apart, one, None)
 
     folders = [checkpoints(root / f"run{n}", scaled(n)) for n in (1000, 100)]
     scans = (lambda f=folder: list(tfe.scan(f, all_kinds=True)) for folder in folders)
