@@ -51,6 +51,8 @@ def test_examples_run(blocks, models, keras3):
     folder, model_id = models
     if lacking := [n for n in ("git", "jq") if f"{n} -" in str(blocks) and not shutil.which(n)]:
         pytest.skip(f"{lacking[0]} is not installed")
+    if "by_name=" in str(blocks) and keras3.__version__ == "3.0.0":
+        pytest.skip("this Keras fails on every load by name")
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     env = environment(MODEL_ID=model_id, PATH=path, MLFLOW_DISABLE_TELEMETRY="true")
     for language, code in blocks:

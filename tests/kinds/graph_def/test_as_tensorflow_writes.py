@@ -63,7 +63,9 @@ def test_one_id_however_it_is_written(tmp_path, producer):
     traced = call.get_concrete_function(tf.TensorSpec((None, 3), name="x"))
     graph = convert_variables_to_constants_v2(traced, lower_control_flow=False).graph.as_graph_def()
     graph.versions.producer = producer
-    paths = [tf.io.write_graph(graph, str(tmp_path), f"{t}.pb", as_text=t) for t in (False, True)]
+    paths = [tf.io.write_graph(graph, str(tmp_path), "g.pb", as_text=False), tmp_path / "text.pb"]
+    # `write_graph` makes this call too, but TensorFlow 2.20 adds an option that protobuf 7 lacks.
+    paths[1].write_text(text_format.MessageToString(graph))
     forms = [graph.SerializeToString(deterministic=True), shuffled(graph.SerializeToString())]
     assert graph.library.function and forms[0] != forms[1]
     found = {*map(tfe.compute_fingerprint, paths), *(fingerprint_of(f, tmp_path) for f in forms)}
