@@ -261,7 +261,7 @@ def _facts(summary: Summary) -> str:
 
 def _spec_text(spec: TensorSpec) -> str:
     dims = None if spec.shape is None else [-1 if size is None else size for size in spec.shape]
-    return f"{spec.name} {spec.dtype} {shape_text(dims)}"
+    return " ".join(filter(None, (spec.name, spec.dtype, "" if dims is None else shape_text(dims))))
 
 
 def _has_threads() -> bool:
