@@ -46,6 +46,8 @@ BUILDS += [layers.two_towers, layers.trained, tf_idf, stateful, normalized]
 @pytest.mark.parametrize("build", BUILDS)
 def test_keras_models(keras, build, tmp_path, caplog):
     model, path = build(keras), str(tmp_path / "m.keras")
+    model.save(plain := str(tmp_path / "plain.keras"))
+    load_or_skip(keras.models.load_model, plain)  # Some releases cannot read what they wrote.
     with tfe.install(keras_files=True), tfe.mode("strict"):
         model.save(path)
         assert verify_loaded(model, against=path).problems == ()
