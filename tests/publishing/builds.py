@@ -6,6 +6,7 @@ in the opposite order, so that every counter in the process has another value.
 
 import contextlib
 import functools
+import gc
 import io
 import sys
 from pathlib import Path
@@ -219,6 +220,7 @@ for line in layers.LINES:
 
 def export_all(folder, side, names):
     tfe.install()  # It puts the variables of a Keras archive in a fixed order.
+    gc.freeze()  # `clear_session` collects garbage, and need not go through TensorFlow each time.
     names = names or list(MODELS)
     Path(folder).mkdir(parents=True, exist_ok=True)
     if side:
