@@ -43,4 +43,4 @@ def run(root):
             partial(command, "origin", path, source),
             rounds=min(ROUNDS, 3),
         )
-        report(f"`origin` of MobileNetV2 as {precision}", "Its conversion", ours, theirs, 1)
+        report(f"`origin` of MobileNetV2 as {precision}", "its conversion", ours, theirs, 1)
