@@ -17,7 +17,7 @@ for name in "$@"; do
     keras-oldest) python=3.11 selection=keras packages="tensorflow==2.16.* tf-keras==2.16.* keras==3.0.0" ;;
     middle) python=3.11 selection=keras packages="tensorflow==2.18.* tf-keras==2.18.* keras==3.8.*" ;;
     keras-3.12) python=3.11 selection=keras packages="tensorflow==2.20.* tf-keras==2.20.* keras==3.12.*" ;;
-    newest) python=3.13 selection= packages="--upgrade tensorflow tf-keras keras" ;;
+    newest) python=3.13 selection= packages="--upgrade -e .[tensorflow] tensorflow tf-keras keras" ;;
     *) echo "Unknown version '$name'. Use oldest, keras-oldest, middle, keras-3.12 or newest." >&2 && exit 2 ;;
   esac
   bin=.venvs/$name/bin
