@@ -60,7 +60,7 @@ class UsageError(FingerprintError, ValueError):
 
 
 class MissingTensorFlowError(FingerprintError, ImportError):
-    """The call needs TensorFlow, which is not installed."""
+    """The call needs TensorFlow, Keras or LiteRT, which is absent or cannot be imported."""
 
 
 class StorageError(FingerprintError):

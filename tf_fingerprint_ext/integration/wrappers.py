@@ -1,6 +1,5 @@
 """Drop-in replacements for TensorFlow's and Keras's functions that save and load."""
 
-import importlib
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -8,7 +7,7 @@ from functools import partial
 from types import EllipsisType
 from typing import Any
 
-from tf_fingerprint_ext.errors import MissingTensorFlowError, UsageError
+from tf_fingerprint_ext.errors import UsageError
 from tf_fingerprint_ext.fingerprint import KERAS, SAVED_MODEL, Fingerprint, Parents, parse_parents
 from tf_fingerprint_ext.integration import tracking
 from tf_fingerprint_ext.integration.flag import current_mode
@@ -18,7 +17,7 @@ from tf_fingerprint_ext.integration.saving import Save, guard_save
 from tf_fingerprint_ext.integration.tensorflow_hooks import skips_weights
 from tf_fingerprint_ext.models.effect import denied_kinds
 from tf_fingerprint_ext.storage.paths import PathLike
-from tf_fingerprint_ext.support.optional import tensorflow
+from tf_fingerprint_ext.support.optional import library, tensorflow
 from tf_fingerprint_ext.verification.pins import Expect, parse_expected
 
 # Only the default means "deny nothing": a None from an unset variable must not.
@@ -89,7 +88,7 @@ def save_model(
     """
     packages = (cls.__module__.partition(".")[0] for cls in type(model).__mro__)
     package = "tf_keras" if "tf_keras" in packages else "keras"
-    native = _keras(package, "tfe.save_model").models.save_model
+    native = library(package, "tfe.save_model").models.save_model
     request = Save(model, True, _parents(parents, reproducible), reproducible, overwrite)
 
     def write(path: Any) -> None:
@@ -112,7 +111,7 @@ def load_model(
     As with `tf.keras`, TF_USE_LEGACY_KERAS=1 selects Keras 2.
     """
     legacy = os.environ.get("TF_USE_LEGACY_KERAS") in ("true", "True", "1")
-    keras = _keras("tf_keras" if legacy else "keras", "tfe.load_model")
+    keras = library("tf_keras" if legacy else "keras", "tfe.load_model")
     folder_kind = SAVED_MODEL if keras.__version__.startswith("2.") else KERAS
     return _load(
         lambda path: keras.models.load_model(path, *arguments, **options),
@@ -158,14 +157,3 @@ def _prober(file: PathLike) -> Callable[[Any, str, Fingerprint | None], None]:
     from tf_fingerprint_ext.running import probe_file, probing  # Late, as they import numpy.
 
     return partial(probing.check_probe, probe_file.read_probe(file))
-
-
-def _keras(package: str, purpose: str) -> Any:
-    try:
-        return importlib.import_module(package)
-    except ImportError as error:
-        if error.name != package:  # It is there but broken, and its own error says more.
-            raise
-        raise MissingTensorFlowError(
-            f"{purpose} needs {package}, which is not installed. Run `pip install {package}`."
-        ) from error

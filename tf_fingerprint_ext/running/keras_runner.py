@@ -24,8 +24,9 @@ from tf_fingerprint_ext.running.runner import (
     row_count,
     spec_of,
 )
-from tf_fingerprint_ext.support.optional import tensorflow
+from tf_fingerprint_ext.support.optional import importing, tensorflow
 
+_PURPOSE = "Running a Keras model"
 _TOLERANCES = {"float16": FLOAT16_TOLERANCE, "bfloat16": COARSE_TOLERANCE}
 # A graph runs faster than eager calls do, but only large batches repay its tracing.
 _TRACED_ELEMENTS, _TRACED_ROWS = 2**18, 16
@@ -39,7 +40,9 @@ def load(path: str, options: RunOptions) -> Runner:
         with keras.utils.custom_object_scope(dict(options.custom_objects)):
             return KerasRunner(keras.models.load_model(path, compile=False))
 
-    keras = tensorflow("Running a Keras model").keras
+    tf = tensorflow(_PURPOSE)
+    with importing("keras", _PURPOSE):
+        keras, _ = tf.keras, tf.keras.models  # It is imported only once it is used.
     try:
         return load_with(keras)
     except Exception:
@@ -64,7 +67,7 @@ def _is_shape(value: Any) -> bool:
 
 class KerasRunner(Runner):
     def __init__(self, model: Any) -> None:
-        self._model, self._tf = model, tensorflow("Running a Keras model")
+        self._model, self._tf = model, tensorflow(_PURPOSE)
         package = package_of(model) or "keras"
         version = sys.modules[package].__version__
         self.libraries = {"tensorflow": self._tf.__version__, package: version}

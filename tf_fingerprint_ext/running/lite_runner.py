@@ -1,6 +1,5 @@
 """Runs a TFLite file on real numbers: it quantizes the inputs and dequantizes the outputs."""
 
-import importlib
 import importlib.util
 import warnings
 from typing import Any
@@ -8,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from tf_fingerprint_ext.comparison.weights.decoding import Array
-from tf_fingerprint_ext.errors import MissingTensorFlowError
 from tf_fingerprint_ext.models.summary import TensorSpec
 from tf_fingerprint_ext.running.runner import (
     COARSE_TOLERANCE,
@@ -22,23 +20,23 @@ from tf_fingerprint_ext.running.runner import (
     in_counting_order,
     pick_signature,
 )
-from tf_fingerprint_ext.support.optional import tensorflow
+from tf_fingerprint_ext.support.optional import library
 
 _Details = dict[str, Any]  # What the interpreter says of a tensor.
 
 
 def _interpreter(path: str) -> tuple[Any, dict[str, str]]:
+    purpose = "Running a TFLite model"
     if importlib.util.find_spec("ai_edge_litert"):
-        litert = importlib.import_module("ai_edge_litert.interpreter")
-        version = importlib.import_module("ai_edge_litert").__version__
+        litert = library("ai_edge_litert.interpreter", purpose)
+        version = library("ai_edge_litert", purpose).__version__
         return litert.Interpreter(model_path=path), {"ai_edge_litert": version}
-    try:
-        tf = tensorflow("Running a TFLite model")
-    except MissingTensorFlowError as error:
-        raise MissingTensorFlowError(
-            "Running a TFLite model needs LiteRT or TensorFlow, and neither is installed. Install "
-            "tf_fingerprint_ext with the extra [litert]."
-        ) from error
+    tf = library(
+        "tensorflow",
+        purpose,
+        "LiteRT or TensorFlow, and neither is installed. Install tf_fingerprint_ext with the "
+        "extra [litert].",
+    )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # It is deprecated in favour of LiteRT.
         return tf.lite.Interpreter(model_path=path), {"tensorflow": tf.__version__}

@@ -1,18 +1,41 @@
 """Imports the libraries that only some calls need."""
 
+import contextlib
 import importlib
+from collections.abc import Iterator
 from typing import Any
 
 from tf_fingerprint_ext.errors import MissingTensorFlowError
+from tf_fingerprint_ext.text import printable
+
+
+@contextlib.contextmanager
+def importing(package: str, purpose: str, if_absent: str = "") -> Iterator[None]:
+    """A broken installation can raise anything, and must never be held against a model."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:
+        if isinstance(error, ImportError) and error.name == package:
+            lack = if_absent or f"{package}, which is not installed. Run `pip install {package}`."
+        else:
+            lack = (
+                f"{package}, which cannot be imported: {printable(repr(error))}. This says nothing "
+                "about the model. Install versions of it and its dependencies that work together."
+            )
+        raise MissingTensorFlowError(f"{purpose} needs {lack}") from error
+
+
+def library(package: str, purpose: str, if_absent: str = "") -> Any:
+    with importing(package, purpose, if_absent):
+        return importlib.import_module(package)
 
 
 def tensorflow(purpose: str) -> Any:
-    try:
-        return importlib.import_module("tensorflow")
-    except ImportError as error:
-        if error.name != "tensorflow":  # It is there but broken, and its own error says more.
-            raise
-        raise MissingTensorFlowError(
-            f"{purpose} needs TensorFlow, which is not installed. Run `pip install tensorflow`, or "
-            "install tf_fingerprint_ext with the extra [tensorflow] or [tensorflow-cpu]."
-        ) from error
+    return library(
+        "tensorflow",
+        purpose,
+        "TensorFlow, which is not installed. Run `pip install tensorflow`, or install "
+        "tf_fingerprint_ext with the extra [tensorflow] or [tensorflow-cpu].",
+    )
