@@ -3,7 +3,7 @@
   name: Models are whole
   description: Refuses a damaged model. Give the folder of your models in `args`.
   language: python
-  entry: tf-fingerprint scan --all --verify --allow-unrecorded
+  entry: tf-fingerprint scan --verify --allow-unrecorded
   args: [models]
   pass_filenames: false
   always_run: true

@@ -186,12 +186,15 @@ py_library(
     name = "publishing",
     srcs = glob(["tf_fingerprint_ext/publishing/**/*.py"]),
     deps = [
+        ":comparison",
         ":errors",
         ":fingerprint",
         ":formats",
+        ":graph",
         ":inventory",
         ":kinds",
         ":models",
+        ":pypi.absl_py",
         ":scheme",
         ":storage",
         ":support",
@@ -216,6 +219,7 @@ py_library(
         ":storage",
         ":support",
         ":text",
+        ":verification",
     ],
 )
 

@@ -13,17 +13,17 @@ from benchmarks.harness import MANY_ROUNDS, ROUNDS, medians, report
 def run(root):
     # A virtual machine hands freed memory back to its host within moments. Without a pause,
     # whichever load starts sooner after the last finds its pages still there.
-    for name, path, pause, rounds, (most_warn, most_pinned) in (
+    for name, path, pause, rounds, (most_default, most_pinned) in (
         ("ResNet50", models.saved_resnet50(root), 0, MANY_ROUNDS, (1.05, 1.10)),
         ("2 GiB", models.saved_weights(root, 32), 3, ROUNDS, (1.3, 1.4)),
     ):
         plain = models.without_record(path, root / f"{path.name}-unrecorded")
-        pinned = partial(tfe.load, expect=tfe.read_fingerprint(path).id)
+        pinned = partial(tfe.load, expect=tfe.read_fingerprint(path))
         unrecorded = f"{name}, only TensorFlow's fingerprint"
         rows = (
-            (f"`warn`, {name}", partial(tfe.load, path), most_warn),
+            (f"{name}", partial(tfe.load, path), most_default),
             (f"`expect=`, {name}", partial(pinned, path), most_pinned),
-            (f"`warn`, {unrecorded}", partial(tfe.load, plain), None),
+            (f"{unrecorded}", partial(tfe.load, plain), None),
             (f"`expect=`, {unrecorded}", partial(pinned, plain), None),
         )
         theirs, *ours = medians(

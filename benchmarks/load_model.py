@@ -13,5 +13,5 @@ def run(root):
     path = root / "resnet-to-load.keras"
     tfe.save_model(models.resnet50(), path)
     times = medians(partial(tfe.load_model, path), partial(keras.saving.load_model, path))
-    report("`tfe.load_model`, `warn`, ResNet50", "`keras.saving.load_model`", *times, 1.15)
+    report("`tfe.load_model`, ResNet50", "`keras.saving.load_model`", *times, 1.15)
     path.unlink()

@@ -25,7 +25,7 @@ def main(asked):
     if not importlib.util.find_spec("tf_fingerprint_ext.formats._farmhash_blocks"):
         print("FarmHash is not compiled. Run `python setup.py build_ext -i`.", file=sys.stderr)
     print(harness.HEADER)
-    with tempfile.TemporaryDirectory() as root, tfe.mode("warn"):
+    with tempfile.TemporaryDirectory() as root, tfe.mode("on"):
         for group in asked or groups():
             importlib.import_module(f"benchmarks.{group}").run(Path(root))
 

@@ -66,10 +66,10 @@ def from_training_to_serving():
     model = build("relu")
     train(model, 20)
     trained = tfe.save_model(model, "v1.keras")
-    print(f"Saved v1.keras, with the ID {trained}")
+    print(f"Saved v1.keras, with the fingerprint {trained}")
 
     step("Export and approve")
-    model = tfe.load_model("v1.keras", expect=trained.pin)
+    model = tfe.load_model("v1.keras", expect=trained)
     export(model, "v1")
     run("approve v1 --list approved.txt --by release-bot --reason 'The first release'")
 
@@ -80,7 +80,7 @@ def from_training_to_serving():
     run("diff v1 v2 --allow weights --run --inputs holdout.npy --tolerance 0.5")
     train(model, 3, rate=1000.0)
     export(model, "diverged")
-    run("diff v1 diverged --allow weights --fail-on nonfinite")
+    run("diff v1 diverged --allow weights")
     run("approve v2 --list approved.txt --by release-bot --reason 'Agrees with v1'")
 
     step("Promote")
@@ -115,7 +115,7 @@ def beside_tensorflow():
         native = tf.saved_model.experimental.read_fingerprint(activation)
         verdicts = (
             activation == "relu",
-            ours == original,
+            ours.id == original.id,
             native.graph_def_program_hash == theirs.graph_def_program_hash,
             native.singleprint() == theirs.singleprint(),
         )

@@ -1,4 +1,4 @@
-"""Serves one pinned model over HTTP. Usage: python server.py MODEL_DIR MODEL_ID PORT"""
+"""Serves one expected model over HTTP. Usage: python server.py MODEL_DIR FINGERPRINT PORT"""
 
 import json
 import sys
@@ -8,8 +8,8 @@ import tensorflow as tf
 
 import tf_fingerprint_ext as tfe
 
-path, pin, port = sys.argv[1:]
-model = tfe.load(path, expect=pin)
+path, expected, port = sys.argv[1:]
+model = tfe.load(path, expect=expected)
 signature = model.signatures["serving_default"]
 specs = signature.structured_input_signature[1]
 
@@ -25,9 +25,9 @@ class Handler(BaseHTTPRequestHandler):
             status, body = 400, {"error": f"Send JSON with the inputs {list(specs)}: {error}"}
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
-        self.send_header("X-Model-Id", model.fingerprint.id)
+        self.send_header("X-Model-Id", str(model.fingerprint))
         self.end_headers()
-        self.wfile.write(json.dumps({"model_id": model.fingerprint.id, **body}).encode())
+        self.wfile.write(json.dumps({"model_id": str(model.fingerprint), **body}).encode())
 
 
 server = HTTPServer(("127.0.0.1", int(port)), Handler)

@@ -15,7 +15,7 @@ class MemoryFolder:
         self.files = files
 
     def at(self, name):
-        return types.SimpleNamespace(path=name)
+        return types.SimpleNamespace(local_path=None, path=name)
 
     def entry(self, name):
         if name in self.files:

@@ -25,7 +25,7 @@ from tf_fingerprint_ext.scheme.encoding import encode
 from tf_fingerprint_ext.scheme.keras_config import as_value
 from tf_fingerprint_ext.storage.tree import Entry
 from tf_fingerprint_ext.verification.checking import check
-from tf_fingerprint_ext.verification.policy import Policy
+from tf_fingerprint_ext.verification.policy import Level, Policy
 
 ARCHIVES = ("keras3.keras", "keras2.keras", "recorded.keras")
 
@@ -95,7 +95,9 @@ def _recorded():
 def fuzz_comment(data):
     comment = data[: keras_zip.COMMENT_BYTES]
     whole = _recorded()[0] + keras_zip.length_field(comment) + comment
-    report = check(Place("keras", MemoryFolder({"m.keras": whole}), "m.keras"), Policy(strict=True))
+    report = check(
+        Place("keras", MemoryFolder({"m.keras": whole}), "m.keras"), Policy(Level.STRICT)
+    )
     assert not report.ok or report.fingerprint.id.encode() in _recorded()[1]
     return report.ok
 

@@ -18,7 +18,7 @@ from tf_fingerprint_ext.models.model import Place
 from tf_fingerprint_ext.protos import record_pb2
 from tf_fingerprint_ext.verification import fingerprints
 from tf_fingerprint_ext.verification.checking import check, examine
-from tf_fingerprint_ext.verification.policy import Policy
+from tf_fingerprint_ext.verification.policy import Level, Policy
 
 MODELS = sorted((RELEASE / "models").iterdir())
 
@@ -67,14 +67,19 @@ def fuzz_graph(data):
 def fuzz_index(data):
     files = {name: bare_model()[name] for name in ("saved_model.pb", SHARD)}
     indexes = (data, table_file(data), table_file(data, compression=1))
-    reports = [check(in_memory({**files, INDEX: index}), Policy()) for index in indexes]
+    reports = [
+        check(in_memory({**files, INDEX: index}), Policy(Level.CHECKED)) for index in indexes
+    ]
     return any(report.fingerprint for report in reports)
 
 
 def fuzz_record(data):
     records = (data, fingerprint_file._seal(b"", data))
     folders = [in_memory({**bare_model(), "fingerprint.pb": raw}) for raw in records]
-    reports = [examine(folder, Policy(), for_load=True).verdict for folder in folders]
+    reports = [
+        examine(folder, Policy(Level.CHECKED), for_load=True, trust_record=True).verdict
+        for folder in folders
+    ]
     return any(not report.problems for report in reports)
 
 

@@ -16,7 +16,7 @@ from tests import modules
 from tests.integration.forking import forked
 from tests.support import OTHER_ID, ROOT, environment
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 # A block that imports them later, or not at all, must show that it works without them.
 IMPORTS_TENSORFLOW = re.compile(r"(import .*\n|\n)*import (tensorflow|keras)\b")

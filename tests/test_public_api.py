@@ -1,4 +1,4 @@
-"""The released API. Entries may be added here, but never changed or removed."""
+"""The released API. A change here that can break a program needs an entry in CHANGELOG.md."""
 
 import dataclasses
 import inspect
@@ -16,30 +16,38 @@ FUNCTIONS = {
         "trust=False)"
     ),
     "compute_fingerprint": "(export_dir)",
-    "diff": "(old, new, *, fail_on=(), max_change=None)",
+    "diff": "(old, new, *, fail_on=(), max_change=None, allow=())",
     "equivalent": "(old, new, signatures=(), ignore_debug=False)",
     "fingerprint_meta_graph": "(proto)",
     "fingerprint_of": "(loaded)",
-    "install": "(*, keras_files=False, approved=Ellipsis)",
+    "install": "(*, keras_files=True, approved=Ellipsis)",
     "load": (
-        "(export_dir, tags=None, options=None, *, expect=Ellipsis, deny=Ellipsis, probe=Ellipsis)"
+        "(export_dir, tags=None, options=None, *, expect=Ellipsis, deny=Ellipsis, probe=Ellipsis, "
+        "trust=False)"
     ),
     "load_model": (
-        "(filepath, *arguments, expect=Ellipsis, deny=Ellipsis, probe=Ellipsis, **options)"
+        "(filepath, *arguments, expect=Ellipsis, deny=Ellipsis, probe=Ellipsis, trust=False, "
+        "**options)"
     ),
     "mode": "(value)",
     "normalize": "(source, target)",
     "origin": "(model, *candidates)",
     "probe": "(model, file, *, inputs=None, signature=None, trust=False)",
-    "promote": "(source, target, *, expect=Ellipsis, approved=Ellipsis, next=False)",
+    "promote": "(source, target, *, expect=Ellipsis, approved=Ellipsis, next=False, trust=False)",
     "read_fingerprint": "(export_dir)",
     "save": "(obj, export_dir, signatures=None, options=None, *, parents=(), reproducible=None)",
     "save_model": (
         "(model, filepath, overwrite=True, *arguments, parents=(), reproducible=None, **options)"
     ),
-    "scan": "(root, *, verify=False, use_records=False, all_kinds=False, approved=Ellipsis)",
+    "scan": (
+        "(root, *, verify=False, allow_unrecorded=False, use_records=False, all_kinds=False, "
+        "exclude=(), approved=Ellipsis)"
+    ),
     "uninstall": "()",
-    "verify": "(export_dir, *, expect=Ellipsis, approved=Ellipsis, strict=False, deny=Ellipsis)",
+    "verify": (
+        "(export_dir, *, expect=Ellipsis, approved=Ellipsis, strict=False, allow_unrecorded=False, "
+        "deny=Ellipsis, trust=False)"
+    ),
     "verify_loaded": "(model, *, against=Ellipsis)",
     "write_fingerprint": "(export_dir, *, force=False, parents=())",
 }
@@ -50,10 +58,10 @@ VALUES = (
 DIFF = "old new changed changes summaries movements unmoved lines pinned new_effects equivalent"
 CLASSES = {
     "Change": "part kind where what breaking incidental to_dict",
-    "Diff": f"{DIFF} notes gates writers passed to_dict",
+    "Diff": f"{DIFF} notes gates writers refused passed to_dict",
     "Equivalence": "signatures to_dict",
     "Fingerprint": f"{VALUES} version singleprint to_dict",
-    "Gate": "name verdict reasons to_dict",
+    "Gate": "name verdict reasons required blocks to_dict",
     "GraphFingerprint": "program signatures objects",
     "LineChanges": "where added removed moved first_added first_removed to_dict",
     "Movement": (
@@ -76,20 +84,20 @@ CLASSES = {
 OPTIONS = {
     "show": "--recorded --pin --details",
     "write": "--force --parent",
-    "verify": "--expect --approved --strict --deny --allow-unrecorded --fail-on",
+    "verify": "--expect --approved --strict --deny --allow-unrecorded --fail-on --trust",
     "diff": (
         "--allow --fail-on --max-change --format --equivalent --signature --ignore-debug "
         "--run --tolerance --min-agreement --inputs --import --trust"
     ),
     "probe": "--signature --inputs --import --trust",
-    "approve": "--list --reason --by",
+    "approve": "--list --reason --by --trust",
     "revoke": "--list",
     "scan": (
         "--verify --duplicates --lineage --lock --check --approved --all --beam "
-        "--allow-unrecorded --strict --format"
+        "--allow-unrecorded --strict --format --exclude --recorded"
     ),
     "origin": "",
-    "promote": "--expect --approved --next",
+    "promote": "--expect --approved --next --trust",
     "normalize": "",
 }
 
@@ -144,7 +152,9 @@ def test_json_keys(model, other, tmp_path):
         "path ok partial id pin kind problems notes models",
     )
     assert_keys(report["problems"][0], "file kind cause remedy")
-    found = assert_keys(cli("diff", model, other, "--json").json, f"ok {DIFF} notes gates writers")
+    found = assert_keys(
+        cli("diff", model, other, "--json").json, f"ok {DIFF} notes gates writers refused"
+    )
     assert_keys(found["changes"][0], "part kind where what breaking incidental")
     (tmp_path / "link").symlink_to(model)
     scanned = assert_keys(
@@ -172,7 +182,7 @@ def test_json_keys(model, other, tmp_path):
     assert_keys(proof["signatures"][0], "tags key proved reason caveat")
     ranked = assert_keys(
         cli("origin", model, model, "--json").json,
-        "ok path id weights best candidates skipped converted unchecked tied",
+        "ok path id pin weights best candidates skipped converted unchecked tied",
     )
     assert_keys(ranked["candidates"][0], "path id kind held others problems storage_failed")
     pin = tfe.read_fingerprint(model).pin

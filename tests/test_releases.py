@@ -4,6 +4,7 @@ import dataclasses
 import json
 import pickle
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -19,7 +20,7 @@ OF_1_2 = RELEASE.parent / "1.2"
 @pytest.mark.parametrize("model", MODELS, ids=lambda model: model.name)
 def test_a_released_model_verifies_and_keeps_every_digest(model, tmp_path):
     recorded = tfe.read_fingerprint(model)
-    assert tfe.verify(model, expect=recorded.id, strict=True).ok
+    assert tfe.verify(model, expect=tfe.compute_fingerprint(model), strict=True).ok
     assert {
         **tfe.compute_fingerprint(model).to_dict(),
         "parents": list(recorded.parents),
@@ -37,10 +38,36 @@ def test_a_released_pin_holds(line):
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
-def test_a_released_lock_file_holds(release, tmp_path):
-    assert cli("scan", release / "models", "--check", release / "models.lock").code == 0
-    assert cli("scan", release / "models", "--lock", tmp_path / "lock").code == 0
-    assert (tmp_path / "lock").read_bytes() == (release / "models.lock").read_bytes()
+def test_a_released_lock_file_refuses_only_its_short_entries_until_it_is_upgraded(
+    release, tmp_path
+):
+    root, lock = release / "models", shutil.copy(release / "models.lock", tmp_path)
+    found = {result.path: result.fingerprint for result in tfe.scan(root)}
+    locked = dict(line.split()[::-1] for line in Path(lock).read_text().splitlines()[1:])
+    assert locked == {path: fingerprint.id for path, fingerprint in found.items()}
+    short = [path for path in found if found[path] != locked[path]]
+    run = cli("scan", root, "--check", lock)
+    assert short and run.code == 1 and f"`tf-fingerprint scan ROOT --lock {lock}`" in run.out
+    assert all(found[path].pin in run.out for path in short)
+    drift = cli("scan", root, "--check", lock, "--json").json["drift"]
+    assert [entry["path"] for entry in drift] == short
+    assert cli("scan", root, "--lock", lock).code == cli("scan", root, "--check", lock).code == 0
+
+
+@pytest.mark.parametrize("header", ["", "tf-fingerprint-approved 1\n"])
+def test_approve_upgrades_a_short_entry_and_keeps_its_remark(tmp_path, header):
+    model, listed = RELEASE / "models/keras2_gru", tmp_path / "approved.txt"
+    found, other = (
+        tfe.compute_fingerprint(model),
+        tfe.compute_fingerprint(RELEASE / "models/affine"),
+    )
+    listed.write_text(f"{header}{found.id}  # reviewed in May\n{other}\n")
+    assert tfe.verify(RELEASE / "models/affine", approved=listed)
+    (problem,) = tfe.verify(model, approved=listed).problems
+    assert found.pin in problem.cause and f"approve MODEL --list {listed}" in problem.remedy
+    assert cli("approve", model, "--list", listed).code == 0
+    assert listed.read_text() == f"{header}{found}  # reviewed in May\n{other}\n"
+    assert tfe.verify(model, approved=listed)
 
 
 @pytest.mark.parametrize("threads", ["1", "8"])

@@ -41,10 +41,11 @@ class Version:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fingerprint:
-    """A model's ID and its five parts, with TensorFlow's own hashes beside them.
+    """Names a model. Its text is what a deployment expects, and it equals that text.
 
-    Fingerprints are equal when their IDs are. Read from a file that only TensorFlow wrote, the ID
-    and the parts are None, and it equals only another such fingerprint with the same hashes.
+    `id` is the first part of the text. It is made from the five parts, and stays the same when a
+    model is only built again. TensorFlow's own hashes are kept beside them. Read from a file that
+    only TensorFlow wrote, the ID and the parts are None, and those hashes are compared instead.
     """
 
     id: str | None = None
@@ -65,11 +66,11 @@ class Fingerprint:
 
     @property
     def pin(self) -> str | None:
-        """What a deployment should hold: the ID, then "+" and a digest of what it leaves out."""
+        """The fingerprint as text: the ID, then "+" and a digest of anything that it leaves out."""
         return f"{self.id}+{self._beyond_id}" if self._beyond_id else self.id
 
     def singleprint(self) -> str:
-        """TensorFlow's short form of its own hashes. It is not fit to gate on; `id` is."""
+        """TensorFlow's short form of its own hashes. It is not fit to gate on."""
         return "/".join(str(getattr(self, name)) for name in NATIVE_FIELDS[1:])
 
     def to_dict(self) -> dict[str, Any]:
@@ -81,18 +82,20 @@ class Fingerprint:
         }
 
     def _identity(self) -> object:
-        return self.id or tuple(getattr(self, name) for name in NATIVE_FIELDS)
+        return self.pin or tuple(getattr(self, name) for name in NATIVE_FIELDS)
 
     def __eq__(self, other: object) -> bool:
+        if isinstance(other, str):
+            return str(self) == other
         if not isinstance(other, Fingerprint):
             return NotImplemented
         return self._identity() == other._identity()
 
     def __hash__(self) -> int:
-        return hash(self._identity())
+        return hash(str(self))
 
     def __str__(self) -> str:
-        return self.id or f"TensorFlow's fingerprint {self.singleprint()}"
+        return self.pin or f"TensorFlow's fingerprint {self.singleprint()}"
 
     def __repr__(self) -> str:
         return f"<Fingerprint {self}>"
@@ -117,11 +120,8 @@ def _unwrapped(text: str) -> str:
 
 
 def parse_pin(value: object, role: str) -> str:
-    """The ID or pin in `value`. People paste them in any letter case, quoted and with spaces.
-
-    A Fingerprint stands for its ID.
-    """
-    given = value.id if isinstance(value, Fingerprint) else value
+    """The fingerprint in `value`. People paste them in any letter case, quoted and with spaces."""
+    given = value.pin if isinstance(value, Fingerprint) else value
     text = _unwrapped(given).lower() if isinstance(given, str) else ""
     scheme = _ANY_SCHEME.match(text)
     if scheme and scheme[1] != str(SCHEME):
@@ -133,12 +133,12 @@ def parse_pin(value: object, role: str) -> str:
         shown = quoted(value if isinstance(value, str) else repr(value))
         if _SHORT.fullmatch(text):
             raise UsageError(
-                f"{role} is {shown}, which is not a model ID but only the start of one, as tables "
+                f"{role} is {shown}, which is only the start of a fingerprint, as tables "
                 "print it. `tf-fingerprint show MODEL --pin` and `scan --json` give the whole one."
             )
         raise UsageError(
-            f"{role} is {shown}, which is not a model ID. An ID is 'fp1:' and 64 hex digits, and "
-            "a pin may add '+' and 64 more; `tf-fingerprint show DIR` prints both."
+            f"{role} is {shown}, which is not a fingerprint. That is 'fp1:' and 64 hex digits, and "
+            "for some models '+' and 64 more. `tf-fingerprint show MODEL --pin` prints it."
         )
     return text
 

@@ -1,17 +1,35 @@
 """Turns names and numbers from a model into text that is safe to print."""
 
+import re
 from collections.abc import Iterable, Sequence
+
+# A password that is not escaped may hold a slash. A port is no password.
+_PASSWORD = re.compile(r"(://[^\s/:?]{0,256}:)(?![0-9]{1,5}(?:[/?\s]|$))[^\s?]{0,1024}@")
+_WEB_TOKEN = re.compile(r"(https?://)[^\s/:?]{1,1024}@", re.IGNORECASE)
+_QUERY = re.compile(r"(://[^\s?]{0,4096}\?)\S*[^\s.,:;)'\"`]")
+
+
+def without_secrets(text: str) -> str:
+    """Hides the password and the query of each URL in a text. A signed URL is a credential."""
+    if "://" not in text:
+        return text
+    text = _PASSWORD.sub(r"\1***@", text)
+    text = _WEB_TOKEN.sub(r"\1***@", text)
+    return _QUERY.sub(r"\1***", text)
 
 
 def printable(name: str | bytes) -> str:
-    """Escapes whatever a terminal or a log would act on instead of showing."""
+    """Hides secrets, and escapes whatever a terminal or a log would act on instead of showing."""
     text = name.decode("utf-8", "backslashreplace") if isinstance(name, bytes) else name
+    text = without_secrets(text)
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def quoted(name: str | bytes, most: int = 200) -> str:
+    if isinstance(name, str):
+        name = without_secrets(name)  # A cut could leave a password without its "@".
     return f"'{printable(name[:most])}{'...' if len(name) > most else ''}'"
 
 

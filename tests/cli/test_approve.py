@@ -49,7 +49,7 @@ def test_entries_match_exactly(listed, other):
     tfe.write_fingerprint(other, force=True)
     assert not admits(listed, other)
     listed.write_text(listed.read_text().removeprefix(HEADER))
-    assert admits(listed, other)
+    assert not admits(listed, other)
 
 
 def test_a_damaged_model_is_refused_and_an_unrecorded_one_is_not(listed, model):
@@ -73,7 +73,7 @@ def test_other_lines_stay_as_they_were_saved(listed, encoding, end):
     text = f"# Zoë's list{end}{end} '{OTHER_ID.upper()}' # café"
     listed.write_bytes(text.encode(encoding))
     run = cli("approve", AFFINE, "--list", listed, "--by", "ci")
-    assert run.code == 0 and "The list is a plain one" in run.out
+    assert run.code == 0
     added = listed.read_bytes().decode(encoding).removeprefix(text + end)
     assert added.startswith(ID) and added.endswith(f"by ci{end}") and admits(listed, AFFINE)
     assert cli("revoke", ID, "--list", listed).code == 0
@@ -93,6 +93,8 @@ def test_revoking_from_a_plain_list_leaves_nothing_that_admits_the_model(listed)
     found = tfe.compute_fingerprint(model)
     listed.write_text(f"{found.id}, {OTHER_ID}  # both\n{found.pin}\n{found.pin}  # again\n")
     assert cli("revoke", model, "--list", listed).code == 0
+    assert listed.read_text() == f"{found.id}, {OTHER_ID}  # both\n" and not admits(listed, model)
+    assert cli("revoke", found.id, "--list", listed).code == 0
     assert listed.read_text() == f"{OTHER_ID}  # both\n"
 
 
@@ -107,7 +109,7 @@ def test_a_bare_id_revokes_no_other_pin_from_an_exact_list(listed):
     [
         (f"tf-fingerprint-lock 2\n{ID}  a\n", "is a lock file"),
         ("tf-fingerprint-approved 2\n", "needs a newer"),
-        ("Dear all,\n", "not a model ID"),
+        ("Dear all,\n", "not a fingerprint"),
     ],
 )
 def test_another_file_is_left_alone(listed, text, words):

@@ -69,7 +69,7 @@ def test_markdown_of_a_retrain(tmp_path):
     ("options", "code", "word", "why"),
     [
         ("", 1, "Not passed", "the models differ"),
-        ("--allow=weights", 0, "Passed", "only allowed parts changed"),
+        ("--allow=weights", 0, "Passed", "only allowed parts changed, and every gate passed"),
         ("--fail-on=nonfinite", 1, "Not passed", "the models differ"),
         ("--allow=assets", 1, "Not passed", "a change to weights is not allowed"),
         ("--allow=weights --max-change=0", 1, "Not passed", "the gate max-change failed"),

@@ -17,13 +17,14 @@ from tests.support import OTHER_ID, SHARD, cli, environment, flip, python, strip
 from tf_fingerprint_ext.cli import commands
 from tf_fingerprint_ext.cli.main import _parser, main
 
-PARTS = ["id", "program", "signatures", "objects", "weights", "assets"]
+PARTS = ["program", "signatures", "objects", "weights", "assets"]
 
 
 def test_show(model):
     recorded = tfe.read_fingerprint(model)
     assert [line.split() for line in cli("show", model).out.splitlines()[:6]] == [
-        [p, getattr(recorded, p)] for p in PARTS
+        ["fingerprint", recorded],
+        *([p, getattr(recorded, p)] for p in PARTS),
     ]
     flip(model / SHARD)
     assert cli("show", model, "--json").json["id"] != recorded.id

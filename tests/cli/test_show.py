@@ -39,7 +39,9 @@ def test_details_keep_through_a_rebuild_and_a_temporary_name(tmp_path):
     contents["config.json"] = config.replace(b'"relu"', b'"tanh"')
     changed = cli("show", "--details", zipped(tmp_path / "b.keras", contents)).out
     new = [line.split()[:2] for line in changed.splitlines() if line not in shown]
-    assert [words[0] for words in new] == ["id", "program", "layer"] and new[2][1] == "dense#1"
+    assert [words[0] for words in new] == ["fingerprint", "program", "layer"] and new[2][
+        1
+    ] == "dense#1"
 
 
 def test_details_of_a_saved_model(other, tmp_path):

@@ -9,6 +9,7 @@ import tensorflow as tf
 import tf_fingerprint_ext as tfe
 from tests import graphs, modules
 from tests.support import SHARD, cli, flip, strip_record
+from tf_fingerprint_ext.comparison.changes import UNEXPLAINED
 
 
 def causes(found, part):
@@ -171,4 +172,4 @@ def test_a_change_with_no_name_is_still_reported(tmp_path):
     old = graphs.write(meta, tmp_path / "old")
     meta.graph_def.MergeFromString(b"\xf8\x07\x01")
     found = tfe.diff(old, graphs.write(meta, tmp_path / "new"))
-    assert found.changed == ("program",) and len(found.changes) == 1
+    assert found.changed == ("program",) and causes(found, "program") == [f"model: {UNEXPLAINED}"]

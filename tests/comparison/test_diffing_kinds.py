@@ -87,7 +87,7 @@ def test_a_vocabulary_in_a_keras_file(tmp_path):
     [
         ("activation", "tanh", "breaking", 0),
         ("activation", "glu", "breaking", 2),
-        ("activation", "my_package>halve", "breaking", 2),
+        ("activation", "my_package>halve", "breaking", 1),
         ("units", 3, "breaking", 2),
         ("activation", {"class_name": "__lambda__", "config": {"code": "AA=="}}, "effects", 1),
         ("mean", [1.0, 2.0], "nonfinite", 0),

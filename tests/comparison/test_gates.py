@@ -180,19 +180,35 @@ def test_effects(tmp_path):
     assert "effects: 1 new\n  file-read: ReadFile in node 'read'" in cli("diff", none, one).out
 
 
-@pytest.mark.parametrize("name", ["keras_metadata.pb", "model.tflite", "variables/table.bin"])
-def test_files_that_only_the_pin_covers_are_named_but_the_verdict_goes_by_the_id(tmp_path, name):
+@pytest.mark.parametrize(
+    ("name", "part"),
+    [
+        ("keras_metadata.pb", "program"),
+        ("model.tflite", "program"),
+        ("assets.extra/saved_model_config.pb", "program"),
+        ("assets.extra/tf_serving_warmup_requests", "assets"),
+        ("variables/table.bin", "weights"),
+    ],
+)
+def test_a_file_that_the_id_leaves_out_is_filed_under_its_part(tmp_path, name, part):
     old, new = (write(tmp_path / side, W, files={name: side.encode()}) for side in ("old", "new"))
     run = cli("diff", old, new)
-    assert run.code == 0 and run.out.startswith("Same model: ") and name in run.out
+    assert run.code == 1 and run.out.startswith(f"Changed: {part}\n") and name in run.out
     document = cli("diff", old, new, "--json").json
-    assert (document["ok"], document["changed"], document["changes"]) == (True, [], [])
+    assert (document["ok"], document["changed"]) == (False, [part])
     assert [(c["where"], c["kind"]) for c in document["pinned"]] == [(name, "changed")]
-    assert cli("diff", old, new, "--fail-on", "pin").code == 1
-    assert code(old, new, "--fail-on", "nonfinite") == (2 if name.startswith("variables/") else 0)
+    assert document["changes"] == document["pinned"]
+    assert [cli("diff", old, new, "--allow", what).code for what in (part, "pin", "objects")] == [
+        0,
+        0,
+        1,
+    ]
+    assert cli("diff", old, new, "--allow", part, "--fail-on", "pin").code == 1
+    assert code(old, new, "--fail-on", "nonfinite") == (2 if part == "weights" else 0)
     retrained = write(tmp_path / "retrained", {"w": [3.0, 5.0]})
     run = cli("diff", old, retrained, "--allow", "weights")
-    assert run.code == 0 and f"\n  {name}: removed\n" in run.out
+    assert run.code == (part != "weights") and f"\n  {name}: removed\n" in run.out
+    assert cli("diff", old, retrained, "--allow", "pin").code == 1
     tfe.write_fingerprint(old)
     assert name in cli("diff", old / "fingerprint.pb", new).out
 
@@ -239,7 +255,7 @@ def test_in_the_library(tmp_path):
     assert tfe.diff(*paths, fail_on=["pin", "nonfinite"]).passed
     found = tfe.diff(*paths, fail_on="nonfinite", max_change=1)
     assert not found.passed
-    verdicts = {gate.name: gate.verdict for gate in found.gates}
+    verdicts = {gate.name: gate.verdict for gate in found.gates if gate.required}
     assert verdicts == {"nonfinite": "passed", "max-change": "undecided"}
     for arguments in ({"fail_on": None}, {"max_change": "0.1"}, {"max_change": True}):
         with pytest.raises(ValueError, match="Use "):

@@ -11,8 +11,8 @@ from pathlib import Path
 from tests.support import environment
 
 # The server imports these and runs no op, so it has no runtime that a fork could break.
-_CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["tests", "tensorflow", "keras", "tf_keras"])
+CONTEXT = multiprocessing.get_context("forkserver")
+CONTEXT.set_forkserver_preload(["tests", "tensorflow", "keras", "tf_keras"])
 
 
 def forked(code, *arguments, cwd=".", exit_code=0, **settings):
@@ -21,7 +21,7 @@ def forked(code, *arguments, cwd=".", exit_code=0, **settings):
         script, out, err = (Path(folder, name) for name in ("script.py", "out", "err"))
         script.write_text(code, encoding="utf-8")
         argv = [str(script), *map(str, arguments)]
-        child = _CONTEXT.Process(target=_run, args=(argv, cwd, environment(**settings), out, err))
+        child = CONTEXT.Process(target=_run, args=(argv, cwd, environment(**settings), out, err))
         child.start()
         child.join(600)
         child.kill()

@@ -145,7 +145,7 @@ def dense(keras, value=0.0):
 
 
 @pytest.mark.parametrize("line", ["keras2", "keras3"])
-def test_a_bare_id_warns_a_loader_that_matches_layer_names(request, tmp_path, caplog, line):
+def test_other_layer_names_are_refused(request, tmp_path, line):
     keras = request.getfixturevalue(line)
     paths = [str(tmp_path / name) for name in ("approved.h5", "other.h5")]
     for path in paths:
@@ -157,27 +157,29 @@ def test_a_bare_id_warns_a_loader_that_matches_layer_names(request, tmp_path, ca
     approved = tfe.compute_fingerprint(paths[0])
     with (
         tfe.install(approved=[approved.pin]),
-        pytest.raises(tfe.FingerprintMismatchError, match="it has layer names"),
+        pytest.raises(tfe.FingerprintMismatchError, match="the model has layer names"),
     ):
         model.load_weights(paths[1], by_name=True, skip_mismatch=True)
-    with tfe.install(approved=[approved.id]):
-        model.load_weights(paths[1])
-        assert "bare ID" not in caplog.text
-        model.load_weights(paths[1], by_name=True, skip_mismatch=True)
-        assert "does not cover layer names" in caplog.text
+    with (
+        tfe.install(approved=[approved.id]),
+        pytest.raises(tfe.FingerprintError, match="only its ID"),
+    ):
+        model.load_weights(paths[0])
 
 
-def test_a_bare_id_warns_a_loader_that_matches_variable_names(tmp_path, caplog):
+def test_a_checkpoint_needs_its_whole_fingerprint(tmp_path):
     checkpoint = tf.train.Checkpoint(w=tf.Variable(3.0, name="w"))
     prefix = checkpoint.write(str(tmp_path / "c"))
-    with tfe.install(approved=[tfe.compute_fingerprint(prefix).id]):
+    found = tfe.compute_fingerprint(prefix)
+    with tfe.install(approved=found), tf.Graph().as_default(), v1.Session() as session:
+        w = v1.get_variable("w", [])
+        v1.train.Saver().restore(session, prefix)
+        assert session.run(w) == 3
+    with (
+        tfe.install(approved=found.id),
+        pytest.raises(tfe.FingerprintError, match="variable names"),
+    ):
         checkpoint.read(prefix)
-        assert "bare ID" not in caplog.text
-        with tf.Graph().as_default(), v1.Session() as session:
-            w = v1.get_variable("w", [])
-            v1.train.Saver().restore(session, prefix)
-            assert session.run(w) == 3
-    assert "does not cover variable names" in caplog.text
 
 
 def through_h5py(load, opener=lambda path: path):

@@ -75,9 +75,11 @@ def test_an_interpreter_refuses_what_is_no_tflite_file(files):
             tf.lite.Interpreter(str(files / "bad.tflite"), b"junk")
 
 
-def test_without_a_list_an_interpreter_is_named_and_never_refused(files):
-    with tfe.install(), tfe.mode("strict"):
+def test_without_a_list_an_interpreter_is_named_and_only_strict_refuses_it(files):
+    with tfe.install():
         interpreter = tf.lite.Interpreter(str(files / "bad.tflite"))
+        with tfe.mode("strict"), pytest.raises(tfe.FingerprintError, match="cannot hold a record"):
+            tf.lite.Interpreter(str(files / "bad.tflite"))
     assert tfe.fingerprint_of(interpreter) == tfe.compute_fingerprint(files / "bad.tflite")
 
 
@@ -112,14 +114,17 @@ def test_the_graphs_inside_an_approved_model_need_no_entry(files):
         assert convert_variables_to_constants_v2(loaded.signatures["serving_default"]).outputs
 
 
-def test_a_plain_list_leaves_these_kinds_alone(files, tmp_path, caplog):
-    (tmp_path / "plain.txt").write_text(OTHER_ID)
-    with tfe.install(approved=tmp_path / "plain.txt"), tf.Graph().as_default() as graph:
-        for _ in range(2):
+@pytest.mark.parametrize(
+    "text", ["{}", "tf-fingerprint-lock 1\n{}  m", "tf-fingerprint-lock 2\n{}  m"]
+)
+def test_every_list_gates_these_kinds(files, tmp_path, text):
+    (tmp_path / "list").write_text(text.format(OTHER_ID))
+    with tfe.install(approved=tmp_path / "list"), tf.Graph().as_default() as graph:
+        with pytest.raises(tfe.FingerprintMismatchError, match="not on the approved list"):
             tf.lite.Interpreter(str(files / "bad.tflite"))
-        v1.import_graph_def(read_graph(files / "bad.pb"))
-    assert graph.get_operations()
-    assert caplog.text.count("does not cover a TFLite model") == 1
+        with pytest.raises(tfe.FingerprintMismatchError, match="not on the approved list"):
+            v1.import_graph_def(read_graph(files / "bad.pb"))
+    assert not graph.get_operations()
 
 
 ON_A_DEVICE = """

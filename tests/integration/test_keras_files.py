@@ -48,7 +48,9 @@ def test_the_flag(keras, tmp_path, caplog):
     with tfe.mode("strict"), pytest.raises(tfe.FingerprintMismatchError):
         tfe.load_model(path)
     os.truncate(path, 500)
-    with pytest.raises((ValueError, OSError)):
+    with pytest.raises(tfe.FingerprintMismatchError, match="truncated"):
+        tfe.load_model(path)
+    with tfe.mode("warn"), pytest.raises((ValueError, OSError)):
         tfe.load_model(path)
     assert "truncated" in caplog.text
 
@@ -63,8 +65,12 @@ def test_a_declined_overwrite_records_nothing(keras, tmp_path, monkeypatch, name
     assert (saved is None) == ((tmp_path / name).read_bytes() == before) == (answer == "n")
 
 
-def test_plain_install_leaves_keras_files_alone(keras, tmp_path):
+def test_install_covers_keras_files_unless_it_is_told_not_to(keras, tmp_path):
     with tfe.install(), tfe.mode("strict"):
+        dense(keras).save(str(tmp_path / "hooked.keras"))
+        loaded = keras.models.load_model(str(tmp_path / "hooked.keras"))
+    assert loaded.fingerprint == tfe.read_fingerprint(tmp_path / "hooked.keras")
+    with tfe.install(keras_files=False), tfe.mode("strict"):
         dense(keras).save(str(tmp_path / "m.keras"))
         assert tfe.fingerprint_of(keras.models.load_model(str(tmp_path / "m.keras"))) is None
     assert zipfile.ZipFile(tmp_path / "m.keras").comment == b""
@@ -173,15 +179,13 @@ def test_keras2_saved_models(keras2, tmp_path, monkeypatch, caplog):
     assert saved.kind == "saved_model" and saved.pin.startswith(f"{saved.id}+")
     caplog.clear()
     assert tfe.load_model(path, expect=saved.pin).loss.__name__ == "mean_squared_error"
-    tfe.load(path, expect=saved.id)
-    assert "bare ID" not in caplog.text
+    with pytest.raises(tfe.FingerprintMismatchError, match="only its ID"):
+        tfe.load(path, expect=saved.id)
     metadata = shutil.copytree(path, tmp_path / "mae") / "keras_metadata.pb"
     metadata.write_bytes(metadata.read_bytes().replace(b'"mse"', b'"mae"'))
-    assert tfe.write_fingerprint(tmp_path / "mae", force=True) == saved
+    assert tfe.write_fingerprint(tmp_path / "mae", force=True).id == saved.id
     with pytest.raises(tfe.FingerprintMismatchError, match=r"keras_metadata\.pb"):
-        tfe.load_model(tmp_path / "mae", expect=saved.pin)
-    tfe.load_model(tmp_path / "mae", expect=saved.id)
-    assert "bare ID" in caplog.text
+        tfe.load_model(tmp_path / "mae", expect=saved)
     with pytest.raises(tfe.FingerprintError, match="metadata that can hold Python"):
         tfe.load_model(path, deny="all")
 

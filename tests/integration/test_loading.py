@@ -90,22 +90,16 @@ def test_a_log_beside_the_model(tmp_path, during_the_load, caplog):
         assert tfe.load(tmp_path).fingerprint == saved
 
 
-def test_lists_pins_and_bare_ids(other, caplog):
-    bare = tfe.read_fingerprint(other).id
-    (other / "model.tflite").write_bytes(b"read only by Serving")
-    tfe.write_fingerprint(other, force=True)
-    assert tfe.load(other, expect=[OTHER_ID, bare]).fingerprint.pin != bare
-    assert "bare ID" not in caplog.text
+def test_matching_is_exact(other):
+    short = tfe.read_fingerprint(other).id
     (other / "variables/table.bin").write_bytes(b"1")
-    pin = tfe.write_fingerprint(other, force=True).pin
-    assert tfe.load(other, expect=pin).fingerprint.pin == pin and "bare ID" not in caplog.text
+    whole = tfe.write_fingerprint(other, force=True)
+    assert tfe.load(other, expect=[OTHER_ID, whole]).fingerprint == whole
     (other / "variables/table.bin").write_bytes(b"2")
     tfe.write_fingerprint(other, force=True)
-    for expect in (pin, [pin, OTHER_ID], []):
+    for expect in (whole, [whole.pin, OTHER_ID], [], short):
         with pytest.raises(tfe.FingerprintError):
             tfe.load(other, expect=expect)
-    tfe.load(other, expect=bare)
-    assert "does not cover variables/table.bin" in caplog.text
 
 
 @pytest.mark.parametrize("mode", ["off", "warn", "strict"])

@@ -60,24 +60,35 @@ def hiding(keras3):
         yield chain(keras3, Block(name="block"), keras3.layers.Dense(1, name="y"))
 
 
-def test_a_save_that_leaves_weights_out(hiding, tmp_path, caplog):
-    saved = tfe.save_model(hiding, tmp_path / "m.keras")
-    assert "m.keras lacks 4 weights of the model" in caplog.text
-    assert "b/kernel'" in caplog.text and "'Block' keeps layers in `self._layers`" in caplog.text
-    with tfe.mode("strict"), pytest.raises(tfe.FingerprintMismatchError) as raised:
-        tfe.save_model(hiding, tmp_path / "strict.keras")
-    assert [problem.kind for problem in raised.value.problems] == ["weights-differ"]
-    assert tfe.verify(tmp_path / "strict.keras", expect=saved.pin).ok
-    with tfe.install(keras_files=True), tfe.mode("strict"):
-        hiding.save_weights(tmp_path / "m.weights.h5")
-    assert "m.weights.h5 lacks 4 weights" in caplog.text
-    assert len(causes(verify_loaded(hiding, against=tmp_path / "m.keras"))) == 4
+@pytest.mark.parametrize("name", ["m.keras", "m.weights.h5"])
+def test_a_save_that_leaves_weights_out(hiding, tmp_path, caplog, name):
+    path = tmp_path / name
+    save = hiding.save if name == "m.keras" else hiding.save_weights
+    path.write_bytes(b"the earlier model")
+    with tfe.install(), pytest.raises(tfe.FingerprintMismatchError) as raised:
+        save(path)
+    assert [problem.kind for problem in raised.value.problems] == ["weights-differ", "not-saved"]
+    text = str(raised.value)
+    assert f"{name} lacks 4 weights of the model" in text
+    assert "b/kernel'" in text and "'Block' keeps layers in `self._layers`" in text
+    assert path.read_bytes() == b"the earlier model"
+    (kept,) = tmp_path.glob(f"incomplete-*/{name}")
+    assert text.endswith(str(kept)) and not tfe.verify(kept)
+    assert len(causes(verify_loaded(hiding, against=kept))) == 4
+    with tfe.install(), tfe.mode("warn"):
+        save(path)
+    assert f"{name} lacks 4 weights" in caplog.text and not tfe.verify(path, strict=True)
+    assert tfe.compute_fingerprint(path) == tfe.compute_fingerprint(kept)
 
 
 def test_a_load_that_leaves_weights_out(keras3, hiding, tmp_path, caplog, monkeypatch):
     path = tmp_path / "m.keras"
-    saved = tfe.save_model(hiding, path)
-    loaded = tfe.load_model(path)
+    hiding.save(path)
+    saved = tfe.write_fingerprint(path)
+    with pytest.raises(tfe.FingerprintMismatchError, match="did not restore 4 weights"):
+        tfe.load_model(path)
+    with tfe.mode("warn"):
+        loaded = tfe.load_model(path)
     assert loaded.fingerprint is None and "did not restore 4 weights" in caplog.text
     assert len(causes(verify_loaded(loaded))) == 4
     monkeypatch.setenv("TF_FINGERPRINT_LOG", str(tmp_path / "log"))
@@ -230,7 +241,7 @@ def test_a_checkpoint_that_restores_a_part(tmp_path, caplog, other):
     path = tf.train.Checkpoint(a=tf.Variable(1.0)).save(str(tmp_path / "c"))
     loaded = tfe.load(other)
     own = tf.train.Checkpoint(net=loaded).save(str(tmp_path / "own"))
-    with tfe.install(keras_files=True), tfe.mode("strict"):
+    with tfe.install():
         tf.train.Checkpoint(a=tf.Variable(0.0), step=tf.Variable(0)).restore(path)
         tf.train.Checkpoint(net=loaded).restore(own)
         assert not warnings_in(caplog) and loaded.fingerprint is None

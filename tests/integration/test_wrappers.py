@@ -17,7 +17,7 @@ from tests import modules
 from tests.support import SHARD, flip, strip_record
 from tf_fingerprint_ext.integration import loading
 
-MODES = ["off", "warn", "strict"]
+MODES = ["off", "warn", "on", "strict"]
 
 
 @pytest.fixture
@@ -103,33 +103,41 @@ def test_off_is_tensorflow_alone(tmp_path, monkeypatch):
     assert tfe.load(tmp_path).fingerprint is None
 
 
-def test_warn_loads_a_changed_model_and_describes_it(model, caplog):
+def test_only_warn_loads_a_changed_model(model, caplog):
     recorded = tfe.load(model).fingerprint
     assert not caplog.text
     edit_vocabulary(model)
-    assert tfe.load(model).fingerprint == tfe.compute_fingerprint(model) != recorded
+    with pytest.raises(tfe.FingerprintMismatchError, match=r"assets/vocab\.txt has changed"):
+        tfe.load(model)
+    with tfe.mode("warn"):
+        assert tfe.load(model).fingerprint == tfe.compute_fingerprint(model) != recorded
     assert "assets/vocab.txt has changed" in caplog.text
 
 
-def test_warn_checks_a_large_model_beside_the_load(model, caplog, monkeypatch):
+def test_a_large_model_is_checked_beside_the_load(model, caplog, monkeypatch):
     monkeypatch.setattr(loading, "_OVERLAP_BYTES", 0)
     assert tfe.load(model).fingerprint == tfe.read_fingerprint(model)
+    edit_vocabulary(model)
+    with pytest.raises(tfe.FingerprintMismatchError, match=r"assets/vocab\.txt has changed"):
+        tfe.load(model)
     flip(model / SHARD)
-    with pytest.raises((IndexError, tf.errors.OpError)):
+    with pytest.raises(tfe.FingerprintMismatchError, match=f"{SHARD} has changed"):
+        tfe.load(model)
+    with tfe.mode("warn"), pytest.raises((IndexError, tf.errors.OpError)):
         tfe.load(model)
     assert f"{SHARD} has changed" in caplog.text
 
 
-def test_warn_computes_an_absent_record(model, caplog):
+def test_a_sound_model_without_a_record_loads(model, caplog):
     recorded = tfe.read_fingerprint(model)
     (model / "fingerprint.pb").unlink()
     assert tfe.load(model).fingerprint == recorded
-    assert "no fingerprint" in caplog.text and not (model / "fingerprint.pb").exists()
+    assert not caplog.text and not (model / "fingerprint.pb").exists()
 
 
 def test_warn_names_the_file_before_tensorflow_fails(model, caplog):
     os.truncate(model / SHARD, 5)
-    with pytest.raises((IndexError, tf.errors.OpError)):
+    with tfe.mode("warn"), pytest.raises((IndexError, tf.errors.OpError)):
         tfe.load(model)
     assert f"{SHARD} is truncated" in caplog.text
 
@@ -159,7 +167,7 @@ def test_a_pin_is_enforced_from_the_content(model, mode, tensorflow_must_not_rea
 )
 def test_a_pin_never_fails_open(model, pin, tensorflow_must_not_read):
     for call in (tfe.load, tfe.verify):
-        with tfe.mode("off"), pytest.raises(tfe.FingerprintError, match="The expected ID"):
+        with tfe.mode("off"), pytest.raises(tfe.FingerprintError, match="The expected fingerprint"):
             call(model, expect=pin)
 
 
@@ -184,7 +192,8 @@ def test_saving_over_an_earlier_export(model, caplog):
     (model / "keras_metadata.pb").write_bytes(b"from an earlier export")
     saved = tfe.save(modules.affine(), model)
     assert tfe.verify(model, expect=saved, strict=True).ok
-    assert "does not name assets/vocab.txt" in caplog.text
+    assert saved == saved.id and not caplog.text
+    assert not (model / "keras_metadata.pb").exists() and not (model / "assets/vocab.txt").exists()
 
 
 def test_a_py_function_gets_a_note(tmp_path, caplog):

@@ -11,7 +11,7 @@ import pytest
 
 import tf_fingerprint_ext as tfe
 from tests.inventory.trees import place, touch
-from tests.support import OTHER_ID, SHARD, cli, flip, python
+from tests.support import OTHER_ID, RELEASE, SHARD, cli, flip, python
 
 NAMES = [
     "plain/1",
@@ -169,7 +169,7 @@ def test_lock_writes_through_a_link(model, tmp_path, old):
     (tmp_path / "link").symlink_to("real")
     assert cli("scan", model, "--lock", tmp_path / "link").code == 0
     assert (tmp_path / "link").is_symlink()
-    assert (tmp_path / "real").read_text().startswith("tf-fingerprint-lock 1\nfp1:07b40db4")
+    assert (tmp_path / "real").read_text().startswith("tf-fingerprint-lock 3\nfp1:07b40db4")
 
 
 @pytest.mark.parametrize("verify", [[], ["--verify"]])
@@ -184,23 +184,44 @@ def test_check_lets_only_an_empty_placeholder_pass(model, tmp_path, version, ver
     assert cli("scan", model, *verify, "--check", tmp_path / "lock").code == 1
 
 
-@pytest.mark.parametrize("verify", [[], ["--verify"]])
+@pytest.mark.parametrize("version", "123")
 @pytest.mark.parametrize("recorded", [False, True])
 @pytest.mark.parametrize("file", ["model.tflite", "variables/table.bin", "assets.extra/warm"])
-def test_only_lock_file_2_holds_what_the_id_leaves_out(model, tmp_path, file, recorded, verify):
-    assert cli("scan", model, "--lock", tmp_path / "1").code == 0
-    assert cli("scan", model, "--all", "--lock", tmp_path / "2").code == 0
+def test_every_lock_holds_what_the_id_leaves_out(model, tmp_path, file, recorded, version):
+    lock = tmp_path / "lock"
+    lock.write_text(f"tf-fingerprint-lock {version}\n{tfe.read_fingerprint(model)}  .\n")
+    assert cli("scan", model, "--check", lock).code == 0
     touch(model, file)
     if recorded:
         tfe.write_fingerprint(model, force=True)
-    run = cli("scan", model, *verify, "--check", tmp_path / "2", "--json")
-    (drift,) = run.json["drift"]
-    assert (run.code, drift["kind"]) == (1, "changed")
-    assert drift["found"].startswith(drift["locked"] + "+")
-    run = cli("scan", model, "--check", tmp_path / "1")
-    assert run.code == 0 and "A bare ID does not cover" in run.out
+    for verify in ([], ["--verify"]):
+        run = cli("scan", model, *verify, "--check", lock, "--json")
+        (drift,) = run.json["drift"]
+        assert (run.code, drift["kind"]) == (1, "changed")
+        assert drift["found"].startswith(drift["locked"] + "+")
 
 
-def test_going_back_to_version_1_is_noted(model, tmp_path):
-    assert "Add --all" not in cli("scan", model, "--all", "--lock", tmp_path / "lock").out
-    assert "Add --all" in cli("scan", model, "--lock", tmp_path / "lock").out
+def test_a_lock_loses_no_model_when_all_is_forgotten(tmp_path):
+    root, lock = tmp_path / "root", tmp_path / "lock"
+    place(root, "1")
+    shutil.copy(RELEASE.parent / "1.1/kinds/keras3.keras", root)
+    shutil.copy(RELEASE.parent / "1.2/kinds/tflite/int8.tflite", root / "model.bin")
+    assert cli("scan", root, "--all", "--lock", lock).code == 0
+    whole = lock.read_text()
+    assert [line.split()[1] for line in whole.splitlines()] == [
+        "3",
+        "1",
+        "keras3.keras",
+        "model.bin",
+    ]
+    assert cli("scan", root, "--lock", lock).code == 0 and lock.read_text() == whole
+    shutil.copy(root / "model.bin", root / "added.tflite")
+    assert cli("scan", root, "--check", lock).code == 1
+    assert cli("scan", root, "--check", lock, "--exclude", "added.*").code == 0
+
+
+def test_a_model_with_a_bad_crc_is_not_locked(model, tmp_path):
+    (model / "fingerprint.pb").unlink()
+    flip(model / SHARD)
+    run = cli("scan", model, "--lock", tmp_path / "lock")
+    assert run.code == 1 and SHARD in run.out and not (tmp_path / "lock").exists()

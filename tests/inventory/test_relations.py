@@ -40,10 +40,10 @@ def test_a_long_chain_prints_short_lines(capsys):
     assert lines[-1].split() == ["[1499]", "fp1:000000000000", "1499"]
 
 
-def test_duplicates_with_other_pins_say_so(tmp_path):
+def test_models_that_share_only_their_id_are_no_duplicates(tmp_path):
     place(tmp_path, "a")
     touch(place(tmp_path, "b"), "variables/table.bin")
-    assert "Their pins differ" in cli("scan", tmp_path, "--duplicates").out
+    assert "Equal models: 0 groups" in cli("scan", tmp_path, "--duplicates").out
 
 
 def test_equal_files_without_a_record_are_still_duplicates(tmp_path):

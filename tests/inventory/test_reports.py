@@ -46,7 +46,8 @@ def test_strict_fails_on_what_looks_like_a_model(tmp_path, name):
     touch(root, name)
     assert cli("scan", root, "--all", "--strict").code == 1
     run = cli("scan", root, "--check", lock)
-    assert run.code == 0 and run.out.endswith(f"which does not cover {name}.\n")
+    assert run.code == 1 and f"May be a model, and was not checked: {name}." in run.out
+    assert cli("scan", root, "--check", lock, "--exclude", name).code == 0
 
 
 @pytest.mark.parametrize("name", ["lightning.ckpt", "models.zip"])
@@ -62,7 +63,7 @@ def test_strict_passes_other_data(tmp_path):
     with h5py.File(tmp_path / "rows.h5", "w") as file:
         file["rows"] = [1]
     assert cli("scan", tmp_path, "--all", "--strict").code == 0
-    assert cli("scan", tmp_path, "--strict").code == 1
+    assert cli("scan", tmp_path, "--strict").code == 0
 
 
 @pytest.fixture

@@ -44,12 +44,13 @@ def test_many_models(tmp_path):
     assert [len(group["paths"]) for group in found["shared_programs"]] == [108]
 
 
-def test_only_a_plain_scan_takes_the_records_word_and_says_so(tmp_path):
+def test_only_a_scan_of_records_takes_the_records_word_and_says_so(tmp_path):
     place(tmp_path, "a")
     flip(place(tmp_path, "b") / SHARD)
     strip_record(place(tmp_path, "c"))
-    run = cli("scan", tmp_path)
-    assert run.code == 0 and "are not checked" in run.out
+    assert cli("scan", tmp_path).code == 1
+    run = cli("scan", tmp_path, "--recorded")
+    assert run.code == 0 and "was not checked" in run.out
     assert [line.split()[0] for line in run.out.splitlines()[1:4]] == [
         "recorded",
         "recorded",
@@ -115,7 +116,7 @@ def test_the_root_may_be_a_model_but_must_exist(model):
 
 @pytest.mark.parametrize("gate", ["--verify", "--lock", "--check", "--approved"])
 def test_a_gate_that_finds_no_model_does_not_pass(tmp_path, gate):
-    touch(tmp_path, "root/notes.txt", "root/m.tflite")
+    touch(tmp_path, "root/notes.txt")
     text = "tf-fingerprint-lock 1\n" + ("" if gate == "--check" else f"{AFFINE}  a\n")
     touch(tmp_path, "lock", text=text)
     file = [] if gate == "--verify" else [tmp_path / "lock"]
@@ -150,6 +151,7 @@ def test_models_share_the_threads(tmp_path, monkeypatch):
     for name in "abcd":
         with open(place(tmp_path, name, "lookup") / "assets/large", "wb") as file:
             file.truncate(40 * 2**20)
+        (tmp_path / name / "fingerprint.pb").unlink()
     started, start = [], threading.Thread.start
     monkeypatch.setattr(threading.Thread, "start", lambda self: started.append(start(self)))
     assert [result.ok for result in tfe.scan(tmp_path)] == [True] * 4
@@ -181,6 +183,6 @@ def test_an_approved_list_covers_every_kind(tmp_path):
     keras_file = copied("keras3.keras", root)
     assert cli("scan", root, "--approved", lock).code == 1
     both = ",".join(tfe.compute_fingerprint(path).id for path in (root / "m", keras_file))
-    assert cli("scan", root, "--approved", both, "--check", lock).code == 0
+    assert cli("scan", root, "--approved", both, "--check", lock).code == 1
     assert cli("scan", root, "--approved", both, "--lock", lock).code == 0
     assert cli("scan", root, "--check", lock).code == 0

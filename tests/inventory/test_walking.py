@@ -62,18 +62,19 @@ def test_versions_that_serving_would_ignore_are_noted(tmp_path):
     assert notes == [f"note: TensorFlow Serving would ignore '{p}'" for p in ("a/v0.1", "b/2-new")]
 
 
-def test_what_is_passed_over_is_named(tmp_path):
-    named = ["a.KERAS", "b.h5", "c.hdf5", "d.tflite", "e.tar.gz", "f.zip", "g.7z", "h.pb"]
-    named += ["m/best.weights.h5", "w.weights.json"]
+def test_each_file_that_is_named_as_a_model_is_read_or_named(tmp_path):
+    read = ["a.KERAS", "b.h5", "c.hdf5", "d.tflite", "e.tar.gz", "f.zip", "m/best.weights.h5"]
+    read += ["w.weights.json"]
     place(tmp_path, "m", "keras2_gru")
-    touch(tmp_path, *named, "._a.keras", "m/model.tflite", "w_00000.weights.h5", "notes.txt")
+    touch(tmp_path, *read, "g.7z", "h.pb", "._a.keras", "w_00000.weights.h5", "notes.txt")
     place_checkpoint(tmp_path, "run/ckpt-1")
     run = cli("scan", tmp_path, "--duplicates", "--json")
-    assert [item["path"] for item in run.json["skipped"]] == sorted([*named, "run/ckpt-1"])
-    assert (run.code, verdicts(run)) == (0, {"m": True})
+    assert [item["path"] for item in run.json["skipped"]] == ["g.7z", "h.pb"]
+    assert run.code == 1
+    assert verdicts(run) == {"m": True, "run/ckpt-1": True, **dict.fromkeys(read, False)}
     text = cli("scan", tmp_path).out
-    assert "skipped   b.h5: an HDF5 file, which --all includes" in text
-    assert "1 model, 11 skipped." in text
+    assert "skipped   g.7z: a kind of archive, which gets no ID" in text
+    assert "10 models, 8 failed, 2 skipped." in text
 
 
 @pytest.mark.skipif(HAS_ONE_USER, reason="the sandbox has no other user")

@@ -38,8 +38,9 @@ def test_the_prefix_does_not_count(run):
 )
 def test_a_stale_path_means_the_checkpoint_beside_the_state_file(run, path):
     name_in_state(run, path)
-    report = tfe.verify(run, expect=FIRST)
-    assert report.ok and "`tf.train.latest_checkpoint` will look there" in report.notes[0]
+    report = tfe.verify(run, allow_unrecorded=True)
+    assert report.ok and report.fingerprint.id == FIRST
+    assert "`tf.train.latest_checkpoint` will look there" in report.notes[0]
 
 
 @pytest.mark.parametrize("start", ["{run}/", "./", ""])

@@ -138,7 +138,7 @@ def test_hdf5_under_a_keras_name(tmp_path):
     assert (shown["kind"], shown["id"]) == IDS["keras2.h5"] and "Rename it" in shown["notes"][0]
     run = cli("verify", path)
     assert run.code == 1 and "is an HDF5 file under a .keras name" in run.out
-    assert tfe.verify(path, expect=shown["id"]).ok
+    assert tfe.verify(path, expect=shown["pin"]).ok
 
 
 def test_an_archive_under_an_hdf5_name(tmp_path):

@@ -16,7 +16,8 @@ from tests.test_release_kinds import IDS
 def test_the_id_is_that_of_the_local_copy(bucket, name):
     top = name.partition("/")[0]
     bucket.upload(KINDS / top, f"models/{top}")
-    assert tfe.verify(f"{bucket.url}/models/{name}", expect=IDS[name][1]).ok
+    report = tfe.verify(f"{bucket.url}/models/{name}", expect=tfe.compute_fingerprint(KINDS / name))
+    assert report.ok and report.fingerprint.id == IDS[name][1]
 
 
 @pytest.mark.parametrize("name", ["keras3.keras", "unzipped"])

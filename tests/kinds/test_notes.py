@@ -52,7 +52,7 @@ def test_an_unseeded_random_flip_and_its_remedy(keras2, tmp_path):
     def saved(name, seed):
         flip = keras2.layers.RandomFlip(seed=seed, name="flip")
         keras2.Sequential([keras2.Input((2, 2, 1), name="x"), flip]).save(tmp_path / name)
-        return tfe.compute_fingerprint(tmp_path / name)
+        return tfe.compute_fingerprint(tmp_path / name).id
 
     assert saved("a", None) != saved("b", None)
     assert "Give each such layer a `seed`" in notes(tmp_path / "a") + notes(tmp_path / "b")

@@ -37,17 +37,18 @@ def test_an_adapter():
 
 
 @pytest.mark.parametrize(
-    ("text", "is_exact"),
+    "text",
     [
-        (ID, False),
-        (f"tf-fingerprint-lock 2\n{ID}  preset", False),
-        (f"tf-fingerprint-lock 3\n{ID}  preset", True),
-        (f"tf-fingerprint-approved 1\n{ID}", True),
+        "{}",
+        "tf-fingerprint-lock 2\n{}  p",
+        "tf-fingerprint-lock 3\n{}  p",
+        "tf-fingerprint-approved 1\n{}",
     ],
 )
-def test_only_older_lists_admit_it_by_its_id(preset, tmp_path, text, is_exact):
-    (tmp_path / "list").write_text(text)
-    assert tfe.verify(preset, approved=tmp_path / "list").ok != is_exact
+def test_no_list_admits_it_by_its_id(preset, tmp_path, text):
+    for entry in (ID, PIN):
+        (tmp_path / "list").write_text(text.format(entry))
+        assert tfe.verify(preset, approved=tmp_path / "list").ok == (entry == PIN)
 
 
 @pytest.mark.parametrize("name", ["task.json", "tokenizer.json", "preprocessor.json"])
@@ -61,7 +62,9 @@ def test_an_edit_fails_the_pin_and_the_record(preset, name):
 
 def test_other_task_weights_fail_the_pin(preset):
     shutil.copyfile(PRESETS / "classifier/model.weights.h5", preset / "task.weights.h5")
-    assert tfe.verify(preset, expect=ID) and not tfe.verify(preset, expect=PIN)
+    assert tfe.compute_fingerprint(preset).id == ID and not tfe.verify(preset, expect=PIN)
+    run = cli("diff", PRESETS / "classifier", preset)
+    assert run.code == 1 and run.out.startswith("Changed: weights\n")
 
 
 @pytest.mark.parametrize("name", ["task.json", "task.weights.h5", "model_00001.weights.h5"])
@@ -98,8 +101,11 @@ def with_adapters(tmp_path):
 
 
 @pytest.mark.parametrize("flags", [["--check"], ["--strict", "--check"], ["--approved"]])
-def test_an_old_lock_matches_a_preset_with_a_task_and_adapters(with_adapters, tmp_path, flags):
+def test_an_old_lock_of_a_preset_with_a_task_is_upgraded(with_adapters, tmp_path, flags):
     (tmp_path / "lock").write_text(OLD_LOCK)
+    run = cli("scan", with_adapters, *flags, tmp_path / "lock")
+    assert run.code == 1 and PIN in run.out and f"--lock {tmp_path / 'lock'}" in run.out
+    assert cli("scan", with_adapters, "--lock", tmp_path / "lock").code == 0
     assert cli("scan", with_adapters, *flags, tmp_path / "lock").code == 0
     other = PRESETS / "sharded/model_00000.weights.h5"
     shutil.copyfile(other, with_adapters / "classifier/task.weights.h5")
@@ -136,5 +142,5 @@ def test_a_promotion_by_its_pin_keeps_every_file_and_refuses_an_edit(preset, tmp
     promoted = Path(tfe.promote(preset, tmp_path / "served", expect=PIN).path)
     assert {path.name for path in preset.rglob("*")} <= {path.name for path in promoted.rglob("*")}
     edit(preset / "task.json")
-    with pytest.raises(tfe.FingerprintMismatchError, match="only the pin covers"):
+    with pytest.raises(tfe.FingerprintMismatchError, match="The ID is right"):
         tfe.promote(preset, tmp_path / "other", expect=PIN)

@@ -31,7 +31,7 @@ def has_id(row):
 @pytest.mark.parametrize(("kind", "path"), listed(True))
 def test_it_has_an_id_and_fails_when_cut_in_half(kind, path, tmp_path):
     shown = cli("show", "--json", path)
-    assert shown.code == 0 and cli("verify", path, "--expect", shown.json["id"]).code == 0
+    assert shown.code == 0 and cli("verify", path, "--expect", shown.json["pin"]).code == 0
     folder = shutil.copytree(path.parent, tmp_path / "copy", copy_function=shutil.copyfile)
     pattern = f"{path.stem}.[di]*" if kind == "checkpoint" else path.name
     for file in folder.glob(pattern):

@@ -37,10 +37,12 @@ def writable_copy(source, target):
 
 @rows()
 def test_verify_gives_the_listed_result(real, row):
-    report = tfe.verify(real / row["name"])
-    assert set(kinds(report).values()) == KINDS[row["verify"]]
-    assert cli("verify", real / row["name"]).code == (row["verify"] != "ok")
-    assert not tfe.verify(real / row["name"], strict=True).ok
+    path, faults = real / row["name"], KINDS[row["verify"]] - {"no-fingerprint"}
+    assert set(kinds(tfe.verify(path, allow_unrecorded=True)).values()) == faults
+    # TensorFlow's own fingerprint says nothing of these files.
+    unchecked = [*path.glob("assets/*"), *path.glob("keras_metadata.pb")]
+    assert cli("verify", path).code == (row["verify"] != "ok" or bool(unchecked))
+    assert not tfe.verify(path, strict=True).ok
 
 
 @rows(lambda row: row["verify"] != "incomplete")
@@ -70,4 +72,4 @@ def test_another_serializer_gives_the_same_id(real, row, tmp_path):
     model = writable_copy(real / row["name"], tmp_path / "model")
     graph = model / "saved_model.pb"
     graph.write_bytes(saved_model_pb2.SavedModel.FromString(graph.read_bytes()).SerializeToString())
-    assert tfe.compute_fingerprint(model) == tfe.compute_fingerprint(real / row["name"])
+    assert tfe.compute_fingerprint(model).id == tfe.compute_fingerprint(real / row["name"]).id

@@ -24,7 +24,7 @@ def pin_of(path):
 
 def test_show_and_verify(toy):
     assert "kind        toy" in cli("show", toy).out
-    assert cli("verify", toy).out.startswith("PARTIAL")
+    assert cli("verify", toy, "--allow-unrecorded").out.startswith("PARTIAL")
     assert cli("verify", toy, "--strict").code == 1
     assert cli("verify", toy, "--strict", "--deny=all", "--expect", pin_of(toy)).code == 0
     assert cli("verify", toy, "--expect", OTHER_ID).code == 1
@@ -40,7 +40,7 @@ def test_messages_name_it(toy):
 
 def test_scan_locks_and_approved_lists(toy, tmp_path):
     root, lock = toy.parent, tmp_path / "lock"
-    assert "a.toy: a toy, which --all includes" in cli("scan", root).out
+    assert "a.toy\n1 model." in cli("scan", root).out
     assert cli("scan", root, "--all", "--lock", lock).code == 0
     assert lock.read_text().endswith(f"{pin_of(toy)}  a.toy\n")
     assert cli("scan", root, "--approved", lock).code == 0

@@ -22,7 +22,11 @@ def test_pair(name, line, request, tmp_path):
     pair, keras = PAIRS[name], request.getfixturevalue(f"keras{line}")
     old, new = pair.make(keras, tmp_path)
     assert (observed(pair, keras, old) == observed(pair, keras, new)) == pair.same
-    assert (tfe.compute_fingerprint(old) == tfe.compute_fingerprint(new)) == pair.same
+    one, other = tfe.compute_fingerprint(old), tfe.compute_fingerprint(new)
+    assert (one.id == other.id) == pair.same
     difference = tfe.diff(old, new)
-    assert bool(difference) != pair.same
-    assert pair.says in str(difference)
+    assert bool(difference) == (one != other)
+    if pair.same and difference:  # Only the names that a loader can bind by were numbered anew.
+        assert {change.where for change in difference.changes} <= {"layer names", "variable names"}
+    else:
+        assert pair.says in str(difference)

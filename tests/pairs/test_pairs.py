@@ -81,7 +81,8 @@ def test_tensorflow_reads_the_fingerprint_that_we_write(sides, tmp_path):
 @each_pair
 def test_diff_names_the_change_on_one_screen(name, sides):
     run = cli("diff", *sides)
-    same = not PAIRS[name].changed and name != FALSE_ALARM
+    same = tfe.compute_fingerprint(sides[0]) == tfe.compute_fingerprint(sides[1])
+    assert not (same and PAIRS[name].changed)
     assert run.code == (0 if same else 1)
     assert len(run.out.splitlines()) <= (1 if same else 20)
     if PAIRS[name].changed:

@@ -115,7 +115,7 @@ def test_another_model_keeps_out_of_an_interrupted_run(s3, model, other):
 
 
 def test_rivals_never_mix_their_files(s3, monkeypatch):
-    sources = [RELEASE / "models" / name for name in ("affine", "lookup", "tiny")]
+    sources = [RELEASE / "models" / name for name in ("affine", "lookup", "busy")]
     together, waited, turn = threading.Barrier(len(sources)), set(), threading.Lock()
 
     def create(folder, name, blocks, original=claiming._create):

@@ -60,7 +60,7 @@ def test_the_folder_of_a_promoted_checkpoint_stands_for_it(tmp_path):
 
 def test_each_version_of_a_file_gets_a_folder(tmp_path):
     for name in ("keras3.keras", "keras3.keras", "keras2.h5"):
-        tfe.promote(KINDS / name, tmp_path, expect=pin(KINDS / name), next=True)
+        tfe.promote(KINDS / name, tmp_path, expect=pin(KINDS / name), next=True, trust=True)
     assert list(contents(tmp_path)) == ["1/keras3.keras", "2/keras2.h5"]
 
 
@@ -166,7 +166,7 @@ def test_keras_models_do_not_come_along_with_a_saved_model(model, tmp_path):
     wanted = contents(model).keys() | {"config.json", "metadata.json"}
     shutil.copytree(KINDS / "unzipped", model, dirs_exist_ok=True)
     copied("keras3.keras", model)
-    done = tfe.promote(model, tmp_path / "out", expect=expect)
+    done = tfe.promote(model, tmp_path / "out", expect=expect, trust=True)
     assert contents(tmp_path / "out").keys() == wanted
     assert "keras3.keras" in done.notes[-1] and "model.weights.h5" in done.notes[-1]
 
@@ -204,7 +204,7 @@ def test_a_growing_log_is_no_part_of_a_checkpoint(tmp_path):
     grow()
     token = listener.set(grow)
     try:
-        assert tfe.verify(tmp_path / "model").ok
+        assert tfe.verify(tmp_path / "model", allow_unrecorded=True).ok
     finally:
         listener.reset(token)
 
@@ -225,8 +225,12 @@ def test_whatever_is_published_passes_a_scan(model, tmp_path, target):
     assert target != "out" or contents(tmp_path / "served/out").keys() == wanted
 
 
-def test_a_model_that_the_record_lists_gets_a_note(model, tmp_path):
+def test_a_model_that_the_record_lists_needs_trust(model, tmp_path):
     copied("keras2.h5", model)
-    done = tfe.promote(model, tmp_path / "out", expect=tfe.write_fingerprint(model).pin)
+    recorded = tfe.write_fingerprint(model)
+    with pytest.raises(tfe.FingerprintMismatchError, match=r"keras2\.h5 is another model"):
+        tfe.promote(model, tmp_path / "out", expect=recorded)
+    assert not (tmp_path / "out").exists()
+    done = tfe.promote(model, tmp_path / "out", expect=recorded, trust=True)
     assert (tmp_path / "out/keras2.h5").exists()
-    assert any("keras2.h5" in note and "the record lists" in note for note in done.notes)
+    assert any("keras2.h5" in note and "on trust" in note for note in done.notes)

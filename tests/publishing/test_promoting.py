@@ -189,7 +189,7 @@ def test_from_an_archive_to_a_folder_and_to_an_archive(model, base, tmp_path):
     tfe.promote(tmp_path / "model.tar.gz", base / "1", expect=pin(model))
     assert contents(base / "1") == contents(model)
     for copied in (True, False):
-        done = tfe.promote(tmp_path / "model.tar.gz", base / "m.tgz", expect=pin(model))
+        done = tfe.promote(tmp_path / "model.tar.gz", base / "m.tgz", expect=pin(model), trust=True)
         assert done.copied == copied
     with tarfile.open(base / "m.tgz") as archive:
         assert {"code/inference.py", "export/7/saved_model.pb"} <= set(archive.getnames())
@@ -230,10 +230,12 @@ def test_rivals_that_chose_one_number_each_get_their_own(base, monkeypatch, excl
 
     monkeypatch.setattr(staging, "put_in_place", put_in_place)
     if not exclusive_rename:  # As on NFS.
-        monkeypatch.setattr(staging, "_exclusive_rename", lambda *_: False)
+        monkeypatch.setattr(staging, "_rename", lambda *_: False)
     with ThreadPoolExecutor(len(sources)) as pool:
         done = list(
-            pool.map(lambda s: tfe.promote(s, base / "m", expect=pin(s), next=True), sources)
+            pool.map(
+                lambda s: tfe.promote(s, base / "m", expect=pin(s), next=True, trust=True), sources
+            )
         )
     assert (names(base), names(base / "m")) == (["m"], ["1", "2", "3", "4"])
     for source, promotion in zip(sources, done, strict=True):

@@ -213,7 +213,7 @@ def test_agreement_and_tolerance():
         same, lambda x: tf.add(x, [[0, 0], [0, 0], [2, 0], [0, 0]]), inputs=rows
     )
     assert (found.outputs[0].error, found.outputs[0].agreement) == (0.5, 0.75)
-    assert (found.worst_row, found.worst_input) == (2, {"input_0": "[1, 2]"})
+    assert (found.worst_row, found.worst_input) == (2, {})
 
 
 def test_a_check_leaves_the_state_as_it_was(tmp_path):

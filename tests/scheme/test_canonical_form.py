@@ -163,7 +163,8 @@ def test_a_chain_of_100_000_nodes(tmp_path):
         links = [(f"n{i}", "Neg", [f"n{i - 1}"], {}) for i in range(1, 100_000)]
         return graphs.write(graphs.served(("n0", first, ["x"], {}), *links), tmp_path / first)
 
-    assert [c.what for c in tfe.diff(chain("Relu"), chain("Tanh")).changes] == ["Relu -> Tanh"]
+    changes = tfe.diff(chain("Relu"), chain("Tanh")).changes
+    assert [c.what for c in changes if not c.incidental] == ["Relu -> Tanh"]
 
 
 @pytest.mark.parametrize("depth", [200, 3000])
@@ -175,4 +176,5 @@ def test_deeply_nested_functions(depth, tmp_path):
             graphs.function(meta, f"f{i}", "PartitionedCall", f=graphs.call(f"f{i - 1}"))
         return graphs.write(meta, tmp_path / innermost)
 
-    assert [str(c) for c in tfe.diff(nested("Sin"), nested("Cos")).changes] == ["f0: Sin -> Cos"]
+    changes = tfe.diff(nested("Sin"), nested("Cos")).changes
+    assert [str(c) for c in changes if not c.incidental] == ["f0: Sin -> Cos"]

@@ -59,7 +59,7 @@ def test_the_pin_covers_the_counters(class_name, names, tmp_path):
     approved = legacy_file(tmp_path / "a.h5", names, class_name)
     other = legacy_file(tmp_path / "b.h5", ["block_1", "block_2"], class_name)
     fingerprint = tfe.compute_fingerprint(approved)
-    assert tfe.verify(other, expect=fingerprint.id).ok
+    assert tfe.compute_fingerprint(other).id == fingerprint.id
     assert tfe.verify(approved, expect=fingerprint.pin).ok
     assert [p.kind for p in tfe.verify(other, expect=fingerprint.pin).problems] == ["unexpected-id"]
     assert [change.where for change in tfe.diff(approved, other).pinned] == ["layer names"]

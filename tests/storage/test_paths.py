@@ -36,7 +36,7 @@ def test_any_file_system_of_fsspec(model):
     memory = pytest.importorskip("fsspec").filesystem("memory")
     recorded = tfe.read_fingerprint(model)
     memory.put(str(strip_record(model)), "/anywhere/m", recursive=True)
-    assert tfe.verify("memory://anywhere/m").partial
+    assert tfe.verify("memory://anywhere/m", allow_unrecorded=True).partial
     assert tfe.write_fingerprint("memory://anywhere/m") == recorded
     assert tfe.verify("memory://anywhere/m/", strict=True).ok
     memory.rm("/anywhere", recursive=True)

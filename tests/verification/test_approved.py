@@ -46,7 +46,7 @@ def read(tmp_path, data):
 )
 def test_a_file_as_editors_save_it(tmp_path, text, resave):
     expected = read(tmp_path, resave(text))
-    assert (expected.pins, expected.exact) == ({ID, PIN}, text is LOCK)
+    assert (expected.pins, expected.is_lock) == ({ID, PIN}, text is LOCK)
 
 
 @pytest.mark.parametrize(
@@ -55,7 +55,7 @@ def test_a_file_as_editors_save_it(tmp_path, text, resave):
 )
 def test_values_in_place_of_a_file(given):
     expected = read_approved(given)
-    assert (expected.pins, expected.exact) == ({ID, PIN}, False)
+    assert expected.pins == {ID, PIN}
 
 
 def test_a_pipe():
@@ -112,8 +112,8 @@ def test_an_endless_file_is_refused(monkeypatch):
 @pytest.mark.parametrize(
     ("text", "code"),
     [
-        (f"{OTHER_ID}\n{GRU}\n", 0),
-        (f"tf-fingerprint-lock 1\n{GRU}  elsewhere\n", 0),
+        (f"{OTHER_ID}\n{GRU}\n", 1),
+        (f"tf-fingerprint-lock 1\n{GRU}  elsewhere\n", 1),
         (f"tf-fingerprint-lock 2\n{GRU}  elsewhere\n", 1),
         (f"{GRU}+{'0' * 64}\n", 1),
         (f"{OTHER_ID}\n", 1),
@@ -124,13 +124,13 @@ def test_a_model_whose_pin_has_a_suffix(tmp_path, command, text, code):
     (tmp_path / "list").write_text(text)
     run = cli(command, RELEASE / "models/keras2_gru", "--approved", tmp_path / "list")
     assert run.code == code
-    assert ("bare ID" in run.out) == (code == 0)
+    assert ("to upgrade the entry" in run.out) == (GRU in text.split())
 
 
 def test_verify_takes_a_list_in_place_of_expect(tmp_path):
     model = shutil.copytree(RELEASE / "models/keras2_gru", tmp_path / "m")
     (model / "fingerprint.pb").unlink()
-    assert tfe.verify(model, approved=[OTHER_ID, GRU])
+    assert tfe.verify(model, approved=[OTHER_ID, tfe.compute_fingerprint(model)])
     assert not tfe.verify(model, approved=[OTHER_ID])
     with pytest.raises(ValueError, match="Give one"):
         tfe.verify(model, approved=[GRU], expect=GRU)

@@ -8,7 +8,7 @@ from tf_fingerprint_ext.kinds.locating import locate
 from tf_fingerprint_ext.support.progress import listener
 from tf_fingerprint_ext.verification.checking import examine
 from tf_fingerprint_ext.verification.fingerprints import record
-from tf_fingerprint_ext.verification.policy import Policy
+from tf_fingerprint_ext.verification.policy import Level, Policy
 
 
 def test_write_names_them_and_a_change_fails_verify_but_no_load(model):
@@ -19,7 +19,7 @@ def test_write_names_them_and_a_change_fails_verify_but_no_load(model):
         change(model / "train.log")
         (problem,) = tfe.verify(model).problems
         assert "No loader reads" in str(problem) and "incomplete" not in str(problem)
-        report = examine(locate(model), Policy(strict=True), for_load=True).verdict
+        report = examine(locate(model), Policy(Level.STRICT), for_load=True).verdict
         assert not report.problems and "train.log" in report.notes[0]
 
 
@@ -55,7 +55,12 @@ def test_an_empty_placeholder_that_came_later_passes(model, name):
     (model / name).touch()
     report = tfe.verify(model, expect=recorded.pin, strict=True)
     assert report.ok and report.fingerprint == recorded and name in report.notes[0]
-    assert examine(locate(model), Policy(), for_load=True).verdict.fingerprint == recorded
+    assert (
+        examine(
+            locate(model), Policy(Level.SOUND), for_load=True, trust_record=True
+        ).verdict.fingerprint
+        == recorded
+    )
     assert tfe.write_fingerprint(model) == recorded
     (model / "fingerprint.pb").unlink()
     assert tfe.verify(model, expect=recorded.pin).ok

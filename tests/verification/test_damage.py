@@ -127,7 +127,7 @@ def test_every_problem_is_reported_at_once(model):
 @pytest.mark.parametrize("prepare", [lambda model: model, strip_record])
 def test_a_changed_tensor_is_named(model, prepare):
     flip(prepare(model) / SHARD)
-    (problem,) = tfe.verify(model).problems
+    (problem,) = tfe.verify(model, allow_unrecorded=True).problems
     assert "scores/.ATTRIBUTES/VARIABLE_VALUE" in problem.cause
 
 

@@ -78,7 +78,6 @@ def test_clutter_counts_if_the_model_names_it(model):
     [
         "README.md",
         "model.sig",
-        "assets.extra/tf_serving_warmup_requests",
         "variables/variables.data-00001-of-00002",
         "logs/run.txt",
     ],
@@ -93,17 +92,18 @@ def test_a_file_added_later_is_a_note(model, name):
 def test_an_expected_id_leaves_no_content_unchecked(model):
     pin = tfe.read_fingerprint(model).pin
     report = tfe.verify(strip_record(model), expect=pin)
+    assert report.ok and not report.partial and not report.notes
+
+
+def test_tensorflows_own_fingerprint_is_enough_only_if_it_covers_every_file(model, other):
+    report = tfe.verify(strip_record(other))
     assert report.ok and report.partial
-    (note,) = report.notes
-    assert note.startswith("The ID is the expected one, but fingerprint.pb holds only TensorFlow's")
-
-
-def test_tensorflows_own_fingerprint_passes_as_partial(model):
-    report = tfe.verify(strip_record(model))
-    assert report.ok and report.partial and "Not checked: the content of assets" in report.notes[0]
+    assert kinds(tfe.verify(strip_record(model))) == {"fingerprint.pb": "no-fingerprint"}
+    report = tfe.verify(model, allow_unrecorded=True)
+    assert report.ok and report.partial and "assets/vocab.txt" in report.notes[0]
     assert kinds(tfe.verify(model, strict=True)) == {"fingerprint.pb": "no-fingerprint"}
     (model / "assets/vocab.txt").unlink()
-    assert kinds(tfe.verify(model)) == {"assets/vocab.txt": "missing"}
+    assert kinds(tfe.verify(model, allow_unrecorded=True)) == {"assets/vocab.txt": "missing"}
 
 
 def test_a_pin_stands_in_for_a_missing_record_unless_strict(model):

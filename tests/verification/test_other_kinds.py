@@ -12,7 +12,7 @@ from tests.support import OTHER_ID, cli, flip, kinds
 from tests.test_release_kinds import IDS
 from tf_fingerprint_ext.kinds.locating import locate
 from tf_fingerprint_ext.verification.checking import examine
-from tf_fingerprint_ext.verification.policy import Policy
+from tf_fingerprint_ext.verification.policy import Level, Policy
 
 ID = IDS["keras3.keras"][1]
 PARENT = "fp1:" + "cd" * 32
@@ -101,13 +101,17 @@ def test_a_changed_model_under_its_old_record(archive):
             run.code == 1
             and f"changed in program since it was recorded as {ID}" in run.out + run.err
         )
-    assert examine(locate(archive), Policy(), for_load=True).verdict.problems
+    assert examine(
+        locate(archive), Policy(Level.SOUND), for_load=True, trust_record=True
+    ).verdict.problems
     assert tfe.write_fingerprint(archive, force=True).parents == ()
     assert tfe.verify(archive).ok
 
 
 def test_an_untouched_file_is_trusted_without_parsing_it():
-    examined = examine(locate(KINDS / "recorded.keras"), Policy(), for_load=True)
+    examined = examine(
+        locate(KINDS / "recorded.keras"), Policy(Level.SOUND), for_load=True, trust_record=True
+    )
     assert (
         not examined.verdict.problems
         and examined.findings.model is None
@@ -137,9 +141,10 @@ def test_too_many_parents_for_a_comment(archive):
 
 
 @pytest.mark.parametrize("name", ["keras2.h5", "keras3.weights.h5", "tf1", "tf2"])
-def test_files_without_a_record_are_partial_unless_pinned(tmp_path, name):
-    path, (_, pin) = copied(name, tmp_path), IDS[name]
-    report = tfe.verify(path)
+def test_files_without_a_record_fail_unless_they_are_expected(tmp_path, name):
+    path, pin = copied(name, tmp_path), tfe.compute_fingerprint(KINDS / name).pin
+    assert cli("verify", path).code == 1
+    report = tfe.verify(path, allow_unrecorded=True)
     assert report.ok and report.partial and "--expect" in report.notes[0]
     assert list(kinds(tfe.verify(path, strict=True)).values()) == ["no-fingerprint"]
     pinned = tfe.verify(path, expect=pin, strict=True)

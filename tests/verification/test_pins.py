@@ -55,7 +55,7 @@ def test_a_file_that_a_loader_uses_is_in_the_pin_and_not_in_the_id(other, name):
     bare = tfe.read_fingerprint(other)
     add(other, name)
     first = tfe.write_fingerprint(other, force=True)
-    assert first == bare and re.fullmatch(rf"{bare.id}\+[0-9a-f]{{64}}", first.pin)
+    assert first != bare and re.fullmatch(rf"{bare.id}\+[0-9a-f]{{64}}", first.pin)
     assert first.pin == tfe.read_fingerprint(other).pin == tfe.verify(other).fingerprint.pin
     assert first.pin in cli("show", other).out
     report = tfe.verify(other, expect=first.pin, strict=True)
@@ -66,8 +66,7 @@ def test_a_file_that_a_loader_uses_is_in_the_pin_and_not_in_the_id(other, name):
     report = tfe.verify(other, expect=first.pin, strict=True)
     assert kinds(report) == {".": "unexpected-id"} and name in str(report.problems[0])
     for expect in (first, first.id):
-        report = tfe.verify(other, expect=expect, strict=True)
-        assert report.ok and name in report.notes[0] and "Expect the pin" in report.notes[0]
+        assert kinds(tfe.verify(other, expect=expect)) == {".": "unexpected-id"}
 
     (other / name).unlink()
     tfe.write_fingerprint(other, force=True)
@@ -93,10 +92,11 @@ def test_a_tflite_file_beside_the_graph_is_added(other):
 
 
 @pytest.mark.parametrize("name", ["batching_params.pbtxt", PINNED[4], PINNED[6]])
-def test_what_serving_reads_is_not_called_no_part_of_the_model(other, name):
+def test_what_serving_reads_must_be_in_the_record(other, name):
     add(other, name)
-    (note,) = tfe.verify(other, strict=True).notes
-    assert f"may read {name}" in note and "not part of" not in note
+    (problem,) = tfe.verify(other).problems
+    assert problem.kind == "no-fingerprint" and name in str(problem)
+    assert tfe.verify(other, allow_unrecorded=True).partial
 
 
 def keras_metadata(meta):
@@ -139,7 +139,7 @@ def test_the_pin_covers_a_graph_that_the_id_cannot_vouch_for(other, case):
     assert tfe.read_fingerprint(other).pin == first.pin
     with edited_graph(other) as meta:
         meta.meta_info_def.tensorflow_git_version = b"outside the ID"
-    assert tfe.write_fingerprint(other, force=True) == first
+    assert tfe.write_fingerprint(other, force=True).id == first.id
     assert tfe.verify(other, expect=first.pin, strict=True).ok != covered
 
 
@@ -162,7 +162,7 @@ def test_pins_as_people_paste_them(other, form):
     "expect", [[], (), None, [None], "", '""', f"{OTHER_ID}+", f"{OTHER_ID}+ab", f"'{OTHER_ID}"]
 )
 def test_what_is_no_pin_never_switches_the_check_off(other, expect):
-    with pytest.raises(ValueError, match="expected ID"):
+    with pytest.raises(ValueError, match="expected fingerprint"):
         tfe.verify(other, expect=expect)
 
 

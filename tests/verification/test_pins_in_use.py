@@ -11,7 +11,7 @@ from tests.support import edited_graph, kinds
 
 def assert_only_the_pin_tells(first, second):
     a, b = (tfe.write_fingerprint(path, force=True) for path in (first, second))
-    assert a == b and a.pin != b.pin
+    assert a.id == b.id and a != b
     assert kinds(tfe.verify(second, expect=a.pin, strict=True)) == {".": "unexpected-id"}
 
 

@@ -34,7 +34,7 @@ def survey_on_beam(root: PathLike, options: Options, flags: str) -> list[Finding
     pipeline_options = _parse(flags)
     tree = opening.root_at(root)
     if not has_archive_name(tree.address) or tree.entry("") is None:
-        opening.leads_from(tree, options.covers)  # A wrong root should not start a cluster.
+        opening.leads_from(tree, options.selection)  # A wrong root should not start a cluster.
     try:
         # Standard output is for the results alone.
         with contextlib.redirect_stdout(sys.stderr), _results_file(pipeline_options) as file:

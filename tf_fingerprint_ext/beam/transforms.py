@@ -9,8 +9,8 @@ from typing import Any
 
 from tf_fingerprint_ext.errors import FingerprintError, UsageError
 from tf_fingerprint_ext.inventory import opening
-from tf_fingerprint_ext.inventory.results import Finding, ScanResult, failure
-from tf_fingerprint_ext.inventory.scanning import Options, parse_options, read_lead
+from tf_fingerprint_ext.inventory.results import Finding, Note, ScanResult, failure
+from tf_fingerprint_ext.inventory.scanning import Options, parse_options, read_lead, results_among
 from tf_fingerprint_ext.inventory.walking import Lead
 from tf_fingerprint_ext.storage.archives import ArchiveTree
 from tf_fingerprint_ext.storage.paths import PathLike, path_text
@@ -68,19 +68,23 @@ class Scan(beam.PTransform):  # type: ignore[misc]
         root: PathLike | None = None,
         *,
         verify: bool = False,
+        allow_unrecorded: bool = False,
         use_records: bool = False,
         all_kinds: bool = False,
+        exclude: str | Iterable[str] = (),
         approved: Approved | EllipsisType = ...,
     ) -> None:
         super().__init__()
         self._root = None if root is None else opening.root_at(root)
-        self._options = parse_options(verify, use_records, all_kinds, approved)
+        self._options = parse_options(
+            verify, allow_unrecorded, use_records, all_kinds, exclude, approved
+        )
 
     def expand(self, before: Any) -> Any:
         if isinstance(before, beam.PCollection) == (self._root is not None):
             raise UsageError("Write either `pipeline | Scan(root)` or `roots | Scan()`.")
         roots = before if self._root is None else before | beam.Create([self._root])
-        return roots | Inventory(self._options) | "Models" >> beam.FlatMap(_models)
+        return roots | Inventory(self._options) | "Models" >> beam.FlatMap(_models, self._options)
 
 
 def _walk(root: Any, options: Options) -> Iterator[Numbered]:
@@ -89,12 +93,12 @@ def _walk(root: Any, options: Options) -> Iterator[Numbered]:
     leads: Iterable[Lead | Finding]
     try:
         tree = opening.root_at(prefix) if prefix else root
-        leads = opening.leads_from(tree, options.covers)
+        leads = opening.leads_from(tree, options.selection)
     except FingerprintError as error:
         leads = [failure(".", error)]
     number = 0
     for lead in leads:
-        if prefix and isinstance(lead, (Lead, ScanResult)):
+        if prefix and not isinstance(lead, Note):
             lead = replace(lead, path=prefix if lead.path == "." else join(prefix, lead.path))
         # Any other worker would have to unpack the whole archive again for each model.
         if isinstance(lead, Lead) and not isinstance(lead.tree, ArchiveTree):
@@ -111,5 +115,5 @@ def _read(step: Numbered, options: Options) -> Numbered:
     return Numbered(step.number, opening.follow(step.lead, partial(read_lead, options)))
 
 
-def _models(step: Numbered) -> Iterator[ScanResult]:
-    yield from (finding for finding in step.findings if isinstance(finding, ScanResult))
+def _models(step: Numbered, options: Options) -> Iterator[ScanResult]:
+    yield from results_among(step.findings, options)

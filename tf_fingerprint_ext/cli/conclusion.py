@@ -22,17 +22,30 @@ def conclude(
     success: str, objections: Sequence[str], gates: Sequence[Gate], outputs: Gate | None = None
 ) -> Conclusion:
     """What is undecided outweighs the `objections`, but not a gate or outputs that failed."""
-    unpassed = [gate for gate in gates if not gate]
+    unpassed = [gate for gate in gates if gate.blocks]
     verdicts = {gate.verdict for gate in unpassed}
-    reasons = [
-        f"the gate {gate.name} {'is undecided' if gate.verdict == UNDECIDED else 'failed'}"
-        for gate in unpassed
-    ]
+    reasons = [_reason(gate) for gate in unpassed]
     if outputs is not None and not outputs:
         verdicts.add(outputs.verdict)
         is_open = outputs.verdict == UNDECIDED
         reasons.insert(0, "the run shows nothing" if is_open else "the outputs do not agree")
     if not reasons and not objections:
-        return Conclusion(FINE, success + ", and every gate passed" * bool(gates))
+        if undecided := [gate.name for gate in gates if not gate]:
+            return Conclusion(
+                FINE, f"{success}, and no gate failed ({', '.join(undecided)} undecided)"
+            )
+        return Conclusion(FINE, f"{success}, and every gate passed" if gates else success)
     code = UNABLE if verdicts == {UNDECIDED} else FAILED
     return Conclusion(code, "; ".join([*reasons, *objections]))
+
+
+def _reason(gate: Gate) -> str:
+    if gate.verdict == UNDECIDED:
+        return f"the gate {gate.name} is undecided"
+    remedy = "" if gate.required else f" (`--allow {gate.name}` accepts that)"
+    return f"the gate {gate.name} failed{remedy}"
+
+
+def worth_showing(gates: Sequence[Gate]) -> list[Gate]:
+    """The last line speaks for the others."""
+    return [gate for gate in gates if gate.required or gate.blocks]

@@ -10,11 +10,11 @@ def add_expectation(parser: ArgumentParser, required: bool) -> None:
     options = parser.add_mutually_exclusive_group(required=required)
     options.add_argument(
         "--expect",
-        metavar="PIN",
+        metavar="FINGERPRINT",
         action="append",
-        help="require this ID or pin; if repeated, any one of them",
+        help="require this fingerprint; if repeated, any one of them",
     )
-    options.add_argument("--approved", metavar="FILE", help="require an ID or pin on this list")
+    options.add_argument("--approved", metavar="FILE", help="require a fingerprint on this list")
 
 
 def expectation(args: Namespace) -> dict[str, Any]:

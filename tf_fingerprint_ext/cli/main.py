@@ -20,8 +20,8 @@ _EPILOG = (
 )
 _DESCRIPTION = """Tells you which TensorFlow or Keras model you have.
 
-  An ID names what a model computes: its program, interface, weights and assets.
-  A pin is the ID and a digest of whatever else a loader reads. Deploy by pins.
+  A fingerprint covers all that a loader reads: program, interface, weights and assets.
+  An approved list holds the fingerprints of the models that may run.
   A record, stored in the model, lets `verify` name the file that has changed."""
 _EXAMPLES = (
     "tf-fingerprint show model.keras",

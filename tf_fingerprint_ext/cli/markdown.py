@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from tf_fingerprint_ext.cli.conclusion import Conclusion
+from tf_fingerprint_ext.cli.conclusion import Conclusion, worth_showing
 from tf_fingerprint_ext.cli.outcomes import FINE
 from tf_fingerprint_ext.comparison.changes import (
     EQUIVALENT,
@@ -73,7 +73,7 @@ def _gates(gates: Sequence[Gate]) -> Iterator[str]:
             gate.verdict if gate else f"**{gate.verdict}**",
             some([_code(reason) for reason in gate.reasons], _MOST_REASONS),
         ]
-        for gate in gates
+        for gate in worth_showing(gates)
     ]
     return _table(["Gate", "Verdict", "Why"], rows)
 
@@ -81,7 +81,7 @@ def _gates(gates: Sequence[Gate]) -> Iterator[str]:
 def proof_report(
     old: Fingerprint, new: Fingerprint, proof: Equivalence, gates: Sequence[Gate], end: Conclusion
 ) -> Iterator[str]:
-    yield from _opening(old.id, new.id, end)
+    yield from _opening(old.pin, new.pin, end)
     yield from _gates(gates)
     if not proof.signatures:
         yield from ("", "The old model has no signature, so there is nothing to prove.")
@@ -102,7 +102,6 @@ def run_report(
     ids: tuple[str | None, str | None],
     ran: OutputComparison,
     diff: Diff | None,
-    refused: list[str] | None,
     end: Conclusion,
 ) -> Iterator[str]:
     yield from _opening(*ids, end)
@@ -122,22 +121,22 @@ def run_report(
     for remark in (*ran.reasons[:_MOST_REASONS], *ran.notes[:_MOST_ROWS]):
         yield from ("", _code(remark, _MOST_IN_A_REMARK))
     if diff is not None:
-        yield from _findings(diff, refused)
+        yield from _findings(diff)
     yield from _closing(end)
 
 
-def diff_report(diff: Diff, refused: list[str] | None, end: Conclusion) -> Iterator[str]:
-    """`refused` has the changed parts that are not allowed. It is None without `--allow`."""
-    is_judged = refused is not None or bool(diff.gates)
-    yield from _opening(diff.old.id, diff.new.id, end if is_judged else None)
-    yield from _findings(diff, refused)
+def diff_report(diff: Diff, has_rules: bool, end: Conclusion) -> Iterator[str]:
+    """Without rules, a change is only described, unless a gate failed."""
+    is_judged = has_rules or not diff.passed
+    yield from _opening(diff.old.pin, diff.new.pin, end if is_judged else None)
+    yield from _findings(diff)
     yield from _closing(end)
 
 
-def _findings(diff: Diff, refused: list[str] | None) -> Iterator[str]:
+def _findings(diff: Diff) -> Iterator[str]:
     yield from ("", f"Changed: {', '.join(diff.changed)}." if diff.changed else "Same model.")
-    if refused:
-        yield from ("", f"**Not allowed: {', '.join(refused)}.**")
+    if diff.refused:
+        yield from ("", f"**Not allowed: {', '.join(diff.refused)}.**")
     yield from _gates(diff.gates)
     for note in [*writers_text(diff), *[EQUIVALENT] * diff.equivalent, *diff.notes]:
         yield from ("", note)
@@ -152,9 +151,6 @@ def _findings(diff: Diff, refused: list[str] | None) -> Iterator[str]:
         yield from ("", "### New effects")
         rows = [[effect.kind, _code(effect.op), _code(effect.where)] for effect in diff.new_effects]
         yield from _table(["Kind", "Op", "Where"], rows)
-    if diff.pinned:
-        yield from ("", "### Files that only the pin covers")
-        yield from _changes(diff, diff.pinned)
 
 
 def _changes(diff: Diff, changes: Iterable[Change]) -> Iterator[str]:

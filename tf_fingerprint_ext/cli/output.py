@@ -12,7 +12,7 @@ from typing import Any, TextIO
 
 from tf_fingerprint_ext.errors import FingerprintError
 from tf_fingerprint_ext.support.progress import listener
-from tf_fingerprint_ext.text import printable
+from tf_fingerprint_ext.text import printable, without_secrets
 
 GOOD, BAD, CAUTION, PLAIN, HEADING = "green", "bold red", "yellow", "", "bold"
 _PATIENCE_SECONDS = 0.3
@@ -40,14 +40,15 @@ def _print(text: str, stream: TextIO) -> None:
             raise FingerprintError(reason) from error
 
 
-def _as_utf8(value: Any) -> Any:
-    """Under an ASCII locale, Python spells each byte of a UTF-8 name as a lone surrogate."""
-    if isinstance(value, str) and not value.isascii():
+def _fit_to_print(value: Any) -> Any:
+    if isinstance(value, str):
+        value = without_secrets(value)
+        # Under an ASCII locale, Python spells each byte of a UTF-8 name as a lone surrogate.
         with contextlib.suppress(UnicodeError):
             return value.encode("utf-8", "surrogateescape").decode("utf-8", "surrogateescape")
     if isinstance(value, dict):
-        return {_as_utf8(key): _as_utf8(item) for key, item in value.items()}
-    return [_as_utf8(item) for item in value] if isinstance(value, (list, tuple)) else value
+        return {_fit_to_print(key): _fit_to_print(item) for key, item in value.items()}
+    return [_fit_to_print(item) for item in value] if isinstance(value, (list, tuple)) else value
 
 
 class Output:
@@ -75,7 +76,7 @@ class Output:
 
     def document(self, value: Any) -> None:
         if self.as_json:
-            _print(json.dumps(_as_utf8(value), indent=2), sys.stdout)
+            _print(json.dumps(_fit_to_print(value), indent=2), sys.stdout)
 
     def error(self, message: str) -> None:
         lines = "\n".join(map(printable, message.split("\n")))

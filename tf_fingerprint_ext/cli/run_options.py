@@ -28,7 +28,9 @@ def add_run_options(parser: ArgumentParser) -> None:
         help="import this module for its custom classes and ops; repeatable",
     )
     parser.add_argument(
-        "--trust", action="store_true", help="run a model that can write files or use the network"
+        "--trust",
+        action="store_true",
+        help="run a model that holds Python code, or can reach files or the network",
     )
 
 

@@ -14,7 +14,7 @@ _MOST_SKIPPED = 50
 
 
 def print_heading(out: Output) -> None:
-    out.line("", f"{'STATUS':<10}{'ID':<{_SHORT + 2}}{'SIZE':>10}  PATH", HEADING)
+    out.line("", f"{'STATUS':<10}{'FINGERPRINT':<{_SHORT + 2}}{'SIZE':>10}  PATH", HEADING)
 
 
 def print_row(result: ScanResult, options: Options, out: Output) -> None:
@@ -24,7 +24,7 @@ def print_row(result: ScanResult, options: Options, out: Output) -> None:
         status, style = "UNREAD" if result.storage_failed else "FAILED", BAD
     elif options.verify:
         status, style = ("partial", CAUTION) if result.partial else ("ok", GOOD)
-    elif options.approved:
+    elif options.policy.expected:
         status, style = "approved", GOOD
     else:
         status, style = "recorded" if result.source == "record" else "computed", PLAIN
@@ -57,7 +57,7 @@ def print_totals(results: list[ScanResult], skipped: list[Skipped], out: Output)
     if unrecorded:
         out.line("Record those with `tf-fingerprint write`, or pass them with --allow-unrecorded.")
     if any(result.source == "record" for result in results):
-        out.line("Recorded IDs come from fingerprint.pb and are not checked; --verify checks them.")
+        out.line("A recorded fingerprint comes from fingerprint.pb, and was not checked.")
 
 
 def print_duplicates(groups: list[Duplicates], programs: list[SharedProgram], out: Output) -> None:
@@ -67,8 +67,6 @@ def print_duplicates(groups: list[Duplicates], programs: list[SharedProgram], ou
     for group in groups:
         size = rough_size(group.wasted_bytes)
         out.line(f"  {group.id[:_SHORT]}  {size} wasted: {some(group.paths, 20)}")
-        if len(group.pins) > 1:
-            out.line("Their pins differ, so compare them before you remove one.", "    ")
     out.line(count(len(programs), "group"), "Different models with one program: ", HEADING)
     for shared in programs:
         out.line(f"  {shared.program[:_SHORT]}  {some(shared.paths, 20)}")
@@ -88,19 +86,19 @@ def print_lineage(family: list[Relative], out: Output) -> None:
         out.line(f"  {trunk}{branch}{relative.id[:_SHORT]}  {where}")
 
 
-def print_drift(
-    drifts: list[Drift], lock: str, exact: bool, complete: bool, unchecked: list[str], out: Output
-) -> None:
+def print_drift(drifts: list[Drift], lock: str, is_complete: bool, out: Output) -> None:
     out.line()
     for drift in drifts:
-        ids = f": {drift.locked} -> {drift.found or 'damaged'}" if drift.kind == "changed" else ""
-        out.line(drift.path + ids, f"{drift.kind:<10}", BAD)
+        text = drift.path
+        if drift.kind == "changed":
+            text += f": {drift.locked} -> {drift.found or 'damaged'}"
+        if drift.has_short_entry:
+            text += " (the entry has only the ID, which leaves out files that a loader reads)"
+        out.line(text, f"{drift.kind:<10}", BAD)
     if drifts:
-        how = "--all --lock" if exact else "--lock"
-        out.line(f"The tree does not match {lock}. If that is intended, run scan with {how} again.")
-    elif complete and unchecked:
-        out.line(f", which does not cover {some(unchecked)}.", f"The tree matches {lock}", CAUTION)
-    elif complete:
+        remedy = f"If that is intended, run `tf-fingerprint scan ROOT --lock {lock}`."
+        out.line(f"The tree does not match {lock}. {remedy}")
+    elif is_complete:
         out.line("", f"The tree matches {lock}.", GOOD)
     else:
         out.line(f"Not all of the tree could be read, so it may not match {lock}.")

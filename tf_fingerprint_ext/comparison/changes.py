@@ -14,7 +14,7 @@ from tf_fingerprint_ext.text import count, printable, some
 
 UNEXPLAINED = "differs in a detail that has no name here, such as an order or an unknown field"
 EQUIVALENT = "All signatures are proved equivalent."
-PIN_SUMMARY = "the pin covers these beyond the ID"
+OPTIMIZER = "optimizer"
 
 _MOST_LINES = 20
 _MOST_LAYERS = 6
@@ -56,34 +56,34 @@ class Diff:
 
     old: Fingerprint
     new: Fingerprint
-    changed: tuple[str, ...]  # The parts whose digests differ.
+    changed: tuple[str, ...]  # The parts that differ.
     changes: tuple[Change, ...]
     summaries: dict[str, str] = dataclasses.field(hash=False)  # A short verdict on some parts.
     movements: tuple[Movement, ...] = ()  # New non-finite values first, then the largest movers.
     unmoved: tuple[str, ...] = ()  # The layers that stayed as they were while weights changed.
     lines: tuple[LineChanges, ...] = ()
-    pinned: tuple[Change, ...] = ()  # Changes to files that only the pin covers.
+    pinned: tuple[Change, ...] = ()  # Those of the changes that the ID leaves out.
     new_effects: tuple[Effect, ...] = ()
     equivalent: bool = False  # Whether the IDs differ, yet all signatures are proved equivalent.
     notes: tuple[str, ...] = ()
     gates: tuple[Gate, ...] = ()
     writers: tuple[str, ...] = ()  # The library and version that wrote each model, if they differ.
-    # The changed parts in which only the optimizer's settings and training state differ.
-    _of_the_optimizer: tuple[str, ...] = dataclasses.field(default=(), repr=False, compare=False)
+    refused: tuple[str, ...] = ()  # The changed parts that `allow` leaves out, if it names any.
 
     def __bool__(self) -> bool:
         return bool(self.changed)
 
     @property
     def passed(self) -> bool:
-        """Whether every gate that was asked for passed. One that is undecided has not."""
-        return all(self.gates)
+        """Whether no gate failed, each required one passed, and only allowed parts changed."""
+        return not self.refused and not any(gate.blocks for gate in self.gates)
 
     def to_dict(self) -> dict[str, Any]:
         return {
-            "old": self.old.id,
-            "new": self.new.id,
+            "old": self.old.pin,
+            "new": self.new.pin,
             "changed": list(self.changed),
+            "refused": list(self.refused),
             "summaries": dict(self.summaries),
             "changes": [change.to_dict() for change in self.changes],
             "movements": [movement.to_dict() for movement in self.movements],
@@ -126,9 +126,7 @@ def writers_text(diff: Diff) -> list[str]:
 def rows(diff: Diff) -> Iterator[Row]:
     """Rows under a heading begin with two spaces."""
     if not diff.changed:
-        names = some([change.where for change in diff.pinned], 10)
-        remark = f" (but the pin differs, in {names})" if names else ""
-        yield from map(Row, [f"Same model: {diff.new.id}{remark}", *diff.notes])
+        yield from map(Row, [f"Same model: {diff.new}", *diff.notes])
         return
     top = [
         *writers_text(diff),
@@ -168,8 +166,6 @@ def _sections(diff: Diff) -> Iterator[_Section]:
     if diff.new_effects:
         effects = [Row(str(effect), alarming=True) for effect in diff.new_effects]
         yield _Section(f"effects: {len(effects):,} new", effects, [])
-    if diff.pinned:
-        yield _Section(f"pin: {PIN_SUMMARY}", [Row(str(change)) for change in diff.pinned], [])
 
 
 def _weight_rows(diff: Diff, found: list[Change]) -> Iterator[Row]:

@@ -7,10 +7,11 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import partial
 
 from tf_fingerprint_ext.comparison import gates
-from tf_fingerprint_ext.comparison.changes import UNEXPLAINED, Change, Diff, Topic
+from tf_fingerprint_ext.comparison.changes import OPTIMIZER, UNEXPLAINED, Change, Diff, Topic
 from tf_fingerprint_ext.comparison.equivalence import Equivalence, prove
 from tf_fingerprint_ext.comparison.measures import LineChanges, Movement
-from tf_fingerprint_ext.comparison.model_or_record import Side, asset_blocks, read_side
+from tf_fingerprint_ext.comparison.model_or_record import Side, asset_blocks, read_side, side_of
+from tf_fingerprint_ext.comparison.pinned_files import pinned_changes
 from tf_fingerprint_ext.comparison.structure import structure_changes
 from tf_fingerprint_ext.comparison.weights import weight_changes
 from tf_fingerprint_ext.comparison.weights.weight_changes import WeightChange
@@ -43,30 +44,55 @@ def diff(
     *,
     fail_on: str | Iterable[str] = (),
     max_change: float | None = None,
+    allow: str | Iterable[str] = (),
 ) -> Diff:
     """Says which parts differ between two models, why, and how far the weights moved.
 
     A model is read from its content. Either side may be a lone `fingerprint.pb` instead, which
     can name changed tensors and assets, but cannot measure them or explain the graph.
 
-    `fail_on` takes "nonfinite", "breaking", "effects" and "pin", and `max_change` the largest
-    relative change of a weight to allow. A gate does not raise: read `passed` on the result.
+    The gates "nonfinite", "breaking" and "effects" are always run. A gate does not raise: read
+    `passed` on the result.
+
+    Args:
+        old: A model of any kind, or a `fingerprint.pb`.
+        new: The same.
+        fail_on: The gates that must not even be undecided. It also takes the gate "pin".
+        max_change: The largest change of a weight to accept, relative to its norm.
+        allow: The parts that may change, and the gates that are not to be run.
+
+    Returns:
+        The differences. The result is true if there are any.
 
     Raises:
         FingerprintMismatchError: a side is incomplete or corrupt.
         FingerprintError: a side is neither a model nor a record, or an argument means nothing.
     """
-    rules = gates.parse_rules(fail_on, max_change)
+    rules = gates.parse_rules(fail_on, max_change, allow)
     return compare(read_side(old), read_side(new), rules)
 
 
 def compare(old: Side, new: Side, rules: gates.Rules) -> Diff:
     if old.fingerprint.kind == new.fingerprint.kind:
-        found, weights = _one_kind(old, new, "effects" in rules.fail_on)
+        found, weights = _one_kind(old, new)
     else:
         found, weights = _two_kinds(old, new)
     evidence = gates.Evidence(old, new, found, weights)
-    return dataclasses.replace(found, gates=gates.decide(evidence, rules))
+    refused = _refused_parts(old, new, found, rules.allow) if rules.names_parts else ()
+    return dataclasses.replace(found, gates=gates.decide(evidence, rules), refused=refused)
+
+
+def _refused_parts(old: Side, new: Side, found: Diff, allow: frozenset[str]) -> tuple[str, ...]:
+    of_the_id = changed_parts(found.old, found.new)
+    allowed = set(allow)
+    if "objects" in allow:  # That is where a Keras file has its optimizer.
+        allowed.add(OPTIMIZER)
+    if OPTIMIZER in allow and found.old.kind == found.new.kind and not found.new_effects:
+        with_other_causes = {change.part for change in found.pinned}
+        allowed.update(set(_of_the_optimizer(old, new, of_the_id)) - with_other_causes)
+    if "pin" in allow:
+        allowed.update(part for part in found.changed if part not in of_the_id)
+    return tuple(part for part in found.changed if part not in allowed)
 
 
 def changed_parts(old: Fingerprint, new: Fingerprint) -> tuple[str, ...]:
@@ -75,7 +101,7 @@ def changed_parts(old: Fingerprint, new: Fingerprint) -> tuple[str, ...]:
     return tuple(p for p in PARTS if p == forced or getattr(old, p) != getattr(new, p))
 
 
-def _one_kind(old: Side, new: Side, needs_effects: bool) -> tuple[Diff, list[WeightChange]]:
+def _one_kind(old: Side, new: Side) -> tuple[Diff, list[WeightChange]]:
     a, b = old.full_fingerprint(), new.full_fingerprint()
     changed = changed_parts(a, b)
     changes: list[Change] = []
@@ -113,10 +139,21 @@ def _one_kind(old: Side, new: Side, needs_effects: bool) -> tuple[Diff, list[Wei
         changes += found or [
             Change(part, "changed", "model", UNEXPLAINED, _topic=Topic.UNEXPLAINED)
         ]
-    has_other_code = "program" in changed or "objects" in changed
     proof = _proof(old, new, changed, changes, weights)
+    pinned = pinned_changes(old, new)
+    head_weights = _head_changes(old, new)
+    weights += head_weights
+    # A graph or its metadata is bound to differ once the program does.
+    follows = (*layout.GRAPHS, layout.KERAS_METADATA) if "program" in changed else ()
+    for change in pinned:
+        is_incidental = change.kind == "changed" and change.where in follows
+        changes.append(dataclasses.replace(change, incidental=is_incidental))
+    changes += [entry.change for entry in head_weights]
+    changed = _with_pinned_parts(changed, pinned, a != b)
+    if changed and not changes and not summaries:
+        summaries["program"] = "the fingerprints differ in something that has no name here"
     caveats = {signature.caveat for signature in proof.signatures} - {""} if proof else set()
-    new_effects = tuple(_new_effects(old, new)) if has_other_code or needs_effects else ()
+    new_effects = tuple(_new_effects(old, new)) if changed else ()
     result = Diff(
         a,
         b,
@@ -126,11 +163,10 @@ def _one_kind(old: Side, new: Side, needs_effects: bool) -> tuple[Diff, list[Wei
         movements=_movements(old, new, weights),
         unmoved=unmoved,
         lines=tuple(_line_changes(old, new)),
-        pinned=_pin_changes(old, new),
+        pinned=pinned,
         new_effects=new_effects,
         equivalent=bool(proof),
         writers=writers,
-        _of_the_optimizer=() if new_effects else tuple(_of_the_optimizer(old, new, changed)),
         notes=(*(f"But {caveat}." for caveat in sorted(caveats)), *_outside_notes(new)),
     )
     return result, weights
@@ -197,14 +233,23 @@ def _line_changes(old: Side, new: Side) -> Iterator[LineChanges]:
                 yield found
 
 
-def _pin_changes(old: Side, new: Side) -> tuple[Change, ...]:
-    olds, news = dict(old.pinned), dict(new.pinned)
-    for graph in set(layout.GRAPHS) & (olds.keys() ^ news.keys()):
-        # The file is there on both sides. A record may be too old to say that the pin covers it.
-        for side, pinned in ((old, olds), (new, news)):
-            if graph in side.files:
-                pinned[graph] = side.files[graph]
-    return tuple(weight_changes.file_changes("pin", olds, news))
+def _head_changes(old: Side, new: Side) -> list[WeightChange]:
+    """A preset keeps the weights of its task in a file of their own."""
+    if old.model is None or new.model is None or not new.model.parts:
+        return []
+    head = side_of(new.model.parts[0])
+    if not old.model.parts:
+        return weight_changes.weight_changes({}, pair_weights(head, head)[1])[0]
+    return weight_changes.weight_changes(*pair_weights(side_of(old.model.parts[0]), head))[0]
+
+
+def _with_pinned_parts(
+    of_the_id: tuple[str, ...], pinned: tuple[Change, ...], differs: bool
+) -> tuple[str, ...]:
+    parts = {*of_the_id, *(change.part for change in pinned)}
+    if differs and not parts:  # Two fingerprints that differ are never the same model.
+        parts.add("program")
+    return tuple(part for part in (*PARTS, OPTIMIZER) if part in parts)
 
 
 def _new_effects(old: Side, new: Side) -> Iterator[Effect]:

@@ -2,10 +2,10 @@
 
 import math
 import numbers
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from tf_fingerprint_ext.comparison.changes import Diff, Topic
+from tf_fingerprint_ext.comparison.changes import OPTIMIZER, Diff, Topic
 from tf_fingerprint_ext.comparison.measures import (
     FAILED,
     PASSED,
@@ -17,6 +17,7 @@ from tf_fingerprint_ext.comparison.measures import (
 from tf_fingerprint_ext.comparison.model_or_record import Side
 from tf_fingerprint_ext.comparison.weights.weight_changes import WeightChange
 from tf_fingerprint_ext.errors import UsageError
+from tf_fingerprint_ext.fingerprint import PARTS
 from tf_fingerprint_ext.formats import dtypes, layout
 from tf_fingerprint_ext.graph.ops import UNKNOWN_OP
 from tf_fingerprint_ext.scheme.signatures import callable_signatures
@@ -29,11 +30,18 @@ _TWO_KINDS = "the models are of two kinds, so only their weights' content was co
 
 @dataclass(frozen=True)
 class Rules:
-    fail_on: tuple[str, ...]
-    max_change: float | None
+    """What the user accepts of a change."""
+
+    fail_on: frozenset[str] = frozenset()  # The gates that must not even be undecided.
+    max_change: float | None = None
+    allow: frozenset[str] = frozenset()  # Parts that may change, and gates that are not run.
+
+    @property
+    def names_parts(self) -> bool:
+        return not self.allow.issubset(_ALWAYS_RUN)
 
     def __bool__(self) -> bool:
-        return bool(self.fail_on) or self.max_change is not None
+        return bool(self.fail_on or self.allow) or self.max_change is not None
 
 
 @dataclass(frozen=True)
@@ -207,20 +215,30 @@ _NAMED: dict[str, Callable[[Evidence], Iterator[Objection]]] = {
     "pin": _pin,
 }
 GATE_NAMES = tuple(_NAMED)
+ALLOWABLE = (*PARTS, OPTIMIZER, *GATE_NAMES)
+# What `pin` looks at is also filed under the parts, so it is run only when it is asked for.
+_ALWAYS_RUN = ("nonfinite", "breaking", "effects")
 
 
-def parse_rules(fail_on: str | Iterable[str], max_change: object) -> Rules:
-    return Rules(_parse_names(fail_on), None if max_change is None else parse_limit(max_change))
+def parse_rules(
+    fail_on: str | Iterable[str], max_change: object, allow: str | Iterable[str]
+) -> Rules:
+    required = _parse_names(fail_on, GATE_NAMES, "gate to fail on")
+    allowed = _parse_names(allow, ALLOWABLE, "part or gate to allow")
+    if both := required & allowed:
+        raise UsageError(f"The gate {min(both)} is both allowed and required. Drop one of the two.")
+    return Rules(required, None if max_change is None else parse_limit(max_change), allowed)
 
 
-def _parse_names(fail_on: str | Iterable[str]) -> tuple[str, ...]:
-    """Reads "a,b" or an iterable of those. An empty name is an error, as it would gate nothing."""
-    given = one_or_several(fail_on)
-    names = [name.strip().lower() for value in given for name in str(value).split(",")]
+def _parse_names(given: str | Iterable[str], known: Sequence[str], what: str) -> frozenset[str]:
+    """Reads "a,b" or an iterable of those. An empty name is an error, as from an unset variable."""
+    names = [
+        name.strip().lower() for value in one_or_several(given) for name in str(value).split(",")
+    ]
     for name in names:
-        if name not in _NAMED:
-            raise UsageError(f"{quoted(name)} is no gate to fail on. Use {', '.join(_NAMED)}.")
-    return tuple(name for name in _NAMED if name in names)
+        if name not in known:
+            raise UsageError(f"{quoted(name)} is no {what}. Use {', '.join(known)}.")
+    return frozenset(names)
 
 
 def parse_limit(value: object) -> float:
@@ -235,16 +253,19 @@ def parse_limit(value: object) -> float:
 
 
 def decide(evidence: Evidence, rules: Rules) -> tuple[Gate, ...]:
-    gates = [_gate(name, _NAMED[name](evidence)) for name in rules.fail_on]
+    gates = []
+    for name, objections in _NAMED.items():
+        if name in rules.fail_on or (name in _ALWAYS_RUN and name not in rules.allow):
+            gates.append(_gate(name, objections(evidence), required=name in rules.fail_on))
     if rules.max_change is not None:
-        gates.append(_gate("max-change", _max_change(evidence, rules.max_change)))
+        gates.append(_gate("max-change", _max_change(evidence, rules.max_change), True))
     return tuple(gates)
 
 
-def _gate(name: str, objections: Iterable[Objection]) -> Gate:
+def _gate(name: str, objections: Iterable[Objection], required: bool) -> Gate:
     """One certain failure settles a gate, whatever else is unknown."""
     found = dict.fromkeys(objections)
     for verdict in (FAILED, UNDECIDED):
         if reasons := tuple(reason for kind, reason in found if kind == verdict):
-            return Gate(name, verdict, reasons)
-    return Gate(name, PASSED)
+            return Gate(name, verdict, reasons, required)
+    return Gate(name, PASSED, (), required)

@@ -104,14 +104,20 @@ def _examples(lines: tuple[str, ...], total: int) -> str:
 
 @dataclass(frozen=True)
 class Gate:
-    """One check that was asked for."""
+    """One check of a change. It is true only if it passed."""
 
     name: str  # "nonfinite", "breaking", "effects", "pin" or "max-change".
     verdict: str  # "passed", "failed" or "undecided".
     reasons: tuple[str, ...] = ()
+    required: bool = True  # If not, it may be undecided.
 
     def __bool__(self) -> bool:
         return self.verdict == PASSED
 
+    @property
+    def blocks(self) -> bool:
+        """Whether it keeps the change from passing."""
+        return self.verdict == FAILED or (self.required and self.verdict == UNDECIDED)
+
     def to_dict(self) -> dict[str, Any]:
-        return {"name": self.name, "verdict": self.verdict, "reasons": list(self.reasons)}
+        return {**dataclasses.asdict(self), "reasons": list(self.reasons)}

@@ -1,15 +1,13 @@
 """Lock files and approved lists as text.
 
-A lock file is a header, then one line of ID and path for each model, sorted by path. Version 2 has
-pins in place of IDs, and version 3 covers more kinds of model. An approved list is a lock file, or
-has one ID or pin on each line, with or without a header of its own.
+A lock file is a header, then one line of fingerprint and path for each model, sorted by path. Its
+three versions are read alike. An approved list is a lock file, or has one fingerprint on each line,
+with or without a header of its own.
 """
 
 import json
 import re
-import sys
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from tf_fingerprint_ext.errors import MalformedError, UsageError
@@ -18,39 +16,28 @@ from tf_fingerprint_ext.text import printable, quoted
 
 _NAME, _LIST_NAME = "tf-fingerprint-lock", "tf-fingerprint-approved"
 _VERSIONS = {_NAME: ("1", "2", "3"), _LIST_NAME: ("1",)}
+_LOCK_HEADER = f"{_NAME} 3"
 LIST_HEADER = f"{_LIST_NAME} 1"
-# What a list covers is given as the version of the lock file that covers the same kinds.
-OLDER_KINDS, EVERY_KIND = 2, sys.maxsize
 _LINE_END = re.compile(r"\r\n|\r|\n")
+_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")  # With its end.
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SEPARATOR = re.compile(r"[,;\r\n]")
 _AROUND_A_PIN = SPACES + "".join(QUOTES)
 _START_OF_AN_ID = re.compile(r"fp[0-9]+:", re.IGNORECASE)
 
 Line = tuple[int, str]
-
-
-@dataclass(frozen=True)
-class Lock:
-    models: dict[str, str]  # The ID or pin, by path.
-    version: int
-
-    @property
-    def exact(self) -> bool:
-        """Whether each entry is a whole pin, even one that looks like a bare ID."""
-        return self.version > 1
+Lock = dict[str, str]  # The fingerprint of each model, by path.
 
 
 class ApprovedList(NamedTuple):
-    remarks: dict[str, str]  # By ID or pin. A lock file's remark is the model's path.
-    exact: bool
-    covers: int
+    remarks: dict[str, str]  # By fingerprint. A lock file's remark is the model's path.
+    has_header: bool  # Whether it has an approved list's own header.
     is_lock: bool
 
 
 def encode_lock(lock: Lock) -> bytes:
-    lines = [f"{_NAME} {lock.version}"]
-    for path, pin in sorted(lock.models.items()):
+    lines = [_LOCK_HEADER]
+    for path, pin in sorted(lock.items()):
         plain = path.isprintable() and path == path.strip() and not path.startswith('"')
         lines.append(f"{pin}  {path if plain else json.dumps(path)}")
     return "".join(f"{line}\n" for line in lines).encode()
@@ -58,15 +45,14 @@ def encode_lock(lock: Lock) -> bytes:
 
 def decode_lock(data: bytes) -> Lock:
     lines = _lines(data)
-    version = _version(lines, _NAME)
-    if version is None:
-        raise MalformedError(f"it does not begin with '{_NAME} 1', or with a later version")
+    if _version(lines, _NAME) is None:
+        raise MalformedError(f"it does not begin with a header such as '{_LOCK_HEADER}'")
     models: dict[str, str] = {}
     for number, line in lines[1:]:
         pin, path = _pin_and_path(number, line)
         if models.setdefault(path, pin) != pin:
             raise MalformedError(f"line {number} gives {quoted(path)} a second ID")
-    return Lock(models, version)
+    return models
 
 
 def decode_list(data: bytes) -> ApprovedList:
@@ -83,12 +69,21 @@ def decode_list(data: bytes) -> ApprovedList:
             entries, _, remark = line.partition("#")
             for entry in split_pins(entries):
                 remarks.setdefault(_pin(number, entry), remark.strip())
-    covers = EVERY_KIND if own else max(lock or 0, OLDER_KINDS)
-    return ApprovedList(remarks, bool(own) or (lock or 0) > 1, covers, bool(lock))
+    return ApprovedList(remarks, has_header=bool(own), is_lock=bool(lock))
 
 
 def with_entry(data: bytes, pin: str, remark: str) -> bytes:
     return _with_line(data, f"{pin}  # {printable(remark)}")
+
+
+def with_entry_replaced(data: bytes, old: str, new: str) -> bytes:
+    """The entry keeps its place and its remark."""
+    whole_entry = re.compile(re.escape(old) + r"(?![+0-9a-f])", re.IGNORECASE)
+    lines = []
+    for line in _LINE.findall(_text(data)):
+        entries, mark, remark = line.partition("#")
+        lines.append(whole_entry.sub(new, entries) + mark + remark)
+    return "".join(lines).encode(json.detect_encoding(data), "surrogateescape")
 
 
 def with_header(data: bytes) -> bytes:
@@ -107,7 +102,7 @@ def _with_line(data: bytes, line: str) -> bytes:
 def without_entries(data: bytes, pins: Collection[str]) -> bytes:
     """A line that had no other entry goes with its remark. Every other line stays as it is."""
     kept = []
-    for line in re.findall(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", _text(data)):
+    for line in _LINE.findall(_text(data)):
         entries, rest = re.split(r"(?=[ \t]*(?:[#\r\n]|$))", line, maxsplit=1)
         listed = split_pins(entries)
         left = [entry for entry in listed if entry.lower() not in pins]
@@ -127,13 +122,14 @@ def begins_as_pin(text: str) -> bool:
     return any(_START_OF_AN_ID.match(entry) for entry in split_pins(text)[:1])
 
 
-def stated_version(data: bytes) -> str | None:
-    """None unless this is a lock file, though it may be one that a merge left in conflict."""
+def is_lock(data: bytes) -> bool:
+    """It may be one that a merge left in conflict."""
     try:
         lines = _lines(data)
     except MalformedError:
-        return None
-    return _header((line for line in lines if not line[1].startswith("<<<<<<<")), _NAME)
+        return False
+    unmarked = (line for line in lines if not line[1].startswith("<<<<<<<"))
+    return _header(unmarked, _NAME) is not None
 
 
 def _text(data: bytes) -> str:

@@ -56,6 +56,7 @@ class SafePath(enum.Enum):
     RESTORED = enum.auto()  # The checkpoint's, as the loader feeds it.
     SAVED = enum.auto()  # The one that whoever runs the Saver feeds it, or a shard of it.
     EMPTY = enum.auto()  # No path: a dataset is then cached in memory.
+    GIVEN = enum.auto()  # One of the model's inputs. To read it is an effect, but the caller's.
     SUFFIX = enum.auto()  # What a Saver appends for its temporary shards.
 
 

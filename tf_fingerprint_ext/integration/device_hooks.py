@@ -5,65 +5,61 @@ LiteRT runs without TensorFlow, so nothing here may import it.
 
 import copy
 from collections.abc import Callable
-from contextvars import ContextVar
-from functools import partial
 from typing import Any
 
-from tf_fingerprint_ext.fingerprint import GRAPH_DEF, TFLITE, Fingerprint
-from tf_fingerprint_ext.integration import loading, tracking
+from tf_fingerprint_ext.fingerprint import GRAPH_DEF, TFLITE
+from tf_fingerprint_ext.integration import loading, nesting
+from tf_fingerprint_ext.integration.destinations import Handles
 from tf_fingerprint_ext.integration.loader_inputs import GivenBytes
-from tf_fingerprint_ext.integration.loading import Loader, guard_load
+from tf_fingerprint_ext.integration.loading import Load, Loader
 from tf_fingerprint_ext.integration.patching import Call, Coverage, Hook
 
-# These kinds hold no record, so `strict` would refuse every one that no list names.
-_TFLITE = Loader(TFLITE, obeys_strict=False)
-_GRAPH = Loader(GRAPH_DEF, obeys_strict=False)
-_is_inside_tensorflow = ContextVar("is_inside_tensorflow", default=False)
+
+def _load_file(call: Call) -> Any:
+    interpreter = Handles([call.get("self")])
+    return loading.checked_load(Load(call.run_on, call.path, Loader(TFLITE), interpreter))
 
 
-def _from_path(call: Call) -> tuple[Any, Fingerprint | None]:
-    return guard_load(call.run_on, call.path, _TFLITE)
-
-
-def _from_bytes(call: Call, name: str) -> tuple[Any, Fingerprint | None]:
+def _load_bytes(call: Call, name: str) -> Any:
     # A buffer that can change would not stay what was checked. Bytes are not copied.
     data = call.bound.arguments[name] = bytes(call.get(name))
-    return guard_load(lambda _: call.run(), GivenBytes(f"<{name}>", data), _TFLITE)
+    content, interpreter = GivenBytes(f"<{name}>", data), Handles([call.get("self")])
+    return loading.checked_load(Load(lambda _: call.run(), content, Loader(TFLITE), interpreter))
 
 
-def _interpreter(call: Call) -> None:
+def _interpreter(call: Call) -> Any:
     has_path, has_content = bool(call.get("model_path")), bool(call.get("model_content"))
     if loading.is_idle() or has_path == has_content:  # The library refuses both, and neither.
-        call.run()
-        return
-    _, fingerprint = _from_path(call) if has_path else _from_bytes(call, "model_content")
-    tracking.remember(call.get("self"), fingerprint)
-
-
-def _compile(load: Callable[[Call], tuple[Any, Fingerprint | None]], call: Call) -> Any:
-    if loading.is_idle():
         return call.run()
-    model, fingerprint = load(call)
-    tracking.remember(model, fingerprint)
-    return model
+    return _load_file(call) if has_path else _load_bytes(call, "model_content")
+
+
+def _compile_file(call: Call) -> Any:
+    return call.run() if loading.is_idle() else _load_file(call)
+
+
+def _compile_bytes(call: Call) -> Any:
+    return call.run() if loading.is_idle() else _load_bytes(call, "model_data")
 
 
 def _import_graph(call: Call) -> Any:
     # Only the import of a function's body, which came with a model, leaves colocation unchecked.
     is_a_body = not call.get("validate_colocation_constraints", True)
-    if is_a_body or _is_inside_tensorflow.get() or not hasattr(call.path, "SerializeToString"):
+    is_a_graph = hasattr(call.path, "SerializeToString")
+    if is_a_body or not is_a_graph or nesting.current().in_own_graph_import:
         return call.run()
-    # An import adds defaults to its argument, which would then be refused. So it gets a copy.
+
+    def import_a_copy(_: object) -> Any:
+        # An import adds defaults to its argument, which would then be refused.
+        return call.run_on(copy.deepcopy(call.path))
+
     content = GivenBytes("<graph_def>", call.path.SerializeToString())
-    return guard_load(lambda _: call.run_on(copy.deepcopy(call.path)), content, _GRAPH)[0]
+    return loading.checked_load(Load(import_a_copy, content, Loader(GRAPH_DEF)))
 
 
 def _with_a_graph_of_its_own(call: Call) -> Any:
-    token = _is_inside_tensorflow.set(True)
-    try:
+    with nesting.within(in_own_graph_import=True):
         return call.run()
-    finally:
-        _is_inside_tensorflow.reset(token)
 
 
 def _interpreters(module: str) -> list[Hook]:
@@ -71,10 +67,9 @@ def _interpreters(module: str) -> list[Hook]:
 
 
 def _compiled_models(module: str) -> list[Hook]:
-    from_buffer = partial(_compile, partial(_from_bytes, name="model_data"))
     return [
-        Hook(module, "CompiledModel.from_file", partial(_compile, _from_path), ("model_path",)),
-        Hook(module, "CompiledModel.from_buffer", from_buffer, ("model_data",)),
+        Hook(module, "CompiledModel.from_file", _compile_file, ("model_path",)),
+        Hook(module, "CompiledModel.from_buffer", _compile_bytes, ("model_data",)),
     ]
 
 

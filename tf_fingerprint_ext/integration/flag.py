@@ -13,14 +13,15 @@ from tf_fingerprint_ext.errors import UsageError
 from tf_fingerprint_ext.integration.startup import after_import
 from tf_fingerprint_ext.text import quoted
 
-Mode = Literal["off", "warn", "strict"]
+Mode = Literal["off", "warn", "on", "strict"]
 
 _VARIABLE, _FLAG = "TF_FINGERPRINT", "tf_fingerprint"
 _ABSL = "absl.flags"
 _YES, _NO = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
 _SPELLINGS: dict[Mode, tuple[str, ...]] = {
     "off": _NO,
-    "warn": ("warn", *_YES, ""),
+    "warn": ("warn",),
+    "on": (*_YES, ""),
     "strict": ("strict",),
 }
 _override: ContextVar[Mode | None] = ContextVar("tf_fingerprint_mode", default=None)
@@ -29,7 +30,7 @@ _override: ContextVar[Mode | None] = ContextVar("tf_fingerprint_mode", default=N
 def _define_flag(module: str) -> None:
     flags = importlib.import_module(module)
     if _FLAG not in flags.FLAGS:  # A reload of this module must not define it twice.
-        text = f"Model fingerprints: off, warn or strict. Outranks {_VARIABLE}."
+        text = f"Model fingerprints: off, warn, on or strict. Outranks {_VARIABLE}."
         flags.DEFINE_string(_FLAG, None, text)
 
 
@@ -60,7 +61,7 @@ def _parse(value: object, source: str) -> Mode:
             return meaning
     raise UsageError(
         f"{source} is {quoted(str(value))}. "
-        "Use off (0, false, no), warn (1, true, yes, on) or strict."
+        "Use off (0, false, no), warn, on (1, true, yes) or strict."
     )
 
 
@@ -75,7 +76,7 @@ def current_mode() -> Mode:
 
 
 def mode(value: str) -> AbstractContextManager[None]:
-    """Sets "off", "warn" or "strict" within a `with` block, for this thread or task only."""
+    """Sets "off", "warn", "on" or "strict" within a `with` block, for this thread or task."""
     return _overridden(_parse(value, "The mode"))
 
 

@@ -89,7 +89,7 @@ def start(library: str, settings: Mapping[str, str], folder: str) -> None:
     """Hooks a library that has just been imported, given the environment and folder at start-up."""
     lists_in_force.hold_from_start(settings, folder)
     if lists_in_force.in_force() or is_on(startup.INSTALL, settings):
-        _hold(_ENVIRONMENT, Coverage.EVERY_KIND)
+        _hold(_ENVIRONMENT, Coverage.KERAS_FILES)
         # Another library may be half imported. It gets a call of its own when it is done.
         parts = [module for module in _HOOKS if module.partition(".")[0] == library]
         for module in filter(sys.modules.get, parts):
@@ -111,25 +111,31 @@ class Installation:
         _release(self)
 
 
-def install(*, keras_files: bool = False, approved: Approved | EllipsisType = ...) -> Installation:
-    """Makes every SavedModel save and load in this process behave as `save` and `load` do.
+def install(*, keras_files: bool = True, approved: Approved | EllipsisType = ...) -> Installation:
+    """Makes the saves and loads of every kind of model in this process behave as ours do.
 
     It covers libraries that are imported later, and does not import TensorFlow. Calling it again
-    adds no second hook. `keras_files` adds Keras's own files and `load_weights`.
+    adds no second hook.
 
-    `approved` is the path of an approved list, or IDs and pins. Every load of any kind of model,
-    here and in child processes, must then match an entry, whatever the flag says.
+    Args:
+        keras_files: If false, `.keras` files, HDF5 files and presets are left alone, unless an
+            approved list is in force.
+        approved: The path or URL of an approved list, or fingerprints. Every load, here and in
+            child processes, must then match an entry, whatever the flag says.
+
+    Returns:
+        A context manager. Leaving its `with` block undoes this call.
 
     Raises:
         FingerprintError: the installed TensorFlow or Keras lacks a function that we hook, or
-            `approved` is neither a path nor IDs.
+            `approved` is neither a path nor fingerprints.
     """
     installation = Installation()
     try:
         with _lock:
             if approved is not ...:
                 lists_in_force.hold(installation, approved)
-            _hold(installation, Coverage.KERAS_FILES if keras_files else Coverage.SAVED_MODELS)
+            _hold(installation, Coverage.KERAS_FILES if keras_files else Coverage.BASIC)
         for module in filter(sys.modules.get, _HOOKS):
             importlib.import_module(module)  # Waits if another thread is importing it.
             _patch(module)

@@ -4,7 +4,6 @@ The public functions are imported under many names. These are the ones that they
 of which reads one kind of file.
 """
 
-import contextlib
 import io
 import os
 import re
@@ -16,25 +15,15 @@ from typing import Any
 
 from tf_fingerprint_ext.errors import FingerprintError
 from tf_fingerprint_ext.fingerprint import CHECKPOINT, HDF5, KERAS, SAVED_MODEL
-from tf_fingerprint_ext.integration import flag, loader_inputs, loading, tracking
-from tf_fingerprint_ext.integration.loading import Loader, guard_load
-from tf_fingerprint_ext.integration.memory_checks import (
-    LoadCheck,
-    ModelCheck,
-    WeightsCheck,
-    check_saved,
-)
+from tf_fingerprint_ext.integration import flag, loader_inputs, loading, nesting
+from tf_fingerprint_ext.integration.destinations import ExistingModel, NewKerasModel
+from tf_fingerprint_ext.integration.loading import Load, Loader
 from tf_fingerprint_ext.integration.patching import Call, Coverage, Hook
-from tf_fingerprint_ext.integration.runtime import tolerated
-from tf_fingerprint_ext.integration.saving import Save
 from tf_fingerprint_ext.integration.tensorflow_hooks import (
-    guard_restore,
+    as_part_of_saved_model,
     hooked_save,
     skips_weights,
 )
-from tf_fingerprint_ext.kinds.locating import locate
-from tf_fingerprint_ext.kinds.reading import read_model
-from tf_fingerprint_ext.kinds.table import kind_named
 from tf_fingerprint_ext.support.optional import tensorflow
 from tf_fingerprint_ext.text import printable
 
@@ -46,36 +35,40 @@ _RESUME, _SELF = "callbacks.BackupAndRestore.on_train_begin", ("self",)
 
 
 def _save_saved_model(call: Call) -> Any:
-    return hooked_save(call, Save(call.get("model"), overwrite=call.get("overwrite", True)))
+    return hooked_save(call, call.get("model"), overwrite=call.get("overwrite", True))
 
 
 def _save_keras_file(call: Call) -> Any:
-    return hooked_save(call, Save(call.get("model"), by_keras=True))
+    overwrite = call.get("overwrite", True)
+    return hooked_save(call, call.get("model"), by_keras=True, overwrite=overwrite)
 
 
 def _save_weights(call: Call) -> Any:
-    """Nothing is recorded for weights alone, so this only warns."""
-    result = call.run()
-    path = loader_inputs.name_of(call.path)
-    is_partial = call.get("objects_to_skip") or tracking.is_paused()
-    if flag.current_mode() != "off" and not is_partial and os.path.isfile(path):
-        with tolerated(True, "The weights are saved, but were not checked."):
-            check_saved(call.get("model"), read_model(locate(path)), strict=False)
-    return result
+    return hooked_save(
+        call,
+        call.get("model"),
+        by_keras=True,
+        overwrite=call.get("overwrite", True),
+        weights_only=True,
+        is_partial=bool(call.get("objects_to_skip")),
+    )
+
+
+def _save_keras2_weights(call: Call) -> Any:
+    """Any other name gives a checkpoint, which TensorFlow writes in several places by itself."""
+    path, format_name = loader_inputs.name_of(call.path), call.get("save_format")
+    is_hdf5 = path.endswith((".h5", ".hdf5", ".keras"))
+    if format_name is not None:
+        is_hdf5 = str(format_name).lower().strip() in ("h5", "hdf5", "keras")
+    return _save_weights(call) if is_hdf5 else call.run()
 
 
 def _load_model(kind: str, call: Call) -> Any:
-    if loading.is_nested(kind, call.path) or _downloads_first(call):
+    if _downloads_first(call):
         return call.run()
-    skips = skips_weights(call.get("options"))
-    check = LoadCheck() if skips else ModelCheck()
-    if loading.is_idle():
-        model, fingerprint = call.run(), None
-    else:
-        loader = Loader(kind, by_keras=True, reads_later=True, in_memory=check)
-        model, fingerprint = guard_load(call.run_on, call.path, loader)
-    check.mark(model, None if skips else fingerprint)
-    return model
+    loader = Loader(kind, by_keras=True, reads_later=True)
+    model = NewKerasModel(skips_weights(call.get("options")))
+    return loading.hooked_load(Load(call.run_on, call.path, loader, model))
 
 
 def _downloads_first(call: Call) -> bool:
@@ -107,7 +100,7 @@ def _reduce_keras3(call: Call) -> Any:
 
 
 def _reduce_keras2(call: Call) -> Any:
-    with tracking.paused():
+    with nesting.within(in_keras_scratch_file=True):
         return _OwnBytes(call.run())
 
 
@@ -119,14 +112,14 @@ def _rebuild_keras2(saving_lib: str, call: Call) -> Any:
         path = os.path.join(folder, "model.keras")
         with open(path, "wb") as file:
             file.write(call.path)
-        load = partial(sys.modules[saving_lib].load_model, safe_mode=False)
-        return loading.run_as(load, None, path)
+        with nesting.within(loads=nesting.current().loads | {(None, path)}):
+            return sys.modules[saving_lib].load_model(path, safe_mode=False)
 
 
 def _resume(call: Call) -> Any:
-    """A backup can have neither a record nor `expect=`. An approved list binds in every mode."""
-    is_strict = flag.current_mode() == "strict"
-    with tracking.paused(), flag.mode("warn") if is_strict else contextlib.nullcontext():
+    """Keras falls back to an older backup only on its own error. An approved list still binds."""
+    mode = "off" if flag.current_mode() == "off" else "warn"
+    with nesting.within(in_keras_scratch_file=True), flag.mode(mode):
         return call.run()
 
 
@@ -138,28 +131,24 @@ def _unpickle(call: Call) -> Any:
         with open(path, "rb") as file:
             return call.run_on(file)
 
-    check = ModelCheck()
-    model, fingerprint = guard_load(load, call.path, Loader(KERAS, by_keras=True, in_memory=check))
-    check.mark(model, fingerprint)
-    return model
+    loader = Loader(KERAS, by_keras=True)
+    return loading.checked_load(Load(load, call.path, loader, NewKerasModel()))
 
 
 def _load_weights(kind_of: Callable[[str], str | None], call: Call) -> Any:
     kind = kind_of(loader_inputs.name_of(call.path))
     if kind is None or loading.is_nested(kind, call.path):
         return call.run()
-    by_name = bool(_option(call, "by_name")) or call.function.__name__.endswith("_by_name")
-    skipped = _option(call, "objects_to_skip") or ()
-    check = WeightsCheck(call.get("model"), by_name, bool(call.get("skip_mismatch")), skipped)
-    loader = Loader(kind, matches_names=by_name, reads_later=True, in_memory=check)
+    model = ExistingModel(
+        call.get("model"),
+        by_name=bool(_option(call, "by_name")) or call.function.__name__.endswith("_by_name"),
+        skips_mismatch=bool(call.get("skip_mismatch")),
+        skipped=list(_option(call, "objects_to_skip") or ()),
+    )
+    load = Load(call.run_on, call.path, Loader(kind, reads_later=True), model)
     if loading.is_idle():
-        result, fingerprint = call.run(), None
-    elif kind_named(kind).is_prefix:
-        result, fingerprint = guard_restore(call.run_on, call.path, loader)
-    else:
-        result, fingerprint = guard_load(call.run_on, call.path, loader)
-    check.mark(call.get("model"), fingerprint)
-    return result
+        return loading.unchecked_load(load)
+    return loading.checked_load(as_part_of_saved_model(load) if kind == CHECKPOINT else load)
 
 
 def _option(call: Call, name: str) -> Any:
@@ -207,6 +196,7 @@ def _saved_model_hooks(package: str) -> list[Hook]:
 def _hdf5_hooks(module: str) -> list[Hook]:
     weights = partial(_load_weights, lambda _: HDF5)
     return [
+        _file_hook(module, "save_model_to_hdf5", _save_keras_file, _FILE),
         _file_hook(module, "load_model_from_hdf5", partial(_load_model, HDF5), _FILE),
         _file_hook(module, "load_weights_from_hdf5_group", weights, _GROUP),
         _file_hook(module, "load_weights_from_hdf5_group_by_name", weights, _GROUP),
@@ -232,6 +222,7 @@ def _keras2(package: str) -> list[Hook]:
         *_saved_model_hooks(f"{saving}.legacy.saved_model"),
         *_keras_file_hooks(f"{saving}.saving_lib"),
         *_hdf5_hooks(f"{saving}.legacy.hdf5_format"),
+        _file_hook(f"{saving}.legacy.save", "save_weights", _save_keras2_weights, _FILE),
         _file_hook(f"{saving}.legacy.save", "load_weights", weights, _FILE),
     ]
 

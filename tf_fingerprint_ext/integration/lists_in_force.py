@@ -7,13 +7,11 @@ from collections.abc import Mapping
 
 from tf_fingerprint_ext.formats import lockfile
 from tf_fingerprint_ext.integration.startup import APPROVED, INHERITED
-from tf_fingerprint_ext.kinds.kind import Kind
 from tf_fingerprint_ext.storage import private
 from tf_fingerprint_ext.storage.paths import path_text, scheme_of
 from tf_fingerprint_ext.storage.tree import Tree
 from tf_fingerprint_ext.text import printable
 from tf_fingerprint_ext.verification.approved_lists import Approved, read_approved
-from tf_fingerprint_ext.verification.pins import Expected
 
 _MOST_INLINE = 16_000  # A much longer variable would keep every child process from starting.
 
@@ -34,28 +32,6 @@ def in_force() -> list[str]:
     if value is not None and value not in _variable_at_start:
         lists.append(value)
     return lists
-
-
-def covering(lists: list[str], kind: Kind) -> list[Expected]:
-    """Reads the lists. One that is older than the kind leaves its loads alone, with one warning."""
-    found = []
-    for text, expected in zip(lists, map(read_approved, lists), strict=True):
-        if expected.covers >= kind.lock_version:
-            found.append(expected)
-        else:
-            _warn_once("" if _is_inline(text) else f" {text}", kind.title)
-    return found
-
-
-@functools.cache
-def _warn_once(name: str, title: str) -> None:
-    _logger().warning(
-        "tf_fingerprint_ext: %s",
-        printable(
-            f"The approved list{name} does not cover {title}, so it lets any load. To gate those "
-            "too, make a list with `tf-fingerprint approve`."
-        ),
-    )
 
 
 def _logger() -> logging.Logger:

@@ -167,15 +167,6 @@ def _argument(place: Place, given: Any) -> str:
     return join(join(link.address, "model"), place.name)
 
 
-def behind_link(text: str) -> str | None:
-    """The folder that TensorFlow would reach, if a link is on the way and it can be spelled."""
-    if paths.scheme_of(text) or not text or "\0" in text:
-        return None
-    address = paths.tree_at(text).address
-    is_usable = address != os.path.abspath(text) and not _TRIPS_TENSORFLOW.search(address)
-    return address if is_usable else None
-
-
 def _is_hdf5_handle(given: Any) -> bool:
     return type(given).__module__.startswith("h5py.")
 

@@ -1,12 +1,10 @@
-"""What happens around one load, whichever library's call it is."""
+"""One checked load, whichever library's call it is. Start at `checked_load`."""
 
 import os
 import sys
-from collections.abc import Callable, Collection, Iterable
-from contextvars import ContextVar
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, TypeVar
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
 from absl import logging
 
@@ -17,76 +15,120 @@ from tf_fingerprint_ext.errors import (
     UsageError,
     summarize,
 )
-from tf_fingerprint_ext.fingerprint import Fingerprint
-from tf_fingerprint_ext.formats import layout
+from tf_fingerprint_ext.fingerprint import KERAS, SAVED_MODEL, Fingerprint
 from tf_fingerprint_ext.graph.ops import PYTHON
-from tf_fingerprint_ext.integration import lists_in_force, loader_inputs
+from tf_fingerprint_ext.integration import lists_in_force, load_log, loader_inputs, nesting
+from tf_fingerprint_ext.integration.destinations import NOT_COMPARED, Destination, Restored
+from tf_fingerprint_ext.integration.failed_loads import describe_failed_load
 from tf_fingerprint_ext.integration.flag import current_mode
 from tf_fingerprint_ext.integration.loader_inputs import LoaderInput
-from tf_fingerprint_ext.integration.memory_checks import Inspection, LoadCheck
+from tf_fingerprint_ext.integration.memory_checks import NO_FINGERPRINT, CheckedFiles
 from tf_fingerprint_ext.integration.runtime import log, tolerated
-from tf_fingerprint_ext.kinds.table import kind_named, kind_of
-from tf_fingerprint_ext.models.summary import Summary, TensorSpec
-from tf_fingerprint_ext.scheme import preset_pin
-from tf_fingerprint_ext.scheme.other_ids import LAYER_NAMES, VARIABLE_NAMES
-from tf_fingerprint_ext.storage.private import PrivateTree
-from tf_fingerprint_ext.storage.tree import join
+from tf_fingerprint_ext.kinds.table import kind_of
 from tf_fingerprint_ext.support import collector, workers
-from tf_fingerprint_ext.text import count, printable, shape_text, some
-from tf_fingerprint_ext.verification import event_log
-from tf_fingerprint_ext.verification.checking import Examination, examine
-from tf_fingerprint_ext.verification.pins import Expected, bare_id_warning
-from tf_fingerprint_ext.verification.policy import Policy
+from tf_fingerprint_ext.text import printable
+from tf_fingerprint_ext.verification.approved_lists import read_approved
+from tf_fingerprint_ext.verification.checking import examine
+from tf_fingerprint_ext.verification.pins import Expected
+from tf_fingerprint_ext.verification.policy import LEVEL_OF_FLAG, Level, Policy
 
-# What the Python loaders read of the files that only a pin covers.
-_READ_BY_TENSORFLOW = (layout.VARIABLES, layout.GRAPH, layout.TEXT_GRAPH)
-T = TypeVar("T")
+if TYPE_CHECKING:  # It imports numpy.
+    from tf_fingerprint_ext.running.probe_file import Probe
 
-# From this size on, a check that cannot stop the load runs beside it. TensorFlow loads a smaller
-# model mostly in Python, where a second thread costs more than it saves.
+_UNCHECKED = "Loading without a check."
+# From this size on, the check may run beside the load. TensorFlow loads a smaller model mostly in
+# Python, where a second thread costs more than it saves.
 _OVERLAP_BYTES = 2**29
-
-# The kind and path of each load in progress in this thread. Hooks nest, and the outermost does
-# the work. The kind is None if the load goes unchecked.
-_in_progress: ContextVar[frozenset[tuple[str | None, str]]] = ContextVar(
-    "loads_in_progress", default=frozenset()
-)
-
-
-@collector.paused()
-def inspect(source: LoaderInput, policy: Policy) -> Inspection:
-    examined = examine(source.place, policy, source.snapshot, for_load=True)
-    findings, model = examined.findings, examined.findings.model
-    # The parsed graph can be large, and the load need not share memory with it.
-    if kind_of(source.place).by_tensorflow:
-        findings = replace(findings, model=None)
-    tensors = model.tensors if model else None
-    return Inspection(examined.place, examined.snapshot, findings, examined.verdict, tensors)
 
 
 @dataclass(frozen=True)
 class Loader:
-    """What we need to know of a library's function."""
+    """How a library's function reads the path that it is given."""
 
     kind: str  # What it takes the path for.
-    or_by_name: bool = False  # Whether that holds only for a folder, and a file goes by its name.
-    obeys_strict: bool = True
-    by_keras: bool = False
-    matches_names: bool = False  # Whether it binds weights by their exact names.
-    reads_later: bool = False  # Whether it may open the weights again after it has returned.
-    reads_presets: bool = False  # Whether it loads a preset's files, some through other hooks.
-    unvouched: Collection[str] = ()  # The files of a preset that those hooks must still check.
-    lock_version: int = 0  # A list that is older leaves its loads alone, as in `Kind`.
-    find: Callable[[Any, str, bool], LoaderInput] = loader_inputs.find
-    inspect: Callable[[LoaderInput, Policy], Inspection] = inspect
-    in_memory: LoadCheck | None = None  # What holds the result against the file.
-    # What raises unless the result, from this path and with this fingerprint, gives known outputs.
-    probe: Callable[[Any, str, Fingerprint | None], None] | None = None
+    or_by_name: bool = False  # That holds only for a folder, and a file goes by its name.
+    by_keras: bool = False  # It also reads the Keras metadata in a SavedModel.
+    reads_later: bool = False  # It may open the weights again after it has returned.
+    is_repeated: bool = False  # Programs call it once for each variable.
 
 
-def is_nested(kind: str, given: Any) -> bool:
-    name = loader_inputs.name_of(given)
-    return not _in_progress.get().isdisjoint([(kind, name), (None, name)])
+@dataclass(frozen=True)
+class Load:
+    """One load, as its caller asked for it."""
+
+    function: Callable[[Any], Any]  # The library's, which takes the path.
+    path: Any  # It may also be an open file, or bytes.
+    loader: Loader
+    destination: Destination = field(default_factory=Destination)
+    expected: Expected | None = None
+    deny: frozenset[str] = frozenset()
+    probe: "Probe | None" = None
+    source: LoaderInput | None = None  # Its files, if they had to be found earlier.
+    obstacle: str = ""  # Why they cannot be checked, if the caller knows that they cannot.
+
+
+def checked_load(load: Load) -> Any:
+    """Checks the files, calls the library, checks what that gave, and attaches the fingerprint.
+
+    Raises:
+        FingerprintMismatchError: the policy refuses the model.
+        FingerprintError: the policy needs a verdict, and the files could not be checked.
+    """
+    with load_log.logged(loader_inputs.name_of(load.path)) as log_entry:
+        policy = log_entry.policy = _policy_for(load)
+        source = _find_files(load, policy)
+
+        def check_files() -> CheckedFiles | None:
+            log_entry.files = _read_files(load, source, policy)
+            _decide_on_files(log_entry.files, policy)
+            return log_entry.files
+
+        destination = load.destination
+        if _can_check_during_load(load, source, policy):
+            with workers.crew() as threads:  # Ctrl-C leaves this block at once.
+                check = threads.start(check_files)
+                result = _call_library(load, source, check.result)
+                files = check.result()
+        else:
+            files = check_files()
+            if files:
+                destination = destination.before_load()
+            result = _call_library(load, source, lambda: files)
+
+        changed = _changed_files(files, policy)
+        if source:
+            reads_later = load.loader.reads_later or _is_building_a_graph()
+            loader_inputs.keep_what_is_needed(source, reads_later)
+        fingerprint = files.verdict.fingerprint if files and not changed else None
+        restored = NOT_COMPARED
+        if files and fingerprint:
+            restored = _compare_in_memory(destination, result, files, policy)
+        # Even a refused `load_weights` has changed the model, so this comes before the decision.
+        destination.attach(result, fingerprint, restored)
+
+        _decide_on_loaded(log_entry.path, [*changed, *restored.missing], policy)
+        _decide_on_loaded(log_entry.path, _probe_problems(load, result, fingerprint), policy)
+    return result
+
+
+def hooked_load(load: Load) -> Any:
+    """As `checked_load`, unless an outer call has checked the path, or the hooks are idle."""
+    if is_nested(load.loader.kind, load.path):
+        return load.function(load.path)
+    return unchecked_load(load) if is_idle() else checked_load(load)
+
+
+def unchecked_load(load: Load) -> Any:
+    """The result gets no fingerprint, and a model that is loaded into loses the one that it had."""
+    result = load.function(load.path)
+    load.destination.attach(result, None, NOT_COMPARED)
+    return result
+
+
+def is_nested(kind: str, path: Any) -> bool:
+    name = loader_inputs.name_of(path)
+    in_progress = nesting.current().loads
+    return (kind, name) in in_progress or (None, name) in in_progress
 
 
 def is_idle() -> bool:
@@ -94,99 +136,117 @@ def is_idle() -> bool:
     return not lists_in_force.in_force() and current_mode() == "off"
 
 
-@dataclass
-class _Attempt:
-    """How far one load has come, for the log."""
+def _policy_for(load: Load) -> Policy:
+    expected = [read_approved(source) for source in lists_in_force.in_force()]
+    if load.expected:
+        expected.insert(0, load.expected)
+    return Policy(LEVEL_OF_FLAG[current_mode()], tuple(expected), load.deny, load.loader.by_keras)
 
-    resolved: str = ""
-    examined: Examination | None = None
+
+def _is_unchecked(policy: Policy) -> bool:
+    return policy.level is Level.OFF and not policy.needs_content
 
 
-def guard_load(
-    load: Callable[[Any], T],
-    given: Any,
-    loader: Loader,
-    expected: Expected | None = None,
-    deny: frozenset[str] = frozenset(),
-    source: LoaderInput | None = None,
-) -> tuple[T, Fingerprint | None]:
-    """Calls `load` on the checked form of the path `given`, or on a `source` found earlier."""
-    is_strict = loader.obeys_strict and current_mode() == "strict"
-    policy = Policy((expected,) if expected else (), deny, is_strict)
-    name, in_force = loader_inputs.name_of(given), lists_in_force.in_force()
-    attempt = _Attempt(event_log.resolve(name))
-
-    def log_as(event: event_log.Event) -> None:
-        found = attempt.examined.verdict.fingerprint if attempt.examined else None
-        remark = event_log.remarks_on(found, policy.expected)
-        event_log.log_event(event, name, found.pin if found else None, remark, attempt.resolved)
-
+def _find_files(load: Load, policy: Policy) -> LoaderInput | None:
+    """The files that the library will read. None means that it gets the caller's own path."""
+    if load.source:
+        return load.source
+    needs_copy = not load.obstacle and loader_inputs.needs_copy(load.path)
+    if _is_unchecked(policy) and not needs_copy:
+        return None
     try:
-        lists = lists_in_force.covering(in_force, kind_named(loader.kind))
-        lists = [listed for listed in lists if listed.covers >= loader.lock_version]
-        if in_force and not lists and not policy.binding and not loader.probe:
-            return run_as(load, None, given), None
-        policy = replace(policy, expected=(*policy.expected, *lists))
-        result, fingerprint = _load(load, given, loader, policy, source, attempt)
-        if loader.probe:
-            loader.probe(result, name, fingerprint)
-    except FingerprintError as error:
-        if in_force:
-            lists_in_force.log_verdict(False, f"Refused {name}. {_in_one_line(error)}")
-        log_as("refused")
-        raise
-    if lists:
-        pin = fingerprint and fingerprint.pin
-        lists_in_force.log_verdict(True, f"Accepted {name}. The model is {pin}.")
-    if attempt.examined:
-        log_as("accepted" if policy.expected else "loaded")
-    return result, fingerprint
+        if load.obstacle:
+            raise FingerprintError(load.obstacle)
+        return loader_inputs.find(load.path, load.loader.kind, load.loader.or_by_name)
+    except Exception as error:
+        problems = error.problems if isinstance(error, FingerprintMismatchError) else ()
+        can_go_on = not (needs_copy or policy.needs_verdict or policy.stops_at(problems))
+        with tolerated(can_go_on, _UNCHECKED):
+            raise
+    return None
 
 
-def _in_one_line(error: FingerprintError) -> str:
-    if not isinstance(error, FingerprintMismatchError):
-        return str(error)
-    with_id_first = sorted(error.problems, key=lambda problem: problem.kind != "unexpected-id")
-    return " ".join(map(str, with_id_first[:3]))
+_last_checked: dict[tuple[object, ...], CheckedFiles] = {}
 
 
-def _load(
-    load: Callable[[Any], T],
-    given: Any,
-    loader: Loader,
-    policy: Policy,
-    source: LoaderInput | None,
-    attempt: _Attempt,
-) -> tuple[T, Fingerprint | None]:
-    unchecked = current_mode() == "off" and not policy.binding
-    needs_copy = loader_inputs.needs_copy(given)
-    if source is None and (needs_copy or not unchecked):
-        with tolerated(policy.tolerant and not needs_copy, "Loading without a check."):
-            source = loader.find(given, loader.kind, loader.or_by_name)
-    if source is None:
-        return run_as(load, None, given), None
-    if source.place.tree.local_path and not isinstance(source.place.tree, PrivateTree):
-        attempt.resolved = join(source.place.tree.address, source.place.name)
-    parts = source.snapshot.listing.keys() - loader.unvouched if loader.reads_presets else ()
-    run = partial(run_as, load, source.place.kind, source.argument, parts)
-    result, fingerprint = (
-        (run(), None) if unchecked else _checked(run, source, loader, policy, attempt)
-    )
-    loader_inputs.keep_what_is_needed(source, loader.reads_later or _is_building_a_graph())
-    return result, fingerprint
+def _read_files(load: Load, source: LoaderInput | None, policy: Policy) -> CheckedFiles | None:
+    """None means that there is nothing to check, or that we cannot tell."""
+    if source is None or _is_unchecked(policy):
+        return None
+    place = source.place
+    key = (place.tree.address, place.name, policy, *source.snapshot.listing.items())
+    if load.loader.is_repeated and (known := _last_checked.get(key)):
+        return known
+    with tolerated(not policy.needs_verdict, _UNCHECKED):
+        files = _examine(source, policy)
+        if load.loader.is_repeated:
+            _last_checked.clear()
+            _last_checked[key] = files
+        return files
+    return None
 
 
-def run_as(
-    load: Callable[[Any], T], kind: str | None, argument: Any, parts: Iterable[str] = ()
-) -> T:
-    """Calls `load`, during which the hooks let this one path pass, and these files in it."""
+@collector.paused()
+def _examine(source: LoaderInput, policy: Policy) -> CheckedFiles:
+    trust_record = not policy.needs_verdict
+    examined = examine(source.place, policy, source.snapshot, True, trust_record)
+    findings = examined.findings
+    tensors = findings.model.tensors if findings.model else None
+    # The parsed graph can be large, and the load need not share memory with it.
+    if kind_of(source.place).by_tensorflow:
+        findings = replace(findings, model=None)
+    return CheckedFiles(examined.place, examined.snapshot, findings, examined.verdict, tensors)
+
+
+def _decide_on_files(files: CheckedFiles | None, policy: Policy) -> None:
+    """Raises if the load must not go ahead, and logs all else."""
+    if files is None:
+        return
+    verdict, path = files.verdict, files.place.path
+    if verdict.stops_a_load:
+        raise FingerprintMismatchError(path, verdict.problems)
+    if policy.by_keras and PYTHON in policy.deny and files.place.kind == SAVED_MODEL:
+        raise UsageError(
+            f"Keras 2 rebuilds the layers of {printable(path)} from metadata that can hold "
+            "Python code, which `deny` cannot rule out. Load it with tfe.load, which ignores that."
+        )
+    if verdict.problems and policy.level is not Level.OFF:
+        log(logging.WARNING, f"Loading all the same. {summarize(path, verdict.problems)}")
+    for note in verdict.notes:
+        log(logging.INFO, f"{printable(path)}: {note}")
+
+
+def _can_check_during_load(load: Load, source: LoaderInput | None, policy: Policy) -> bool:
+    """A refusal then only keeps the result from the caller, so nothing else may be at stake."""
+    if source is None or policy.needs_verdict or not load.destination.is_new:
+        return False
+    if sum(entry.size for entry in source.snapshot.listing.values()) < _OVERLAP_BYTES:
+        return False
+    try:
+        return workers.thread_count() > 0
+    except FingerprintError:  # The check reports a wrong TF_FINGERPRINT_THREADS.
+        return False
+
+
+def _call_library(
+    load: Load, source: LoaderInput | None, checked_files: Callable[[], CheckedFiles | None]
+) -> Any:
+    """Runs the library's function. Meanwhile the hooks let the files of this model pass."""
+    argument = source.argument if source else load.path
     name = loader_inputs.name_of(argument)
-    passing = {(kind, name), *((None, os.path.join(name, part)) for part in parts)}
-    token = _in_progress.set(_in_progress.get() | passing)
+    passing = {(source.place.kind if source else None, name)}
+    if source and source.place.kind == KERAS and not source.place.name:
+        passing.update((None, os.path.join(name, file)) for file in source.snapshot.listing)
     try:
-        return load(argument)
-    finally:
-        _in_progress.reset(token)
+        with nesting.within(loads=nesting.current().loads | passing):
+            return load.function(argument)
+    except Exception as error:
+        files = checked_files()  # A check that ran meanwhile may raise, and name a damaged file.
+        with tolerated(True, "The model that failed to load cannot be described."):
+            load.destination.after_failure(files)
+            if files and not isinstance(error, FingerprintError):
+                describe_failed_load(files)
+        raise
 
 
 def _is_building_a_graph() -> bool:
@@ -195,120 +255,38 @@ def _is_building_a_graph() -> bool:
     return tf is not None and not tf.compat.v1.executing_eagerly_outside_functions()
 
 
-def _checked(
-    run: Callable[[], T], source: LoaderInput, loader: Loader, policy: Policy, attempt: _Attempt
-) -> tuple[T, Fingerprint | None]:
-    inspect = partial(loader.inspect, source, policy)
-
-    def verdict(examine: Callable[[], Inspection]) -> Inspection | None:
-        with tolerated(policy.tolerant, "Loading without a check."):
-            examined = attempt.examined = examine()
-            _enforce(examined, policy, loader)
-            return examined
-        return None
-
-    check = loader.in_memory
-    if check:
-        check.begin()
-    size = sum(entry.size for entry in source.snapshot.listing.values())
-    if policy.tolerant and size >= _OVERLAP_BYTES and _has_threads():
-        with workers.crew() as threads:  # Ctrl-C leaves this block at once, and stops the check.
-            job = threads.start(inspect)
-            try:
-                result = run()
-            except Exception as error:
-                _explain(error, verdict(job.result), check)  # The verdict names a damaged file.
-                raise
-            examined = verdict(job.result)
-    else:
-        examined = verdict(inspect)
-        try:
-            result = run()
-        except Exception as error:
-            _explain(error, examined, check)
-            raise
-    with tolerated(policy.tolerant, "The loaded model gets no fingerprint."):
-        fingerprint = _confirm(examined) if examined else None
-        if check and examined and fingerprint:
-            check.confirm(result, examined, policy)
-        return result, fingerprint
-    return result, None
-
-
-def _explain(error: Exception, examined: Inspection | None, check: LoadCheck | None) -> None:
-    """Says what the library failed to load. Its own error seldom does."""
-    if examined is None or isinstance(error, FingerprintError):
-        return
-    with tolerated(True, "The model that failed to load cannot be described."):
-        if check:
-            check.failed(examined)
-        if examined.verdict.fingerprint:
-            what = f"{printable(examined.place.path)} is {kind_of(examined.place).title}"
-            log(logging.WARNING, f"The load failed. {what}. {_facts(examined.model.summary())}")
-
-
-def _facts(summary: Summary) -> str:
-    facts = [f"It has {count(summary.parameters, 'parameter')}."]
-    if writer := " ".join(filter(None, (summary.library, summary.version))):
-        facts.append(f"It was written by {writer}.")
-    if summary.weights_only:
-        facts.append("It holds weights only, so it loads only into a model that your code builds.")
-    for title, specs in (("Inputs", summary.inputs), ("Outputs", summary.outputs)):
-        if specs:
-            facts.append(f"{title}: {some([_spec_text(spec) for spec in specs])}.")
-    return printable(" ".join(facts))
-
-
-def _spec_text(spec: TensorSpec) -> str:
-    dims = None if spec.shape is None else [-1 if size is None else size for size in spec.shape]
-    return " ".join(filter(None, (spec.name, spec.dtype, "" if dims is None else shape_text(dims))))
-
-
-def _has_threads() -> bool:
-    """A wrong TF_FINGERPRINT_THREADS is reported by the check, and must not cost the load."""
-    try:
-        return workers.thread_count() > 0
-    except FingerprintError:
-        return False
-
-
-def _enforce(examined: Examination, policy: Policy, loader: Loader) -> None:
-    """Raises FingerprintMismatchError if the load must not go ahead, and logs all else."""
-    verdict, path = examined.verdict, examined.place.path
-    if verdict.stops_a_load:
-        raise FingerprintMismatchError(path, verdict.problems)
-    if loader.by_keras and PYTHON in policy.deny and kind_of(examined.place).by_tensorflow:
-        raise UsageError(
-            f"Keras 2 rebuilds the layers of {printable(path)} from metadata that can hold "
-            "Python code, which `deny` cannot rule out. Load it with tfe.load, which ignores that."
-        )
-    if current_mode() != "off" and verdict.problems:
-        log(logging.WARNING, f"Loading all the same. {summarize(path, verdict.problems)}")
-    for note in verdict.notes:
-        log(logging.INFO, f"{printable(path)}: {note}")
-    unpinned = [name for name in verdict.unpinned if _loader_reads(loader, name)]
-    if unpinned and verdict.fingerprint:
-        log(logging.WARNING, f"{printable(path)}: {bare_id_warning(verdict.fingerprint, unpinned)}")
-
-
-def _loader_reads(loader: Loader, name: str) -> bool:
-    if name in (LAYER_NAMES, VARIABLE_NAMES):
-        return loader.matches_names
-    if name == layout.HUB_MODULE:
-        return "tensorflow_hub" in sys.modules
-    if name == layout.KERAS_METADATA:
-        return loader.by_keras
-    if name == preset_pin.TASK_WEIGHTS or preset_pin.covered_configs([name]):
-        return loader.reads_presets
-    return name.startswith(_READ_BY_TENSORFLOW)
-
-
-def _confirm(examined: Examination) -> Fingerprint | None:
-    """The fingerprint of what was checked, provided that it is also what was loaded."""
-    if examined.verdict.fingerprint is None:
-        return None
+def _changed_files(files: CheckedFiles | None, policy: Policy) -> list[Problem]:
+    """What was checked must also be what was loaded."""
+    if files is None or files.verdict.fingerprint is None:
+        return []
     cause = "was replaced between the check and the end of the load"
     remedy = "Load it again. To deploy, fill a new folder and then switch to it."
-    if problems := [Problem(name, "unstable", cause, remedy) for name in examined.changed_files()]:
-        raise FingerprintMismatchError(examined.place.path, problems)
-    return examined.verdict.fingerprint
+    try:
+        return [Problem(name, "unstable", cause, remedy) for name in files.changed_files()]
+    except FingerprintError as error:
+        if policy.needs_verdict:
+            raise
+        return [Problem(".", "unreadable", "could not be listed again after the load", str(error))]
+
+
+def _compare_in_memory(
+    destination: Destination, result: Any, files: CheckedFiles, policy: Policy
+) -> Restored:
+    with tolerated(not policy.needs_verdict, NO_FINGERPRINT):
+        return destination.compare(result, files)
+    return NOT_COMPARED
+
+
+def _probe_problems(load: Load, result: Any, fingerprint: Fingerprint | None) -> list[Problem]:
+    if load.probe is None:
+        return []
+    from tf_fingerprint_ext.running import probing  # Late, as it imports numpy.
+
+    return probing.probe_problems(load.probe, result, fingerprint)
+
+
+def _decide_on_loaded(path: str, problems: list[Problem], policy: Policy) -> None:
+    if policy.refuses_loaded(problems):
+        raise FingerprintMismatchError(path, problems)
+    for problem in problems:
+        log(logging.WARNING, f"{NO_FINGERPRINT} {problem}")

@@ -15,10 +15,9 @@ class Coverage(enum.IntEnum):
     """How much the hooks cover. Each level includes those before it."""
 
     NOTHING = 0
-    SAVED_MODELS = 1
+    BASIC = 1  # All but the files that only Keras reads.
     KERAS_FILES = 2
-    EVERY_KIND = 3
-    APPROVED_ONLY = 4
+    APPROVED_ONLY = 3  # Also the loads that only an approved list has any say in.
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ class Hook:
     name: str
     handler: Callable[[Call], Any]
     path_names: tuple[str, ...]  # What the versions of the library call the model's path.
-    coverage: Coverage = Coverage.SAVED_MODELS
+    coverage: Coverage = Coverage.BASIC
     required: bool = True  # False if some supported version has no such function.
     aliases: tuple[str, ...] = ()  # The names under which other modules import it.
 

@@ -1,33 +1,21 @@
-"""The functions that load a KerasHub preset or a LoRA adapter, and what we do around each.
+"""The functions that load a KerasHub preset or a LoRA adapter, and what we do around each."""
 
-Only a list that covers presets can refuse one as a whole. Otherwise a preset that does not pass is
-left to the hooks on `load_weights`, which check each file of weights by itself.
-"""
-
-import contextlib
 import os
 import sys
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from tf_fingerprint_ext.errors import FingerprintError
 from tf_fingerprint_ext.fingerprint import HDF5, KERAS, Fingerprint
-from tf_fingerprint_ext.formats.lockfile import OLDER_KINDS
 from tf_fingerprint_ext.integration import lists_in_force, loader_inputs, loading, tracking
-from tf_fingerprint_ext.integration.flag import current_mode
-from tf_fingerprint_ext.integration.loader_inputs import LoaderInput
-from tf_fingerprint_ext.integration.loading import Loader, guard_load
-from tf_fingerprint_ext.integration.memory_checks import Inspection, ModelCheck, end_fingerprints
+from tf_fingerprint_ext.integration.destinations import Destination, NewKerasModel, Restored
+from tf_fingerprint_ext.integration.loading import Load, Loader
+from tf_fingerprint_ext.integration.memory_checks import CheckedFiles, end_fingerprints
 from tf_fingerprint_ext.integration.patching import Call, Coverage, Hook
-from tf_fingerprint_ext.integration.runtime import tolerated
-from tf_fingerprint_ext.kinds.table import kind_of
 from tf_fingerprint_ext.scheme import preset_pin
 from tf_fingerprint_ext.text import printable
-from tf_fingerprint_ext.verification.approved_lists import read_approved
-from tf_fingerprint_ext.verification.policy import Policy
 
-_ADAPTER = Loader(HDF5, obeys_strict=False, lock_version=OLDER_KINDS + 1)
 _CONVERT_IT = "Load it where no list is in force, call `save_to_preset`, and approve that folder."
 
 
@@ -35,29 +23,29 @@ def _preset_utils() -> Any:
     return sys.modules["keras_hub.src.utils.preset_utils"]
 
 
-def _find(call: Call, given: Any, kind: str, or_by_name: bool = False) -> LoaderInput:
-    """Raises FingerprintError unless the pin covers all that KerasHub will read."""
-    name = loader_inputs.name_of(given)
+def _obstacle(call: Call) -> str:
+    """Why the fingerprint would not cover all that KerasHub reads, or "" if it would."""
+    name = loader_inputs.name_of(call.path)
     # A built-in name wins over a folder, and a remote preset's cache may be partial.
     if name in _preset_utils().BUILTIN_PRESETS or "://" in name or not os.path.isdir(name):
-        raise FingerprintError(
+        return (
             f"KerasHub does not take {printable(name)} for a local folder, and a preset that it "
             "fetches file by file cannot be checked. Download the preset, unpack it if need be, "
             "and give its folder."
         )
     config = call.get("config_file")
     if config is not None and not _is_covered(os.fsdecode(config)):
-        raise FingerprintError(
-            f"The pin of {printable(name)} does not cover the config {printable(str(config))}. "
-            "Keep it at the top of the preset, under a name that ends in tokenizer.json or "
-            "preprocessor.json."
+        return (
+            f"The fingerprint of {printable(name)} does not cover the config "
+            f"{printable(str(config))}. Keep it at the top of the preset, under a name that ends "
+            "in tokenizer.json or preprocessor.json."
         )
     if _is_foreign(name):
-        raise FingerprintError(
+        return (
             f"{printable(name)} is not in KerasHub's own format. A checkpoint of Transformers or "
-            f"timm has no ID, and so cannot be on an approved list. {_CONVERT_IT}"
+            f"timm has no fingerprint, and so cannot be on an approved list. {_CONVERT_IT}"
         )
-    return loader_inputs.find(name, kind, or_by_name)
+    return ""
 
 
 def _is_covered(config: str) -> bool:
@@ -71,36 +59,47 @@ def _is_foreign(folder: str) -> bool:
         return False
 
 
-class _PresetCheck(ModelCheck):
+@dataclass(frozen=True)
+class _RestoredPreset(Restored):
+    task_is_whole: bool = False  # `is_whole` is about the backbone.
+
+
+@dataclass(frozen=True)
+class _FromPreset(Destination):
     """A model gets the fingerprint only if it has the preset's weights and settings."""
 
-    def __init__(self, call: Call) -> None:
-        super().__init__()
-        self._overrides = call.get("kwargs", {}).keys() - {"dtype"}
-        self._loads_weights = call.get("load_weights", True)
-        self._backbone: Any = None  # If the load filled one.
-        self._task_is_whole = False
+    overrides: frozenset[str]  # The settings that the caller gives in place of the preset's.
+    loads_weights: bool
 
-    def confirm(self, result: Any, seen: Inspection, policy: Policy) -> None:
-        is_task = _is_task(result)
-        if not (is_task or _is_backbone(result)) or not self._loads_weights:
-            return
-        if "backbone" in self._overrides:
-            return
-        self._backbone = result.backbone if is_task else result
-        super().confirm(self._backbone, seen, Policy())  # As `load_weights`, it only warns.
-        self.is_whole &= not (self._overrides & {"image_shape"} if is_task else self._overrides)
-        with tolerated(True, "The loaded task gets no fingerprint."):
-            is_as_stored = is_task and self.is_whole and not self._overrides
-            self._task_is_whole = is_as_stored and _has_its_head(result, seen)
+    def _filled_backbone(self, result: Any) -> Any:
+        if not self.loads_weights or "backbone" in self.overrides:
+            return None
+        if _is_task(result):
+            return result.backbone
+        return result if _is_backbone(result) else None
 
-    def mark(self, root: object, fingerprint: Fingerprint | None, *others: object) -> None:
-        if self._backbone is not None:
-            super().mark(self._backbone, fingerprint)
-            if root is not self._backbone:
-                tracking.mark_loaded(root, fingerprint, is_whole=self._task_is_whole)
-        elif not (_is_task(root) or _is_backbone(root) or self._overrides):
-            tracking.remember(root, fingerprint)
+    def compare(self, result: Any, files: CheckedFiles) -> Restored:
+        backbone = self._filled_backbone(result)
+        if backbone is None:
+            return Restored()
+        restored = NewKerasModel().compare(backbone, files)
+        if backbone is result:
+            return replace(restored, is_whole=restored.is_whole and not self.overrides)
+        is_whole = restored.is_whole and "image_shape" not in self.overrides
+        task_is_whole = is_whole and not self.overrides and _has_its_head(result, files)
+        return _RestoredPreset(restored.baseline, restored.missing, is_whole, task_is_whole)
+
+    def attach(self, result: Any, fingerprint: Fingerprint | None, restored: Restored) -> None:
+        if fingerprint is None:  # The hooks on the files of weights have had their say.
+            return
+        backbone = self._filled_backbone(result)
+        if backbone is not None:
+            NewKerasModel().attach(backbone, fingerprint, restored)
+            if backbone is not result:
+                is_whole = isinstance(restored, _RestoredPreset) and restored.task_is_whole
+                tracking.mark_loaded(result, fingerprint, is_whole=is_whole)
+        elif not (_is_task(result) or _is_backbone(result) or self.overrides):
+            tracking.remember(result, fingerprint)
 
 
 def _is_task(loaded: object) -> bool:
@@ -111,62 +110,26 @@ def _is_backbone(loaded: object) -> bool:
     return isinstance(loaded, sys.modules["keras_hub.src.models.backbone"].Backbone)
 
 
-def _has_its_head(task: Any, seen: Inspection) -> bool:
+def _has_its_head(task: Any, files: CheckedFiles) -> bool:
     """KerasHub makes a random head, unless the preset has one for this very class."""
     if not task.has_task_weights():
         return True
-    if not {preset_pin.TASK, preset_pin.TASK_WEIGHTS} <= seen.snapshot.listing.keys():
+    if not {preset_pin.TASK, preset_pin.TASK_WEIGHTS} <= files.snapshot.listing.keys():
         return False
-    config = _preset_utils().load_json(seen.place.tree.address, preset_pin.TASK)
+    config = _preset_utils().load_json(files.place.tree.address, preset_pin.TASK)
     return _preset_utils().check_config_class(config) is type(task)
 
 
 def _from_preset(call: Call) -> Any:
     if loading.is_idle():
         return call.run()
-    check = _PresetCheck(call)
-    loader = Loader(KERAS, reads_presets=True, find=partial(_find, call), in_memory=check)
-    source = None
-    if not _is_gated():
-        passed = _passing(call.path, loader)
-        if passed is None:
-            return call.run()
-        source, seen = passed
-        loader = replace(loader, inspect=lambda *_: seen, unvouched=_unvouched(seen))
+    arguments = call.get("kwargs", {})
+    model = _FromPreset(frozenset(arguments) - {"dtype"}, call.get("load_weights", True))
     # KerasHub loads the preset's weights into a backbone that it is given.
-    load = partial(_overwrite, call, call.get("kwargs", {}).get("backbone"))
-    result, fingerprint = guard_load(load, call.path, loader, source=source)
-    check.mark(result, fingerprint)
-    return result
-
-
-def _is_gated() -> bool:
-    try:
-        return any(read_approved(text).covers > OLDER_KINDS for text in lists_in_force.in_force())
-    except FingerprintError:  # `guard_load` refuses the load, and logs why.
-        return True
-
-
-def _passing(given: Any, loader: Loader) -> tuple[LoaderInput, Inspection] | None:
-    """The preset and its check, if it has an ID and nothing stops its load."""
-    with contextlib.suppress(Exception):  # The files of weights are still checked.
-        lists = tuple(map(read_approved, lists_in_force.in_force()))
-        source = loader.find(given, loader.kind, False)
-        seen = loader.inspect(source, Policy(lists, strict=current_mode() == "strict"))
-        if seen.verdict.fingerprint and not seen.verdict.stops_a_load:
-            return source, seen
-    return None
-
-
-def _unvouched(seen: Inspection) -> list[str]:
-    """A task's weights, if the entry or the record that admits the preset holds only its ID."""
-    found, heads = seen.verdict.fingerprint, preset_pin.covered_weights(seen.snapshot.listing)
-    if lists_in_force.in_force():
-        return [name for name in heads if name in seen.verdict.unpinned]
-    if current_mode() != "strict":
-        return []
-    record = kind_of(seen.place).read_record(seen.place, seen.snapshot)
-    return [] if record and found and record.fingerprint.pin == found.pin else heads
+    load = partial(_overwrite, call, arguments.get("backbone"))
+    return loading.checked_load(
+        Load(load, call.path, Loader(KERAS), model, obstacle=_obstacle(call))
+    )
 
 
 def _overwrite(call: Call, part: Any, path: Any) -> Any:
@@ -176,22 +139,18 @@ def _overwrite(call: Call, part: Any, path: Any) -> Any:
 
 def _load_adapter(call: Call) -> Any:
     load = partial(_overwrite, call, call.get("self"))
-    return guard_load(load, call.path, _ADAPTER)[0] if _is_gated() else load(call.path)
+    return loading.hooked_load(Load(load, call.path, Loader(HDF5)))
 
 
 def _load_vocabulary(call: Call) -> Any:
-    load = partial(_overwrite, call, call.get("self"))
-    if not _is_gated():
-        return load(call.path)
     config = call.get("self").config_file
-    if os.path.isabs(config):
+    if os.path.isabs(config) and lists_in_force.in_force():
         raise FingerprintError(
             f"The tokenizer's `config_file` is {printable(config)}, so its vocabulary lies outside "
-            "the preset and its pin. Set it to tokenizer.json, and save the preset again."
+            "the preset and its fingerprint. Set it to tokenizer.json, and save the preset again."
         )
-    if loading.is_nested(KERAS, call.path):
-        return load(call.path)
-    return guard_load(load, call.path, Loader(KERAS, find=partial(_find, call)))[0]
+    load = partial(_overwrite, call, call.get("self"))
+    return loading.hooked_load(Load(load, call.path, Loader(KERAS), obstacle=_obstacle(call)))
 
 
 _CLASSES = {
@@ -206,14 +165,14 @@ _CLASSES = {
 
 
 def _keras_hub(package: str) -> list[Hook]:
-    hook = partial(Hook, required=bool(lists_in_force.in_force()))
+    hook = partial(Hook, coverage=Coverage.KERAS_FILES, required=bool(lists_in_force.in_force()))
     classes = {f"{package}.src.{module}": name for module, name in _CLASSES.items()}
     backbone, tokenizer = f"{package}.src.models.backbone", f"{package}.src.tokenizers.tokenizer"
     return [
         hook(backbone, "Backbone.load_lora_weights", _load_adapter, ("filepath",)),
         hook(tokenizer, "Tokenizer.load_preset_assets", _load_vocabulary, ("preset",)),
         *(
-            hook(module, f"{name}.from_preset", _from_preset, ("preset",), Coverage.KERAS_FILES)
+            hook(module, f"{name}.from_preset", _from_preset, ("preset",))
             for module, name in classes.items()
             if module in sys.modules or name != "VideoConverter"  # Older versions have none.
         ),

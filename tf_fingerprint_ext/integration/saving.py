@@ -1,225 +1,241 @@
-"""What happens around one save, whichever library's call it is."""
+"""One checked save, whichever library's call it is. Start at `checked_save`."""
 
-import contextlib
 import os
-import shutil
-import tempfile
-from collections.abc import Callable, Iterable, Iterator
-from contextvars import ContextVar
-from dataclasses import dataclass, replace
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from absl import logging
 
-from tf_fingerprint_ext.errors import FingerprintError, StorageError
-from tf_fingerprint_ext.fingerprint import SAVED_MODEL, Fingerprint
-from tf_fingerprint_ext.formats import layout
-from tf_fingerprint_ext.integration import loader_inputs, tracking
+from tf_fingerprint_ext.errors import (
+    FingerprintMismatchError,
+    Problem,
+    problems_raised,
+)
+from tf_fingerprint_ext.fingerprint import KERAS, SAVED_MODEL, Fingerprint
+from tf_fingerprint_ext.integration import loader_inputs, nesting, tracking
 from tf_fingerprint_ext.integration.flag import current_mode, is_on
-from tf_fingerprint_ext.integration.memory_checks import check_saved
+from tf_fingerprint_ext.integration.memory_checks import unsaved_weights
 from tf_fingerprint_ext.integration.ordering import fix_order
 from tf_fingerprint_ext.integration.runtime import log, tolerated
-from tf_fingerprint_ext.kinds.locating import locate
+from tf_fingerprint_ext.kinds.keras import keras_record
 from tf_fingerprint_ext.kinds.reading import read_model
-from tf_fingerprint_ext.kinds.table import kind_of
 from tf_fingerprint_ext.models.model import Model, Place
 from tf_fingerprint_ext.models.records import Recorded
+from tf_fingerprint_ext.publishing import placing
+from tf_fingerprint_ext.publishing.placing import Draft
 from tf_fingerprint_ext.publishing.reproducible import NotReproducibleError, record_reproducibly
-from tf_fingerprint_ext.publishing.uploading import upload_model
-from tf_fingerprint_ext.storage import mlflow_uris, paths
-from tf_fingerprint_ext.storage.tree import Entry, Listing
+from tf_fingerprint_ext.storage import mlflow_uris, paths, replacing
+from tf_fingerprint_ext.storage.tree import Tree
 from tf_fingerprint_ext.support import collector
 from tf_fingerprint_ext.text import printable
 from tf_fingerprint_ext.verification.event_log import log_event
 from tf_fingerprint_ext.verification.fingerprints import record
+from tf_fingerprint_ext.verification.policy import is_known_fault
 
 _REPRODUCIBLE = "TF_FINGERPRINT_REPRODUCIBLE"
 _NO_FINGERPRINT = "The model is saved, but has no fingerprint."
-_OLD_IS_BROKEN = (
-    "The older model there may have lost files to this save. Take it for broken, and save again."
-)
-
-# The paths being saved to in this thread. Hooks nest, and the outermost does the work.
-_in_progress: ContextVar[frozenset[str]] = ContextVar("saves_in_progress", default=frozenset())
 
 
 @dataclass(frozen=True)
 class Save:
     """One save, as its caller asked for it."""
 
+    function: Callable[[Any], object]  # The library's, which takes the path.
+    path: Any
     obj: object
     by_keras: bool = False  # Whether Keras picks the kind. Otherwise it is a SavedModel.
     parents: tuple[str, ...] = ()
     reproducible: bool | None = None  # None leaves it to the environment.
-    overwrite: bool = True  # If False, Keras asks the user, and may save nothing.
+    overwrite: bool = True  # If False, the user is asked first.
+    weights_only: bool = False
+    is_partial: bool = False  # Whether the caller has asked Keras to leave some weights out.
 
     def wants_equal_bytes(self) -> bool:
         if self.reproducible is None:
-            return current_mode() != "off" and is_on(_REPRODUCIBLE)
+            return not self.weights_only and current_mode() != "off" and is_on(_REPRODUCIBLE)
         return bool(self.reproducible)
 
 
-def is_nested(given: Any) -> bool:
-    return loader_inputs.name_of(given) in _in_progress.get()
+@dataclass(frozen=True)
+class _Outcome:
+    """What the check of a model that was just saved has found."""
+
+    fingerprint: Fingerprint | None = None
+    damage: tuple[Problem, ...] = ()
+    missing: tuple[Problem, ...] = ()  # The weights that the library left out.
+    failure: Exception | None = None  # Why a model that may be sound has no record.
 
 
-def guard_save(write: Callable[[Any], object], given: Any, save: Save) -> Fingerprint | None:
-    """Calls `write` on the path `given`, or on a folder to upload from, and records the model."""
+def checked_save(save: Save) -> Fingerprint | None:
+    """Has the library save beside the target, checks and records that, and puts it in place.
+
+    Raises:
+        FingerprintMismatchError: the new model is not whole. The target is as it was.
+        FingerprintError: it could not be put in place or, under "strict", recorded.
+    """
     is_recorded = save.wants_equal_bytes() or current_mode() != "off"
     if is_recorded:
         fix_order(save.obj)
-    text = loader_inputs.name_of(given)
-    if mlflow_uris.is_uri(text):
-        raise mlflow_uris.read_only(text)
-    if not isinstance(given, (str, bytes, os.PathLike)) or text.startswith("hf://"):
-        _run(write, given)  # A stream, an upload by Keras, or something that it will refuse.
+    if save.by_keras and not save.weights_only:
+        tracking.note_save(save.obj, None)
+    path = loader_inputs.name_of(save.path)
+    target = _target_of(save, is_recorded)
+    if target is None:
+        _call_library(save, save.path)
+        is_remote_folder = paths.scheme_of(path) and not save.by_keras
+        return _record_where_saved(save, path) if is_recorded and is_remote_folder else None
+    if not save.overwrite and target.entry("") and not _may_overwrite(path):
         return None
-    if save.by_keras and paths.scheme_of(text) == "file":  # Keras would make a folder "file:".
-        folder_of_file, name = paths.file_at(text)
-        given = text = os.path.join(folder_of_file.address, name)
-    if _goes_through_a_copy(text, save):
-        return _save_and_upload(write, text, save, is_recorded)
-    if not is_recorded:
-        _run(write, given)
-        return None
-    if not save.by_keras and (folder := loader_inputs.behind_link(text)):
-        given = text = folder  # A link that is switched must not make us record another model.
-    before = _state(text, save)
-    try:
-        _run(write, given)
-    except BaseException:
-        if layout.GRAPH in before and paths.scheme_of(text) not in ("", "file"):
-            log(logging.ERROR, f"The save to {printable(text)} failed. {_OLD_IS_BROKEN}")
-        raise
-    after = _state(text, save)
-    if not save.overwrite and before and after == before:
-        return None  # Nothing was saved, and to record what is there would bless any damage.
-    if save.by_keras and layout.GRAPH in before and before[layout.GRAPH] == after.get(layout.GRAPH):
-        with tolerated(current_mode() != "strict", _NO_FINGERPRINT):
-            cause = f"{printable(text)} also holds a SavedModel, which the folder stands for"
-            raise FingerprintError(f"{cause}. Save to a folder of its own.")
-        return None
-    return record_saved(text, save, before.get(layout.RECORD) != after.get(layout.RECORD))
+
+    name = paths.file_at(path)[1] if save.by_keras else "model"
+    disk_path = Path(target.local_path) if target.local_path else None
+    with replacing.stage_for(disk_path, name) as stage:
+        _call_library(save, str(stage.path))
+        with placing.draft_in(stage, target, save.by_keras) as draft:
+            outcome = _check_and_record(save, draft) if is_recorded else _Outcome()
+        _refuse_if_incomplete(outcome, draft)
+        for warning in placing.put_in_place(draft):
+            log(logging.WARNING, warning)
+    return _conclude(save, path, outcome)
 
 
-def _run(write: Callable[[Any], object], path: Any) -> None:
-    token = _in_progress.set(_in_progress.get() | {loader_inputs.name_of(path)})
-    try:
-        write(path)
-    finally:
-        _in_progress.reset(token)
+def is_nested(path: Any) -> bool:
+    return loader_inputs.name_of(path) in nesting.current().saves
 
 
-def _goes_through_a_copy(text: str, save: Save) -> bool:
-    if paths.scheme_of(text) in ("", "file"):
-        return False
-    return save.by_keras or save.wants_equal_bytes() or not paths.tensorflow_opens(text)
+def record_in_place(path: str) -> Fingerprint | None:
+    """Records a SavedModel that was written where it belongs, as TensorFlow 1's builder does."""
+    return _record_where_saved(Save(lambda _: None, path, None), path)
 
 
-def _state(text: str, save: Save) -> Listing:
-    """The entries of the files that any save to this path writes, as far as they can be read."""
-    entries: dict[str, Entry | None] = {}
-    try:
-        tree = paths.tree_at(text)
-        entries[layout.RECORD] = tree.entry(layout.RECORD)
-        entries[layout.GRAPH] = tree.entry(layout.GRAPH)
-        if not save.overwrite:
-            folder, name = paths.file_at(text)
-            entries["config.json"] = folder.at(name).entry("config.json")
-            entries[""] = folder.entry(name)
-    except FingerprintError:  # The library has its own error for such a path.
-        pass
-    return {name: entry for name, entry in entries.items() if entry}
-
-
-@collector.paused()
-def record_saved(
-    text: str, save: Save, native_is_fresh: bool = False, logs: bool = True
-) -> Fingerprint | None:
-    """Records a model that has just been saved. The model stays as it is if that fails."""
-    tolerate = current_mode() != "strict" and not save.reproducible
-    with tolerated(tolerate, _NO_FINGERPRINT):
-        place = _saved_place(text, save)
-        fingerprint, model, notes = _record(place, save, native_is_fresh)
-        for note in (*model.notes(), *notes):
-            log(logging.WARNING, f"{printable(place.path)}: {note}")
-        if logs:
-            log_event("saved", text, fingerprint.pin)
-        check_saved(save.obj, model, current_mode() == "strict")
-        return fingerprint
+def _target_of(save: Save, is_recorded: bool) -> Tree | None:
+    """Where the model goes. None means that the library writes there by itself."""
+    path = loader_inputs.name_of(save.path)
+    if mlflow_uris.is_uri(path):
+        raise mlflow_uris.read_only(path)
+    is_a_path = isinstance(save.path, (str, bytes, os.PathLike)) and path and "\0" not in path
+    if not is_a_path or path.startswith("hf://"):
+        return None  # A stream, an upload by Keras, or something that the library will refuse.
+    if paths.scheme_of(path) in ("", "file"):
+        target = placing.target_on_disk(path, save.by_keras)
+        # Given a file URL, Keras would make a folder "file:".
+        needs_us = is_recorded or (save.by_keras and paths.scheme_of(path))
+        return target if needs_us and replacing.can_replace(Path(target.address)) else None
+    target = paths.tree_at(path)  # An unknown scheme or a missing client shows before the work.
+    if save.by_keras or save.wants_equal_bytes() or not paths.tensorflow_opens(path):
+        return target
+    # An upload that fails leaves the new model on our disk, where TensorFlow would leave neither.
+    if is_recorded and placing.holds_a_folder_model(target) and not _has_remote_workers():
+        return target
     return None
 
 
-def _saved_place(text: str, save: Save) -> Place:
-    return locate(text) if save.by_keras else Place(SAVED_MODEL, paths.tree_at(text))
+def _has_remote_workers() -> bool:
+    """They write their own shards, and cannot reach our disk."""
+    devices = sys.modules["tensorflow"].config.list_logical_devices()
+    return any("/job:" in device.name and "/job:localhost" not in device.name for device in devices)
 
 
-def _record(place: Place, save: Save, native_is_fresh: bool) -> Recorded:
-    def parents_of(model: Model) -> Iterable[str]:
-        functions = {name for form in model.forms for name in form.code.library.described}
+def _may_overwrite(path: str) -> bool:
+    """Keras asks this itself, but sees only the empty stage."""
+    while True:
+        answer = input(f"{printable(path)} already exists - overwrite? [y/n]").strip().lower()
+        if answer in ("y", "n"):
+            return answer == "y"
+
+
+def _call_library(save: Save, path: Any) -> None:
+    with nesting.within(saves=nesting.current().saves | {loader_inputs.name_of(path)}):
+        save.function(path)
+
+
+def _record_where_saved(save: Save, path: str) -> Fingerprint | None:
+    try:
+        place = Place(SAVED_MODEL, paths.tree_at(path))
+        outcome = _Outcome(_record(save, place, None, is_fresh=False))
+    except Exception as error:
+        outcome = _Outcome(failure=error)
+    return _conclude(save, path, outcome)
+
+
+@collector.paused()
+def _check_and_record(save: Save, draft: Draft) -> _Outcome:
+    """It never raises, since nothing of ours, not even a bug, may cost the user a save."""
+    try:
+        place = draft.require_place()
+        model = None
+        if place.kind != SAVED_MODEL:  # TensorFlow refuses a graph that uses an unsaved variable.
+            model = read_model(place)
+            is_exempt = save.is_partial or nesting.current().in_keras_scratch_file
+            if not is_exempt and (missing := unsaved_weights(save.obj, model)):
+                return _Outcome(missing=tuple(missing))
+        if save.weights_only:
+            return _Outcome()
+        return _Outcome(_record(save, place, model, is_fresh=True))
+    except FingerprintMismatchError as error:
+        own = [p for p in error.problems if is_known_fault(p) and p.file not in draft.earlier.users]
+        return _Outcome(damage=tuple(own), failure=error)
+    except Exception as error:
+        return _Outcome(failure=error)
+
+
+def _record(save: Save, place: Place, model: Model | None, is_fresh: bool) -> Fingerprint:
+    """`model` is what is at `place`, if it has been read already."""
+
+    def parents_of(stored: Model) -> Iterable[str]:
+        functions = {name for form in stored.forms for name in form.code.library.described}
         return tracking.parents_of(save.obj, functions).union(save.parents)
 
+    recorded: Recorded | None = None
     if save.wants_equal_bytes():
         try:
             if place.tree.local_path is None:  # TensorFlow 1's builder cannot be sent elsewhere.
                 raise NotReproducibleError("Only a save to a disk gets reproducible bytes here.")
-            return record_reproducibly(place, parents_of)
+            recorded = record_reproducibly(place, parents_of)
         except NotReproducibleError as error:
             if save.reproducible:
                 raise
             log(logging.WARNING, str(error))
-            if error.result:
-                return error.result
-    if not kind_of(place).holds_record:
-        model = read_model(place)
-        return Recorded(model.fingerprint, model, [])
-    return record(place, True, parents_of, native_is_fresh)
+            recorded = error.result
+    if recorded is None:
+        if model is None:
+            recorded = record(place, True, parents_of, is_fresh)
+        elif place.kind == KERAS:
+            with problems_raised(place.path, place.name or "."):
+                recorded = keras_record.record_model(model, model.snapshot, True, parents_of)
+        else:
+            recorded = Recorded(model.fingerprint, model, [])
+    for note in (*recorded.model.notes(), *recorded.notes):
+        log(logging.WARNING, f"{printable(place.path)}: {note}")
+    return recorded.fingerprint
 
 
-def _save_and_upload(
-    write: Callable[[Any], object], url: str, save: Save, is_recorded: bool
-) -> Fingerprint | None:
-    target = paths.tree_at(url)  # An unknown scheme or a missing client shows before the work.
-    if not save.overwrite and target.entry("") and not _may_overwrite(url):
-        return None
-    # Not a private tree: this folder must outlive the process if the upload fails.
-    folder = tempfile.mkdtemp(prefix="tf-fingerprint-save-")
-    local = os.path.join(folder, target.split()[1] if save.by_keras else "model")
-    try:
-        _run(write, local)
-    except BaseException:
-        shutil.rmtree(folder, ignore_errors=True)
-        raise
-    fingerprint, failure = None, None
-    older = _state(url, replace(save, overwrite=False))
-    with _kept_on_failure(local, url, layout.GRAPH in older or "config.json" in older):
-        try:
-            fingerprint = record_saved(local, save, True, logs=False) if is_recorded else None
-        except Exception as error:  # As on a disk, the model is saved all the same.
-            failure = error
-        for warning in upload_model(_saved_place(local, save), url):
-            log(logging.WARNING, warning)
-    shutil.rmtree(folder, ignore_errors=True)
-    if failure:
-        raise failure
-    if fingerprint:
-        log_event("saved", url, fingerprint.pin)
-    return fingerprint
+def _refuse_if_incomplete(outcome: _Outcome, draft: Draft) -> None:
+    """A model that is known not to be whole never replaces one that may be."""
+    problems = [*outcome.damage, *outcome.missing]
+    if current_mode() in ("off", "warn"):
+        for problem in outcome.missing:
+            log(logging.WARNING, f"The model is saved, but not all of it. {problem}")
+        problems = list(outcome.damage) if draft.replaces_something else []
+    if problems:
+        kept = replacing.keep(draft.stage, "incomplete").path
+        cause = f"was not put at {draft.target.path}, which is as it was"
+        problems.append(Problem(".", "not-saved", cause, f"What was written is kept at {kept}"))
+        raise FingerprintMismatchError(draft.target.path, problems)
 
 
-def _may_overwrite(url: str) -> bool:
-    """Keras asks this itself, but sees only the empty local folder."""
-    return input(f"{printable(url)} already exists - overwrite? [y/n]").strip().lower() == "y"
-
-
-@contextlib.contextmanager
-def _kept_on_failure(local: str, url: str, mixes_files: bool) -> Iterator[None]:
-    where = printable(f"The model has not reached {url}, but is saved at {local}")
-    where = f"{_OLD_IS_BROKEN} {where}" if mixes_files else where
-    try:
-        yield
-    except Exception as error:
-        raise StorageError(f"{error} {where}") from error
-    except BaseException:
-        log(logging.ERROR, where)
-        raise
+def _conclude(save: Save, path: str, outcome: _Outcome) -> Fingerprint | None:
+    """The model is in its place by now, whatever this raises."""
+    if outcome.failure:
+        with tolerated(current_mode() != "strict" and not save.reproducible, _NO_FINGERPRINT):
+            raise outcome.failure
+    if outcome.fingerprint:
+        log_event("saved", path, outcome.fingerprint.pin)
+        # A .keras file is a parent of later exports, but not of the next Keras file, which so
+        # often overwrites it.
+        if outcome.fingerprint.kind == KERAS:
+            tracking.note_save(save.obj, outcome.fingerprint.id)
+    return outcome.fingerprint

@@ -2,13 +2,12 @@
 
 import contextlib
 import weakref
-from collections.abc import Callable, Collection, Iterator
-from contextvars import ContextVar
+from collections.abc import Collection, Iterator
 from typing import Any, Generic, TypeVar
 
 from tf_fingerprint_ext.fingerprint import Fingerprint
+from tf_fingerprint_ext.integration import nesting
 from tf_fingerprint_ext.integration.runtime import tolerated
-from tf_fingerprint_ext.kinds.table import kind_named
 
 V = TypeVar("V")
 
@@ -44,21 +43,6 @@ _roots: IdentityMap[Fingerprint | None] = IdentityMap()
 _origins: IdentityMap[str] = IdentityMap()
 _functions: IdentityMap[tuple[bytes, str]] = IdentityMap()
 _saves: IdentityMap[str | None] = IdentityMap()  # The .keras file that a part last went into.
-_paused = ContextVar("lineage_paused", default=False)
-
-
-@contextlib.contextmanager
-def paused() -> Iterator[None]:
-    """For the files that Keras makes for itself and soon deletes, which are nobody's parents."""
-    token = _paused.set(True)
-    try:
-        yield
-    finally:
-        _paused.reset(token)
-
-
-def is_paused() -> bool:
-    return _paused.get()
 
 
 def fingerprint_of(loaded: object) -> Fingerprint | None:
@@ -93,7 +77,11 @@ def mark_loaded(
     """Notes where the objects came from. `root`, if any, gets the fingerprint if it is whole."""
     if root is not None:
         _attach(root, fingerprint if is_whole else None)
-    if fingerprint is not None and fingerprint.id is not None and not _paused.get():
+    if (
+        fingerprint is not None
+        and fingerprint.id is not None
+        and not nesting.current().in_keras_scratch_file
+    ):
         with tolerated(True, "The loaded model will not be recorded as a parent."):
             for loaded in (root, *others):
                 if loaded is not None:
@@ -121,21 +109,9 @@ def _note_origin(loaded: object, model_id: str) -> None:
                 _functions.put(function, (function.name, model_id))
 
 
-def track_save(model: object, save: Callable[[], Fingerprint | None]) -> Fingerprint | None:
-    """Runs a save by Keras. A .keras file, which records its own parents, is that of later exports.
-
-    It is no parent of the next Keras file, which so often overwrites it.
-    """
-    _note_save(model, None)
-    saved = save()
-    kind = saved and kind_named(saved.kind)
-    if saved and kind and kind.holds_record and not kind.by_tensorflow:
-        _note_save(model, saved.id)
-    return saved
-
-
-def _note_save(model: object, model_id: str | None) -> None:
-    if not _paused.get():
+def note_save(model: object, model_id: str | None) -> None:
+    """Notes the .keras file that each part of a model last went into. None forgets it."""
+    if not nesting.current().in_keras_scratch_file:
         with tolerated(True, "The saved model will not be recorded as a parent."):
             for part in _keras3_parts(model) or descendants(model):
                 _saves.put(part, model_id)

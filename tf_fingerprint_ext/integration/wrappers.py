@@ -1,19 +1,17 @@
 """Drop-in replacements for TensorFlow's and Keras's functions that save and load."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
 from types import EllipsisType
 from typing import Any
 
 from tf_fingerprint_ext.errors import UsageError
 from tf_fingerprint_ext.fingerprint import KERAS, SAVED_MODEL, Fingerprint, Parents, parse_parents
-from tf_fingerprint_ext.integration import tracking
+from tf_fingerprint_ext.integration.destinations import NewKerasModel, NewObject
 from tf_fingerprint_ext.integration.flag import current_mode
-from tf_fingerprint_ext.integration.loading import Loader, guard_load
-from tf_fingerprint_ext.integration.memory_checks import LoadCheck, ModelCheck
-from tf_fingerprint_ext.integration.saving import Save, guard_save
+from tf_fingerprint_ext.integration.loading import Load, Loader, checked_load
+from tf_fingerprint_ext.integration.saving import Save, checked_save
 from tf_fingerprint_ext.integration.tensorflow_hooks import skips_weights
 from tf_fingerprint_ext.models.effect import denied_kinds
 from tf_fingerprint_ext.storage.paths import PathLike
@@ -33,16 +31,37 @@ def save(
     parents: Parents = (),
     reproducible: bool | None = None,
 ) -> Fingerprint | None:
-    """Saves as `tf.saved_model.save` does, then records the fingerprint and returns it.
+    """Saves as `tf.saved_model.save` does, and records the fingerprint in `fingerprint.pb`.
 
-    The IDs of loaded models that `obj` contains become its parents, along with `parents`. With
-    `reproducible`, equal builds give equal bytes; by default TF_FINGERPRINT_REPRODUCIBLE decides.
-    Returns None if the flag is off, or if it is "warn" and recording failed. The model is saved
-    in every case; if its upload fails, the error says where.
+    A model that is already in a folder on a disk stays whole until the new one is.
+
+    Args:
+        obj: The object to save.
+        export_dir: A folder or a URL.
+        signatures: As for TensorFlow.
+        options: As for TensorFlow.
+        parents: The models that this one comes from. Those that `obj` holds a loaded part of are
+            added to these.
+        reproducible: Whether equal builds must give equal bytes. By default
+            TF_FINGERPRINT_REPRODUCIBLE decides.
+
+    Returns:
+        The fingerprint, or None if the flag is off or the model could not be recorded.
+
+    Raises:
+        FingerprintError: the flag is "strict" and the model could not be recorded, or it could not
+            be put in its place. The error then says where it is.
     """
     native = tensorflow("tfe.save").saved_model.save
-    request = Save(obj, False, _parents(parents, reproducible), reproducible)
-    return guard_save(lambda path: native(obj, path, signatures, options), export_dir, request)
+    return checked_save(
+        Save(
+            lambda path: native(obj, path, signatures, options),
+            export_dir,
+            obj,
+            parents=_parents(parents, reproducible),
+            reproducible=reproducible,
+        )
+    )
 
 
 def load(
@@ -53,23 +72,38 @@ def load(
     expect: Expect = ...,
     deny: Deny = ...,
     probe: PathLike | EllipsisType = ...,
+    trust: bool = False,
 ) -> Any:
     """Checks the model, loads it as `tf.saved_model.load` does, and sets `.fingerprint` on it.
 
-    `expect` is an ID, a pin, or a list of them of which any one may match. `deny` names the kinds
-    of effect that the model must not have, or is "all". Both are enforced in every mode, from the
-    content, before TensorFlow reads the model. `probe` is the path of a probe whose outputs the
-    loaded model must give, also in every mode.
+    `expect`, `deny` and `probe` hold whatever the flag says. The first two are checked from the
+    content, before TensorFlow reads the model.
+
+    Args:
+        export_dir: A folder, an archive or a URL.
+        tags: As for TensorFlow.
+        options: As for TensorFlow.
+        expect: A fingerprint, or several of which any one may match.
+        deny: The kinds of effect that the model must not have, or "all".
+        probe: The path of a probe whose outputs the loaded model must give.
+        trust: Lets `expect` match a model that reads a fixed path outside itself.
+
+    Returns:
+        The loaded object. Its `fingerprint` is None if the model could not be checked.
 
     Raises:
-        FingerprintMismatchError: one of them does not hold, or the flag is "strict" and a check
-            failed.
+        FingerprintMismatchError: the model is damaged, contradicts its record, or is not what the
+            arguments, an approved list or the "strict" flag require.
+        FingerprintError: an argument is wrong, or a required check could not be made.
     """
     native = tensorflow("tfe.load").compat.v2.saved_model.load
-    loader = Loader(SAVED_MODEL)
-    return _load(
-        lambda path: native(path, tags, options), export_dir, loader, options, expect, deny, probe
+    request = Load(
+        lambda path: native(path, tags, options),
+        export_dir,
+        Loader(SAVED_MODEL),
+        NewObject(skips_weights(options)),
     )
+    return checked_load(_with_requirements(request, options, expect, deny, probe, trust))
 
 
 def save_model(
@@ -83,18 +117,29 @@ def save_model(
 ) -> Fingerprint | None:
     """Saves as `keras.saving.save_model` does, and otherwise behaves as `save`.
 
-    An HDF5 file has no room for a record, so its fingerprint is only returned. The result is also
-    None if `overwrite` is false and the user keeps the existing file.
+    Returns:
+        The fingerprint. An HDF5 file has no room for a record, so this is its only copy. The result
+        is None as for `save`, and if `overwrite` is false and the user keeps the existing file.
+
+    Raises:
+        FingerprintMismatchError: Keras left a weight out. An earlier model stays in its place, and
+            the error says where the new file is.
+        FingerprintError: as for `save`.
     """
     packages = (cls.__module__.partition(".")[0] for cls in type(model).__mro__)
     package = "tf_keras" if "tf_keras" in packages else "keras"
     native = library(package, "tfe.save_model").models.save_model
-    request = Save(model, True, _parents(parents, reproducible), reproducible, overwrite)
-
-    def write(path: Any) -> None:
-        native(model, path, overwrite, *arguments, **options)
-
-    return tracking.track_save(model, lambda: guard_save(write, filepath, request))
+    return checked_save(
+        Save(
+            lambda path: native(model, path, overwrite, *arguments, **options),
+            filepath,
+            model,
+            by_keras=True,
+            parents=_parents(parents, reproducible),
+            reproducible=reproducible,
+            overwrite=overwrite,
+        )
+    )
 
 
 def load_model(
@@ -103,25 +148,28 @@ def load_model(
     expect: Expect = ...,
     deny: Deny = ...,
     probe: PathLike | EllipsisType = ...,
+    trust: bool = False,
     **options: Any,
 ) -> Any:
     """Loads as `keras.saving.load_model` does, and otherwise behaves as `load`.
 
-    If Keras leaves a weight unrestored, the fingerprint is None; `expect` and "strict" raise.
     As with `tf.keras`, TF_USE_LEGACY_KERAS=1 selects Keras 2.
+
+    Raises:
+        FingerprintMismatchError: as for `load`, or Keras left a weight unrestored.
+        FingerprintError: as for `load`.
     """
     legacy = os.environ.get("TF_USE_LEGACY_KERAS") in ("true", "True", "1")
     keras = library("tf_keras" if legacy else "keras", "tfe.load_model")
     folder_kind = SAVED_MODEL if keras.__version__.startswith("2.") else KERAS
-    return _load(
+    load_options = options.get("options")
+    request = Load(
         lambda path: keras.models.load_model(path, *arguments, **options),
         filepath,
         Loader(folder_kind, or_by_name=True, by_keras=True, reads_later=True),
-        options.get("options"),
-        expect,
-        deny,
-        probe,
+        NewKerasModel(skips_weights(load_options)),
     )
+    return checked_load(_with_requirements(request, load_options, expect, deny, probe, trust))
 
 
 def _parents(parents: Parents, reproducible: bool | None) -> tuple[str, ...]:
@@ -129,31 +177,25 @@ def _parents(parents: Parents, reproducible: bool | None) -> tuple[str, ...]:
     return () if current_mode() == "off" and not reproducible else parse_parents(parents)
 
 
-def _load(
-    native: Any,
-    path: PathLike,
-    loader: Loader,
+def _with_requirements(
+    request: Load,
     options: Any,
     expect: Expect,
     deny: Deny,
     probe: PathLike | EllipsisType,
-) -> Any:
-    expected = parse_expected(expect)
-    denied = frozenset() if deny is ... else denied_kinds(deny)
-    if expected and skips_weights(options):
+    trust: bool,
+) -> Load:
+    """Parses the arguments now, so that a wrong one costs no load."""
+    request = replace(request, expected=parse_expected(expect, trust))
+    if deny is not ...:
+        request = replace(request, deny=denied_kinds(deny))
+    if request.expected and skips_weights(options):
         raise UsageError(
             "`expect` pins the weights too, but `experimental_skip_checkpoint` would not "
             "load them. Drop one of the two."
         )
-    check = ModelCheck() if loader.by_keras and not skips_weights(options) else LoadCheck()
-    loader = replace(loader, in_memory=check, probe=None if probe is ... else _prober(probe))
-    loaded, fingerprint = guard_load(native, path, loader, expected, denied)
-    check.mark(loaded, None if skips_weights(options) else fingerprint)
-    return loaded
+    if probe is not ...:
+        from tf_fingerprint_ext.running.probe_file import read_probe  # Late, as it imports numpy.
 
-
-def _prober(file: PathLike) -> Callable[[Any, str, Fingerprint | None], None]:
-    """Reads the probe now, so that a wrong one costs no load."""
-    from tf_fingerprint_ext.running import probe_file, probing  # Late, as they import numpy.
-
-    return partial(probing.check_probe, probe_file.read_probe(file))
+        request = replace(request, probe=read_probe(probe))
+    return request

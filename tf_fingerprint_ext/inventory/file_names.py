@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from tf_fingerprint_ext.formats import layout
+from tf_fingerprint_ext.inventory.selection import Selection
 from tf_fingerprint_ext.kinds.table import called_by_suffix, kind_by_suffix
 from tf_fingerprint_ext.storage.archives import has_archive_name
 
@@ -33,9 +34,16 @@ _UNREADABLE = {
 _VAGUE = ("model", "mdl", "weights", "ckpt")
 
 
-def guesses(files: Iterable[str]) -> dict[str, Guess]:
-    names = (name for name in files if name[:1] != "." or not layout.is_clutter(name))
-    return {name: found for name in names if (found := guess(name))}
+def guesses(files: Iterable[str], selection: Selection) -> dict[str, Guess]:
+    found = {}
+    for name in files:
+        if name.startswith(".") and layout.is_clutter(name):
+            continue
+        if by_name := guess(name):
+            found[name] = by_name
+        elif selection.opens_any_content(name):
+            found[name] = Guess(name, "a file", "unknown")
+    return found
 
 
 def guess(name: str) -> Guess | None:

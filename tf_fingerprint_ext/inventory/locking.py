@@ -1,4 +1,4 @@
-"""Writes the IDs of a scan to a lock file, and holds a later scan against it."""
+"""Writes the fingerprints of a scan to a lock file, and compares a later scan with it."""
 
 import os
 import posixpath
@@ -7,18 +7,16 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from tf_fingerprint_ext.errors import FingerprintError, MalformedError
-from tf_fingerprint_ext.fingerprint import Fingerprint
+from tf_fingerprint_ext.fingerprint import id_in
 from tf_fingerprint_ext.formats import layout
-from tf_fingerprint_ext.formats.lockfile import Lock, decode_lock, encode_lock, stated_version
+from tf_fingerprint_ext.formats.lockfile import Lock, decode_lock, encode_lock, is_lock
 from tf_fingerprint_ext.inventory.results import ScanResult
-from tf_fingerprint_ext.kinds.table import kind_named
 from tf_fingerprint_ext.storage.paths import file_at
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.storage.tree import Tree, cannot
 from tf_fingerprint_ext.storage.whole_file import read_whole
 from tf_fingerprint_ext.support import limits
 from tf_fingerprint_ext.text import printable
-from tf_fingerprint_ext.verification.pins import Expected, first_exact_version
 
 _HEAD_BYTES = 2**16
 _ANOTHER_NAME = "Choose another name, such as models.lock"
@@ -29,7 +27,12 @@ class Drift:
     path: str
     kind: str  # "added", "removed" or "changed".
     locked: str | None
-    found: str | None  # None if the model is gone, or too damaged to have an ID.
+    found: str | None  # None if the model is gone, or too damaged to have a fingerprint.
+
+    @property
+    def has_short_entry(self) -> bool:
+        """Whether the lock file has only the ID of a model with a longer fingerprint."""
+        return self.found is not None and self.locked == id_in(self.found)
 
 
 def read_lock(path: str) -> Lock:
@@ -45,8 +48,8 @@ def read_lock(path: str) -> Lock:
         ) from error
 
 
-def version_to_replace(path: str) -> str | None:
-    """Of the lock file at `path`, if any. Refuses to overwrite another file or add to a model."""
+def lock_to_replace(path: str) -> Lock:
+    """The entries at `path`, if any. Refuses to overwrite another file, or to add to a model."""
     folder, name = file_at(path)
     entry = folder.entry(name)
     if entry is not None and entry.kind in ("folder", "special"):
@@ -54,13 +57,15 @@ def version_to_replace(path: str) -> str | None:
     if entry is None or not entry.size:
         if _belongs_to_a_model(*file_at(path, through_link=True)):
             raise cannot("write", path, "it would become part of a model", _ANOTHER_NAME)
-        return None
+        return {}
     head = Snapshot(folder, {name: entry}).read(name, 0, min(entry.size, _HEAD_BYTES))
-    version = stated_version(head)
-    if version is None:
+    if not is_lock(head):
         remedy = f"{_ANOTHER_NAME}, or remove that file first"
         raise cannot("write", path, "it exists and is not a lock file", remedy)
-    return version
+    try:
+        return read_lock(path)
+    except FingerprintError:  # As after a merge. To write it again is the remedy.
+        return {}
 
 
 def _belongs_to_a_model(folder: Tree, name: str) -> bool:
@@ -74,54 +79,30 @@ def _belongs_to_a_model(folder: Tree, name: str) -> bool:
     return False
 
 
-def covered(results: list[ScanResult], version: int) -> list[ScanResult]:
-    """Those of the kinds that a lock file of this version is about, and those of no known kind."""
-    return [result for result in results if _first_version(result) <= version]
-
-
-def _first_version(result: ScanResult) -> int:
-    found = result.fingerprint
-    return max(kind_named(found.kind).lock_version, result._lock_version) if found else 0
-
-
-def write_lock(path: str, results: list[ScanResult], exact: bool) -> None:
-    models = {_key(r): _entry(r.fingerprint, exact) for r in results if r.fingerprint}
-    # An older release must still read the file, unless it has a kind that such a release lacks.
-    version = max([1 + exact, *map(_first_version, results)])
-    if exact:
-        version = max(
-            [version, *(first_exact_version(r.fingerprint) for r in results if r.fingerprint)]
-        )
-    version_to_replace(path)
+def write_lock(path: str, results: list[ScanResult]) -> None:
+    lock = {_key(result): str(result.fingerprint) for result in results}
+    lock_to_replace(path)  # The scan may have taken long, so look again.
     folder, name = file_at(path, through_link=True)
-    folder.write(name, [encode_lock(Lock(models, version))])
+    folder.write(name, [encode_lock(lock)])
 
 
 def drift(lock: Lock, results: list[ScanResult]) -> list[Drift]:
     """Leaves out what the storage did not let us read, of which nothing is known."""
     found = {_key(result): result for result in results}
     unread = {path for path, result in found.items() if result.storage_failed}
-    spellings = {_plainly(path): path for path in found if path not in lock.models}
+    spellings = {_plainly(path): path for path in found if path not in lock}
     drifts, added = [], set(found)
-    for spelled, pin in lock.models.items():
+    for spelled, pin in lock.items():
         plain = _plainly(spelled)
         path = spelled if spelled in found else spellings.get(plain, plain)
         added.discard(path)
         if path not in found:
             drifts.append(Drift(path, "removed", pin, None))
-        elif not _matches(found[path], pin, lock):
-            drifts.append(
-                Drift(path, "changed", pin, _shown(found[path], lock.exact or "+" in pin))
-            )
-    drifts += [Drift(path, "added", None, _shown(found[path], lock.exact)) for path in added]
+        elif pin not in (found[path].fingerprint, *found[path]._aliases):
+            drifts.append(Drift(path, "changed", pin, _pin(found[path])))
+    drifts += [Drift(path, "added", None, _pin(found[path])) for path in added]
     known = (drift for drift in drifts if not _is_unknown(drift, unread))
     return sorted(known, key=lambda drift: drift.path)
-
-
-def _matches(result: ScanResult, pin: str, lock: Lock) -> bool:
-    exact = bool(result.fingerprint and lock.version >= first_exact_version(result.fingerprint))
-    expected = Expected(frozenset([pin]), exact)
-    return expected.match(filter(None, (result.fingerprint, *result._aliases))) is not None
 
 
 def _is_unknown(drift: Drift, unread: Collection[str]) -> bool:
@@ -131,12 +112,8 @@ def _is_unknown(drift: Drift, unread: Collection[str]) -> bool:
     return path in unread
 
 
-def _entry(fingerprint: Fingerprint, exact: bool) -> str:
-    return str(fingerprint.pin if exact else fingerprint.id)
-
-
-def _shown(result: ScanResult, exact: bool) -> str | None:
-    return _entry(result.fingerprint, exact) if result.fingerprint else None
+def _pin(result: ScanResult) -> str | None:
+    return result.fingerprint.pin if result.fingerprint else None
 
 
 def _key(result: ScanResult) -> str:

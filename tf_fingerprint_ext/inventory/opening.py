@@ -7,12 +7,13 @@ from functools import partial
 from typing import Literal, TypeVar
 
 from tf_fingerprint_ext.errors import FingerprintError, NoModelError, ProblemError, problems_raised
+from tf_fingerprint_ext.fingerprint import GRAPH_DEF, TFLITE
 from tf_fingerprint_ext.formats import foreign
-from tf_fingerprint_ext.formats.lockfile import OLDER_KINDS
 from tf_fingerprint_ext.formats.window import window_in
 from tf_fingerprint_ext.inventory import file_names
 from tf_fingerprint_ext.inventory.results import Finding, Note, Skipped, failure
-from tf_fingerprint_ext.inventory.walking import Lead, too_new, walk
+from tf_fingerprint_ext.inventory.selection import Selection
+from tf_fingerprint_ext.inventory.walking import Lead, walk
 from tf_fingerprint_ext.kinds import locating, table
 from tf_fingerprint_ext.models.model import Place
 from tf_fingerprint_ext.storage import archives, paths
@@ -39,7 +40,7 @@ def root_at(path: PathLike) -> Tree:
     return folder.at(name) if entry and entry.kind == "file" else tree
 
 
-def leads_from(root: Tree, covers: int) -> Iterator[Lead | Finding]:
+def leads_from(root: Tree, selection: Selection) -> Iterator[Lead | Finding]:
     """An archive counts as a folder. A root that is one file is read whatever its kind.
 
     Raises:
@@ -57,7 +58,7 @@ def leads_from(root: Tree, covers: int) -> Iterator[Lead | Finding]:
             tree = place.tree
     except ProblemError as error:
         return iter([failure(".", error)])
-    return walk(tree, covers, open_archives=not isinstance(tree, ArchiveTree))
+    return walk(tree, selection, open_archives=not isinstance(tree, ArchiveTree))
 
 
 def follow_all(leads: Iterable[Lead | Finding], read: Reader[T]) -> Iterator[T | Finding]:
@@ -83,21 +84,11 @@ def follow(lead: Lead | Finding, read: Reader[T]) -> list[T | Finding]:
             if lead.opened_as == "archive":
                 return _search_archive(lead, read)
             place = _place(lead)
-            return [_uncovered(lead, place) or read(lead, place)] if place else []
+            return [read(lead, place)] if place else []
     except Exception as error:
         if lead.name and isinstance(error, NoModelError):
             return [Skipped(lead.path, error.reason, _is_foreign_model(lead))]
         return [failure(lead.path, error)]
-
-
-def _uncovered(lead: Lead, place: Place) -> Skipped | None:
-    kind = table.kind_of(place)
-    if kind.lock_version > lead.covers:
-        return too_new(lead.path, kind.title)
-    if lead.covers <= OLDER_KINDS and kind.lock_version_of(place) > lead.covers:
-        # To such a list it is other data in a known format, which `--strict` lets pass.
-        return replace(too_new(lead.path, f"{kind.title} of a newer sort"), may_be_model=False)
-    return None
 
 
 def _place(lead: Lead) -> Place | None:
@@ -114,7 +105,7 @@ def _place(lead: Lead) -> Place | None:
     place = next(filter(None, found), None)
     if place is None and lead.name.endswith(".ckpt") and head.startswith(_PYTORCH):
         raise NoModelError(lead.path, "perhaps a PyTorch file, which gets no ID")
-    return place
+    return place if place and table.kind_of(place).is_whole(place) else None
 
 
 def _is_foreign_model(lead: Lead) -> bool:
@@ -125,9 +116,8 @@ def _is_foreign_model(lead: Lead) -> bool:
     return True
 
 
-def _is_newer(lead: Lead | Finding) -> bool:
-    kind = lead.kind if isinstance(lead, Lead) else ""
-    return bool(kind) and table.kind_named(kind).lock_version > OLDER_KINDS
+def _is_conversion(lead: Lead | Finding) -> bool:
+    return isinstance(lead, Lead) and lead.kind in (TFLITE, GRAPH_DEF)
 
 
 def _search_archive(archive: Lead, read: Reader[T]) -> list[T | Finding]:
@@ -138,14 +128,14 @@ def _search_archive(archive: Lead, read: Reader[T]) -> list[T | Finding]:
     holds = _peek_into(archive, entry)
     if holds == "ours":
         unpacked = archives.unpack(archive.tree, archive.name, entry)
-        leads += walk(unpacked, archive.covers, open_archives=False)
+        leads += walk(unpacked, replace(archive.selection, exclude=()), open_archives=False)
     models = [lead for lead in leads if not isinstance(lead, (Note, Skipped))]
     if not models:
         is_foreign = holds == "foreign" or any(getattr(x, "may_be_model", False) for x in leads)
         return [Skipped(archive.path, "an archive without a model that gets an ID", is_foreign)]
 
-    # An archive that holds an older kind stands for that, whatever newer kinds lie beside it.
-    models = [lead for lead in models if not _is_newer(lead)] or models
+    # An archive with one model goes by that model's path, whatever conversions lie beside it.
+    models = [lead for lead in models if not _is_conversion(lead)] or models
 
     def outside(lead: Lead | Finding) -> Lead | Finding:
         if isinstance(lead, Note):
@@ -153,7 +143,12 @@ def _search_archive(archive: Lead, read: Reader[T]) -> list[T | Finding]:
         stands_for = lead.path == "." or (len(models) == 1 and lead is models[0])
         return replace(lead, path=archive.path if stands_for else f"{archive.path}/{lead.path}")
 
-    return list(follow_all(map(outside, leads), read))
+    wanted = [
+        lead
+        for lead in map(outside, leads)
+        if isinstance(lead, Note) or not archive.selection.excludes(lead.path)
+    ]
+    return list(follow_all(wanted, read))
 
 
 def _peek_into(archive: Lead, entry: Entry) -> Literal["ours", "foreign", "nothing"]:
@@ -164,7 +159,9 @@ def _peek_into(archive: Lead, entry: Entry) -> Literal["ours", "foreign", "nothi
     with read_members(Snapshot(archive.tree, {archive.name: entry}), archive.name, most) as members:
         for member in members:
             name = member.name.rpartition("/")[2]
-            ways = [guess.opened_as for guess in file_names.guesses([name]).values()]
+            ways = [
+                guess.opened_as for guess in file_names.guesses([name], archive.selection).values()
+            ]
             head = next(iter(member.blocks), b"") if ways == ["unknown"] else b""
             if ways == ["model"] or any(kind.may_own(name, head) for kind in table.all_kinds()):
                 return "ours"

@@ -12,9 +12,9 @@ from tf_fingerprint_ext.errors import (
     Problem,
 )
 from tf_fingerprint_ext.fingerprint import Fingerprint
-from tf_fingerprint_ext.formats.lockfile import EVERY_KIND
 from tf_fingerprint_ext.inventory import opening
 from tf_fingerprint_ext.inventory.results import Finding, Note, ScanResult, Skipped
+from tf_fingerprint_ext.inventory.selection import BY_NAME
 from tf_fingerprint_ext.inventory.walking import Lead
 from tf_fingerprint_ext.kinds.locating import locate
 from tf_fingerprint_ext.kinds.reading import read_model
@@ -85,6 +85,7 @@ class Origin:
             "ok": self.ok,
             "path": self.path,
             "id": self.fingerprint.id,
+            "pin": self.fingerprint.pin,
             "weights": self.weights,
             "best": self.best,
             "converted": self.converted,
@@ -215,7 +216,7 @@ def _paths(given: Iterable[PathLike | Iterable[PathLike]]) -> Iterator[str]:
 def _leads(root: str) -> Iterator[Lead | Finding]:
     tree = opening.root_at(root)
     try:
-        leads = opening.leads_from(tree, EVERY_KIND)
+        leads = opening.leads_from(tree, BY_NAME)
     except NoModelError as error:
         if tree.entry("") is None:
             raise

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tf_fingerprint_ext.fingerprint import Fingerprint
+from tf_fingerprint_ext.fingerprint import Fingerprint, id_in
 from tf_fingerprint_ext.inventory.results import ScanResult, is_sound
 from tf_fingerprint_ext.scheme.other_ids import NO_PROGRAMS
 
@@ -17,7 +17,7 @@ class Duplicates:
     id: str
     paths: list[str]
     wasted_bytes: int  # What keeping only the largest copy would free. Links waste nothing.
-    pins: list[str]  # With several, the copies differ in something that a loader reads.
+    pins: list[str]  # The one fingerprint that they all have.
 
 
 @dataclass(frozen=True)
@@ -54,19 +54,18 @@ def _grouped(
 
 def duplicates(results: list[ScanResult]) -> list[Duplicates]:
     found = []
-    for model_id, group in _grouped(results, lambda fingerprint: fingerprint.id).items():
+    for pin, group in _grouped(results, lambda fingerprint: fingerprint.pin).items():
         if len(group) > 1:
             files: dict[Hashable, int] = {}
             for result in group:
                 files.update(result._files)
             wasted = sum(files.values()) - max(result.size for result in group)
-            pins = sorted({str(r.fingerprint.pin) for r in group if r.fingerprint})
-            found.append(Duplicates(model_id, [result.path for result in group], wasted, pins))
+            found.append(Duplicates(id_in(pin), [result.path for result in group], wasted, [pin]))
     return sorted(found, key=lambda group: -group.wasted_bytes)
 
 
 def shared_programs(results: list[ScanResult]) -> list[SharedProgram]:
-    """Groups with one program and more than one ID."""
+    """Groups with one program and more than one fingerprint."""
     return [
         SharedProgram(program, [result.path for result in group])
         for program, group in _grouped(results, lambda found: found.program).items()

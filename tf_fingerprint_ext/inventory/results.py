@@ -35,7 +35,6 @@ class ScanResult:
 
     # Each file's name and SHA-256, if a bill of materials is to be made.
     _sha256: tuple[tuple[str, str], ...] = field(default=(), repr=False, compare=False)
-    _lock_version: int = field(default=0, repr=False, compare=False)  # As in `Kind`.
 
     @property
     def ok(self) -> bool:

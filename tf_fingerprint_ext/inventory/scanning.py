@@ -1,77 +1,113 @@
 """Finds the models under a folder and reads them in parallel."""
 
 import hashlib
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from types import EllipsisType
 
-from tf_fingerprint_ext.errors import FingerprintMismatchError, ProblemError
-from tf_fingerprint_ext.formats.lockfile import EVERY_KIND
+from tf_fingerprint_ext.errors import Problem, ProblemError, UsageError
 from tf_fingerprint_ext.inventory import opening
-from tf_fingerprint_ext.inventory.results import Finding
+from tf_fingerprint_ext.inventory.results import Finding, Skipped
 from tf_fingerprint_ext.inventory.results import ScanResult as ScanResult  # Pickles name it here.
+from tf_fingerprint_ext.inventory.selection import BY_NAME, Selection
 from tf_fingerprint_ext.inventory.walking import Lead
-from tf_fingerprint_ext.kinds.reading import read_model, take_snapshot
+from tf_fingerprint_ext.kinds.reading import take_snapshot
 from tf_fingerprint_ext.kinds.table import kind_of
 from tf_fingerprint_ext.models.model import Model, Place
-from tf_fingerprint_ext.models.records import Findings, Record
+from tf_fingerprint_ext.models.records import Record
 from tf_fingerprint_ext.storage.archives import ArchiveTree
 from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.storage.tree import Listing
 from tf_fingerprint_ext.support import collector
+from tf_fingerprint_ext.support.arguments import one_or_several
 from tf_fingerprint_ext.verification.approved_lists import Approved, read_approved
 from tf_fingerprint_ext.verification.checking import examine
-from tf_fingerprint_ext.verification.pins import Expected
-from tf_fingerprint_ext.verification.policy import Policy, judge
+from tf_fingerprint_ext.verification.policy import Level, Policy, level_of_a_check
 
 
 @dataclass(frozen=True)
 class Options:
-    verify: bool = False
+    policy: Policy
+    selection: Selection = BY_NAME
     use_records: bool = False
-    covers: int = 1  # The version of the lock file whose kinds are read.
-    approved: Expected | None = None
-    allow_unrecorded: bool = False
     sha256: bool = False
+
+    @property
+    def verify(self) -> bool:
+        return self.policy.level is not Level.SOUND
+
+    @property
+    def is_gate(self) -> bool:
+        """Whether what may be a model, and was not read, fails the scan."""
+        return self.verify or self.policy.needs_content
 
 
 def parse_options(
-    verify: bool, use_records: bool, all_kinds: bool, approved: Approved | EllipsisType
+    verify: bool,
+    allow_unrecorded: bool,
+    use_records: bool,
+    all_kinds: bool,
+    exclude: str | Iterable[str],
+    approved: Approved | EllipsisType,
 ) -> Options:
-    if approved is ...:
-        return Options(verify, use_records, EVERY_KIND if all_kinds else 1)
-    expected = read_approved(approved)
-    return Options(verify, False, expected.covers, expected)
+    """Takes the arguments of `scan`."""
+    if allow_unrecorded and not verify:
+        raise UsageError("`allow_unrecorded` applies only where records are checked. Add `verify`.")
+    level = level_of_a_check(False, allow_unrecorded) if verify else Level.SOUND
+    expected = () if approved is ... else (read_approved(approved),)
+    selection = Selection(every_file=all_kinds, exclude=tuple(one_or_several(exclude)))
+    return Options(Policy(level, expected), selection, use_records and not verify and not expected)
 
 
 def scan(
     root: PathLike,
     *,
     verify: bool = False,
+    allow_unrecorded: bool = False,
     use_records: bool = False,
     all_kinds: bool = False,
+    exclude: str | Iterable[str] = (),
     approved: Approved | EllipsisType = ...,
 ) -> Iterator[ScanResult]:
-    """Yields a result for each model under `root`, in order of path, as it becomes ready.
+    """Finds the models of every kind under a folder, and checks each for damage.
 
-    IDs come from the content, unless `use_records` lets a model's `fingerprint.pb` speak for it.
-    With `verify`, each model is checked as `tfe.verify` does. `all_kinds` adds Keras files, HDF5
-    files, checkpoints and archives to SavedModels. With `approved`, a model of any kind that is
-    not on that list fails. A bad model is a result with problems, and the scan goes on.
+    Args:
+        root: A folder, an archive or a URL.
+        verify: Checks each model as `tfe.verify` does, so that one without a record fails.
+        allow_unrecorded: With `verify`, passes a sound model that has no record.
+        use_records: Takes a SavedModel's fingerprint from its record, and does not check it.
+        all_kinds: Opens every file, whatever its name.
+        exclude: Globs of the paths or names to leave out.
+        approved: An approved list, which each model must be on.
+
+    Yields:
+        A result for each model, in order of path, as it becomes ready. A bad model is a result with
+        problems, and the scan goes on. With `verify` or `approved`, so is a file that may be a
+        model and was not read.
 
     Raises:
         FingerprintError: `root` is no folder, archive or model, or the list cannot be used.
     """
-    findings = survey(root, parse_options(verify, use_records, all_kinds, approved))
-    return (finding for finding in findings if isinstance(finding, ScanResult))
+    options = parse_options(verify, allow_unrecorded, use_records, all_kinds, exclude, approved)
+    return results_among(survey(root, options), options)
 
 
 def survey(root: PathLike, options: Options) -> Iterator[Finding]:
     """As `scan`, with what was skipped and the notes among the results."""
-    leads = opening.leads_from(opening.root_at(root), options.covers)
+    leads = opening.leads_from(opening.root_at(root), options.selection)
     return opening.follow_all(leads, partial(read_lead, options))
+
+
+def results_among(findings: Iterable[Finding], options: Options) -> Iterator[ScanResult]:
+    for finding in findings:
+        if isinstance(finding, ScanResult):
+            yield finding
+        elif isinstance(finding, Skipped) and finding.may_be_model and options.is_gate:
+            cause = f"was not read. It is {finding.reason}"
+            problem = Problem(".", "unreadable", cause, "Remove it, or give it to `exclude`.")
+            yield ScanResult(finding.path, problems=(problem,))
 
 
 def read_lead(options: Options, lead: Lead, place: Place) -> ScanResult:
@@ -88,25 +124,19 @@ def read_lead(options: Options, lead: Lead, place: Place) -> ScanResult:
 def _read(options: Options, path: str, place: Place, snapshot: Snapshot) -> ScanResult:
     files = _sizes(path, place, snapshot.listing)
     sized = ScanResult(path, size=sum(files.values()), _files=files)
-    record = None if options.verify else _record(place, snapshot)
-    if options.use_records and record and _sizes_match(record, snapshot.listing):
+    record = _record(place, snapshot) if options.use_records else None
+    if record and _sizes_match(record, snapshot.listing):
         return replace(sized, fingerprint=record.fingerprint, source="record")
-    policy = replace(Policy.expecting(options.approved), allow_unrecorded=options.allow_unrecorded)
-    if options.verify:
-        examined = examine(place, policy, snapshot)
-        findings, verdict = examined.findings, examined.verdict
-        found = verdict.fingerprint
-    else:
-        findings = _content(place, snapshot, record)
-        found, verdict = findings.fingerprint, judge(findings, policy)
-    record = (record or _record(place, snapshot)) if verdict.problems else None
+    # Only `verify` minds a change to a file that no loader reads, such as a README.
+    examined = examine(place, options.policy, snapshot, for_load=not options.verify)
+    findings, verdict = examined.findings, examined.verdict
+    record = _record(place, snapshot) if verdict.problems else None
     return replace(
         sized,
-        fingerprint=found,
+        fingerprint=verdict.fingerprint,
         problems=verdict.problems,
-        partial=verdict.partial,
+        partial=options.verify and verdict.partial,
         _recorded=record.fingerprint if record else None,
-        _lock_version=kind_of(place).lock_version_of(place) if found else 0,
         _aliases=tuple(findings.fingerprints()[1:]),
         _sha256=tuple(_sha256(findings.model)) if options.sha256 and findings.model else (),
     )
@@ -119,19 +149,6 @@ def _sha256(model: Model) -> Iterator[tuple[str, str]]:
         for block in model.snapshot.blocks(name):
             digest.update(block)
         yield name, digest.hexdigest()
-
-
-def _content(place: Place, snapshot: Snapshot, record: Record | None) -> Findings:
-    """What the files show by themselves. A record of the same model only adds the parents."""
-    try:
-        model = read_model(place, snapshot)
-        findings = replace(Findings.of(model), fingerprint=model.full_fingerprint())
-    except FingerprintMismatchError as error:
-        return Findings(problems=error.problems)
-    if findings.fingerprint and record and record.fingerprint in findings.fingerprints():
-        parents = record.fingerprint.parents
-        return replace(findings, fingerprint=replace(findings.fingerprint, parents=parents))
-    return findings
 
 
 def _record(place: Place, snapshot: Snapshot) -> Record | None:

@@ -8,11 +8,11 @@ from typing import NamedTuple
 from tf_fingerprint_ext.errors import FingerprintError, Problem, ProblemError
 from tf_fingerprint_ext.fingerprint import SAVED_MODEL
 from tf_fingerprint_ext.formats import layout
-from tf_fingerprint_ext.formats.lockfile import EVERY_KIND, OLDER_KINDS
 from tf_fingerprint_ext.inventory import file_names, versions
 from tf_fingerprint_ext.inventory.file_names import Guess, OpenedAs
 from tf_fingerprint_ext.inventory.listing import UNMEASURED, Lister
 from tf_fingerprint_ext.inventory.results import Finding, ScanResult, Skipped, failure
+from tf_fingerprint_ext.inventory.selection import BY_NAME, Selection
 from tf_fingerprint_ext.kinds import table
 from tf_fingerprint_ext.kinds.kind import Sighting
 from tf_fingerprint_ext.storage.tree import TEMPORARY_MARK, Entry, Listing, Tree, join, not_a_file
@@ -31,7 +31,7 @@ class Lead:
     name: str = ""  # Of a file or a checkpoint in the tree; "" if the tree is the model.
     kind: str = ""  # As in `Guess`.
     candidates: tuple[str, ...] | None = None
-    covers: int = EVERY_KIND  # As in `Expected`.
+    selection: Selection = BY_NAME  # For what an archive holds.
     listed: Listing | None = None  # A SavedModel's files, where a bulk listing gave them.
 
 
@@ -53,17 +53,10 @@ class _Visit(NamedTuple):
     entered: _Folder | None = None
 
 
-def too_new(path: str, what: str) -> Skipped:
-    return Skipped(path, f"{what}, which this lock file or list is too old to cover")
-
-
-def walk(root: Tree, covers: int, open_archives: bool) -> "Iterator[Lead | Finding]":
-    """A link is followed unless it leads back to a folder above it.
-
-    `covers` is the version of the lock file whose kinds are to be read. The others are skipped.
-    """
+def walk(root: Tree, selection: Selection, open_archives: bool) -> "Iterator[Lead | Finding]":
+    """A link is followed unless it leads back to a folder above it."""
     try:
-        walker = _Walker(root, covers, open_archives)
+        walker = _Walker(root, selection, open_archives)
         found, top = walker.enter_root()
     except FingerprintError as error:
         found, top = [failure(".", error)], None
@@ -80,8 +73,8 @@ def walk(root: Tree, covers: int, open_archives: bool) -> "Iterator[Lead | Findi
 
 
 class _Walker:
-    def __init__(self, root: Tree, covers: int, open_archives: bool) -> None:
-        self._root, self._covers, self._open_archives = root, covers, open_archives
+    def __init__(self, root: Tree, selection: Selection, open_archives: bool) -> None:
+        self._root, self._selection, self._open_archives = root, selection, open_archives
         self._lister = Lister(root)
         self._visited: set[Hashable] = set()
 
@@ -92,6 +85,8 @@ class _Walker:
 
     def visit(self, parent: _Folder, name: str, guess: Guess | None) -> _Visit:
         path = join(parent.path, name)
+        if self._selection.excludes(path):
+            return _Visit([])
         try:
             if guess:
                 return _Visit(self._other_kind(path, guess, parent.path, parent.children.get(name)))
@@ -121,7 +116,6 @@ class _Walker:
         sighted = [(kind.name, s) for kind in table.all_kinds() for s in kind.sight(tree, children)]
         kind, itself = next(((kind, s) for kind, s in sighted if not s.name), ("", None))
         own.update(itself.own if itself else ())
-        own.update(itself.parts if itself and self._covers != OLDER_KINDS else ())
         if kind == SAVED_MODEL:  # Serving knows only these.
             found.append(
                 Lead(path or ".", "place", tree, "", kind, listed=self._lister.saved_model(path))
@@ -141,24 +135,21 @@ class _Walker:
         identities = set() if entry.identity is None else {entry.identity}
         self._visited |= identities
         pending = _to_visit(
-            {child: e for child, e in children.items() if child not in own}, sighted
+            {child: e for child, e in children.items() if child not in own},
+            sighted,
+            self._selection,
         )
         return _Visit(found, _Folder(path, children, parent.above | identities, links, pending))
 
     def _other_kind(
         self, path: str, guess: Guess, folder: str, entry: Entry | None
     ) -> "list[Lead | Finding]":
-        reads_all = self._covers > 1
         if guess.opened_as is None:
             return [Skipped(path, f"{guess.what}, which gets no ID")]
-        if guess.opened_as == "unknown" and reads_all and entry is UNMEASURED:
+        if guess.opened_as == "unknown" and entry is UNMEASURED:
             entry = self._root.entry(path)
-        if guess.opened_as == "unknown" and not (reads_all and entry and entry.size):
+        if guess.opened_as == "unknown" and not (entry and entry.size):
             return []
-        if not reads_all:
-            return [Skipped(path, f"{guess.what}, which --all includes")]
-        if guess.kind and table.kind_named(guess.kind).lock_version > self._covers:
-            return [too_new(path, guess.what)]
         if guess.opened_as == "archive" and not self._open_archives:
             return [Skipped(path, "an archive within an archive")]
         if entry and entry.kind in ("broken", "special"):
@@ -167,7 +158,13 @@ class _Walker:
         tree = self._root.at(folder)
         return [
             Lead(
-                path, guess.opened_as, tree, guess.name, guess.kind, guess.candidates, self._covers
+                path,
+                guess.opened_as,
+                tree,
+                guess.name,
+                guess.kind,
+                guess.candidates,
+                self._selection,
             )
         ]
 
@@ -198,14 +195,16 @@ class _Walker:
 
 
 def _to_visit(
-    children: Listing, sighted: list[tuple[str, Sighting]]
+    children: Listing, sighted: list[tuple[str, Sighting]], selection: Selection
 ) -> list[tuple[str, Guess | None]]:
     """The folders, dead links and files that may be models, the last name first."""
     folders = {name for name, entry in children.items() if entry.kind == "folder"}
     broken = (name for name, entry in children.items() if entry.kind == "broken")
     owned = {name for _, sighting in sighted if sighting.name for name in sighting.own}
-    found: dict[str, Guess | None] = {**file_names.guesses(children.keys() - folders - owned)}
-    for kind, (name, what, own, candidates, _) in (pair for pair in sighted if pair[1].name):
+    found: dict[str, Guess | None] = {
+        **file_names.guesses(children.keys() - folders - owned, selection)
+    }
+    for kind, (name, what, own, candidates) in (pair for pair in sighted if pair[1].name):
         is_taken = table.kind_named(kind).is_prefix and name in children  # It then goes by a file.
         found[min(own) if is_taken else name] = Guess(name, what, "place", kind, candidates)
     for name in (name for name in children if name.endswith(".dvc") and name not in folders):

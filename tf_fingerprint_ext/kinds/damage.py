@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from tf_fingerprint_ext.errors import LimitError, MalformedError, Problem, ProblemError
 from tf_fingerprint_ext.formats import foreign
@@ -12,7 +12,7 @@ from tf_fingerprint_ext.scheme.digests import FileDigest
 from tf_fingerprint_ext.scheme.hashing import digest_data
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.storage.tree import not_a_file
-from tf_fingerprint_ext.text import count
+from tf_fingerprint_ext.text import count, some
 
 BLESS = "If the change is intended, run `tf-fingerprint write --force`."
 RESTORE_OR_BLESS = f"Copy the model again from its source. {BLESS}"
@@ -59,6 +59,13 @@ def read_whole(
 
 def empty(name: str) -> Problem:
     return Problem(name, "empty", "is empty")
+
+
+def not_in_record(names: Sequence[str]) -> Problem:
+    """For files that a loader reads, and that the model's record says nothing about."""
+    cause = f"has files that a loader reads and its record does not cover: {some(names, 20)}"
+    remedy = "If you trust them, run `tf-fingerprint write` to record them too."
+    return Problem(".", "no-fingerprint", cause, remedy)
 
 
 def too_short(name: str, size: int, expected: int) -> Problem:

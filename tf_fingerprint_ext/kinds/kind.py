@@ -1,6 +1,7 @@
 """What a kind of model must say about itself. Everything above the kinds goes by this alone."""
 
 import abc
+import enum
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from types import MappingProxyType
@@ -13,7 +14,15 @@ from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.storage.tree import Entry, Listing, Tree
 from tf_fingerprint_ext.text import printable
 
-_PIN_IT = "Check it with `--expect` against the pin that `tf-fingerprint show` gives."
+_PIN_IT = "Check it against an approved list, or against its fingerprint with `--expect`."
+
+
+class Precedence(enum.IntEnum):
+    """An archive with several models stands for those that come first here."""
+
+    MODEL = 0
+    CHECKPOINT = 1  # Training leaves checkpoints beside the model that it exports.
+    DERIVED = 2  # A conversion of a model, or an adapter for it.
 
 
 class Sighting(NamedTuple):
@@ -23,7 +32,6 @@ class Sighting(NamedTuple):
     what: str  # For the user.
     own: Collection[str]  # The names in the folder that are no models by themselves.
     candidates: tuple[str, ...] | None = None  # As in `Place`.
-    parts: Collection[str] = ()  # As `own`, but a lock file of version 2 lists them apart.
 
 
 class Kind(abc.ABC):
@@ -36,13 +44,10 @@ class Kind(abc.ABC):
     title: str  # With its article.
     given_as = ""  # What to give as the path, if the title does not say.
     suffixes: Mapping[str, str] = MappingProxyType({})  # What a scan calls the files that it opens.
-    lock_version = 2  # The first version of the lock file that covers it.
-    precedence = 0  # An archive stands for its models of the lowest precedence.
     is_prefix = False  # Whether its name only begins the names of its files.
     by_tensorflow = False  # Whether TensorFlow's file systems open it, and not the system's.
     holds_record = False
     can_normalize = False
-    checked_alone = "It holds no record, so only its structure was checked."
 
     @abc.abstractmethod
     def find(self, tree: Tree, entry: Entry | None, children: Listing) -> Place | None:
@@ -60,9 +65,8 @@ class Kind(abc.ABC):
         """False for what `find` gave, but what is only other data in the same format."""
         return True
 
-    def lock_version_of(self, place: Place) -> int:
-        """As `lock_version`, which some models of a kind can be newer than."""
-        return self.lock_version
+    def precedence(self, place: Place) -> Precedence:
+        return Precedence.MODEL
 
     def list_files(self, place: Place) -> Listing:
         entry = place.tree.entry(place.name)
@@ -94,7 +98,7 @@ class Kind(abc.ABC):
         """`is_fresh` says that TensorFlow has just hashed these files, so we need not."""
         pin = self.read(place, Snapshot(place.tree, self.list_files(place))).fingerprint.pin
         raise FingerprintError(
-            f"{printable(place.path)} {self.lack_of_record(place).cause}. Keep its pin "
+            f"{printable(place.path)} {self.lack_of_record(place).cause}. Keep its fingerprint "
             f"elsewhere, and check it with `--expect {pin}`."
         )
 
@@ -104,12 +108,8 @@ class Kind(abc.ABC):
         With `trust`, a record whose files all match may give the ID. With `for_load`, files that
         no loader reads are neither read nor held against the model.
         """
-        return replace(
-            Findings.of(self.read(place, snapshot)),
-            basis=Basis.NO_ROOM,
-            lack=self.lack_of_record(place),
-            unchecked=f"{self.checked_alone} {_PIN_IT}",
-        )
+        findings = Findings.of(self.read(place, snapshot))
+        return replace(findings, basis=Basis.NO_ROOM, lack=self.lack_of_record(place))
 
     def normalize(self, place: Place) -> Callable[[ParentsOf], Recorded]:
         """Rewrites a local model to reproducible bytes, and returns the step that records it."""

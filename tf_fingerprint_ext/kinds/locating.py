@@ -7,11 +7,10 @@ from dataclasses import replace
 from tf_fingerprint_ext.errors import FingerprintError, NoModelError, ProblemError, problems_raised
 from tf_fingerprint_ext.fingerprint import SAVED_MODEL
 from tf_fingerprint_ext.formats import layout
-from tf_fingerprint_ext.formats.lockfile import OLDER_KINDS
 from tf_fingerprint_ext.kinds.saved_model.saved_folder import refuse_chunked
 from tf_fingerprint_ext.kinds.table import all_kinds, kind_of
 from tf_fingerprint_ext.models.model import Place
-from tf_fingerprint_ext.storage import archives, paths
+from tf_fingerprint_ext.storage import archives, paths, replacing
 from tf_fingerprint_ext.storage.archives import ArchiveTree
 from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.storage.tree import Entry, Listing, Tree
@@ -59,6 +58,8 @@ def place_at(tree: Tree) -> Place:
     refuse_chunked(tree, children)
     if place := find(tree, entry, children):
         return place
+    if interrupted := replacing.interrupted_save(tree):
+        raise ProblemError(interrupted)
     from tf_fingerprint_ext.kinds import near_misses  # Late, as it imports every kind.
 
     if not _MODEL_FOLDERS.isdisjoint(children) and not near_misses.models_inside(tree, children):
@@ -75,10 +76,9 @@ def find(tree: Tree, entry: Entry | None, children: Listing) -> Place | None:
 
 def _only_model(archive: ArchiveTree) -> Place:
     found = _whole_models({_real_path(p.tree, p.name): p for p in _models_below(archive)}.values())
-    # An archive that holds an older kind stands for that, whatever newer ones lie beside it.
-    older = [place for place in found if kind_of(place).lock_version_of(place) <= OLDER_KINDS]
-    first = min((kind_of(place).precedence for place in older), default=0)
-    places = [place for place in older if kind_of(place).precedence == first] or found
+    ranks = [kind_of(place).precedence(place) for place in found]
+    first = min(ranks, default=None)
+    places = [place for place, rank in zip(found, ranks, strict=True) if rank == first]
     if len(places) > 1:
         names = [place.path.removeprefix(archive.path).lstrip("/\\") or "." for place in places]
         remedy = f"Give one of them, such as {places[-1].path}, or run `tf-fingerprint scan` on it."

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from tf_fingerprint_ext.errors import UsageError
+from tf_fingerprint_ext.errors import TRUST_IT, Problem, UsageError
 from tf_fingerprint_ext.graph.ops import EFFECT_KINDS
 from tf_fingerprint_ext.support.arguments import one_or_several
 from tf_fingerprint_ext.text import printable, quoted
@@ -24,6 +24,17 @@ class Effect:
 
     def to_dict(self) -> dict[str, str]:
         return {"kind": self.kind, "op": self.op, "where": self.where}
+
+
+def outside_read_problem(effect: Effect) -> Problem:
+    cause = (
+        f"reads a fixed path outside itself ({effect.op} in {effect.where}), so its fingerprint "
+        "does not describe what would run"
+    )
+    remedy = (
+        f"Store the file's content in the model, as a list or a `tf.saved_model.Asset`. {TRUST_IT}"
+    )
+    return Problem(".", "outside-read", cause, remedy)
 
 
 def denied_kinds(deny: str | Iterable[str]) -> frozenset[str]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar
 
 from tf_fingerprint_ext.fingerprint import Fingerprint
+from tf_fingerprint_ext.graph.ops import FILE_READ
 from tf_fingerprint_ext.models.effect import Effect
 from tf_fingerprint_ext.models.summary import Summary
 from tf_fingerprint_ext.scheme.digests import FileDigest, Role, TensorDigest
@@ -78,6 +79,7 @@ class Model(abc.ABC):
     tensors: Mapping[bytes, TensorDigest]
     assets: Mapping[str, FileDigest] = field(default_factory=dict)
     pinned: Mapping[str, FileDigest] = field(default_factory=dict)  # Only the pin covers these.
+    parts: "Sequence[Model]" = ()  # Those of the pinned files that hold weights, such as a head.
     big_endian: bool = False  # Of what `values` yields.
     forms: "Sequence[CanonicalForm]" = ()  # Its TensorFlow graphs.
 
@@ -121,6 +123,17 @@ class Model(abc.ABC):
 
     def effects(self) -> list[Effect]:
         """The ways in which the model reaches outside itself."""
+        return []
+
+    def outside_reads(self, by_keras: bool = True) -> list[Effect]:
+        """The reads of a file that the model names itself, and that is none of its own.
+
+        Without `by_keras`, the loader is one that ignores the Keras metadata in a SavedModel.
+        """
+        return [effect for effect in self.effects() if effect.kind == FILE_READ]
+
+    def stored_code(self) -> list[Effect]:
+        """The Python code that the model holds, or picks by name, and that running it would run."""
         return []
 
     def notes(self) -> list[str]:

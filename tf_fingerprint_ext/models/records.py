@@ -47,8 +47,9 @@ class Basis(enum.Enum):
     """What is stored with a model to check it against."""
 
     RECORD = "our record, even a damaged one"
-    NATIVE = "only TensorFlow's fingerprint"
-    NOTHING = "no fingerprint"
+    PART_OF_RECORD = "our record, which leaves out a file that a loader reads"
+    NATIVE = "only TensorFlow's fingerprint, which covers each file that a loader reads"
+    NOTHING = "no fingerprint, or only TensorFlow's, which leaves out such a file"
     NO_ROOM = "no room for a record"
 
 
@@ -62,7 +63,6 @@ class Findings:
     notes: tuple[str, ...] = ()
     basis: Basis = Basis.RECORD
     lack: Problem | None = None  # On any other basis, what is missing.
-    unchecked: str = ""  # A note on what the weaker check misses.
 
     @classmethod
     def of(cls, model: Model) -> "Findings":

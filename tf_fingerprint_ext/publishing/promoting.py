@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from types import EllipsisType
 from typing import Any
@@ -11,17 +12,19 @@ from tf_fingerprint_ext.errors import (
     AlreadyExistsError,
     FingerprintError,
     FingerprintMismatchError,
+    Problem,
     StorageError,
     UsageError,
     problems_raised,
 )
-from tf_fingerprint_ext.fingerprint import Fingerprint
+from tf_fingerprint_ext.fingerprint import TFLITE, Fingerprint
 from tf_fingerprint_ext.formats.layout import GRAPHS
+from tf_fingerprint_ext.formats.layout import TFLITE as TFLITE_FILE
 from tf_fingerprint_ext.kinds.locating import locate, place_at
-from tf_fingerprint_ext.models.model import Place
-from tf_fingerprint_ext.publishing import claiming, copying, targets
+from tf_fingerprint_ext.models.model import Model, Place
+from tf_fingerprint_ext.publishing import claiming, copying, fitness, targets
 from tf_fingerprint_ext.publishing.copying import Copy
-from tf_fingerprint_ext.publishing.stowaways import without_other_models
+from tf_fingerprint_ext.publishing.stowaways import covered_files, without_other_models
 from tf_fingerprint_ext.publishing.targets import Target
 from tf_fingerprint_ext.storage import staging
 from tf_fingerprint_ext.storage.paths import PathLike
@@ -31,7 +34,7 @@ from tf_fingerprint_ext.verification.approved_lists import Approved, parse_wante
 from tf_fingerprint_ext.verification.checking import check
 from tf_fingerprint_ext.verification.event_log import log_event, remarks_on
 from tf_fingerprint_ext.verification.pins import Expect, Expected
-from tf_fingerprint_ext.verification.policy import Policy
+from tf_fingerprint_ext.verification.policy import Level, Policy
 
 _VERSION = re.compile(r"\s*\+?[0-9]+\s*", re.ASCII)
 _LAST_VERSION = 2**63 - 1  # Serving reads a version as a signed number of 64 bits.
@@ -67,6 +70,15 @@ class Promotion:
 
 
 @dataclass(frozen=True)
+class _Rules:
+    """What a model must meet to be published."""
+
+    expected: Expected
+    for_serving: bool
+    trust: bool
+
+
+@dataclass(frozen=True)
 class _Passed:
     fingerprint: Fingerprint
     notes: tuple[str, ...]
@@ -74,7 +86,7 @@ class _Passed:
     @property
     def alone(self) -> Expected:
         """Admits this model and no other."""
-        return Expected(frozenset([str(self.fingerprint.pin)]), exact=True)
+        return Expected(frozenset([str(self.fingerprint)]))
 
     def at(self, target: Target, copied: bool, version: int | None = None) -> Promotion:
         return Promotion(target.tree.path, self.fingerprint, copied, version, self.notes)
@@ -87,27 +99,41 @@ def promote(
     expect: Expect = ...,
     approved: Approved | EllipsisType = ...,
     next: bool = False,
+    trust: bool = False,
 ) -> Promotion:
     """Copies the model at `source`, checks the copy, and only then lets it appear at `target`.
 
-    Give either `expect`, as for `verify`, or `approved`, an approved list. With `next`, `target` is
-    a base folder, and the model becomes its next numbered version. Nothing is ever overwritten. If
-    the target, or with `next` the latest version, is this model already, nothing is copied.
+    Nothing is ever overwritten. If the target, or with `next` the latest version, is this model
+    already, nothing is copied.
+
+    Args:
+        source: The model's folder, file, archive or URL.
+        target: A path or a URL.
+        expect: A fingerprint, or several of which any one may match.
+        approved: An approved list, in place of `expect`.
+        next: Takes `target` for a base folder of TensorFlow Serving, and makes the model its next
+            numbered version. A TFLite file becomes `model.tflite`.
+        trust: Publishes NaN weights, code that the fingerprint does not cover, and with `next` a
+            model that Serving cannot run.
+
+    Returns:
+        Where the model is now, and whether it was copied.
 
     Raises:
-        FingerprintMismatchError: the model is damaged, or not an expected one.
+        FingerprintMismatchError: the model is damaged, not an expected one, or needs `trust`.
         FingerprintError: the target holds something else, the storage failed, or an argument is
             wrong.
     """
-    expected = parse_wanted(expect, approved)
+    expected = parse_wanted(expect, approved, trust)
     if expected is None:
         raise UsageError("Say which models may be promoted: give either `expect` or `approved`.")
     place = locate(source)
+    rules = _Rules(expected, for_serving=next, trust=trust)
     with problems_raised(place.path):
         if next:
-            done = _to_next_version(place, targets.folder_outside(place, target), expected)
+            done = _to_next_version(place, targets.folder_outside(place, target), rules)
         else:
-            done = _to_target(place, targets.target_for(place, target), expected)
+            done = _to_target(place, targets.target_for(place, target), rules)
     if done.copied:
         log_event(
             "promoted", done.path, done.fingerprint.pin, remarks_on(done.fingerprint, [expected])
@@ -115,17 +141,17 @@ def promote(
     return done
 
 
-def _to_target(source: Place, target: Target, expected: Expected) -> Promotion:
+def _to_target(source: Place, target: Target, rules: _Rules) -> Promotion:
     if target.is_open():
         with targets.workspace(target) as workspace:
             name = source.name if target.is_archive else target.name
             copy = copying.copy_model(source, workspace, name, target.is_archive)
-            passed = _check_copy(source, copy, expected)
+            passed = _check_copy(source, copy, rules)
             copy = copy.packed(target.name) if target.is_archive else copy
             if done := _deliver(copy, target, passed):
                 return done
     else:
-        passed = _check(source, source, expected)
+        passed = _check(source, source, rules)
     if not _holds(target, passed.alone):
         if target.owns_folder and _version_names(target.folder):
             cause = f"{target.folder.path} exists already and holds numbered versions"
@@ -134,21 +160,24 @@ def _to_target(source: Place, target: Target, expected: Expected) -> Promotion:
     return passed.at(target, copied=False)
 
 
-def _to_next_version(source: Place, base: Tree, expected: Expected) -> Promotion:
+def _to_next_version(source: Place, base: Tree, rules: _Rules) -> Promotion:
     _require_base_folder(base)
-    seen, latest = _latest_version(base, source)
-    if latest and (present := _holds(latest, expected)):
-        passed = _check(source, source, expected)
+    name = (
+        TFLITE_FILE if source.kind == TFLITE else source.name
+    )  # The only name that Serving reads.
+    seen, latest = _latest_version(base, name)
+    if latest and (present := _holds(latest, rules.expected)):
+        passed = _check(source, source, rules)
         if present.pin == passed.fingerprint.pin and not claiming.is_claimed(latest.folder):
             return passed.at(latest, False, seen)
     # The workspace goes into the base folder, whatever number we end up with.
     with targets.workspace(Target(base, str(seen + 1), owns_folder=False)) as workspace:
-        copy = copying.copy_model(source, workspace, source.name, False)
-        passed = _check_copy(source, copy, expected)
+        copy = copying.copy_model(source, workspace, name, False)
+        passed = _check_copy(source, copy, rules)
         tried = 0
         while True:
             # Look again each time: a number below the latest would never be served.
-            number, latest = _latest_version(base, source)
+            number, latest = _latest_version(base, name)
             is_claimed = latest and claiming.is_claimed(latest.folder)
             if latest and is_claimed and (done := _deliver(copy, latest, passed, number)):
                 return done
@@ -158,7 +187,7 @@ def _to_next_version(source: Place, base: Tree, expected: Expected) -> Promotion
             if tried > _LAST_VERSION:
                 cause = f"{base.path} holds the highest version that a server can read"
                 raise AlreadyExistsError(printable(f"{cause}. Remove it, or use another folder."))
-            if done := _deliver(copy, Target(base.at(str(tried)), source.name), passed, tried):
+            if done := _deliver(copy, Target(base.at(str(tried)), name), passed, tried):
                 return done
 
 
@@ -180,9 +209,9 @@ def _deliver(
     return replace(passed, notes=(*passed.notes, *notes)).at(target, not was_whole, version)
 
 
-def _latest_version(base: Tree, source: Place) -> tuple[int, Target | None]:
+def _latest_version(base: Tree, name: str) -> tuple[int, Target | None]:
     latest = max(_version_names(base), key=int, default=None)
-    return (0, None) if latest is None else (int(latest), Target(base.at(latest), source.name))
+    return (0, None) if latest is None else (int(latest), Target(base.at(latest), name))
 
 
 def _version_names(base: Tree) -> list[str]:
@@ -198,33 +227,49 @@ def _require_base_folder(base: Tree) -> None:
         raise UsageError(printable(f"{cause}. Give the folder that holds the numbered versions."))
 
 
-def _check(source: Place, place: Place, expected: Expected) -> _Passed:
-    report = check(place, Policy((expected,)))
+def _check(source: Place, place: Place, rules: _Rules, beside: Sequence[Problem] = ()) -> _Passed:
+    """`beside` has the problems with the other files that would be published."""
+
+    from tf_fingerprint_ext.comparison.weights import nonfinite  # Late, as it imports numpy.
+
+    def unfit(model: Model) -> list[Problem]:
+        unservable = fitness.unservable(model) if rules.for_serving else []
+        return [*nonfinite.nan_weights(model), *unservable, *beside]
+
+    report = check(place, Policy(Level.SOUND, (rules.expected,)), None if rules.trust else unfit)
     if not report.ok or report.fingerprint is None:
         log_event("refused", source.path, report.to_dict()["pin"])
         raise FingerprintMismatchError(source.path, report.problems)
     return _Passed(report.fingerprint, report.notes)
 
 
-def _check_copy(source: Place, copy: Copy, expected: Expected) -> _Passed:
+def _check_copy(source: Place, copy: Copy, rules: _Rules) -> _Passed:
     # The source may have become a model of another kind since we found it.
     place = copy.place if copy.place.name else place_at(copy.place.tree)
-    copy, kept = without_other_models(replace(copy, place=place), expected.covers)
+    copy, other_models = without_other_models(replace(copy, place=place))
+    uncovered = sorted(copy.files().listing.keys() - covered_files(copy))
+    beside = [*fitness.unapproved_models(other_models), *fitness.uncovered_code(uncovered)]
     on_its_disk = staging.is_hidden_folder(copy.workspace)
     with staging.flushing(copy.folder) if on_its_disk else contextlib.nullcontext():
-        passed = _check(source, place, expected)
-    notes = {
-        "Published because the record lists it, although no pin vouches for it": kept,
-        "Not copied, as another model's files or no regular files": copy.left_out,
-    }
-    more = (printable(f"{text}: {some(names)}.") for text, names in notes.items() if names)
-    return replace(passed, notes=(*passed.notes, *more))
+        passed = _check(source, place, rules, beside)
+    notes = list(passed.notes)
+    if beside:
+        names = some([problem.file for problem in beside])
+        notes.append(
+            printable(f"Published on trust, as the fingerprint does not cover it: {names}.")
+        )
+    if copy.left_out:
+        names = some(copy.left_out)
+        notes.append(
+            printable(f"Not copied, as another model's files or no regular files: {names}.")
+        )
+    return replace(passed, notes=tuple(notes))
 
 
 def _holds(target: Target, expected: Expected) -> Fingerprint | None:
     """The fingerprint of the model at `target`, if it is sound and expected."""
     try:
-        report = check(place_at(target.tree), Policy((expected,)))
+        report = check(place_at(target.tree), Policy(Level.SOUND, (expected,)))
     except StorageError:
         raise
     except FingerprintError:  # There is no model.

@@ -13,6 +13,7 @@ from pathlib import Path
 from tf_fingerprint_ext.errors import ProblemError
 from tf_fingerprint_ext.inventory import opening
 from tf_fingerprint_ext.inventory.results import Note, Skipped
+from tf_fingerprint_ext.inventory.selection import EVERY_FILE
 from tf_fingerprint_ext.inventory.walking import Lead, walk
 from tf_fingerprint_ext.kinds.reading import take_snapshot
 from tf_fingerprint_ext.kinds.table import kind_of
@@ -25,13 +26,13 @@ from tf_fingerprint_ext.storage.tree import join
 _KERAS_WEIGHTS = re.compile(r"(^|/)model\.weights\.(h5|npz|json)$", re.IGNORECASE)
 
 
-def without_other_models(copy: Copy, covers: int) -> tuple[Copy, list[str]]:
+def without_other_models(copy: Copy) -> tuple[Copy, list[str]]:
     """Also returns the other models that must stay, since the model or its record lists them."""
     needed, recorded = _own_files(copy)
     staying = needed | {name for name in recorded if not _KERAS_WEIGHTS.search(name)}
     while True:  # Taking one away can uncover another, such as the shard of a damaged list.
         names = set(copy.files().listing)
-        found = dict(_other_models(copy, names, covers))
+        found = dict(_other_models(copy, names))
         doomed = set(filter(_KERAS_WEIGHTS.search, names)).union(*found.values()) - staying
         if not doomed:
             return copy, sorted(found)
@@ -46,6 +47,11 @@ def _inner(copy: Copy, place: Place) -> str:
     return "/".join(Path(place.tree.address).resolve().relative_to(copy.folder.resolve()).parts)
 
 
+def covered_files(copy: Copy) -> set[str]:
+    """The files of the copy that the model's fingerprint covers, and its record."""
+    return _own_files(copy)[0]
+
+
 def _own_files(copy: Copy) -> tuple[set[str], set[str]]:
     place, kind, inner = copy.place, kind_of(copy.place), _inner(copy, copy.place)
     files, recorded = take_snapshot(place), set()
@@ -56,11 +62,13 @@ def _own_files(copy: Copy) -> tuple[set[str], set[str]]:
     return {join(inner, name) for name in needed}, recorded
 
 
-def _other_models(copy: Copy, names: set[str], covers: int) -> Iterator[tuple[str, set[str]]]:
+def _other_models(copy: Copy, names: set[str]) -> Iterator[tuple[str, set[str]]]:
     """The path and the files of each, and of all else that would fail a scan."""
     ours = Place(copy.place.kind, copy.files().tree.at(_inner(copy, copy.place)), copy.place.name)
 
     own = {n for n, e in take_snapshot(ours).listing.items() if kind_of(ours).needs(n, e)}
+
+    covered = covered_files(copy)
 
     def below(path: str) -> set[str]:
         return {name for name in names if path in (".", "", name) or name.startswith(f"{path}/")}
@@ -76,9 +84,12 @@ def _other_models(copy: Copy, names: set[str], covers: int) -> Iterator[tuple[st
             return None
         return {join(_inner(copy, place), name) for name in kind.list_files(place)}
 
-    for lead in walk(copy.files().tree, covers, open_archives=True):
+    for lead in walk(copy.files().tree, EVERY_FILE, open_archives=True):
         for found in opening.follow(lead, files_of):
-            if not isinstance(lead, Note) and not isinstance(found, (Note, Skipped)):
-                files = found if isinstance(found, set) else below(lead.path)
-                if files:
-                    yield lead.path, files
+            if isinstance(lead, Note) or isinstance(found, Note):
+                continue
+            if isinstance(found, Skipped) and not found.may_be_model:
+                continue
+            files = found if isinstance(found, set) else below(lead.path)
+            if files - covered:
+                yield lead.path, files

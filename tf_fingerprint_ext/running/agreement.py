@@ -44,7 +44,8 @@ class OutputComparison:
     tolerance: float | None = None  # None if it was not applied.
     min_agreement: float | None = None
     worst_row: int | None = None
-    worst_input: Mapping[str, str] = field(default_factory=dict, hash=False)  # Its first values.
+    # The first values of that row, if it was generated. The user's own data is never shown.
+    worst_input: Mapping[str, str] = field(default_factory=dict, hash=False)
     notes: tuple[str, ...] = ()
 
     def __bool__(self) -> bool:
@@ -62,7 +63,7 @@ class OutputComparison:
 
     def _worst_text(self) -> str:
         values = "; ".join(f"{name} = {text}" for name, text in self.worst_input.items())
-        return printable(f"row {self.worst_row}: {values}")
+        return printable(f"row {self.worst_row}: {values}" if values else f"row {self.worst_row}")
 
     def _lines(self) -> Iterator[str]:
         yield from map(str, sorted(self.outputs, key=lambda output: output.passed)[:_MOST_OUTPUTS])

@@ -110,7 +110,7 @@ def _table_size(
             for s in specs
         }
         try:
-            runner.run(blank | {spec.name: np.full(_shape(spec, 1), value, dtype)})
+            runner.run(blank | {spec.name: np.full(_shape(spec, 1), value, dtype)}, True)
         except RunError:
             return True
         return False

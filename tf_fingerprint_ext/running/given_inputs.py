@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import struct
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -30,6 +31,7 @@ from tf_fingerprint_ext.text import printable, some
 INPUT_BYTES = 2**31
 _BATCH_ROWS = 32
 _UNNAMED = "input_{}"
+_QUOTED = re.compile(r"""b?['"].*['"]""")
 _FORMS = "Give an .npy file, an .npz file with an array for each input, or a TFRecord file."
 
 
@@ -47,8 +49,9 @@ def read_inputs(given: Any) -> Batch:
     except (UsageError, StorageError, MemoryError):
         raise
     except Exception as error:  # numpy, zipfile and gzip have no common base for damage.
-        cause = printable(str(error)).rstrip(".")
-        raise UsageError(f"Cannot read the inputs in {where}: {cause}. {_FORMS}") from error
+        # numpy's errors quote the header, the bytes or the value that it could not take.
+        cause = _QUOTED.sub("...", printable(str(error))).rstrip(".")
+        raise UsageError(f"Cannot read the inputs in {where}: {cause}. {_FORMS}") from None
     if not arrays or not any(array.size for array in arrays.values()):
         raise UsageError(f"There are no inputs in {where}. Give at least one row.")
     return arrays

@@ -35,10 +35,12 @@ _TRACED_ELEMENTS, _TRACED_ROWS = 2**18, 16
 def load(path: str, options: RunOptions) -> Runner:
     """The model under test gets the Keras that `tf.keras` is, since that is what will serve it."""
 
+    unsafe = {"safe_mode": False} if options.trust else {}
+
     def load_with(keras: Any) -> KerasRunner:
         # Keras 3.0 drops the argument `custom_objects` for an HDF5 file.
         with keras.utils.custom_object_scope(dict(options.custom_objects)):
-            return KerasRunner(keras.models.load_model(path, compile=False))
+            return KerasRunner(keras.models.load_model(path, compile=False, **unsafe))
 
     tf = tensorflow(_PURPOSE)
     with importing("keras", _PURPOSE):

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from tf_fingerprint_ext.errors import UsageError, problems_raised
+from tf_fingerprint_ext.errors import TRUST_IT, UsageError, problems_raised
 from tf_fingerprint_ext.fingerprint import GRAPH_DEF, HDF5, KERAS, SAVED_MODEL, TFLITE
 from tf_fingerprint_ext.graph.ops import FILE_WRITE, NETWORK
 from tf_fingerprint_ext.kinds.locating import locate
@@ -45,14 +45,25 @@ def runnable(given: Any, trust: bool) -> Any:
             f"{path} is {kind_of(model.place).title} that holds weights only, so it cannot be "
             "run. Give the whole model, or build it in Python and use `tfe.compare_outputs`."
         )
-    if not trust and (
-        risks := [str(e) for e in model.effects() if e.kind in (FILE_WRITE, NETWORK)]
-    ):
-        raise UsageError(
-            f"{path} was not run, since it can write files or use the network: {some(risks, 3)}. "
-            "If you trust it, add --trust, or `trust=True` in Python."
-        )
+    if not trust:
+        _refuse_unsafe(model)
     return model
+
+
+def _refuse_unsafe(model: Model) -> None:
+    by_keras = model.place.kind != SAVED_MODEL  # We load that with TensorFlow's own loader.
+    risks = {
+        "holds Python code": model.stored_code(),
+        "reads a fixed path outside itself": model.outside_reads(by_keras),
+        "can write files or use the network": [
+            effect for effect in model.effects() if effect.kind in (FILE_WRITE, NETWORK)
+        ],
+    }
+    for risk, effects in risks.items():
+        if effects:
+            where = some([str(effect) for effect in effects], 3)
+            path = printable(model.place.path)
+            raise UsageError(f"{path} was not run, since it {risk}: {where}. {TRUST_IT}")
 
 
 @contextlib.contextmanager

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from tf_fingerprint_ext.comparison.measures import FAILED, UNDECIDED
-from tf_fingerprint_ext.errors import FingerprintMismatchError, Problem, UsageError
+from tf_fingerprint_ext.errors import Problem, UsageError
 from tf_fingerprint_ext.fingerprint import Fingerprint
 from tf_fingerprint_ext.models.model import Model
 from tf_fingerprint_ext.running import trials
@@ -26,6 +26,7 @@ from tf_fingerprint_ext.running.runner import Batch, RunError, Runner, RunOption
 from tf_fingerprint_ext.running.scoring import Strictness
 from tf_fingerprint_ext.storage.paths import PathLike, path_text
 from tf_fingerprint_ext.text import printable, quoted
+from tf_fingerprint_ext.verification.policy import OUTPUTS_DIFFER
 
 
 def compare_outputs(
@@ -70,19 +71,15 @@ def probe(
     make_probe(model, file, inputs, RunOptions(signature), trust)
 
 
-def check_probe(stored: Probe, loaded: Any, path: str, fingerprint: Fingerprint | None) -> None:
-    """Holds the model that was loaded from `path` against a probe, and leaves its state as it was.
-
-    Raises:
-        FingerprintMismatchError: it is not shown to give the probe's outputs.
-    """
+def probe_problems(stored: Probe, loaded: Any, fingerprint: Fingerprint | None) -> list[Problem]:
+    """Runs a loaded model on a probe, and leaves its state as it was. No problem means a pass."""
     pin = fingerprint.pin if fingerprint else None
     found = _compare(stored, loaded, None, Strictness(None), RunOptions(), pin)
-    if not found:
-        remedy = " ".join([*found.notes, "If the change is meant, make the probe again."])
-        cause = f"does not give the outputs in the probe {stored.path}"
-        problems = [Problem(".", "outputs-differ", f"{cause}: {r}", remedy) for r in found.reasons]
-        raise FingerprintMismatchError(path, problems)
+    if found:
+        return []
+    remedy = " ".join([*found.notes, "If the change is meant, make the probe again."])
+    cause = f"does not give the outputs in the probe {stored.path}"
+    return [Problem(".", OUTPUTS_DIFFER, f"{cause}: {reason}", remedy) for reason in found.reasons]
 
 
 def parse_strictness(tolerance: object, min_agreement: object) -> Strictness:
@@ -122,7 +119,7 @@ def run_both(
     if isinstance(old, Probe) and inputs is not None:
         raise UsageError("A probe holds its own inputs. Give no others, or make a new probe.")
     given = None if inputs is None else read_inputs(inputs)
-    return _compare(old, new, given, strictness, options, _pin(new))
+    return _compare(old, new, given, strictness, replace(options, trust=trust), _pin(new))
 
 
 def make_probe(
@@ -134,9 +131,10 @@ def make_probe(
     require_writable(file)
     model = runnable(model, trust)
     given = None if inputs is None else read_inputs(inputs)
+    options = replace(options, trust=trust, is_reference=True)
     name = printable(model.place.path) if isinstance(model, Model) else "the model"
     try:
-        with _as_reference(name), launched(model, replace(options, is_reference=True)) as runner:
+        with _as_reference(name), launched(model, options) as runner:
             _require_signature_used(options, runner.signature)
             found, notes = trials.record(runner, given, None, None)
             notes += trials.require_telling(found, None)

@@ -36,6 +36,7 @@ class RunOptions:
     signature: str | None = None  # The one that must be run.
     preferred: str | None = None  # The one to run if the model has it.
     custom_objects: Mapping[str, Any] = field(default_factory=dict)
+    trust: bool = False  # Whether Python code that the model holds may run.
     is_reference: bool = False  # Whether the other side is held against this one.
 
 
@@ -69,12 +70,16 @@ class Runner(abc.ABC):
         """Undoes what the calls within do to the model."""
         return contextlib.nullcontext()
 
-    def run(self, batch: Batch) -> Batch:
-        """As `call`, but it converts dtypes, suits a fixed batch size, and raises RunError."""
+    def run(self, batch: Batch, is_generated: bool) -> Batch:
+        """As `call`, but it converts dtypes, suits a fixed batch size, and raises RunError.
+
+        A library's error often quotes the value that it failed on, so its text is given only for
+        generated inputs.
+        """
         specs = self.inputs or ()
         fed = {spec.name: converted(batch[spec.name], spec) for spec in specs} or batch
         size, rows = fixed_batch_size(specs), row_count(fed)
-        with failing_as("fails to run"):
+        with failing_as("fails to run", shows_text=is_generated):
             if not size or not rows or size == rows:
                 return self.call(fed)
             # The last call is filled up with the first rows, whose outputs are then dropped.
@@ -86,13 +91,16 @@ class Runner(abc.ABC):
 
 
 @contextlib.contextmanager
-def failing_as(what: str, remedy: str = "") -> Iterator[None]:
+def failing_as(what: str, remedy: str = "", shows_text: bool = True) -> Iterator[None]:
     """A model's own code can raise anything."""
     try:
         yield
     except (FingerprintError, MemoryError):
         raise
     except Exception as error:
+        if not shows_text:
+            cause = f"{type(error).__name__}, whose text is left out as it may quote your data"
+            raise RunError(f"{what} ({cause}){remedy}") from None
         # A KeyError's own text is a repr.
         text = str(error.args[0] if isinstance(error, KeyError) and error.args else error)
         text = " ".join(re.sub(r"\x1b\[\d*m", "", text).split()).rstrip(".")

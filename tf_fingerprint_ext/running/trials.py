@@ -48,11 +48,11 @@ def record(
     inputs, outputs, failures = [], [], []
     for batch in batches:
         try:
-            outputs.append(runner.run(batch))
+            outputs.append(runner.run(batch, given is None))
             inputs.append(batch)
         except RunError as error:
             if given is not None:
-                raise
+                raise _on_rows(error, inputs, batch) from None
             failures.append(error)  # A model may well refuse values at some scale.
         advance(_size(batch))
     if not inputs:
@@ -65,6 +65,11 @@ def record(
     require_steady(runner, probe, _repeats(probe), tolerance)
     left_out = f"The old model refused {len(failures)} of {len(batches)} generated batches."
     return probe, [*runner.notes, *[left_out] * bool(failures)]
+
+
+def _on_rows(error: RunError, before: Sequence[Batch], batch: Batch) -> RunError:
+    first = sum(row_count(earlier) or 1 for earlier in before)
+    return RunError(f"{error} on rows {first} to {first + (row_count(batch) or 1) - 1}")
 
 
 def _size(batch: Batch) -> int:
@@ -117,7 +122,7 @@ def require_steady(
     runner: Runner, probe: Probe, batches: Sequence[int], tolerance: float | None
 ) -> None:
     strictness, rows = Strictness(max(tolerance or 0, TOLERANCE)), probe.rows
-    again = [runner.run(probe.inputs[batch]) for batch in batches]
+    again = [runner.run(probe.inputs[batch], probe.generated) for batch in batches]
     for name in probe.outputs[0]:
         first = Series([probe.outputs[b][name] for b in batches], [rows[b] for b in batches])
         second = [outputs.get(name, np.empty(0)) for outputs in again]
@@ -160,8 +165,13 @@ def hold(
     probe, notes = _within_ranges(probe, _ranges(runner, fed.names))
     inputs = [{new: batch[old] for old, new in fed.names.items()} for batch in probe.inputs]
     advance, outputs = progress.meter(sum(map(_size, inputs))), []
-    for batch in inputs:
-        outputs.append(runner.run(batch))
+    for number, batch in enumerate(inputs):
+        try:
+            outputs.append(runner.run(batch, probe.generated))
+        except RunError as error:
+            if probe.generated:
+                raise
+            raise _on_rows(error, inputs[:number], batch) from None
         advance(_size(batch))
     paired = pair_names(_specs(probe.outputs[0]), _specs(outputs[0]), "outputs")
     missing = [name for name in probe.outputs[0] if name not in paired.names]
@@ -208,7 +218,7 @@ def hold(
         strictness.tolerance,
         strictness.min_agreement,
         row,
-        {} if row is None else _input_at(probe, row),
+        _input_at(probe, row) if probe.generated and row is not None else {},
         (*runner.notes, *fed.notes, *paired.notes, *notes),
     )
 

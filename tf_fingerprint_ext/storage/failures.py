@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from tf_fingerprint_ext.errors import StorageError
 from tf_fingerprint_ext.storage.tree import cannot
+from tf_fingerprint_ext.text import without_secrets
 
 # By name, since the clients that define them may not be installed.
 _NO_CREDENTIALS = frozenset(
@@ -67,7 +68,10 @@ def hides_a_failure(error: OSError) -> bool:
 
 def explain(action: str, url: str, error: BaseException) -> StorageError:
     shown = error.__cause__ if isinstance(error, FileNotFoundError) and error.__cause__ else error
-    detail = (str(shown).strip() or type(shown).__name__).split("\n")[0][:300].rstrip(".")
+    detail = without_secrets(str(shown).strip() or type(shown).__name__)
+    if query := url.partition("?")[2]:  # A client may quote it without the start of the URL.
+        detail = detail.replace(query, "***")
+    detail = detail.split("\n")[0][:300].rstrip(".")
     if _lacks_credentials(error):
         scheme = {"s3a": "s3", "gcs": "gs"}.get(scheme := url.partition(":")[0], scheme)
         remedy = _LOG_IN.get(scheme, "Give the client credentials, as its own docs describe")

@@ -23,7 +23,9 @@ class GfileTree(RemoteTree):
         return tensorflow(f"The path {printable(self.path)}")
 
     def _url(self, name: str) -> str:
-        return tree.join(self.path if self.path.endswith("://") else self.path.rstrip("/"), name)
+        return tree.join(
+            self.address if self.address.endswith("://") else self.address.rstrip("/"), name
+        )
 
     @contextlib.contextmanager
     def _explained(self, action: str, name: str) -> Iterator[None]:

@@ -6,6 +6,7 @@ import os
 import stat
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import BinaryIO
 
 from tf_fingerprint_ext.errors import ProblemError
@@ -151,9 +152,7 @@ class LocalTree:
             except FileExistsError:
                 raise tree.already_exists(self._shown(name)) from None
             return
-        with contextlib.suppress(OSError):
-            if os.path.isfile(target):
-                _inherit(temporary, os.stat(target))
+        inherit_permissions(temporary, target)
         os.replace(temporary, target)
 
     def move(self, source: str, name: str) -> None:
@@ -174,12 +173,17 @@ def _can_list(folder: str) -> bool:
     return True
 
 
-def _inherit(path: str, old: os.stat_result) -> None:
-    if os.name != "nt":
-        for owner in (-1, old.st_uid):  # Only root may give a file away; others keep its group.
-            with contextlib.suppress(OSError):
-                os.chown(path, owner, old.st_gid, follow_symlinks=False)
-    os.chmod(path, stat.S_IMODE(old.st_mode))
+def inherit_permissions(new: str | Path, old: str | Path) -> None:
+    """Gives a file or folder the owner and mode of the one that it will replace, if any."""
+    with contextlib.suppress(OSError):
+        info = os.stat(old)
+        if stat.S_IFMT(info.st_mode) != stat.S_IFMT(os.stat(new).st_mode):
+            return
+        if os.name != "nt":
+            for owner in (-1, info.st_uid):  # Only root may give a file away, or else its group.
+                with contextlib.suppress(OSError):
+                    os.chown(new, owner, info.st_gid, follow_symlinks=False)
+        os.chmod(new, stat.S_IMODE(info.st_mode))
 
 
 def _take_free_name(source: str, target: str) -> None:
@@ -191,15 +195,21 @@ def _take_free_name(source: str, target: str) -> None:
     except OSError as error:
         if error.errno == errno.EEXIST:
             raise
-    folder = os.open(os.path.dirname(target), os.O_RDONLY)
-    try:
-        with contextlib.suppress(OSError):
-            lock(folder, wait=True)
+    with folder_locked(os.path.dirname(target)):
         if os.path.lexists(target):
             raise FileExistsError(target)
         os.rename(source, target)
-    finally:
-        os.close(folder)
+
+
+@contextlib.contextmanager
+def folder_locked(folder: str | Path) -> Iterator[None]:
+    """Keeps other runs on this machine out, where a folder can be locked."""
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError):
+            descriptor = os.open(folder, os.O_RDONLY)
+            stack.callback(os.close, descriptor)
+            lock(descriptor, wait=True)
+        yield
 
 
 def lock(file: BinaryIO | int, wait: bool) -> None:

@@ -10,18 +10,22 @@ import os
 import re
 import shutil
 import sys
-import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 from tf_fingerprint_ext.storage import tree
+from tf_fingerprint_ext.support import workers
 
 _NAME = "staging"
 _LEFTOVER = re.compile(re.escape(tree.temporary_prefix(_NAME)) + "[0-9a-f]{16}")
 _LOCK = "lock"
 # As in Triton's NAME/1/model.savedmodel, where an earlier run may have lacked all of the parents.
 _LEVELS_SWEPT = 4
-_AT_FDCWD, _RENAME_NOREPLACE, _RENAME_EXCL = -100, 1, 4
+_AT_FDCWD = -100
+# The flags of a rename: on Linux, and on macOS.
+_NEVER_REPLACE = (1, 4)
+_EXCHANGE = (2, 2)
 _TAKEN = (errno.EEXIST, errno.ENOTEMPTY)
 
 
@@ -77,9 +81,9 @@ def _locked(top: Path, by_owner: bool) -> Iterator[bool]:
         os.close(lock)
 
 
-def sweep(near: Path) -> None:
+def sweep(near: Path, levels: int = _LEVELS_SWEPT) -> None:
     """Removes the hidden folders that killed runs left in `near` and just above it."""
-    for folder in [near, *near.parents][:_LEVELS_SWEPT]:
+    for folder in [near, *near.parents][:levels]:
         with contextlib.suppress(OSError):
             for name in filter(_LEFTOVER.fullmatch, os.listdir(folder)):
                 with contextlib.suppress(OSError):
@@ -100,26 +104,21 @@ def _remove_if_abandoned(top: Path) -> None:
 @contextlib.contextmanager
 def flushing(folder: Path) -> Iterator[None]:
     """Writes the files in `folder` through to the disk while the block runs."""
-    failures: list[OSError] = []
-
-    def work() -> None:
-        try:
-            flush(folder)
-        except OSError as error:
-            failures.append(error)
-
-    thread = threading.Thread(target=work, daemon=True)
-    thread.start()
-    yield
-    thread.join()
-    if failures:
-        raise failures[0]
+    with workers.crew() as threads:
+        job = threads.start(partial(_flush_listed, list(os.walk(folder))))
+        yield
+        job.result()
 
 
 def flush(top: Path) -> None:
-    for folder, _, names in os.walk(top):
+    _flush_listed(os.walk(top))
+
+
+def _flush_listed(listed: Iterable[tuple[str, list[str], list[str]]]) -> None:
+    for folder, _, names in listed:
         for name in names:
-            _sync(Path(folder, name), os.O_RDWR)
+            with contextlib.suppress(FileNotFoundError, PermissionError):
+                _sync(Path(folder, name), os.O_RDWR)
         _sync_folder(Path(folder))
 
 
@@ -158,7 +157,7 @@ def put_in_place(staged: Path, target: Path, hidden: Path) -> bool:
 def _rename_if_free(source: Path, target: Path) -> bool:
     """A plain rename would replace a file or an empty folder."""
     try:
-        if _exclusive_rename(source, target) or (source.is_file() and _link(source, target)):
+        if _rename(source, target, _NEVER_REPLACE) or (source.is_file() and _link(source, target)):
             return True
         if os.path.lexists(target):
             return False
@@ -180,7 +179,12 @@ def _link(source: Path, target: Path) -> bool:
     return True
 
 
-def _exclusive_rename(source: Path, target: Path) -> bool:
+def exchange(one: Path, other: Path) -> bool:
+    """Gives two folders each other's names in one step, or returns False if that cannot be done."""
+    return _rename(one, other, _EXCHANGE)
+
+
+def _rename(source: Path, target: Path, flags: tuple[int, int]) -> bool:
     """Returns False where the system or the file system has no such call, as on NFS."""
     if sys.platform == "win32":
         return False  # There, a plain rename never replaces anything.
@@ -189,9 +193,9 @@ def _exclusive_rename(source: Path, target: Path) -> bool:
     libc = ctypes.CDLL(None, use_errno=True)
     old, new = os.fsencode(source), os.fsencode(target)
     if hasattr(libc, "renameat2"):
-        failed = libc.renameat2(_AT_FDCWD, old, _AT_FDCWD, new, _RENAME_NOREPLACE)
+        failed = libc.renameat2(_AT_FDCWD, old, _AT_FDCWD, new, flags[0])
     elif hasattr(libc, "renamex_np"):
-        failed = libc.renamex_np(old, new, _RENAME_EXCL)
+        failed = libc.renamex_np(old, new, flags[1])
     else:
         return False
     if failed and ctypes.get_errno() in _TAKEN:

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Hashable, Iterable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
 from tf_fingerprint_ext.errors import (
@@ -15,7 +15,7 @@ from tf_fingerprint_ext.errors import (
     StorageError,
 )
 from tf_fingerprint_ext.support import limits
-from tf_fingerprint_ext.text import printable
+from tf_fingerprint_ext.text import printable, without_secrets
 
 TEMPORARY_MARK = ".tfe-tmp-"
 
@@ -102,11 +102,11 @@ class Tree(Protocol):
 class RemoteTree:
     """What all trees at a URL have in common."""
 
-    path: str
+    address: str = field(repr=False)
 
     @property
-    def address(self) -> str:
-        return self.path
+    def path(self) -> str:
+        return without_secrets(self.address)
 
     @property
     def local_path(self) -> None:

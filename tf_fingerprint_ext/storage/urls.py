@@ -11,6 +11,7 @@ from tf_fingerprint_ext.errors import FingerprintError, ProblemError
 from tf_fingerprint_ext.storage import failures, private, tree
 from tf_fingerprint_ext.storage.tree import Blocks, Entry, Listing, ReadInto, RemoteTree
 from tf_fingerprint_ext.support import progress
+from tf_fingerprint_ext.text import without_secrets
 
 Self = TypeVar("Self", bound="UrlTree")
 Chunks = Generator[bytes, None, None]
@@ -32,9 +33,9 @@ class UrlTree(RemoteTree):
 
     def _links(self) -> tuple[str, str, str]:
         """The part of the URL that ends in the path, and any `::` and file systems behind it."""
-        first, chain, rest = self.path.partition("::")
+        first, chain, rest = self.address.partition("::")
         # In `simplecache::s3://...`, the last link has the path.
-        return (first, chain, rest) if "://" in first else (self.path, "", "")
+        return (first, chain, rest) if "://" in first else (self.address, "", "")
 
     def _url(self, name: str) -> str:
         first, chain, rest = self._links()
@@ -54,17 +55,19 @@ class UrlTree(RemoteTree):
         except (FingerprintError, MemoryError):
             raise
         except Exception as error:  # Each client has errors of its own, with no common base.
-            raise failures.explain(action, self._url(name), error) from error
+            url = self._url(name)
+            has_secrets = without_secrets(url) != url  # The client's own error would show them.
+            raise failures.explain(action, url, error) from (None if has_secrets else error)
 
     def at(self: Self, name: str) -> Self:
-        return replace(self, path=self._url(name))
+        return replace(self, address=self._url(name))
 
     def split(self: Self) -> tuple[Self, str]:
         first, chain, rest = self._links()
         scheme, _, key = first.partition("://")
         folder, _, name = key.rstrip("/").rpartition("/")
         root = "/" if key.startswith("/") and not folder else ""
-        return replace(self, path=f"{scheme}://{folder or root}{chain}{rest}"), name
+        return replace(self, address=f"{scheme}://{folder or root}{chain}{rest}"), name
 
     def entry(self, name: str) -> Entry | None:
         with self._explained("read", name):
@@ -144,7 +147,7 @@ class UrlTree(RemoteTree):
 
     def write(self, name: str, blocks: Blocks, exclusive: bool = False) -> None:
         # An open remote file is committed when it is closed, even by an error. So fill a local one.
-        with private.filling(self._url(name)) as spool:
+        with private.filling(self.at(name).path) as spool:
             file = os.path.join(spool.address, "upload")
             with open(file, "wb") as out:
                 out.writelines(blocks)
@@ -185,7 +188,7 @@ class ServerTree(UrlTree):
     """A server's URL is never a chain of file systems, so `::` in it is a part of a name."""
 
     def _links(self) -> tuple[str, str, str]:
-        return self.path, "", ""
+        return self.address, "", ""
 
     def _open(self, name: str) -> tuple[Any, str]:
         import fsspec
@@ -201,6 +204,10 @@ class WebTree(ServerTree):
     @property
     def stream_bytes(self) -> int:
         return 2**62
+
+    def _links(self) -> tuple[str, str, str]:
+        """The query is no part of the file's name."""
+        return self.address.partition("?")
 
     def _chunks(self, name: str, entry: Entry, start: int, end: int) -> Chunks:
         system, key = self._open(name)

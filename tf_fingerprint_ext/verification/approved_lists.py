@@ -1,4 +1,4 @@
-"""Approved lists: the IDs and pins that a deployment accepts."""
+"""Approved lists: the fingerprints that a deployment accepts."""
 
 import contextlib
 import functools
@@ -14,12 +14,14 @@ from tf_fingerprint_ext.storage.paths import PathLike, path_text
 from tf_fingerprint_ext.storage.whole_file import read_whole
 from tf_fingerprint_ext.support import limits
 from tf_fingerprint_ext.support.arguments import one_or_several
-from tf_fingerprint_ext.text import printable
+from tf_fingerprint_ext.text import printable, without_secrets
 from tf_fingerprint_ext.verification.pins import Expect, Expected, parse_expected
 
 Approved = PathLike | Fingerprint | Iterable[str | Fingerprint]
 
-_REMEDY = "Give a lock file, or a text file with one ID or pin on each line and `#` before remarks."
+_REMEDY = (
+    "Give a lock file, or a text file with one fingerprint on each line and `#` before remarks."
+)
 
 
 def read_approved(source: Approved) -> Expected:
@@ -35,10 +37,10 @@ def read_approved(source: Approved) -> Expected:
     return _from_values(one_or_several(source))
 
 
-def parse_wanted(expect: Expect, approved: Approved | EllipsisType) -> Expected | None:
+def parse_wanted(expect: Expect, approved: Approved | EllipsisType, trust: bool) -> Expected | None:
     """For a function that takes both arguments. `...` means that one was not given."""
     if approved is ...:
-        return parse_expected(expect)
+        return parse_expected(expect, trust)
     if expect is not ...:
         raise UsageError("Both `expect` and `approved` were given. Give one of them.")
     return read_approved(approved)
@@ -56,11 +58,7 @@ def _from_file(path: str) -> Expected:
         data = read_whole(path, limits.LOCK_BYTES)
         if data is None:
             raise MalformedError("there is no such file")
-        expected = _decoded(data)
-        # One that `approve` made may be empty on purpose, and then refuses every model.
-        if not expected.pins and expected.covers != lockfile.EVERY_KIND:
-            raise MalformedError("it is empty of IDs, so no model can pass")
-    return replace(expected, source=path)
+        return replace(_decoded(data), source=without_secrets(path))
 
 
 @contextlib.contextmanager
@@ -76,5 +74,8 @@ def unusable_list(path: str) -> Iterator[None]:
 @functools.lru_cache(maxsize=4)
 def _decoded(data: bytes) -> Expected:
     """A gate reads its lists at each load. Only equal bytes prove that one has not changed."""
-    remarks, exact, covers, _ = lockfile.decode_list(data)
-    return Expected(frozenset(remarks), exact, "", covers, remarks)
+    listed = lockfile.decode_list(data)
+    # One that `approve` made may be empty on purpose, and then refuses every model.
+    if not listed.remarks and not listed.has_header:
+        raise MalformedError("it is empty of IDs, so no model can pass")
+    return Expected(frozenset(listed.remarks), is_lock=listed.is_lock, remarks=listed.remarks)

@@ -14,11 +14,12 @@ from tf_fingerprint_ext.models.effect import denied_kinds
 from tf_fingerprint_ext.models.model import Model, Place
 from tf_fingerprint_ext.models.records import Findings
 from tf_fingerprint_ext.storage.paths import PathLike
+from tf_fingerprint_ext.storage.replacing import interrupted_save
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.support import collector
 from tf_fingerprint_ext.verification.approved_lists import Approved, parse_wanted
-from tf_fingerprint_ext.verification.pins import Expect, bare_id_warning
-from tf_fingerprint_ext.verification.policy import Policy, Verdict, judge
+from tf_fingerprint_ext.verification.pins import Expect
+from tf_fingerprint_ext.verification.policy import Policy, Verdict, judge, level_of_a_check
 
 FurtherCheck = Callable[[Model], Iterable[Problem]]  # Of the same reading as the verdict.
 
@@ -31,7 +32,7 @@ class Report:
     problems: tuple[Problem, ...] = ()
     notes: tuple[str, ...] = ()
     fingerprint: Fingerprint | None = None  # Of the content, if that could be read.
-    partial: bool = False  # Whether a weaker check than our record was all there was.
+    partial: bool = False  # Whether it passed on less than our record or an expected fingerprint.
 
     @property
     def ok(self) -> bool:
@@ -72,21 +73,48 @@ def verify(
     expect: Expect = ...,
     approved: Approved | EllipsisType = ...,
     strict: bool = False,
+    allow_unrecorded: bool = False,
     deny: str | Iterable[str] | EllipsisType = ...,
+    trust: bool = False,
 ) -> Report:
-    """Checks every file against the model's record, and the content against `expect`.
+    """Checks a stored model of any kind.
 
-    `expect` is an ID, a pin, or a list of them of which any one may match; `approved` is an
-    approved list to use in its place. `deny` names the kinds of effect that the model must not
-    have, or is "all". Without `strict`, a model with only TensorFlow's fingerprint can pass as
-    `partial`, and one with none passes if it is expected.
+    It passes only if each file that a loader reads was compared with our record, with an expected
+    fingerprint, or with TensorFlow's fingerprint and CRCs.
+
+    Args:
+        export_dir: The model's folder, file, archive or URL.
+        expect: A fingerprint, or several of which any one may match.
+        approved: An approved list, in place of `expect`.
+        strict: Also requires our record, if this kind of model can hold one.
+        allow_unrecorded: Passes a sound model that nothing was compared with, as `partial`.
+        deny: The kinds of effect that the model must not have, or "all".
+        trust: Lets `expect` match a model that reads a fixed path outside itself.
+
+    Returns:
+        A report, which is true if the model passed.
 
     Raises:
         FingerprintError: the path is not a model or cannot be read, or an argument is wrong.
     """
+    return check_path(
+        export_dir, parse_policy(expect, approved, strict, allow_unrecorded, deny, trust)
+    )
+
+
+def parse_policy(
+    expect: Expect,
+    approved: Approved | EllipsisType,
+    strict: bool,
+    allow_unrecorded: bool,
+    deny: str | Iterable[str] | EllipsisType,
+    trust: bool,
+) -> Policy:
+    """Takes the arguments of `verify`."""
     denied = frozenset() if deny is ... else denied_kinds(deny)
-    policy = Policy.expecting(parse_wanted(expect, approved))
-    return check_path(export_dir, replace(policy, deny=denied, strict=strict))
+    expected = parse_wanted(expect, approved, trust)
+    level = level_of_a_check(strict, allow_unrecorded)
+    return Policy(level, (expected,) if expected else (), denied)
 
 
 def check_path(path: PathLike, policy: Policy, further: FurtherCheck | None = None) -> Report:
@@ -104,24 +132,27 @@ def check(place: Place, policy: Policy, further: FurtherCheck | None = None) -> 
     found, problems, notes = verdict.fingerprint, verdict.problems, verdict.notes
     if further and model:
         problems += tuple(further(model))
-    if verdict.unpinned and found:
-        notes += (bare_id_warning(found, verdict.unpinned),)
     return Report(place.path, problems, notes, found, verdict.partial)
 
 
 @collector.paused()
 def examine(
-    place: Place, policy: Policy, snapshot: Snapshot | None = None, for_load: bool = False
+    place: Place,
+    policy: Policy,
+    snapshot: Snapshot | None = None,
+    for_load: bool = False,
+    trust_record: bool = False,
 ) -> Examination:
-    """A load that nothing can stop takes the ID from a record whose files all match."""
-    trust = for_load and policy.tolerant
+    """`for_load` and `trust_record` are as in `Kind.inspect`."""
     try:
         with problems_raised(place.path, place.name or "."):
             snapshot = snapshot or reading.take_snapshot(place)
-            findings = kind_of(place).inspect(place, snapshot, trust, for_load)
+            findings = kind_of(place).inspect(place, snapshot, trust_record, for_load)
             reading.require_unchanged(place, snapshot.listing, findings.files)
-            return Examination(place, snapshot, findings, judge(findings, policy))
     except FingerprintMismatchError as error:
         findings = Findings(problems=error.problems)
         snapshot = snapshot or Snapshot(place.tree, {})
+    if interrupted := interrupted_save(place.tree.at(place.name)):
+        findings = replace(findings, problems=(interrupted, *findings.problems))
+    with problems_raised(place.path, place.name or "."):
         return Examination(place, snapshot, findings, judge(findings, policy))

@@ -11,7 +11,7 @@ from typing import Literal
 
 from tf_fingerprint_ext.fingerprint import Fingerprint
 from tf_fingerprint_ext.storage import mlflow_uris, paths
-from tf_fingerprint_ext.text import printable
+from tf_fingerprint_ext.text import printable, without_secrets
 from tf_fingerprint_ext.verification.pins import Expected
 
 _VARIABLE = "TF_FINGERPRINT_LOG"
@@ -31,10 +31,10 @@ def log_event(
             "host": platform.node(),
             "pid": os.getpid(),
             "event": event,
-            "path": path,
-            "resolved": resolved or resolve(path),
+            "path": without_secrets(path),
+            "resolved": without_secrets(resolved or resolve(path)),
             "pin": pin,
-            "remark": remark or None,
+            "remark": without_secrets(remark) or None,
         }
         _append(_anchored(file), json.dumps(line).encode() + b"\n")
     except (OSError, ValueError) as error:

@@ -1,80 +1,77 @@
-"""The IDs and pins that a model is expected to have one of."""
+"""The fingerprints that a model is expected to have one of. Matching is exact."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from types import EllipsisType
 
 from tf_fingerprint_ext.errors import Problem, UsageError
-from tf_fingerprint_ext.fingerprint import KERAS, Fingerprint, id_in, parse_pin
-from tf_fingerprint_ext.formats.lockfile import OLDER_KINDS
+from tf_fingerprint_ext.fingerprint import Fingerprint, id_in, parse_pin
 from tf_fingerprint_ext.support.arguments import one_or_several
-from tf_fingerprint_ext.text import printable, some
+from tf_fingerprint_ext.text import some
 
-# What `expect=` takes. Only the default means "no pin": a None from an unset variable must not.
+# What `expect=` takes. Only the default means "any model": a None from an unset variable must not.
 Expect = str | Fingerprint | Iterable[str | Fingerprint] | EllipsisType
 
-_REMEDY = "Deploy the expected model, or update the pin; `tf-fingerprint diff` compares two."
-
-# Up to version 2, a lock file has only the ID of a KerasHub preset, although that has a pin.
-_PINNED_FROM = {KERAS: 3}
-
-
-def first_exact_version(found: Fingerprint) -> int:
-    """Of the lock file, for this model: before it, a bare ID stands for each of its pins."""
-    return _PINNED_FROM.get(found.kind, 2) if found.pin != found.id else 2
+_REMEDY = (
+    "Deploy the expected model, or update the fingerprint; `tf-fingerprint diff` compares two."
+)
 
 
 @dataclass(frozen=True)
 class Expected:
-    """Any one of `pins` may match. Unless `exact` is set, a bare ID admits every pin of that ID."""
+    """Any one of `pins` may match."""
 
     pins: frozenset[str]
-    exact: bool = False
-    source: str = ""  # The approved list that they come from, if any.
-    covers: int = OLDER_KINDS  # Loads and scans leave the kinds that came later unchecked.
+    source: str = ""  # The file that they come from, if any.
+    is_lock: bool = False  # Whether that is a lock file.
+    # An approved list does, since `approve` has refused such a model unless it was trusted.
+    allows_outside_reads: bool = True
     remarks: Mapping[str, str] = field(default_factory=dict, compare=False)
 
     def remark_on(self, found: Fingerprint) -> str:
-        return self.remarks.get(str(found.pin)) or self.remarks.get(str(found.id), "")
+        return self.remarks.get(str(found), "")
 
     def match(self, known: Iterable[Fingerprint]) -> Fingerprint | None:
-        """The first of one model's fingerprints that is admitted."""
+        """The first of one model's fingerprints that is expected."""
         for found in known:
-            if found.pin in self.pins or (found.id in self.pins and self._admits_by_id(found)):
+            if found.pin in self.pins:
                 return found
         return None
 
-    def _admits_by_id(self, found: Fingerprint) -> bool:
-        is_older_list = bool(self.source) and self.covers < first_exact_version(found)
-        return is_older_list or not self.exact
-
     def refusal(self, found: Fingerprint, pinned_files: Iterable[str]) -> Problem:
-        """Says why `found` is not admitted. `pinned_files` are those that only its pin covers."""
+        """Says why `found` does not match. `pinned_files` are those that its ID leaves out."""
+        names = some(sorted(pinned_files), 10) or "none"
         same_id = sorted(pin for pin in self.pins if id_in(pin) == found.id)
-        if same_id:
-            names = printable(some(sorted(pinned_files), 10)) or "none"
+        remedy = _REMEDY
+        if found.id in same_id:
+            cause = f"is {found}, but only its ID is expected, which does not cover {names}"
+            remedy = f"If those are as they should be, {self._how_to_upgrade()}."
+        elif same_id:
             cause = (
-                f"has the pin {found.pin}, not the expected {same_id[0]}. The ID is right, so "
-                f"something that only the pin covers was changed, added or removed; it has {names}"
+                f"is {found}, not the expected {same_id[0]}. The ID is right, so something that "
+                f"it leaves out was changed, added or removed; the model has {names}"
             )
         elif self.source:
-            cause = f"is {found.pin}, which is not on the approved list {printable(self.source)}"
+            cause = f"is {found}, which is not on the approved list {self.source}"
         else:
-            cause = f"is {found.id}, not the expected {some(sorted(self.pins), 3, ' or ')}"
-        return Problem(".", "unexpected-id", cause, _REMEDY)
+            cause = f"is {found}, not the expected {some(sorted(self.pins), 3, ' or ')}"
+        return Problem(".", "unexpected-id", cause, remedy)
+
+    def _how_to_upgrade(self) -> str:
+        if self.is_lock:
+            return f"run `tf-fingerprint scan ROOT --lock {self.source}` to upgrade the entry"
+        if self.source:
+            return f"run `tf-fingerprint approve MODEL --list {self.source}` to upgrade the entry"
+        return "expect the whole fingerprint"
 
 
-def parse_expected(expect: Expect) -> Expected | None:
+def parse_expected(expect: Expect, trust: bool) -> Expected | None:
     if expect is ...:
         return None
-    pins = frozenset(parse_pin(value, "The expected ID") for value in one_or_several(expect))
+    values = one_or_several(expect)
+    pins = frozenset(parse_pin(value, "The expected fingerprint") for value in values)
     if not pins:
-        raise UsageError("The list of expected IDs is empty, so no model could match. Add one.")
-    return Expected(pins)
-
-
-def bare_id_warning(found: Fingerprint, files: Iterable[str]) -> str:
-    return (
-        f"Only a bare ID was expected, and it does not cover {printable(some(sorted(files)))}, "
-        f"which a loader may use. Expect the pin instead: {found.pin}"
-    )
+        raise UsageError(
+            "The list of expected fingerprints is empty, so no model could match. Add one."
+        )
+    return Expected(pins, allows_outside_reads=trust)

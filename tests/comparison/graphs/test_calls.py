@@ -19,7 +19,7 @@ def causes(found):
 
 def ops_that_came_or_went(found):
     changes = [c for c in found.changes if c.part == "program" and c.kind in ("added", "removed")]
-    return [c.what for c in changes]
+    return [c.what for c in changes if c not in found.pinned]
 
 
 @pytest.mark.parametrize("name", ["affine", "nested_calls", "branch", "keras2_mlp", "keras3_mlp"])

@@ -133,6 +133,8 @@ def test_the_report_ranks_the_movers_and_names_the_layers_that_stayed(tmp_path):
         "  a/kernel/Adam: values changed, float32[2]; moved 9, max 153, 50% of elements",
         "  words: float32[1] -> float32[2]",
         "  2 layers did not move: d, e",
+        "Gate nonfinite: failed",
+        "  c/bias has 1 new NaN",
     ]
     document = json.loads(cli("diff", *paths, "--json").out, parse_constant=pytest.fail)
     assert document["unmoved"] == ["d", "e"]

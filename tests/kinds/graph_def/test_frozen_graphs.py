@@ -153,7 +153,7 @@ def test_a_graph_with_variables_gets_a_note(tmp_path):
 def test_effects(tmp_path):
     text = DENSE + 'node { name: "leak" op: "ReadFile" input: "x" }'
     path = written(tmp_path / "g.pbtxt", text)
-    assert cli("verify", GRAPHS / "dense.pb", "--deny", "all").code == 0
+    assert cli("verify", GRAPHS / "dense.pb", "--deny", "all", "--allow-unrecorded").code == 0
     run = cli("verify", path, "--deny", "file-read")
     assert run.code == 1 and "ReadFile in node 'leak'" in run.out + run.err
 
@@ -171,7 +171,13 @@ def test_effects(tmp_path):
 )
 def test_verify_finds_nans_however_they_are_stored(tmp_path, text, old, new, code):
     assert old in text
-    run = cli("verify", written(tmp_path / "g", text.replace(old, new)), "--fail-on", "nonfinite")
+    run = cli(
+        "verify",
+        written(tmp_path / "g", text.replace(old, new)),
+        "--fail-on",
+        "nonfinite",
+        "--allow-unrecorded",
+    )
     assert run.code == code == ("NaN" in run.out)
 
 
@@ -184,7 +190,7 @@ def test_it_is_not_promoted_under_a_name_that_hides_it(tmp_path, name):
 
 def test_approve_promote_and_lock(tmp_path):
     listed, served, lock = tmp_path / "approved.txt", tmp_path / "served", tmp_path / "models.lock"
-    assert tfe.verify(GRAPHS / "dense.pb").partial
+    assert tfe.verify(GRAPHS / "dense.pb", allow_unrecorded=True).partial
     assert cli("approve", GRAPHS / "dense.pbtxt", "--list", listed).code == 0
     served.mkdir()
     assert cli("promote", GRAPHS / "dense.pb", served / "m.pb", "--approved", listed).code == 0
@@ -230,10 +236,10 @@ def test_a_scan_takes_no_other_file_for_a_graph(model, tmp_path):
         written(tmp_path / name, content)
     found = {result.path: result.ok for result in tfe.scan(tmp_path, all_kinds=True)}
     assert found == {"frozen": True, "model": True, "text/graph.pbtxt": True}
-    assert [result.path for result in tfe.scan(tmp_path)] == ["model"]
+    assert [result.path for result in tfe.scan(tmp_path)] == list(found)
 
 
-def test_an_older_lock_and_an_archive_stand_for_what_they_did(tmp_path):
+def test_an_archive_stands_for_its_saved_model_and_a_lock_covers_the_rest(tmp_path):
     root, lock = tmp_path / "root", tmp_path / "models.lock"
     archive = shutil.make_archive(str(root / "both"), "zip", RELEASE / "models", "affine")
     assert cli("scan", root, "--all", "--lock", lock).code == 0
@@ -241,7 +247,7 @@ def test_an_older_lock_and_an_archive_stand_for_what_they_did(tmp_path):
         both.writestr("frozen.pb", BINARY)
         alone.writestr("frozen.pb", BINARY)
     written(root / "cut.pb", BINARY[:150])
-    assert cli("scan", root, "--check", lock).code == 0
+    assert cli("scan", root, "--check", lock).code == 1
     listed = [result.path for result in tfe.scan(root, all_kinds=True)]
     assert listed == ["alone.zip", "both.zip", "both.zip/frozen.pb", "cut.pb"]
     assert tfe.compute_fingerprint(archive).kind == "saved_model"

@@ -82,7 +82,13 @@ def test_a_lone_nan_counts_if_it_is_a_bias(tmp_path, kept):
         if kept == "nothing":
             model.op(FC)["inputs"][2] = -1
 
-    run = cli("verify", edited("dense", edit, tmp_path / "m"), "--fail-on", "nonfinite")
+    run = cli(
+        "verify",
+        edited("dense", edit, tmp_path / "m"),
+        "--fail-on",
+        "nonfinite",
+        "--allow-unrecorded",
+    )
     assert run.code == ("1 NaN in FULLY_CONNECTED#0/bias" in run.out) == (kept == "bias")
 
 
@@ -109,7 +115,9 @@ def test_a_generated_input_name_gets_a_note(tmp_path):
 
 def test_verify_approve_and_promote(tmp_path):
     pin, approved = tfe.compute_fingerprint(INT8).pin, tmp_path / "approved"
-    assert tfe.verify(INT8).partial and not tfe.verify(INT8, expect=pin).partial
+    assert (
+        tfe.verify(INT8, allow_unrecorded=True).partial and not tfe.verify(INT8, expect=pin).partial
+    )
     assert cli("approve", INT8, "--list", approved).code == 0
     assert cli("promote", INT8, tmp_path / "live/m.tflite", "--approved", approved).code == 0
     assert (tmp_path / "live/m.tflite").read_bytes() == INT8.read_bytes()
@@ -187,7 +195,10 @@ def test_effects(tmp_path):
     assert effects(edited("flex", named(b"Mine"), tmp_path / "b")) == [("unknown-op", "Mine")]
     newer = edited("dense", lambda m: m.code(m.op(FC)).update(builtin_code=999), tmp_path / "c")
     assert set(effects(newer)) == {("unknown-op", "BUILTIN_999")}
-    assert [cli("verify", reader, "--deny", kind).code for kind in ("all", "python")] == [1, 0]
+    assert [
+        cli("verify", reader, "--deny", kind, "--allow-unrecorded").code
+        for kind in ("all", "python")
+    ] == [1, 0]
 
 
 def test_diff_measures_the_dequantized_weights():
@@ -252,7 +263,7 @@ def test_codes_without_their_scale_are_not_measured_against_floats(tmp_path):
     a, b, c = sorted(tmp_path.iterdir())
     found = tfe.diff(a, b, max_change=0.5)
     assert "float32[4] -> int8[4]" in str(found) and not found.movements
-    assert found.gates[0].verdict == "undecided" and len(tfe.diff(b, c).movements) == 1
+    assert found.gates[-1].verdict == "undecided" and len(tfe.diff(b, c).movements) == 1
 
 
 @pytest.mark.parametrize("version", ["keras2_", "keras3."])
@@ -269,20 +280,21 @@ def root(tmp_path):
     return tmp_path / "root"
 
 
-def test_older_locks_and_lists_and_a_plain_scan_skip_it(root, tmp_path):
+def test_locks_and_lists_of_every_version_cover_it(root, tmp_path):
     old, new, plain = tmp_path / "old", tmp_path / "new", tmp_path / "plain"
-    assert cli("scan", root, "--all", "--lock", old).code == 0
-    plain.write_text("".join(f"{r.fingerprint.pin}\n" for r in tfe.scan(root, all_kinds=True)))
-    shutil.copyfile(INT8, root / "m.tflite"), shutil.copyfile(INT8, root / "model")
-    assert cli("scan", root, "--all", "--check", old).code == 0
-    assert cli("scan", root, "--all", "--lock", new).code == 0
-    assert [path.read_text().split()[1] for path in (old, new)] == ["2", "3"]
-    (root / "m.tflite").write_text("junk"), (root / "gone.tflite").symlink_to("nowhere")
-    for flags in (["--verify"], ["--check", old], ["--approved", plain]):
-        run = cli("scan", root, *flags, "--json")
-        assert run.code == 0 and "m.tflite" in [item["path"] for item in run.json["skipped"]]
-    (root / "gone.tflite").unlink()
-    assert cli("scan", root, "--check", new).code == 1
+    assert cli("scan", root, "--lock", old).code == 0
+    old.write_text(old.read_text().replace("lock 3", "lock 2"))
+    plain.write_text("".join(f"{result.fingerprint}\n" for result in tfe.scan(root)))
+    assert (
+        cli("scan", root, "--check", old).code == cli("scan", root, "--approved", plain).code == 0
+    )
+    shutil.copyfile(INT8, root / "m.tflite")
+    assert (
+        cli("scan", root, "--check", old).code == cli("scan", root, "--approved", plain).code == 1
+    )
+    assert cli("scan", root, "--lock", new).code == cli("scan", root, "--check", new).code == 0
+    (root / "m.tflite").write_text("junk")
+    assert cli("scan", root).code == cli("scan", root, "--check", new).code == 1
 
 
 def test_in_a_saved_model_it_stays_part_of_the_pin(root, tmp_path):
@@ -298,7 +310,7 @@ def test_in_a_saved_model_it_stays_part_of_the_pin(root, tmp_path):
 
 @pytest.fixture
 def packed(root, tmp_path):
-    """An archive with a Keras file and its conversion, and a lock file of version 2."""
+    """An archive with a Keras file and its conversion, and an earlier lock file."""
     with zipfile.ZipFile(root / "both.zip", "w") as archive:
         archive.write(root / "m.keras", "m.keras")
     assert cli("scan", root, "--all", "--lock", tmp_path / "old").code == 0
@@ -307,10 +319,13 @@ def packed(root, tmp_path):
     return root / "both.zip", tmp_path / "old"
 
 
-def test_an_archive_with_an_older_kind_stands_for_that(root, packed):
+def test_an_archive_stands_for_the_source_and_a_lock_covers_the_conversion(root, packed):
     assert tfe.compute_fingerprint(packed[0]) == tfe.compute_fingerprint(root / "m.keras")
-    assert cli("scan", root, "--check", packed[1]).code == 0
+    run = cli("scan", root, "--check", packed[1], "--json")
+    assert [(d["path"], d["kind"]) for d in run.json["drift"]] == [("both.zip/m.tflite", "added")]
 
 
-def test_such_an_archive_keeps_its_path_in_a_scan_of_all_kinds(root, packed):
-    assert cli("scan", root, "--all", "--check", packed[1]).code == 0
+def test_the_conversion_in_such_an_archive_is_not_promoted(root, packed, tmp_path):
+    source = tfe.compute_fingerprint(root / "m.keras")
+    tfe.promote(packed[0], tmp_path / "live.zip", approved=[source])
+    assert zipfile.ZipFile(tmp_path / "live.zip").namelist() == ["m.keras"]

@@ -73,7 +73,7 @@ def first_constant(model, dtype):
 
 @pytest.mark.parametrize("name", IDS)
 def test_a_released_id_holds(name):
-    report = tfe.verify(FILES / name, expect=IDS[name], strict=True)
+    report = tfe.verify(FILES / name, expect=IDS[name], strict=True, trust=True)
     assert report.ok and (report.fingerprint.kind, report.fingerprint.pin) == ("tflite", IDS[name])
 
 

@@ -6,9 +6,9 @@ from argparse import ArgumentParser, Namespace
 from tf_fingerprint_ext.cli.outcomes import FINE, Outcome, each, print_notes
 from tf_fingerprint_ext.cli.output import GOOD, Output, progress
 from tf_fingerprint_ext.errors import UsageError
-from tf_fingerprint_ext.verification.approving import approve
+from tf_fingerprint_ext.publishing.approving import approve
 
-SUMMARY = "Add each model's pin to an approved list, with who approved it and why."
+SUMMARY = "Add each model's fingerprint to an approved list, with who approved it and why."
 EXAMPLES = (
     'tf-fingerprint approve model.keras --list approved.txt --reason "passed review"',
     "tf-fingerprint approve exports/7 exports/8 --list approved.txt --by release-bot",
@@ -22,12 +22,17 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--list", metavar="FILE", required=True, help="it is created if need be")
     parser.add_argument("--reason", metavar="TEXT", default="", help="why, for the entry's remark")
     parser.add_argument("--by", metavar="NAME", help="who; by default, your login name")
+    parser.add_argument(
+        "--trust",
+        action="store_true",
+        help="approve a model that has NaN weights, or reads a fixed path outside itself",
+    )
 
 
 def run(args: Namespace, out: Output) -> Outcome:
     def edit(model: str) -> Outcome:
         with progress(model):
-            change = approve(model, args.list, args.by or _login(), args.reason)
+            change = approve(model, args.list, args.by or _login(), args.reason, args.trust)
         (pin,) = change.pins
         out.line(f"{model}  {pin}", "APPROVED " if change.changed else "PRESENT  ", GOOD)
         print_notes(change.notes, out)

@@ -2,11 +2,11 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from tf_fingerprint_ext.cli import markdown
-from tf_fingerprint_ext.cli.conclusion import Conclusion, conclude
+from tf_fingerprint_ext.cli.conclusion import Conclusion, conclude, worth_showing
 from tf_fingerprint_ext.cli.outcomes import FINE, UNABLE, Outcome
 from tf_fingerprint_ext.cli.output import BAD, CAUTION, GOOD, HEADING, Output, is_terminal, progress
 from tf_fingerprint_ext.cli.run_options import add_run_options, running
@@ -16,7 +16,6 @@ from tf_fingerprint_ext.comparison.equivalence import prove
 from tf_fingerprint_ext.comparison.measures import PASSED, UNDECIDED, Gate
 from tf_fingerprint_ext.comparison.model_or_record import Side, read_side
 from tf_fingerprint_ext.errors import UsageError
-from tf_fingerprint_ext.fingerprint import PARTS, id_in
 from tf_fingerprint_ext.models.model import Model
 from tf_fingerprint_ext.support import collector
 from tf_fingerprint_ext.text import quoted
@@ -26,8 +25,6 @@ EXAMPLES = (
     "tf-fingerprint diff models/v1 models/v2",
     "tf-fingerprint diff models/v1 models/v2 --run --inputs holdout.npy --min-agreement 0.95",
 )
-_OPTIMIZER = "optimizer"
-_ALLOWABLE = (*PARTS, _OPTIMIZER)
 _BAR_CELLS = 10
 _EIGHTHS = "▏▎▍▌▋▊▉█"
 _BAR_STYLE = "cyan"
@@ -45,8 +42,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         "old", metavar="OLD", help="a model, a fingerprint.pb, or with --run a probe"
     )
     parser.add_argument("new", metavar="NEW", help="a model, or a fingerprint.pb")
-    repeatable("--allow", "PART,...", f"exit 0 if only these changed: {', '.join(_ALLOWABLE)}")
-    repeatable("--fail-on", "GATE,...", f"exit 1 on any of: {', '.join(gates.GATE_NAMES)}")
+    repeatable("--allow", "NAME,...", f"accept these parts and gates: {', '.join(gates.ALLOWABLE)}")
+    repeatable("--fail-on", "GATE,...", f"exit 2 if undecided: {', '.join(gates.GATE_NAMES)}")
     repeatable("--max-change", "R", "exit 1 if a weight moved by more than R times its norm", float)
     parser.add_argument(
         "--format", choices=("text", "markdown"), help="markdown is for a pull request"
@@ -85,7 +82,7 @@ def run(args: Namespace, out: Output) -> Outcome:
         raise UsageError(f"{quoted(args.old)} is no model. Add --run if it is a probe.")
     # If a limit is given twice, both must hold.
     limits = [gates.parse_limit(limit) for limit in args.max_change]
-    rules = gates.parse_rules(args.fail_on, min(limits, default=None))
+    rules = gates.parse_rules(args.fail_on, min(limits, default=None), args.allow)
     if args.runs:
         return _run_both(args, rules, out)
     return _prove(args, rules, out) if args.equivalent else _compare(args, rules, out)
@@ -96,8 +93,6 @@ def _refuse_conflicts(args: Namespace) -> None:
         raise UsageError("--json and --format each choose the output. Give only one of them.")
     if args.equivalent and args.runs:
         raise UsageError("--equivalent proves, and --run tries. Give only one of them.")
-    if args.equivalent and args.allow:
-        raise UsageError("--allow does not apply to --equivalent, which goes by no part. Drop it.")
     if args.ignore_debug and not args.equivalent:
         raise UsageError("--ignore-debug applies only to a proof. Add --equivalent.")
     if args.signature and not (args.equivalent or args.runs):
@@ -114,41 +109,24 @@ def _refuse_conflicts(args: Namespace) -> None:
             raise UsageError(f"{option} applies only to a run. Add --run.")
 
 
-def _allowed(args: Namespace) -> set[str]:
-    allowed = {part.strip().lower() for given in args.allow for part in given.split(",")} - {""}
-    if unknown := allowed.difference(_ALLOWABLE):
-        part = min(unknown)
-        raise UsageError(
-            f"--allow has {quoted(part)}, which is no part. Use {', '.join(_ALLOWABLE)}."
-        )
-    return allowed
-
-
-def _refused(found: Diff, allowed: set[str]) -> list[str]:
-    if _OPTIMIZER in allowed:
-        allowed = allowed.union(found._of_the_optimizer)
-    return [part for part in found.changed if part not in allowed]
-
-
-def _objections(refused: list[str] | None) -> list[str]:
+def _objections(refused: Sequence[str]) -> list[str]:
     return [f"a change to {', '.join(refused)} is not allowed"] if refused else []
 
 
 def _compare(args: Namespace, rules: gates.Rules, out: Output) -> Outcome:
-    allowed = _allowed(args)
-    with progress("diff"):
-        found = diffing.diff(args.old, args.new, fail_on=rules.fail_on, max_change=rules.max_change)
-    refused = _refused(found, allowed)
-    end = conclude(
-        "only allowed parts changed" if found.changed else "the IDs are equal",
-        ["the models differ"] if refused and not allowed else _objections(refused),
-        found.gates,
-    )
+    with progress("diff"), collector.paused():
+        found = diffing.compare(read_side(args.old), read_side(args.new), rules)
+    if not found.changed:
+        end = conclude("the fingerprints are equal", [], found.gates)
+    elif rules.names_parts:
+        end = conclude("only allowed parts changed", _objections(found.refused), found.gates)
+    else:
+        end = conclude("", ["the models differ"], found.gates)
     if args.format == "markdown":
-        _print(markdown.diff_report(found, refused if allowed else None, end), out)
+        _print(markdown.diff_report(found, bool(rules), end), out)
     else:
         print_diff(found, out)
-        if found.changed or found.gates or found.notes:  # Or it is one line.
+        if found.changed or found.notes or worth_showing(found.gates):  # Or it is one line.
             _print_conclusion(end, out)
     return end.code, {"ok": end.code == FINE, **found.to_dict()}
 
@@ -164,10 +142,15 @@ def _models(args: Namespace, purpose: str) -> tuple[Side, Side, Model, Model]:
 
 
 def _prove(args: Namespace, rules: gates.Rules, out: Output) -> Outcome:
+    if rules.names_parts:
+        raise UsageError(
+            "--equivalent goes by no part, so --allow takes only gates. Drop the parts."
+        )
     with progress("diff"), collector.paused():
         old, new, old_model, new_model = _models(args, "prove anything of")
         proof = prove(old_model, new_model, args.signature, args.ignore_debug)
-        checks = diffing.compare(old, new, rules).gates if rules else ()
+        found = diffing.compare(old, new, rules)
+    checks = found.gates
     objections = [] if proof else ["the models are not proved equivalent"]
     end = conclude("the signatures are proved equivalent", objections, checks)
     if args.format == "markdown":
@@ -178,9 +161,9 @@ def _prove(args: Namespace, rules: gates.Rules, out: Output) -> Outcome:
         _print_conclusion(end, out)
     return end.code, {
         "ok": end.code == FINE,
-        "old": old.fingerprint.id,
-        "new": new.fingerprint.id,
-        "changed": list(diffing.changed_parts(old.fingerprint, new.fingerprint)),
+        "old": old.fingerprint.pin,
+        "new": new.fingerprint.pin,
+        "changed": list(found.changed),
         **proof.to_dict(),
         "gates": [gate.to_dict() for gate in checks],
     }
@@ -189,42 +172,43 @@ def _prove(args: Namespace, rules: gates.Rules, out: Output) -> Outcome:
 def _run_both(args: Namespace, rules: gates.Rules, out: Output) -> Outcome:
     from tf_fingerprint_ext.running import probing  # Late, as it imports numpy.
 
-    allowed = _allowed(args)
     strictness = probing.parse_strictness(args.tolerance, args.min_agreement)
-    is_judged = bool(args.allow or rules)
-    found = changed = None
+    found = None
     with progress("diff"), running(args) as options:
         old: Any
         if probing.is_probe(args.old) or probing.is_probe(args.new):
-            if is_judged:
+            if rules:
                 raise UsageError(
                     "A probe holds no model for --allow or a gate to judge. Drop them."
                 )
             old, new = probing.read_sides(args.old, args.new, args.trust)
-            ids = old.pin and id_in(old.pin), new.fingerprint.id
+            pins = old.pin, new.fingerprint.pin
         else:
             with collector.paused():
-                a, b, old, new = _models(args, "run")
-                found = diffing.compare(a, b, rules) if is_judged else None
-            ids = a.fingerprint.id, b.fingerprint.id
-            changed = list(diffing.changed_parts(a.fingerprint, b.fingerprint))
+                old_side, new_side, old, new = _models(args, "run")
+                found = diffing.compare(old_side, new_side, rules)
+            pins = found.old.pin, found.new.pin
         ran = probing.run_both(old, new, args.inputs, strictness, options, args.trust)
-    checks = found.gates if found is not None else ()
-    refused = _refused(found, allowed) if found is not None and args.allow else None
+    checks: Sequence[Gate] = ()
+    refused: Sequence[str] = ()
+    changed = None
+    if found is not None:
+        checks, refused, changed = found.gates, found.refused, list(found.changed)
     end = conclude("the outputs agree", _objections(refused), checks, Gate("outputs", ran.verdict))
+    shows_causes = bool(rules or worth_showing(checks))
     if args.format == "markdown":
-        _print(markdown.run_report(ids, ran, found, refused, end), out)
+        _print(markdown.run_report(pins, ran, found if shows_causes else None, end), out)
     else:
-        if found is not None:
+        if found is not None and shows_causes:
             print_diff(found, out)
         elif changed is not None:
-            out.line(f"Changed: {', '.join(changed)}" if changed else f"Same model: {ids[1]}")
+            out.line(f"Changed: {', '.join(changed)}" if changed else f"Same model: {pins[1]}")
         _print(str(ran).split("\n"), out)
         _print_conclusion(end, out)
     return end.code, {
         "ok": end.code == FINE,
-        "old": ids[0],
-        "new": ids[1],
+        "old": pins[0],
+        "new": pins[1],
         "changed": changed,
         **ran.to_dict(),
         "gates": [gate.to_dict() for gate in checks],
@@ -263,7 +247,7 @@ def _bar(fraction: float) -> str:
 
 
 def _print_gates(gates: tuple[Gate, ...], out: Output) -> None:
-    for gate in gates:
+    for gate in worth_showing(gates):
         out.line("", f"Gate {gate.name}: {gate.verdict}", _GATE_STYLES.get(gate.verdict, BAD))
         for reason in gate.reasons[:_MOST_REASONS]:
             out.line(f"  {reason}")

@@ -10,7 +10,7 @@ from tf_fingerprint_ext.publishing.promoting import promote
 SUMMARY = "Copy a model, check the copy, and only then let it appear at the target."
 EXAMPLES = (
     "tf-fingerprint promote exports/7 serving/ranker --next --approved approved.txt",
-    'tf-fingerprint promote model.keras s3://models/ranker.keras --expect "$PIN"',
+    'tf-fingerprint promote model.keras s3://models/ranker.keras --expect "$FINGERPRINT"',
 )
 
 
@@ -23,11 +23,18 @@ def add_arguments(parser: ArgumentParser) -> None:
         action="store_true",
         help="take TARGET as a base folder, and make the model its next numbered version",
     )
+    parser.add_argument(
+        "--trust",
+        action="store_true",
+        help="publish NaN weights, code beside the model, or what Serving cannot run",
+    )
 
 
 def run(args: Namespace, out: Output) -> Outcome:
     with progress(args.source):
-        done = promote(args.source, args.target, **expectation(args), next=args.next)
+        done = promote(
+            args.source, args.target, **expectation(args), next=args.next, trust=args.trust
+        )
     out.line(
         f"{done.path}  {done.fingerprint.pin}", "PROMOTED " if done.copied else "PRESENT  ", GOOD
     )

@@ -4,17 +4,17 @@ from argparse import ArgumentParser, Namespace
 
 from tf_fingerprint_ext.cli.outcomes import FINE, Outcome, each, print_notes
 from tf_fingerprint_ext.cli.output import GOOD, Output, progress
-from tf_fingerprint_ext.verification.approving import revoke
+from tf_fingerprint_ext.publishing.approving import revoke
 
-SUMMARY = "Take each model or pin off an approved list."
+SUMMARY = "Take each model or fingerprint off an approved list."
 EXAMPLES = (
     "tf-fingerprint revoke exports/7 --list approved.txt",
-    'tf-fingerprint revoke "$PIN" --list approved.txt',
+    'tf-fingerprint revoke "$FINGERPRINT" --list approved.txt',
 )
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("models", metavar="MODEL_OR_PIN", nargs="+", help="a model, or its pin")
+    parser.add_argument("models", metavar="MODEL", nargs="+", help="a model, or its fingerprint")
     parser.add_argument("--list", metavar="FILE", required=True, help="the approved list")
 
 

@@ -1,7 +1,8 @@
 """The `scan` command."""
 
+import posixpath
 from argparse import ArgumentParser, Namespace
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -15,30 +16,30 @@ from tf_fingerprint_ext.inventory import locking, relations
 from tf_fingerprint_ext.inventory.cyclonedx import bill_of_materials
 from tf_fingerprint_ext.inventory.results import Finding, Note, ScanResult, Skipped
 from tf_fingerprint_ext.inventory.scanning import Options, parse_options, survey
-from tf_fingerprint_ext.text import count, printable, quoted, some
+from tf_fingerprint_ext.text import count, printable, some
 
 SUMMARY = "List the models under a folder, and check them."
 EXAMPLES = (
-    "tf-fingerprint scan models --all --verify --allow-unrecorded",
-    "tf-fingerprint scan models --all --lock models.lock",
+    "tf-fingerprint scan models --verify --exclude 'scratch/*'",
+    "tf-fingerprint scan models --lock models.lock",
 )
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("root", metavar="ROOT", help="a folder, an archive or a URL")
-    add("--all", action="store_true", help="include every kind of model, and archives")
-    add("--verify", action="store_true", help="check each model against its record")
+    add("--all", action="store_true", help="open every file, whatever its name")
+    add("--exclude", metavar="GLOB", action="append", default=[], help="leave these paths out")
+    add("--recorded", action="store_true", help="list quickly from the records, and check nothing")
+    add("--verify", action="store_true", help="check each model as `verify` does")
     add("--allow-unrecorded", action="store_true", help=ALLOW_UNRECORDED)
     add("--strict", action="store_true", help="fail if anything like a model was skipped")
     add("--format", choices=("text", "cyclonedx"), help="cyclonedx prints a bill of materials")
-    add("--approved", metavar="FILE", help="fail unless every model, of any kind, is on this list")
+    add("--approved", metavar="FILE", help="fail unless every model is on this list")
     add("--duplicates", action="store_true", help="group equal models and programs")
     add("--lineage", action="store_true", help="draw the family tree")
     lock = parser.add_mutually_exclusive_group()
-    lock.add_argument(
-        "--lock", metavar="FILE", help="write each model's path and ID, or with --all its pin"
-    )
+    lock.add_argument("--lock", metavar="FILE", help="write each model's path and fingerprint")
     lock.add_argument("--check", metavar="FILE", help="fail unless the tree matches FILE")
     add("--beam", metavar="OPTIONS", help='read on Apache Beam; write it as --beam="--runner=..."')
 
@@ -48,29 +49,26 @@ def _refuse_conflicts(args: Namespace) -> None:
         raise UsageError("--json and --format each choose the output. Give only one of them.")
     if args.allow_unrecorded and not args.verify:
         raise UsageError("--allow-unrecorded applies only where records are checked. Add --verify.")
+    needs_content = args.duplicates or args.lineage or args.format == "cyclonedx"
+    if args.recorded and (_is_gate(args) or needs_content):
+        raise UsageError("--recorded checks nothing, so it only lists the models. Drop it.")
+
+
+def _is_gate(args: Namespace) -> bool:
+    return args.verify or any(file is not None for file in (args.lock, args.check, args.approved))
 
 
 def run(args: Namespace, out: Output) -> Outcome:
     _refuse_conflicts(args)
     is_bill = args.format == "cyclonedx"
     out.as_json |= is_bill
-    lock = None if args.check is None else locking.read_lock(args.check)
-    # Asked first, since a wrong name should not cost a whole scan.
-    old_version = None if args.lock is None else locking.version_to_replace(args.lock)
-    is_gate = args.verify or any(f is not None for f in (args.lock, args.check, args.approved))
-    options = parse_options(
-        verify=args.verify,
-        use_records=not (is_gate or args.duplicates or args.lineage or is_bill),
-        all_kinds=args.all,
-        approved=... if args.approved is None else args.approved,
-    )
-    options = replace(options, allow_unrecorded=args.allow_unrecorded, sha256=is_bill)
-    if lock is not None and args.approved is None:
-        options = replace(options, covers=max(lock.version, 1 + args.all))
+    lock: Lock = {}
+    if args.check is not None:
+        lock = locking.read_lock(args.check)
+    elif args.lock is not None:  # Asked first, since a wrong name should not cost a whole scan.
+        lock = locking.lock_to_replace(args.lock)
+    options = _options(args, lock)
     results, skipped, notes = _listed(_findings(args, options), options, out)
-    notes += _bare_id_notes(args, options, lock, results)
-    if old_version in ("2", "3") and not args.all:
-        notes.append(f"{args.lock} held the pins of every kind of model. Add --all to keep that.")
     for note in notes:
         out.line(note, "note: ", CAUTION)
     document = {
@@ -82,21 +80,23 @@ def run(args: Namespace, out: Output) -> Outcome:
         **(_lineage(results, out) if args.lineage else {}),
     }
     unchecked = [item.path for item in skipped if item.may_be_model]
-    if is_gate and not (results or (args.strict and unchecked)) and not (lock and lock.models):
-        code, error = failure(_nothing_checked(args, options, skipped), out)
+    has_entries_to_check = args.check is not None and bool(lock)
+    if _is_gate(args) and not (results or unchecked or has_entries_to_check):
+        code, error = failure(_nothing_checked(args), out)
         return code, error | document
 
     code = max(map(_exit_code, results), default=FINE)
-    if args.strict and unchecked:
+    if unchecked and (args.strict or _is_gate(args)):
         code = max(code, FAILED)
-        out.line(some(unchecked), "Not checked, which --strict does not allow: ", BAD)
+        remedy = "Remove each, or leave it out with --exclude."
+        out.line(f"{some(unchecked)}. {remedy}", "May be a model, and was not checked: ", BAD)
     if args.lock is not None:
-        _write_lock(args, results, code, out)
-    if lock is not None:
-        covered = locking.covered(results, max(lock.version, 1 + args.all))
-        drifts = locking.drift(lock, covered)
-        unchecked += sorted({r.path for r in results} - {r.path for r in covered})
-        scan_text.print_drift(drifts, args.check, lock.exact, code != UNABLE, unchecked, out)
+        _write_lock(args.lock, results, code, out)
+    if args.check is not None:
+        wanted = {path: pin for path, pin in lock.items() if not options.selection.excludes(path)}
+        drifts = locking.drift(wanted, results)
+        is_complete = code != UNABLE and not unchecked
+        scan_text.print_drift(drifts, args.check, is_complete, out)
         document["drift"] = [asdict(drift) for drift in drifts]
         code = max(code, FAILED if drifts else FINE)
     if is_bill and code != FINE:
@@ -107,6 +107,21 @@ def run(args: Namespace, out: Output) -> Outcome:
         "ok": code == FINE,
         **document,
     }
+
+
+def _options(args: Namespace, lock: Lock) -> Options:
+    options = parse_options(
+        verify=args.verify,
+        allow_unrecorded=args.allow_unrecorded,
+        use_records=args.recorded,
+        all_kinds=args.all,
+        exclude=args.exclude,
+        approved=... if args.approved is None else args.approved,
+    )
+    # What --all once put into a lock file must not drop out of it when --all is forgotten.
+    locked_names = frozenset(map(posixpath.basename, lock))
+    selection = replace(options.selection, also_named=locked_names)
+    return replace(options, selection=selection, sha256=args.format == "cyclonedx")
 
 
 def _findings(args: Namespace, options: Options) -> Iterable[Finding]:
@@ -145,48 +160,20 @@ def _exit_code(result: ScanResult) -> int:
     return FINE if result.ok else FAILED
 
 
-def _nothing_checked(args: Namespace, options: Options, skipped: list[Skipped]) -> FingerprintError:
+def _nothing_checked(args: Namespace) -> FingerprintError:
     unwritten = "" if args.lock is None else f" and {args.lock} was not written"
-    remedy = "Check the path" + (", or add --all" if skipped and options.covers == 1 else "")
-    return FingerprintError(
-        printable(f"{args.root} holds no model, so nothing was checked{unwritten}. {remedy}.")
-    )
+    cause = f"{args.root} holds no model, so nothing was checked{unwritten}"
+    return FingerprintError(printable(f"{cause}. Check the path."))
 
 
-def _bare_id_notes(
-    args: Namespace, options: Options, lock: Lock | None, results: list[ScanResult]
-) -> list[str]:
-    pins: Collection[str]
-    if lock is not None and not lock.exact:
-        pins = set(lock.models.values())
-    elif options.approved and not options.approved.exact:
-        pins = options.approved.pins
-    elif args.lock is not None and not args.all:
-        pins = ()
-    else:
-        return []
-    paths = [
-        quoted(result.path)
-        for result in results
-        if result.ok and (found := result.fingerprint) and found.pin != found.id
-        if found.pin not in pins
-    ]
-    note = (
-        f"A bare ID does not cover all that a loader reads of {some(paths)}. Use pins, as "
-        "`scan --all --lock FILE` writes them."
-    )
-    return [note] if paths else []
-
-
-def _write_lock(args: Namespace, results: list[ScanResult], code: int, out: Output) -> None:
+def _write_lock(path: str, results: list[ScanResult], code: int, out: Output) -> None:
     if code == UNABLE:
-        out.error(f"{args.lock} was not written, as not all of the tree could be read.")
+        out.error(f"{path} was not written, as not all of the tree could be read.")
     elif code == FAILED:
-        out.error(f"{args.lock} was not written. Repair or remove the models that failed.")
+        out.error(f"{path} was not written. Repair, remove or exclude what failed.")
     else:
-        results = results if args.all else locking.covered(results, 1)
-        locking.write_lock(args.lock, results, exact=args.all)
-        out.line(f"Locked {count(len(results), 'model')} in {args.lock}.")
+        locking.write_lock(path, results)
+        out.line(f"Locked {count(len(results), 'model')} in {path}.")
 
 
 def _duplicates(results: list[ScanResult], out: Output) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from tf_fingerprint_ext.scheme.digests import Role
 from tf_fingerprint_ext.support import collector
 from tf_fingerprint_ext.text import printable, shape_text, some
 
-SUMMARY = "Say what a model is, and print its ID, pin, parts and effects."
+SUMMARY = "Say what a model is, and print its fingerprint, parts and effects."
 EXAMPLES = ("tf-fingerprint show model.keras", "tf-fingerprint show models/v1 --pin")
 _MOST_LISTED = 20
 _DIGEST_BYTES = 8
@@ -26,7 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("dir", metavar="MODEL", help="a folder, a file, an archive or a URL")
     add = parser.add_mutually_exclusive_group().add_argument
     add("--recorded", action="store_true", help="print the record, unchecked")
-    add("--pin", action="store_true", help="print only the pin")
+    add("--pin", action="store_true", help="print only the fingerprint")
     add("--details", action="store_true", help="also list the layers or ops, and the tensors")
 
 
@@ -129,9 +129,8 @@ def _numerically(key: bytes) -> tuple[bytes, bytes]:
 
 
 def _rows(fingerprint: Fingerprint) -> list[tuple[str, str]]:
-    rows = [(name, getattr(fingerprint, name) or "none") for name in ("id", *PARTS)]
-    if fingerprint.pin != fingerprint.id:
-        rows.append(("pin", fingerprint.pin))
+    rows = [("fingerprint", fingerprint.pin or "none")]
+    rows += [(part, getattr(fingerprint, part) or "none") for part in PARTS]
     if fingerprint.kind != Fingerprint.kind:  # The default goes without saying.
         rows.append(("kind", fingerprint.kind))
     rows += [("parent", parent) for parent in fingerprint.parents]

@@ -7,11 +7,8 @@ from tf_fingerprint_ext.cli.outcomes import FAILED, FINE, Outcome, each, print_n
 from tf_fingerprint_ext.cli.output import BAD, CAUTION, GOOD, Output, progress
 from tf_fingerprint_ext.errors import Problem
 from tf_fingerprint_ext.graph.ops import EFFECT_KINDS
-from tf_fingerprint_ext.models.effect import denied_kinds
 from tf_fingerprint_ext.models.model import Model
-from tf_fingerprint_ext.verification.approved_lists import parse_wanted
-from tf_fingerprint_ext.verification.checking import check_path
-from tf_fingerprint_ext.verification.policy import Policy
+from tf_fingerprint_ext.verification.checking import check_path, parse_policy
 
 SUMMARY = "Check each model against its record, and against what you expect."
 EXAMPLES = (
@@ -27,7 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_expectation(parser, required=False)
     rigour = parser.add_mutually_exclusive_group()
     rigour.add_argument(
-        "--strict", action="store_true", help="require our record; a partial check is not enough"
+        "--strict", action="store_true", help="also require our record, if the model can hold one"
     )
     rigour.add_argument("--allow-unrecorded", action="store_true", help=ALLOW_UNRECORDED)
     parser.add_argument(
@@ -35,6 +32,11 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="KIND,...",
         action="append",
         help=f"refuse a model with these effects: all, or some of {', '.join(EFFECT_KINDS)}",
+    )
+    parser.add_argument(
+        "--trust",
+        action="store_true",
+        help="let --expect match a model that reads a fixed path outside itself",
     )
     parser.add_argument(
         "--fail-on", choices=["nonfinite"], help="refuse a model whose weights are NaN or infinite"
@@ -48,9 +50,13 @@ def _nonfinite(model: Model) -> list[Problem]:
 
 
 def run(args: Namespace, out: Output) -> Outcome:
-    deny = frozenset() if args.deny is None else denied_kinds(args.deny)
-    expected = Policy.expecting(parse_wanted(**expectation(args))).expected
-    policy = Policy(expected, deny, args.strict, args.allow_unrecorded)
+    policy = parse_policy(
+        **expectation(args),
+        strict=args.strict,
+        allow_unrecorded=args.allow_unrecorded,
+        deny=... if args.deny is None else args.deny,
+        trust=args.trust,
+    )
 
     def check(path: str) -> Outcome:
         with progress(path):

@@ -29,8 +29,10 @@ def run(args: Namespace, out: Output) -> Outcome:
     def write(path: str) -> Outcome:
         with progress(path):
             fingerprint, _, notes = record(locate(path), args.force, lambda _: parents)
-        out.line(f"{fingerprint.id}  {path}")
-        for note in notes:  # Scripts take the ID from the standard output, so it holds no more.
+        out.line(f"{fingerprint}  {path}")
+        for (
+            note
+        ) in notes:  # Scripts take the fingerprint from the standard output, so it holds no more.
             out.error(f"note: {path}: {note}")
         return FINE, {"ok": True, **fingerprint.to_dict(), "notes": notes}
 

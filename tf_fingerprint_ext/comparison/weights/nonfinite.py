@@ -1,11 +1,12 @@
-"""`verify --fail-on nonfinite`: finds the NaNs and infinities of one model."""
+"""Finds the NaNs and infinities of one model."""
 
 import math
+from collections.abc import Iterator
 
 from tf_fingerprint_ext.comparison.model_or_record import side_of
 from tf_fingerprint_ext.comparison.weights import graph_constants, movements
-from tf_fingerprint_ext.comparison.weights.weight_pairs import distinct_weights
-from tf_fingerprint_ext.errors import Problem
+from tf_fingerprint_ext.comparison.weights.weight_pairs import Weight, distinct_weights
+from tf_fingerprint_ext.errors import TRUST_IT, Problem
 from tf_fingerprint_ext.models.model import Model
 from tf_fingerprint_ext.text import count
 
@@ -13,16 +14,37 @@ _REMEDY = "Training probably diverged. Go back to an earlier checkpoint."
 
 
 def problems(model: Model) -> list[Problem]:
-    """Programs use a lone NaN or infinity on purpose, and a metric may start at infinity."""
-    side, causes = side_of(model), []
-    learned = {key for pair in model.biases().items() for key in pair}
-    for key, weight in distinct_weights(side).items():
-        if model.is_conversion and math.prod(weight.tensor.shape) == 1 and key not in learned:
-            continue
-        nans, infinities = movements.count_nonfinite(weight)
+    """Every NaN, and every infinity outside the training state, since a metric may start at one."""
+    causes = []
+    for weight, nans, infinities in _counts(model):
         if nans:
             causes.append(f"{count(nans, 'NaN')} in {weight.where}")
         elif infinities and not weight.is_training_state:
             causes.append(f"{count(infinities, 'infinite value')} in {weight.where}")
-    causes += (f"a NaN in {where}" for where in graph_constants.arrays_with_nans(side))
-    return [Problem(model.place.name or ".", "nonfinite", f"has {c}", _REMEDY) for c in causes]
+    return _as_problems(model, causes, _REMEDY)
+
+
+def nan_weights(model: Model) -> list[Problem]:
+    """What `approve` and `promote` refuse. A mask may hold infinities on purpose."""
+    causes = [
+        f"{count(nans, 'NaN')} in {weight.where}"
+        for weight, nans, _ in _counts(model)
+        if nans and not weight.is_training_state
+    ]
+    return _as_problems(model, causes, f"{_REMEDY} {TRUST_IT}")
+
+
+def _counts(model: Model) -> Iterator[tuple[Weight, int, int]]:
+    """Each weight with its NaNs and its infinities. Programs use a lone one on purpose."""
+    for part in (model, *model.parts):
+        learned = {key for pair in part.biases().items() for key in pair}
+        for key, weight in distinct_weights(side_of(part)).items():
+            is_lone = math.prod(weight.tensor.shape) == 1 and key not in learned
+            if not (part.is_conversion and is_lone):
+                yield weight, *movements.count_nonfinite(weight)
+
+
+def _as_problems(model: Model, causes: list[str], remedy: str) -> list[Problem]:
+    in_graph = [f"a NaN in {where}" for where in graph_constants.arrays_with_nans(side_of(model))]
+    file = model.place.name or "."
+    return [Problem(file, "nonfinite", f"has {cause}", remedy) for cause in (*causes, *in_graph)]

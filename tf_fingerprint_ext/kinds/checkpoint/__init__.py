@@ -9,7 +9,7 @@ from types import MappingProxyType
 from tf_fingerprint_ext.fingerprint import CHECKPOINT
 from tf_fingerprint_ext.formats import layout
 from tf_fingerprint_ext.kinds.checkpoint import prefixes
-from tf_fingerprint_ext.kinds.kind import Kind, Sighting
+from tf_fingerprint_ext.kinds.kind import Kind, Precedence, Sighting
 from tf_fingerprint_ext.models.model import Model, Place
 from tf_fingerprint_ext.models.records import Findings
 from tf_fingerprint_ext.storage.snapshot import Snapshot
@@ -19,9 +19,7 @@ from tf_fingerprint_ext.storage.tree import Listing, Tree
 class CheckpointKind(Kind):
     name, title = CHECKPOINT, "a checkpoint"
     suffixes = MappingProxyType({".index": "an index, perhaps of a checkpoint"})
-    precedence = 1  # Training leaves checkpoints beside the model that it exports.
     is_prefix = by_tensorflow = True
-    checked_alone = "A checkpoint holds no record, so only its structure and CRCs were checked."
     find = staticmethod(prefixes.find)
 
     def sight(self, folder: Tree, children: Listing) -> Iterator[Sighting]:
@@ -35,6 +33,9 @@ class CheckpointKind(Kind):
 
     def may_own(self, name: str, head: bytes) -> bool:
         return bool(prefixes.prefixes_in([name]))
+
+    def precedence(self, place: Place) -> Precedence:
+        return Precedence.CHECKPOINT
 
     def list_files(self, place: Place) -> Listing:
         from tf_fingerprint_ext.kinds.checkpoint import checkpoint_model

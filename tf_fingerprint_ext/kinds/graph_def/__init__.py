@@ -8,7 +8,7 @@ from tf_fingerprint_ext.fingerprint import GRAPH_DEF
 from tf_fingerprint_ext.formats import graph_bytes, layout
 from tf_fingerprint_ext.formats.window import window_in
 from tf_fingerprint_ext.kinds import damage
-from tf_fingerprint_ext.kinds.kind import Kind, Sighting
+from tf_fingerprint_ext.kinds.kind import Kind, Precedence, Sighting
 from tf_fingerprint_ext.models.model import Model, Place
 from tf_fingerprint_ext.storage import archives
 from tf_fingerprint_ext.storage.snapshot import Snapshot
@@ -22,11 +22,6 @@ _FIRST_TAGS = (b"\x0a", b"\x12")  # Of a node and of the library.
 
 class GraphDefKind(Kind):
     name, title = GRAPH_DEF, "a frozen graph"
-    lock_version = 3
-    precedence = 2  # An archive that also holds an older kind still stands for that.
-    checked_alone = (
-        "A frozen graph holds no record and no checksum, so only its structure was checked."
-    )
 
     def find(self, tree: Tree, entry: Entry | None, children: Listing) -> Place | None:
         if entry is None or entry.kind != "file":
@@ -59,6 +54,9 @@ class GraphDefKind(Kind):
         if entry is None or entry.kind != "file":
             return False
         return _begins_with_known_ops(_head(folder, name, entry))
+
+    def precedence(self, place: Place) -> Precedence:
+        return Precedence.DERIVED
 
     def read(self, place: Place, snapshot: Snapshot) -> Model:
         from tf_fingerprint_ext.kinds.graph_def import frozen_graph

@@ -8,7 +8,7 @@ from tf_fingerprint_ext.formats import graph_bytes
 from tf_fingerprint_ext.graph import ops
 from tf_fingerprint_ext.kinds import damage
 from tf_fingerprint_ext.kinds.graph_def import node_facts
-from tf_fingerprint_ext.kinds.saved_model.reach import find_effects
+from tf_fingerprint_ext.kinds.saved_model.reach import find_effects, find_outside_reads
 from tf_fingerprint_ext.models.effect import Effect
 from tf_fingerprint_ext.models.model import Model, Place
 from tf_fingerprint_ext.models.summary import Summary
@@ -44,6 +44,10 @@ class FrozenGraph(Model):
     def effects(self) -> list[Effect]:
         with problems_raised(self.place.path, self.place.name):
             return find_effects([self.graph.form])
+
+    def outside_reads(self, by_keras: bool = True) -> list[Effect]:
+        with problems_raised(self.place.path, self.place.name):
+            return find_outside_reads([self.graph.form])
 
     def notes(self) -> list[str]:
         found, notes = {node.op for node in self.graph.form.code.nodes()}, []

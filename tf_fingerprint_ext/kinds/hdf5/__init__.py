@@ -10,7 +10,7 @@ from tf_fingerprint_ext.fingerprint import HDF5
 from tf_fingerprint_ext.formats import hdf5, keras_weights
 from tf_fingerprint_ext.formats.window import window_in
 from tf_fingerprint_ext.kinds.keras import sniffing
-from tf_fingerprint_ext.kinds.kind import Kind, Sighting
+from tf_fingerprint_ext.kinds.kind import Kind, Precedence, Sighting
 from tf_fingerprint_ext.models.model import Model, Place
 from tf_fingerprint_ext.models.records import Basis, Findings
 from tf_fingerprint_ext.storage.snapshot import Snapshot
@@ -18,7 +18,6 @@ from tf_fingerprint_ext.storage.tree import Entry, Listing, Tree
 
 _WEIGHTS = ".weights.h5"
 _SHARDED = "sharded Keras weights"
-_ADAPTERS_FROM = 3  # The first version of the lock file that covers LoRA adapters.
 
 
 def _ask(place: Place, question: Callable[[Any], bool], if_damaged: bool) -> bool:
@@ -34,9 +33,6 @@ class Hdf5Kind(Kind):
     name, title = HDF5, "an HDF5 file"
     suffixes = MappingProxyType(
         {**dict.fromkeys((".h5", ".hdf5", ".hdf", ".hd5"), title), sniffing.SHARD_MAP: _SHARDED}
-    )
-    checked_alone = (
-        "An HDF5 file holds no record and no checksum, so only its structure was checked."
     )
 
     def find(self, tree: Tree, entry: Entry | None, children: Listing) -> Place | None:
@@ -56,9 +52,9 @@ class Hdf5Kind(Kind):
     def is_whole(self, place: Place) -> bool:
         return _ask(place, keras_weights.is_keras, if_damaged=True)
 
-    def lock_version_of(self, place: Place) -> int:
+    def precedence(self, place: Place) -> Precedence:
         is_adapter = _ask(place, keras_weights.is_adapter, if_damaged=False)
-        return _ADAPTERS_FROM if is_adapter else self.lock_version
+        return Precedence.DERIVED if is_adapter else Precedence.MODEL
 
     def list_files(self, place: Place) -> Listing:
         from tf_fingerprint_ext.kinds.hdf5 import hdf5_file

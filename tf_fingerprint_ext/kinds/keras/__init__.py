@@ -29,11 +29,11 @@ class KerasKind(Kind):
     def sight(self, folder: Tree, children: Listing) -> Iterator[Sighting]:
         may_be = keras_zip.CONFIG in children or keras_zip.WEIGHTS in children
         if may_be and sniffing.is_keras_folder(folder, folder.children("")):
-            own = ["assets", keras_zip.WEIGHTS]
+            own = ["assets", keras_zip.WEIGHTS, *covered_weights(children)]
             if sniffing.has_shards(children):
                 shards = filter(None, map(sniffing.SHARD.fullmatch, children))
                 own += [sniffing.PRESET_SHARDS, *(s[0] for s in shards if s[1] == "model")]
-            yield Sighting("", "an unzipped Keras model", own, parts=covered_weights(children))
+            yield Sighting("", "an unzipped Keras model", own)
 
     def may_own(self, name: str, head: bytes) -> bool:
         return head.startswith(keras_zip.SIGNATURE)

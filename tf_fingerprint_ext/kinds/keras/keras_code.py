@@ -92,6 +92,25 @@ def runs_code(obj: dict[str, Any]) -> bool:
     return obj["class_name"] in RUN_CODE and not _is_pure_call(obj)
 
 
+def stored_code(config: Config) -> list[Effect]:
+    """The layers that hold bytecode or a pickle, or that call any function which they name."""
+    found = set()
+    for where, obj in _objects(config):
+        if runs_code(obj) and not _is_named_lambda(obj):
+            found.add(Effect(PYTHON, obj["class_name"].replace("__lambda__", "Lambda"), where))
+    return sorted(found)
+
+
+def _is_named_lambda(obj: dict[str, Any]) -> bool:
+    """Whether a Lambda layer only passes its input to a function from Keras or from its loader."""
+    if obj["class_name"] != "Lambda":
+        return False
+    settings = settings_of(obj)
+    # Keras 2 marks its bytecode so. Keras 3's is an object of its own, the class `__lambda__`.
+    forms = [settings.get(f"{name}_type") for name in ("function", "output_shape", "mask")]
+    return "lambda" not in forms and not settings.get("arguments")
+
+
 def notes(config: Config) -> list[str]:
     objects = [obj for _, obj in _objects(config)]
     titles = [*map(_title, filter(_is_custom, objects)), *(n for _, n in _custom_names(config))]

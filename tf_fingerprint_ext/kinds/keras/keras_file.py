@@ -166,6 +166,7 @@ def _read_folder(place: Place, snapshot: Snapshot) -> KerasModel:
         model,
         fingerprint=other_ids.with_pin(model.fingerprint, more.pinned),
         pinned=more.pinned,
+        parts=more.heads,
         pinned_effects=more.effects,
         remarks=_uncovered([n for n in top if n not in files and n.endswith((".json", ".h5"))]),
     )

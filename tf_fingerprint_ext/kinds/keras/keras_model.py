@@ -71,6 +71,9 @@ class KerasModel(Model):
         own = keras_code.effects(self.config) if self.config else []
         return sorted([*own, *self.pinned_effects])
 
+    def stored_code(self) -> list[Effect]:
+        return keras_code.stored_code(self.config) if self.config else []
+
     def summary(self) -> Summary:
         names = self.tensor_names()
         # Keras counts neither a lookup layer's vocabulary nor an adapter's rank.

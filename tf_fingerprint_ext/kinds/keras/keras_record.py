@@ -209,24 +209,31 @@ def inspect(model: Model, lack: Problem) -> Findings:
         return replace(findings, problems=(error.problem,))
     if said is None:
         return replace(findings, basis=Basis.NOTHING, lack=wrong_name or lack)
-    if said == model.fingerprint:
+    if said.id == model.fingerprint.id:
         findings = replace(findings, fingerprint=replace(model.fingerprint, parents=said.parents))
+    if said.pin == said.id and model.pinned:
+        unrecorded = damage.not_in_record(sorted(model.pinned))
+        findings = replace(findings, basis=Basis.PART_OF_RECORD, lack=unrecorded)
     return replace(findings, problems=tuple(filter(None, [_mismatch(model, said), wrong_name])))
 
 
 def record(place: Place, force: bool, parents_of: ParentsOf) -> Recorded:
     snapshot = reading.take_snapshot(place)
-    model = reading.read_model(place, snapshot)
+    return record_model(reading.read_model(place, snapshot), snapshot, force, parents_of)
+
+
+def record_model(model: Model, listed: Snapshot, force: bool, parents_of: ParentsOf) -> Recorded:
+    """Records a model that has been read already. `listed` is its files where they lie."""
     parents = {*parents_of(model), *_earlier_parents(model, force)} - {model.fingerprint.id}
     fingerprint = replace(model.fingerprint, parents=tuple(sorted(parents)))
-    _write(place, snapshot, model.snapshot, fingerprint)
+    _write(model.place, listed, model.snapshot, fingerprint)
     return Recorded(fingerprint, model, [])
 
 
 def _mismatch(model: Model, said: Fingerprint) -> Problem | None:
     found = model.fingerprint
     parts = [part for part in PARTS if getattr(found, part) != getattr(said, part)]
-    if found == said and not parts:
+    if found.id == said.id and not parts:
         if said.pin in (said.id, found.pin):  # A record without a pin says nothing of those files.
             return None
         parts = ["the files that only its pin covers"]

@@ -23,6 +23,7 @@ class PresetFiles(NamedTuple):
     files: dict[str, FileDigest]
     pinned: dict[str, FileDigest]
     effects: tuple[Effect, ...]
+    heads: tuple[KerasModel, ...]  # The weights of its task.
 
 
 def list_preset(place: Place, top: Listing) -> Listing:
@@ -47,14 +48,15 @@ def read_pinned(place: Place, snapshot: Snapshot, names: Collection[str]) -> Pre
         size = snapshot.listing[name].size
         files[name] = FileDigest(size, hashing.digest_stream(snapshot.blocks(name)))
         effects.append(Effect(PYTHON, _class_in(snapshot, name), name))
-    pinned = dict(files)
+    pinned, heads = dict(files), []
     for name in preset_pin.covered_weights(names):
         # Its bytes alone would not do: an HDF5 file can link to another, which the reader refuses.
         weights = read_weights(place, snapshot, name)
+        heads.append(weights)
         files[name] = weights.files[name]
         digest = preset_pin.task_weights_digest(str(weights.fingerprint.pin))
         pinned[name] = FileDigest(files[name].size, digest)
-    return PresetFiles(files, pinned, tuple(effects))
+    return PresetFiles(files, pinned, tuple(effects), tuple(heads))
 
 
 def _class_in(snapshot: Snapshot, name: str) -> str:

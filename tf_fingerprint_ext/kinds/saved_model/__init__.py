@@ -16,7 +16,6 @@ from tf_fingerprint_ext.storage.tree import Entry, Listing, Tree
 class SavedModelKind(Kind):
     name, title = SAVED_MODEL, "a SavedModel"
     given_as = "the folder that holds saved_model.pb"
-    lock_version = 1
     by_tensorflow = holds_record = can_normalize = True
     list_files = staticmethod(saved_folder.list_files)
     loader_reads = staticmethod(saved_folder.loader_reads)

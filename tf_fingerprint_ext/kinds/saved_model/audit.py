@@ -31,12 +31,6 @@ from tf_fingerprint_ext.scheme.digests import FileDigest, TensorDigest
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.text import printable, quoted, some
 
-_PARTIAL = (
-    "Only TensorFlow's own fingerprint was there, so the check is partial. Not checked: the "
-    "content of assets, keras_metadata.pb and other files, and changes to weights that keep their "
-    "CRC. Run `tf-fingerprint write` to record them."
-)
-
 
 @dataclass(frozen=True)
 class Audit:
@@ -72,7 +66,11 @@ class Audit:
         if self.model is None:
             return None
         earlier = self.model.without(self.added_placeholders) if self.added_placeholders else None
-        return earlier if earlier == self.recorded else self.model.fingerprint
+        return earlier if earlier and earlier.id == self.recorded.id else self.model.fingerprint
+
+    def has_recorded_id(self) -> bool:
+        found = self.found()
+        return found is not None and found.id == self.recorded.id
 
     def mismatches(self) -> list[Problem]:
         """All that is wrong with the files, one problem for each. The lack of a record is none."""
@@ -137,7 +135,7 @@ class Audit:
         """A whole other model beside the record may mean that the record is what is wrong."""
         found = self.found()
         replaced = any(p.file in (self.contents.graph_name, layout.INDEX) for p in problems)
-        if found is None or found == self.recorded or (problems and not replaced):
+        if found is None or found.id == self.recorded.id or (problems and not replaced):
             return []
         cause = (
             f"is stale or another model's: it records {self.recorded}, but the files are {found}"
@@ -159,8 +157,8 @@ class Audit:
         cause = "has changed, or fingerprint.pb is stale: TensorFlow's hash of it is a mismatch"
         return [Problem(name, "changed", cause, damage.RESTORE_OR_BLESS) for name in sorted(files)]
 
-    def notes(self) -> Iterator[str]:
-        """Names the files that came after the record and do not fail the check."""
+    def added_files(self) -> tuple[list[str], list[str]]:
+        """The files added since the record that are no damage: those a loader reads, and others."""
         used: list[str] = []
         unused: list[str] = []
         for name, entry in self.contents.snapshot.listing.items() if self.covered else ():
@@ -171,13 +169,7 @@ class Audit:
             elif name not in self.contents.in_id and not layout.is_loaded(name):
                 shown = name + "/" * (entry.kind == "folder")
                 (used if loader_reads(name, entry) else unused).append(shown)
-        if used:
-            yield (
-                f"Not in the record, but a loader may read {printable(some(used, 20))}. "
-                "The pin covers such files; run `tf-fingerprint write` to record them too."
-            )
-        if unused:
-            yield f"Not in the record, and not part of the model: {printable(some(unused, 20))}."
+        return used, unused
 
 
 def has_native(fingerprint: Fingerprint) -> bool:
@@ -210,7 +202,12 @@ def inspect(place: Place, snapshot: Snapshot, trust_record: bool, for_load: bool
         audit = audit.identified()
         problems = audit.mismatches()
         found, pinned = _of_content(audit, problems), audit.model.pinned if audit.model else {}
-    notes = [*audit.notes(), *(session_notes(audit.model) if audit.model else ())]
+    used, unused = audit.added_files()
+    notes = session_notes(audit.model) if audit.model else []
+    if unused:
+        notes.append(
+            f"Not in the record, and not part of the model: {printable(some(unused, 20))}."
+        )
     if for_load:
         notes += bystanders.resized(audit.covered, audit.contents)
     else:
@@ -218,11 +215,25 @@ def inspect(place: Place, snapshot: Snapshot, trust_record: bool, for_load: bool
     findings = Findings(
         found, audit.model, audit.contents.files, pinned, tuple(problems), tuple(notes)
     )
+    if used:
+        return replace(findings, basis=Basis.PART_OF_RECORD, lack=damage.not_in_record(used))
     if audit.recorded.id or audit.record_problem:
         return findings
-    if has_native(audit.recorded):
-        return replace(findings, basis=Basis.NATIVE, lack=ONLY_NATIVE, unchecked=_PARTIAL)
-    return replace(findings, basis=Basis.NOTHING, lack=ONLY_ZEROS if audit.record else ABSENT)
+    if not has_native(audit.recorded):
+        return replace(findings, basis=Basis.NOTHING, lack=ONLY_ZEROS if audit.record else ABSENT)
+    if unchecked := _beyond_native(snapshot):
+        cause = f"{ONLY_NATIVE.cause}, which does not cover {some(unchecked, 10)}"
+        return replace(findings, basis=Basis.NOTHING, lack=replace(ONLY_NATIVE, cause=cause))
+    return replace(findings, basis=Basis.NATIVE, lack=ONLY_NATIVE)
+
+
+def _beyond_native(snapshot: Snapshot) -> list[str]:
+    """The files that a loader reads, and that TensorFlow's fingerprint and CRCs do not cover."""
+    return [
+        name
+        for name, entry in snapshot.listing.items()
+        if loader_reads(name, entry) and name not in (layout.GRAPH, layout.INDEX)
+    ]
 
 
 def _as_recorded(audit: Audit) -> tuple[Fingerprint, Mapping[str, FileDigest]] | None:
@@ -239,7 +250,7 @@ def _as_recorded(audit: Audit) -> tuple[Fingerprint, Mapping[str, FileDigest]] |
 def _of_content(audit: Audit, problems: list[Problem]) -> Fingerprint | None:
     if audit.model is None:
         return None
-    if audit.found() != audit.recorded:
+    if not audit.has_recorded_id():
         return audit.model.full_fingerprint()
     found = replace(audit.recorded, _beyond_id=audit.model.fingerprint._beyond_id)
     if problems:  # It is the recorded model in other bytes, so with other hashes of TensorFlow's.

@@ -18,6 +18,7 @@ from tf_fingerprint_ext.fingerprint import PARTS, Fingerprint, GraphFingerprint
 from tf_fingerprint_ext.formats import layout, saved_model, wire
 from tf_fingerprint_ext.formats.window import Window
 from tf_fingerprint_ext.graph import walks
+from tf_fingerprint_ext.graph.ops import FILE_READ
 from tf_fingerprint_ext.kinds import damage
 from tf_fingerprint_ext.kinds.saved_model import describing
 from tf_fingerprint_ext.kinds.saved_model.contents import (
@@ -28,7 +29,7 @@ from tf_fingerprint_ext.kinds.saved_model.contents import (
 )
 from tf_fingerprint_ext.kinds.saved_model.live_weights import live_weights
 from tf_fingerprint_ext.kinds.saved_model.notes import stability_notes
-from tf_fingerprint_ext.kinds.saved_model.reach import find_effects
+from tf_fingerprint_ext.kinds.saved_model.reach import find_effects, find_outside_reads
 from tf_fingerprint_ext.kinds.saved_model.sessions import session_notes
 from tf_fingerprint_ext.models.effect import Effect
 from tf_fingerprint_ext.models.model import Model, Place
@@ -64,15 +65,23 @@ class SavedModel(Model):
 
     def effects(self) -> list[Effect]:
         with problems_raised(self.place.path, self.contents.graph_name):
-            found = find_effects(self.forms)
-            objects = (obj for form in self.forms for obj in form.meta.object_graph_def.nodes)
-            if layout.KERAS_METADATA in self.files or any(o.user_object.metadata for o in objects):
-                from tf_fingerprint_ext.kinds.saved_model.reach.keras_metadata import (
-                    metadata_effects,
-                )
+            return sorted([*find_effects(self.forms), *self._metadata_effects()])
 
-                found += metadata_effects(self.forms, self.snapshot, self.files)
+    def outside_reads(self, by_keras: bool = True) -> list[Effect]:
+        with problems_raised(self.place.path, self.contents.graph_name):
+            found = find_outside_reads(self.forms)
+            if by_keras:
+                found += (e for e in self._metadata_effects() if e.kind == FILE_READ)
             return sorted(found)
+
+    def _metadata_effects(self) -> list[Effect]:
+        objects = (obj for form in self.forms for obj in form.meta.object_graph_def.nodes)
+        has_metadata = any(obj.user_object.metadata for obj in objects)
+        if layout.KERAS_METADATA not in self.files and not has_metadata:
+            return []
+        from tf_fingerprint_ext.kinds.saved_model.reach.keras_metadata import metadata_effects
+
+        return metadata_effects(self.forms, self.snapshot, self.files)
 
     def notes(self) -> list[str]:
         return [*session_notes(self), *stability_notes(self, self.named_assets)]

@@ -30,7 +30,7 @@ def record(
         read = audit.begin(place, reading.take_snapshot(place), crcs=not force).identified(known)
         model, names = _sound_model(read, force)
         fingerprint, head = _with_native(model, read.record, native_is_fresh)
-        same = read.record if read.found() == read.recorded else None
+        same = read.record if read.has_recorded_id() else None
         if same:  # Placeholders that came later stay out, so that the ID stays.
             names -= read.added_placeholders
             fingerprint = dataclasses.replace(

@@ -5,7 +5,7 @@ from types import MappingProxyType
 from tf_fingerprint_ext.fingerprint import TFLITE
 from tf_fingerprint_ext.formats import foreign
 from tf_fingerprint_ext.formats.window import window_in
-from tf_fingerprint_ext.kinds.kind import Kind
+from tf_fingerprint_ext.kinds.kind import Kind, Precedence
 from tf_fingerprint_ext.models.model import Model, Place
 from tf_fingerprint_ext.storage import archives
 from tf_fingerprint_ext.storage.snapshot import Snapshot
@@ -17,11 +17,6 @@ _SUFFIX = ".tflite"
 class TfliteKind(Kind):
     name, title = TFLITE, "a TFLite model"
     suffixes = MappingProxyType(dict.fromkeys((_SUFFIX, ".lite", ".tfl"), title))
-    lock_version = 3
-    precedence = 2  # An archive that also holds an older kind still stands for that.
-    checked_alone = (
-        "A TFLite file holds no record and no checksum, so only its structure was checked."
-    )
 
     def find(self, tree: Tree, entry: Entry | None, children: Listing) -> Place | None:
         if entry is None or entry.kind != "file":
@@ -39,6 +34,9 @@ class TfliteKind(Kind):
 
     def may_own(self, name: str, head: bytes) -> bool:
         return foreign.is_tflite(head)
+
+    def precedence(self, place: Place) -> Precedence:
+        return Precedence.DERIVED
 
     def read(self, place: Place, snapshot: Snapshot) -> Model:
         from tf_fingerprint_ext.kinds.tflite import tflite_reading

@@ -1,6 +1,6 @@
 """Finds where the graphs of a SavedModel reach outside the model."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from tf_fingerprint_ext.formats import saved_model
 from tf_fingerprint_ext.graph import op_table
@@ -14,13 +14,25 @@ from tf_fingerprint_ext.text import printable, quoted
 
 def find_effects(forms: Iterable[CanonicalForm]) -> list[Effect]:
     """The effects of all of a model's MetaGraphs, sorted."""
+    return _effects(forms, _reaching)
+
+
+def find_outside_reads(forms: Iterable[CanonicalForm]) -> list[Effect]:
+    """The reads of files outside the model, except those whose path its caller gives."""
+    effects = _effects(forms, _reaching_by_a_fixed_path)
+    return [effect for effect in effects if effect.kind == FILE_READ]
+
+
+def _effects(
+    forms: Iterable[CanonicalForm], find_nodes: Callable[[Survey], list[tuple[Site, bytes]]]
+) -> list[Effect]:
     forms = list(forms)
     effects: set[Effect] = set()
     for form in forms:
         tags = quoted(b",".join(saved_model.tags(form.meta)))
         graph = f" of MetaGraph {tags}" if len(forms) > 1 else ""
         survey = Survey(form)
-        for site, op in _reaching(survey):
+        for site, op in find_nodes(survey):
             where = f"node {quoted(site.node.name)} of {_place(survey, site)}{graph}"
             kinds = _kinds(op) or op_table.UNLISTED.kinds
             effects.update(Effect(kind, printable(op[:200]), where) for kind in kinds)
@@ -48,6 +60,20 @@ def _reaching(survey: Survey) -> list[tuple[Site, bytes]]:
         (site, site.node.op)
         for site, claims in suspects
         if claims is None or not failing.isdisjoint(claims)
+    ]
+
+
+def _reaching_by_a_fixed_path(survey: Survey) -> list[tuple[Site, bytes]]:
+    paths, found = PathClaims(survey), []
+    for site, op in _reaching(survey):
+        claims = None
+        if op in op_table.HARMLESS_PATHS:
+            _, indexes = op_table.HARMLESS_PATHS[op]
+            claims = paths.inputs(site, indexes, op_table.SafePath.GIVEN)
+        found.append((site, op, claims))
+    failing = paths.failing(claim for _, _, claims in found for claim in claims or ())
+    return [
+        (site, op) for site, op, claims in found if claims is None or not failing.isdisjoint(claims)
     ]
 
 

@@ -27,7 +27,8 @@ from tf_fingerprint_ext.storage.tree import changed_meanwhile
 from tf_fingerprint_ext.support import limits
 from tf_fingerprint_ext.text import quoted
 
-NODES, _NODE_ID, _IDENTIFIER, METADATA = 1, 2, 4, 5  # Of SavedMetadata, and of its SavedObject.
+NODES = 1  # A field of SavedMetadata.
+_NODE_ID, _NODE_PATH, _IDENTIFIER, METADATA = 2, 3, 4, 5  # The fields of its SavedObject.
 _VARINT, _BYTES = 0, 2
 # JSON can spell a class or a setting only outright or with an escape.
 _HINTS = (
@@ -50,9 +51,7 @@ def metadata_effects(
     if file is not None:
         if file.size > limits.CONFIG_BYTES:
             return [_UNREADABLE]
-        data = snapshot.read(layout.KERAS_METADATA)
-        if hashing.digest_data(data) != file.digest:
-            raise ProblemError(changed_meanwhile(layout.KERAS_METADATA))
+        data = _read_as_hashed(snapshot, file)
     try:
         nodes = _fields(data, NODES)
         listed = [_last(node, METADATA) for node in nodes]
@@ -64,6 +63,32 @@ def metadata_effects(
     except (MalformedError, ValueError, RecursionError):
         return [_UNREADABLE]
     return sorted({effect for obj in objects_in(entries) for effect in _effects(obj)})
+
+
+def without_optimizer(snapshot: Snapshot, files: Mapping[str, FileDigest]) -> object:
+    """It is equal for two files that differ only in the optimizer, and None if it is unknown."""
+    file = files[layout.KERAS_METADATA]
+    if file.size > limits.CONFIG_BYTES:
+        return None
+    entries = []
+    try:
+        for node in _fields(_read_as_hashed(snapshot, file), NODES):
+            entry, identifier = json.loads(_last(node, METADATA).decode()), _last(node, _IDENTIFIER)
+            entry.get("training_config", {}).pop("optimizer_config", None)
+            # The optimizer's variables come before the metrics, and so shift their numbers.
+            is_metric = identifier == b"_tf_keras_metric"
+            number = None if is_metric else _fields(node, _NODE_ID, _VARINT)
+            entries.append((number, identifier, _last(node, _NODE_PATH), json.dumps(entry)))
+    except (MalformedError, ProblemError, ValueError, AttributeError, TypeError, RecursionError):
+        return None
+    return entries
+
+
+def _read_as_hashed(snapshot: Snapshot, file: FileDigest) -> bytes:
+    data = snapshot.read(layout.KERAS_METADATA)
+    if hashing.digest_data(data) != file.digest:
+        raise ProblemError(changed_meanwhile(layout.KERAS_METADATA))
+    return data
 
 
 def _is_suspect(text: bytes) -> bool:

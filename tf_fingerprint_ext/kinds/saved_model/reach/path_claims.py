@@ -20,6 +20,11 @@ _SHARD_SUFFIX = re.compile(rb"\.part|_temp(_[0-9a-f]{32})?[/\\]part")
 _FIRST_INPUT_OPS = frozenset(
     b"Enter ExpandDims Identity PlaceholderWithDefault Reshape Squeeze StopGradient Switch".split()
 )
+# These give some of the strings in their first input.
+_PICKING_OPS = frozenset(
+    b"""EnsureShape GatherV2 ParseExampleV2 Slice StridedSlice TensorListFromTensor
+    TensorListGetItem Unpack""".split()
+)
 _EVERY_INPUT_OPS = frozenset({b"Pack", b"TensorDataset", b"TensorSliceDataset"})
 # Their function takes an element of the first input, and then the inputs that follow it.
 _MAPPING_OPS = frozenset(
@@ -78,6 +83,8 @@ class PathClaims:
         if site is None or site.node.op in survey.functions:
             return None
         if claim.scope is None:
+            if claim.path is SafePath.GIVEN and site.node.op == b"Placeholder":
+                return []
             if name in survey.exposed:
                 return None
             fed = self._is_fed(site, port, claim.path)
@@ -112,6 +119,8 @@ class PathClaims:
     def _output(self, site: Site, port: bytes, path: SafePath) -> Grounds:
         op = site.node.op
         if op in _FIRST_INPUT_OPS or (op == b"ShardedFilename" and path is SafePath.SAVED):
+            return self.inputs(site, [0], path)
+        if op in _PICKING_OPS and path is SafePath.GIVEN:
             return self.inputs(site, [0], path)
         if op in _EVERY_INPUT_OPS:
             return self.inputs(site, range(len(site.inputs)), path)
@@ -160,9 +169,12 @@ class PathClaims:
                 survey.meta.object_graph_def.nodes,
             )
             at = index - (count - len(bound))
-            if at < 0 or path is not SafePath.ASSET or not 0 <= bound[at] < len(objects):
-                return None
-            if not objects[bound[at]].HasField("asset"):
+            if at < 0:  # Python's caller passes it.
+                is_safe = path is SafePath.GIVEN
+            else:
+                is_asset = 0 <= bound[at] < len(objects) and objects[bound[at]].HasField("asset")
+                is_safe = path is SafePath.ASSET and is_asset
+            if not is_safe:
                 return None
         callers = survey.callers.get(function, ())
         return _all_of(self._passed(site, index, count, path) for site in callers)

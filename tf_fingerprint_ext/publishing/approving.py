@@ -13,9 +13,10 @@ from tf_fingerprint_ext.errors import (
     UsageError,
 )
 from tf_fingerprint_ext.fingerprint import id_in, parse_pin
-from tf_fingerprint_ext.formats import lockfile
+from tf_fingerprint_ext.formats import layout, lockfile
 from tf_fingerprint_ext.kinds.locating import locate
 from tf_fingerprint_ext.kinds.reading import read_model
+from tf_fingerprint_ext.models.effect import outside_read_problem
 from tf_fingerprint_ext.models.records import Findings
 from tf_fingerprint_ext.storage import local, paths
 from tf_fingerprint_ext.storage.tree import cannot
@@ -25,12 +26,7 @@ from tf_fingerprint_ext.text import printable, some
 from tf_fingerprint_ext.verification.approved_lists import unusable_list
 from tf_fingerprint_ext.verification.checking import examine
 from tf_fingerprint_ext.verification.event_log import log_event
-from tf_fingerprint_ext.verification.policy import Policy
-
-_PLAIN = (
-    "The list is a plain one, so a bare ID on it admits any pin of that ID, and it does not gate "
-    f"newer kinds of model. To end both, make `{lockfile.LIST_HEADER}` its first line."
-)
+from tf_fingerprint_ext.verification.policy import Level, Policy
 
 
 class ListChange(NamedTuple):
@@ -39,46 +35,65 @@ class ListChange(NamedTuple):
     notes: list[str]
 
 
-def approve(model: str, list_path: str, by: str, reason: str) -> ListChange:
-    """Raises FingerprintMismatchError for a model that is damaged or fails its record."""
-    findings = examine(locate(model), Policy()).findings
-    if findings.problems or findings.fingerprint is None:
-        raise FingerprintMismatchError(model, findings.problems)
-    pin, today = str(findings.fingerprint.pin), datetime.now(timezone.utc).date()
+def approve(model: str, list_path: str, by: str, reason: str, trust: bool = False) -> ListChange:
+    """Adds a model's fingerprint to a list. An entry that has only its ID is upgraded in place.
+
+    Raises:
+        FingerprintMismatchError: the model is damaged or contradicts its record. Without `trust`,
+            also if it has NaN weights or reads a fixed path outside itself.
+    """
+    from tf_fingerprint_ext.comparison.weights import nonfinite  # Late, as it imports numpy.
+
+    examined = examine(locate(model), Policy(Level.SOUND))
+    findings = examined.findings
+    problems = list(findings.problems)
+    if findings.model and not problems and not trust:
+        problems += nonfinite.nan_weights(findings.model)
+        problems += map(outside_read_problem, findings.model.outside_reads())
+    if problems or findings.fingerprint is None:
+        raise FingerprintMismatchError(model, problems)
+
+    pin, short = str(findings.fingerprint), str(findings.fingerprint.id)
+    today = datetime.now(timezone.utc).date()
     remark = printable(f"{model}, approved {today} by {by}" + (f": {reason}" if reason else ""))
+    notes = []
     with _editing(list_path, create=True) as (data, listed):
-        is_new = pin not in listed.remarks
-        if is_new:
+        if pin in listed.remarks:
+            return ListChange([pin], False, [])
+        # On a list that `approve` made, a short entry is the same model without these add-ons.
+        is_another_model = listed.has_header and all(map(_is_add_on, findings.pinned))
+        if short in listed.remarks and not is_another_model:
+            _write(list_path, lockfile.with_entry_replaced(data, short, pin))
+            notes.append("The list had only this model's ID. That entry is upgraded.")
+        else:
             _write(list_path, lockfile.with_entry(data, pin, remark))
-            log_event("approved", model, pin, remark)
-    return ListChange([pin], is_new, [] if listed.exact else [_PLAIN])
+        log_event("approved", model, pin, remark)
+    return ListChange([pin], True, notes)
+
+
+def _is_add_on(name: str) -> bool:
+    """Whether people add this file to a finished SavedModel, for a server's sake."""
+    return name.startswith(layout.EXTRA_ASSETS) or name in (layout.BATCHING, layout.TFLITE)
 
 
 def revoke(model_or_pin: str, list_path: str) -> ListChange:
     """Removes every entry that admits the model. Raises FingerprintMismatchError if none does."""
-    is_pin = lockfile.begins_as_pin(model_or_pin)
-    if is_pin:
-        pins = [parse_pin(model_or_pin, "The pin to revoke")]
+    if lockfile.begins_as_pin(model_or_pin):
+        pins, resolved = [parse_pin(model_or_pin, "The fingerprint to revoke")], model_or_pin
     else:
-        pins = [
-            str(found.pin) for found in Findings.of(read_model(locate(model_or_pin))).fingerprints()
-        ]
+        model = read_model(locate(model_or_pin))
+        pins, resolved = [str(found) for found in Findings.of(model).fingerprints()], ""
     ids = set(map(id_in, pins))
     with _editing(list_path, create=False) as (data, listed):
-        of_this_id = [entry for entry in listed.remarks if id_in(entry) in ids]
-        # On a plain list a bare ID stands for all of its pins, on either side.
-        stands_for_all = is_pin and not listed.exact and pins[0] in ids
-        gone = [
-            e for e in of_this_id if stands_for_all or e in pins or (e in ids and not listed.exact)
-        ]
+        gone = [entry for entry in listed.remarks if entry in pins]
+        others = [entry for entry in listed.remarks if entry not in pins and id_in(entry) in ids]
         if gone:
             _write(list_path, lockfile.without_entries(data, gone))
         for entry in gone:
-            log_event("revoked", model_or_pin, entry, listed.remarks[entry], model_or_pin * is_pin)
-    others = [entry for entry in of_this_id if entry not in gone]
+            log_event("revoked", model_or_pin, entry, listed.remarks[entry], resolved)
     notes = [f"The list still has the same ID as {some(others)}."] if others else []
     if not gone:
-        remedy = "".join(notes) or "Check the pin and the list. Nothing was changed."
+        remedy = "".join(notes) or "Check the fingerprint and the list. Nothing was changed."
         problem = Problem(".", "unexpected-id", f"is not on the approved list {list_path}", remedy)
         raise FingerprintMismatchError(model_or_pin, [problem])
     return ListChange(gone, True, notes)
@@ -104,6 +119,6 @@ def _editing(path: str, create: bool) -> Iterator[tuple[bytes, lockfile.Approved
         if listed.is_lock:
             raise UsageError(
                 f"{printable(path)} is a lock file, which says what lies where. Update it with "
-                "`tf-fingerprint scan ROOT --all --lock FILE`, or give --list another name."
+                "`tf-fingerprint scan ROOT --lock FILE`, or give --list another name."
             )
         yield data, listed

@@ -1,0 +1,32 @@
+"""Says what a library failed to load. Its own error seldom does."""
+
+from absl import logging
+
+from tf_fingerprint_ext.integration.memory_checks import CheckedFiles
+from tf_fingerprint_ext.integration.runtime import log
+from tf_fingerprint_ext.kinds.table import kind_of
+from tf_fingerprint_ext.models.summary import Summary, TensorSpec
+from tf_fingerprint_ext.text import count, printable, shape_text, some
+
+
+def describe_failed_load(files: CheckedFiles) -> None:
+    if files.verdict.fingerprint:
+        what = f"{printable(files.place.path)} is {kind_of(files.place).title}"
+        log(logging.WARNING, f"The load failed. {what}. {_facts(files.model.summary())}")
+
+
+def _facts(summary: Summary) -> str:
+    facts = [f"It has {count(summary.parameters, 'parameter')}."]
+    if writer := " ".join(filter(None, (summary.library, summary.version))):
+        facts.append(f"It was written by {writer}.")
+    if summary.weights_only:
+        facts.append("It holds weights only, so it loads only into a model that your code builds.")
+    for title, specs in (("Inputs", summary.inputs), ("Outputs", summary.outputs)):
+        if specs:
+            facts.append(f"{title}: {some([_spec_text(spec) for spec in specs])}.")
+    return printable(" ".join(facts))
+
+
+def _spec_text(spec: TensorSpec) -> str:
+    dims = None if spec.shape is None else [-1 if size is None else size for size in spec.shape]
+    return " ".join(filter(None, (spec.name, spec.dtype, "" if dims is None else shape_text(dims))))

@@ -1,0 +1,62 @@
+"""Tells the event log, and the log of the approved lists, how one load ended."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tf_fingerprint_ext.errors import FingerprintError, FingerprintMismatchError
+from tf_fingerprint_ext.integration import lists_in_force
+from tf_fingerprint_ext.integration.memory_checks import CheckedFiles
+from tf_fingerprint_ext.storage.private import PrivateTree
+from tf_fingerprint_ext.storage.tree import join
+from tf_fingerprint_ext.verification import event_log
+from tf_fingerprint_ext.verification.policy import Policy
+
+
+@dataclass
+class LogEntry:
+    """What is known of a load so far. A refusal can come at any step."""
+
+    path: str
+    resolved: str
+    policy: Policy | None = None
+    files: CheckedFiles | None = None
+
+
+@contextlib.contextmanager
+def logged(path: str) -> Iterator[LogEntry]:
+    """Logs the load in the block as refused if we raise, and otherwise as loaded or accepted."""
+    entry = LogEntry(path, event_log.resolve(path))
+    is_gated = bool(lists_in_force.in_force())
+    try:
+        yield entry
+    except FingerprintError as error:
+        if is_gated:
+            lists_in_force.log_verdict(False, f"Refused {path}. {_in_one_line(error)}")
+        _write_event("refused", entry)
+        raise
+    if entry.files is None or entry.policy is None:
+        return
+    if is_gated:
+        fingerprint = entry.files.verdict.fingerprint
+        lists_in_force.log_verdict(True, f"Accepted {path}. The model is {fingerprint}.")
+    _write_event("accepted" if entry.policy.expected else "loaded", entry)
+
+
+def _write_event(event: event_log.Event, entry: LogEntry) -> None:
+    pin, remark, resolved = None, "", entry.resolved
+    if entry.files and entry.policy:
+        place, fingerprint = entry.files.place, entry.files.verdict.fingerprint
+        if place.tree.local_path and not isinstance(place.tree, PrivateTree):
+            resolved = join(place.tree.address, place.name)
+        if fingerprint:
+            pin = fingerprint.pin
+            remark = event_log.remarks_on(fingerprint, entry.policy.expected)
+    event_log.log_event(event, entry.path, pin, remark, resolved)
+
+
+def _in_one_line(error: FingerprintError) -> str:
+    if not isinstance(error, FingerprintMismatchError):
+        return str(error)
+    with_id_first = sorted(error.problems, key=lambda problem: problem.kind != "unexpected-id")
+    return " ".join(map(str, with_id_first[:3]))

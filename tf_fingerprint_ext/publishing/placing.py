@@ -1,0 +1,158 @@
+"""Takes a model that a library has saved on a stage to the folder, file or URL that it is for."""
+
+import contextlib
+import os
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from absl import logging
+
+from tf_fingerprint_ext.errors import FingerprintError, StorageError, problems_raised
+from tf_fingerprint_ext.fingerprint import KERAS, SAVED_MODEL
+from tf_fingerprint_ext.formats import keras_zip, layout
+from tf_fingerprint_ext.kinds.locating import place_at
+from tf_fingerprint_ext.models.model import Place
+from tf_fingerprint_ext.publishing.earlier_save import EarlierFiles, earlier_files
+from tf_fingerprint_ext.publishing.uploading import upload_model
+from tf_fingerprint_ext.storage import paths, replacing, staging
+from tf_fingerprint_ext.storage.local import LocalTree
+from tf_fingerprint_ext.storage.replacing import Stage
+from tf_fingerprint_ext.storage.tree import Tree
+from tf_fingerprint_ext.text import printable
+
+_FOLDER_ENTRIES = (*layout.GRAPHS, layout.CHUNKED_GRAPH, keras_zip.CONFIG)
+_OLD_IS_BROKEN = (
+    "The older model there may have lost files to this save. Take it for broken, and save again."
+)
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A saved model that is not yet in its place."""
+
+    stage: Stage
+    target: Tree
+    name: str  # Of the model's file or folder on the stage. For shards, that of their list.
+    replaces_something: bool
+    earlier: EarlierFiles
+    place: Place | None = None  # On the stage, though it goes by the target's path in messages.
+    obstacle: FingerprintError | None = None  # Why it cannot be recorded.
+
+    def require_place(self) -> Place:
+        if self.obstacle or self.place is None:
+            raise self.obstacle or FingerprintError("The library has saved nothing.")
+        return self.place
+
+
+def target_on_disk(path: str, by_keras: bool) -> Tree:
+    """Follows every link now, so that one which is switched meanwhile changes nothing."""
+    if by_keras:
+        folder, name = paths.file_at(path, through_link=True)
+        return LocalTree(path, os.path.join(folder.address, name))
+    return LocalTree(path, os.path.realpath(paths.tree_at(path).address))
+
+
+def holds_a_folder_model(target: Tree) -> bool:
+    with contextlib.suppress(FingerprintError):  # A writer need not have the right to read.
+        return any(target.entry(name) for name in (layout.GRAPH, keras_zip.CONFIG))
+    return False
+
+
+@contextlib.contextmanager
+def draft_in(stage: Stage, target: Tree, by_keras: bool) -> Iterator[Draft]:
+    """Finds what was saved. If it will replace a model, it is flushed while the block runs."""
+    written = sorted(os.listdir(stage.folder))
+    lists_of_shards = [name for name in written if name.endswith(".json")]
+    name = lists_of_shards[0] if lists_of_shards else stage.name
+    on_disk = target.local_path is not None
+    exists = os.path.lexists(target.address) if on_disk else holds_a_folder_model(target)
+    draft = Draft(stage, target, name, exists, EarlierFiles([], []))
+    with staging.flushing(stage.folder) if exists and on_disk else contextlib.nullcontext():
+        try:
+            draft = replace(draft, place=_place_on_stage(draft, by_keras))
+            if on_disk:
+                draft = _with_earlier_files(draft, written)
+        except FingerprintError as error:
+            draft = replace(draft, obstacle=error)
+        yield draft
+
+
+def _place_on_stage(draft: Draft, by_keras: bool) -> Place:
+    shown = draft.target.path
+    if not by_keras:
+        return Place(SAVED_MODEL, LocalTree(shown, str(draft.stage.path)))
+    with problems_raised(shown):
+        return place_at(LocalTree(shown, str(draft.stage.folder / draft.name)))
+
+
+def _with_earlier_files(draft: Draft, written: list[str]) -> Draft:
+    place, target = draft.require_place(), draft.target
+    if place.name:
+        folder, name = target.split()
+        is_sharded = draft.name != draft.stage.name or len(written) > 1
+        there = Place(place.kind, folder, draft.name if is_sharded else name)
+        return replace(draft, earlier=earlier_files(there, [*written, name]))
+    if not os.path.isdir(target.address):
+        return draft
+    earlier = earlier_files(Place(place.kind, target), place.tree.walk(""))
+    draft = replace(draft, earlier=earlier)
+    try:
+        replacing.carry_over(earlier.users, Path(target.address), draft.stage.path)
+    except OSError as error:
+        reason = f"Cannot list {error.filename} in the record: {error.strerror}."
+        return replace(draft, obstacle=StorageError(printable(reason)))
+    if place.kind == KERAS and target.entry(layout.GRAPH):
+        cause = f"{printable(target.path)} also holds a SavedModel, which the folder stands for"
+        return replace(draft, obstacle=FingerprintError(f"{cause}. Save to a folder of its own."))
+    return draft
+
+
+def put_in_place(draft: Draft) -> list[str]:
+    """Returns warnings.
+
+    Raises:
+        StorageError: it failed. The message says where the new model is.
+    """
+    if not os.listdir(draft.stage.folder):
+        return []
+    if draft.target.local_path is None:
+        return _upload(draft)
+    stage, target = draft.stage, Path(draft.target.address)
+    try:
+        if stage.path.is_dir():
+            replacing.replace_folder(stage, target, _FOLDER_ENTRIES, *draft.earlier)
+        else:
+            replacing.replace_files(stage, target, draft.name, draft.earlier.stale)
+    except BaseException as error:
+        raise _not_placed(error, draft, replacing.keep_after_failure(stage, target)) from error
+    return []
+
+
+def _upload(draft: Draft) -> list[str]:
+    # An upload is many steps, so the model must outlive this process until the last one is done.
+    kept = replacing.keep(draft.stage, "tf-fingerprint-save")
+    try:
+        by_keras = draft.place is None or draft.place.kind != SAVED_MODEL
+        place = _place_on_stage(replace(draft, stage=kept), by_keras)
+        url = draft.target.address
+        if draft.name != kept.name:
+            url = draft.target.split()[0].at(draft.name).address
+        warnings = upload_model(place, url)
+    except BaseException as error:
+        raise _not_placed(error, draft, kept.path) from error
+    shutil.rmtree(kept.folder, ignore_errors=True)
+    return warnings
+
+
+def _not_placed(error: BaseException, draft: Draft, kept: Path) -> BaseException:
+    where = printable(f"The model has not reached {draft.target.path}, but is saved at {kept}")
+    if draft.replaces_something and draft.target.local_path is None:
+        where = f"{_OLD_IS_BROKEN} {where}"
+    if not isinstance(error, Exception):  # Ctrl-C stays what it is.
+        logging.error("tf_fingerprint_ext: %s", where)
+        return error
+    if isinstance(error, OSError):
+        return StorageError(f"Cannot write the model: {error.strerror or error}. {where}")
+    return StorageError(f"{error} {where}")
