@@ -34,6 +34,7 @@ py_library(
         ":inventory",
         ":kinds",
         ":models",
+        ":provenance",
         ":publishing",
         ":pypi.rich",
         ":running",
@@ -110,10 +111,10 @@ py_library(
         ":formats",
         ":graph",
         ":kinds",
+        ":memory",
         ":models",
         ":publishing",
         ":pypi.absl_py",
-        ":pypi.numpy",
         ":pypi.wrapt",
         ":running",
         ":scheme",
@@ -133,7 +134,6 @@ py_library(
         ":formats",
         ":kinds",
         ":models",
-        ":pypi.numpy",
         ":scheme",
         ":storage",
         ":support",
@@ -163,6 +163,25 @@ py_library(
 )
 
 py_library(
+    name = "memory",
+    srcs = glob(["tf_fingerprint_ext/memory/**/*.py"]),
+    deps = [
+        ":errors",
+        ":fingerprint",
+        ":formats",
+        ":kinds",
+        ":models",
+        ":pypi.absl_py",
+        ":pypi.numpy",
+        ":scheme",
+        ":storage",
+        ":support",
+        ":text",
+        ":verification",
+    ],
+)
+
+py_library(
     name = "models",
     srcs = glob(["tf_fingerprint_ext/models/**/*.py"]),
     deps = [
@@ -180,6 +199,23 @@ py_library(
     name = "protos_py",
     srcs = glob(["tf_fingerprint_ext/protos/**/*.py"]),
     deps = [":pypi.protobuf"],
+)
+
+py_library(
+    name = "provenance",
+    srcs = glob(["tf_fingerprint_ext/provenance/**/*.py"]),
+    deps = [
+        ":errors",
+        ":formats",
+        ":inventory",
+        ":kinds",
+        ":models",
+        ":pypi.numpy",
+        ":scheme",
+        ":storage",
+        ":support",
+        ":text",
+    ],
 )
 
 py_library(
@@ -255,7 +291,7 @@ py_library(
 py_library(
     name = "support",
     srcs = glob(["tf_fingerprint_ext/support/**/*.py"]),
-    deps = [":errors", ":text"],
+    deps = [":errors", ":pypi.absl_py", ":text"],
 )
 
 py_library(
@@ -282,6 +318,8 @@ py_library(
         ":integration",
         ":inventory",
         ":kinds",
+        ":memory",
+        ":provenance",
         ":publishing",
         ":running",
         ":verification",

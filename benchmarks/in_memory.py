@@ -5,13 +5,13 @@ from functools import partial
 import tf_fingerprint_ext as tfe
 from benchmarks import models
 from benchmarks.harness import medians, python, report, report_limit
-from tf_fingerprint_ext.integration.verifying_loaded import verify_loaded
+from tf_fingerprint_ext.memory.verify_loaded import verify_loaded
 
 # Writing 5 to clear_refs resets the peak, so that the load's own does not count.
 _EXTRA_MEMORY = """
 import re, sys
 import tf_fingerprint_ext as tfe
-from tf_fingerprint_ext.integration.verifying_loaded import verify_loaded
+from tf_fingerprint_ext.memory.verify_loaded import verify_loaded
 def peak():
     return int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024
 loaded = tfe.load(sys.argv[1])

@@ -27,7 +27,7 @@ for name in "$@"; do
   files=tests
   [ -z "$selection" ] || files=$("$bin/python" scripts/select_tests.py "$selection")
   "$bin/python" -m pytest -q -n 2 --dist loadfile -m "not ecosystem and not sweep" $files
-  "$bin/python" -m pytest -q -n 2 tests/integration/test_memory_sweep.py
+  "$bin/python" -m pytest -q -n 2 tests/memory/test_sweep.py
   "$bin/python" -m tests.modules "$exports/$name"
 done
 

@@ -99,3 +99,11 @@ def gcs(gcs_server):
 @pytest.fixture(params=["s3", "gcs"])
 def bucket(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(params=["keras2", "keras3"])
+def keras(request, monkeypatch):
+    keras = request.getfixturevalue(request.param)
+    if keras.__name__ == "tf_keras":
+        monkeypatch.setenv("TF_USE_LEGACY_KERAS", "1")
+    return keras

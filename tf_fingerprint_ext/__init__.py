@@ -13,12 +13,13 @@ if TYPE_CHECKING:
     from tf_fingerprint_ext.comparison.equivalence import Equivalence, SignatureProof, equivalent
     from tf_fingerprint_ext.comparison.measures import Gate, LineChanges, Movement
     from tf_fingerprint_ext.integration.installing import install, uninstall
-    from tf_fingerprint_ext.integration.tracking import fingerprint_of
-    from tf_fingerprint_ext.integration.verifying_loaded import verify_loaded
     from tf_fingerprint_ext.integration.wrappers import load, load_model, save, save_model
-    from tf_fingerprint_ext.inventory.origins import Origin, origin
+    from tf_fingerprint_ext.inventory.origins import Origin
     from tf_fingerprint_ext.inventory.scanning import ScanResult, scan
     from tf_fingerprint_ext.kinds.saved_model.identifying import fingerprint_meta_graph
+    from tf_fingerprint_ext.memory.tracking import fingerprint_of
+    from tf_fingerprint_ext.memory.verify_loaded import verify_loaded
+    from tf_fingerprint_ext.provenance.ranking import origin
     from tf_fingerprint_ext.publishing.normalizing import normalize
     from tf_fingerprint_ext.publishing.promoting import Promotion, promote
     from tf_fingerprint_ext.running.agreement import OutputComparison, OutputDifference
@@ -80,10 +81,11 @@ _HOMES = {
     "comparison.equivalence": ("Equivalence", "SignatureProof", "equivalent"),
     "comparison.measures": ("Gate", "LineChanges", "Movement"),
     "integration.installing": ("install", "uninstall"),
-    "integration.tracking": ("fingerprint_of",),
-    "integration.verifying_loaded": ("verify_loaded",),
+    "memory.tracking": ("fingerprint_of",),
+    "memory.verify_loaded": ("verify_loaded",),
     "integration.wrappers": ("load", "load_model", "save", "save_model"),
-    "inventory.origins": ("Origin", "origin"),
+    "inventory.origins": ("Origin",),
+    "provenance.ranking": ("origin",),
     "inventory.scanning": ("ScanResult", "scan"),
     "kinds.saved_model.identifying": ("fingerprint_meta_graph",),
     "publishing.normalizing": ("normalize",),

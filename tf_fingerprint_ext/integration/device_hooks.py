@@ -8,11 +8,12 @@ from collections.abc import Callable
 from typing import Any
 
 from tf_fingerprint_ext.fingerprint import GRAPH_DEF, TFLITE
-from tf_fingerprint_ext.integration import loading, nesting
-from tf_fingerprint_ext.integration.destinations import Handles
+from tf_fingerprint_ext.integration import loading
 from tf_fingerprint_ext.integration.loader_inputs import GivenBytes
 from tf_fingerprint_ext.integration.loading import Load, Loader
 from tf_fingerprint_ext.integration.patching import Call, Coverage, Hook
+from tf_fingerprint_ext.memory.destinations import Handles
+from tf_fingerprint_ext.support import nesting
 
 
 def _load_file(call: Call) -> Any:

@@ -2,10 +2,10 @@
 
 from absl import logging
 
-from tf_fingerprint_ext.integration.memory_checks import CheckedFiles
-from tf_fingerprint_ext.integration.runtime import log
 from tf_fingerprint_ext.kinds.table import kind_of
+from tf_fingerprint_ext.memory.checks import CheckedFiles
 from tf_fingerprint_ext.models.summary import Summary, TensorSpec
+from tf_fingerprint_ext.support.logs import log
 from tf_fingerprint_ext.text import count, printable, shape_text, some
 
 

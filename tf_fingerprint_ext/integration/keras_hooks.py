@@ -15,8 +15,7 @@ from typing import Any
 
 from tf_fingerprint_ext.errors import FingerprintError
 from tf_fingerprint_ext.fingerprint import CHECKPOINT, HDF5, KERAS, SAVED_MODEL
-from tf_fingerprint_ext.integration import flag, loader_inputs, loading, nesting
-from tf_fingerprint_ext.integration.destinations import ExistingModel, NewKerasModel
+from tf_fingerprint_ext.integration import flag, loader_inputs, loading
 from tf_fingerprint_ext.integration.loading import Load, Loader
 from tf_fingerprint_ext.integration.patching import Call, Coverage, Hook
 from tf_fingerprint_ext.integration.tensorflow_hooks import (
@@ -24,6 +23,8 @@ from tf_fingerprint_ext.integration.tensorflow_hooks import (
     hooked_save,
     skips_weights,
 )
+from tf_fingerprint_ext.memory.destinations import ExistingModel, NewKerasModel
+from tf_fingerprint_ext.support import nesting
 from tf_fingerprint_ext.support.optional import tensorflow
 from tf_fingerprint_ext.text import printable
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tf_fingerprint_ext.errors import FingerprintError, FingerprintMismatchError
 from tf_fingerprint_ext.integration import lists_in_force
-from tf_fingerprint_ext.integration.memory_checks import CheckedFiles
+from tf_fingerprint_ext.memory.checks import CheckedFiles
 from tf_fingerprint_ext.storage.private import PrivateTree
 from tf_fingerprint_ext.storage.tree import join
 from tf_fingerprint_ext.verification import event_log

@@ -11,8 +11,8 @@ from typing import Any
 
 from absl import logging
 
-from tf_fingerprint_ext.integration.runtime import log
-from tf_fingerprint_ext.integration.tracking import descendants
+from tf_fingerprint_ext.memory.tracking import descendants
+from tf_fingerprint_ext.support.logs import log
 from tf_fingerprint_ext.text import printable
 
 

@@ -8,11 +8,12 @@ from typing import Any
 
 from tf_fingerprint_ext.errors import FingerprintError
 from tf_fingerprint_ext.fingerprint import HDF5, KERAS, Fingerprint
-from tf_fingerprint_ext.integration import lists_in_force, loader_inputs, loading, tracking
-from tf_fingerprint_ext.integration.destinations import Destination, NewKerasModel, Restored
+from tf_fingerprint_ext.integration import lists_in_force, loader_inputs, loading
 from tf_fingerprint_ext.integration.loading import Load, Loader
-from tf_fingerprint_ext.integration.memory_checks import CheckedFiles, end_fingerprints
 from tf_fingerprint_ext.integration.patching import Call, Coverage, Hook
+from tf_fingerprint_ext.memory import tracking
+from tf_fingerprint_ext.memory.checks import CheckedFiles, end_fingerprints
+from tf_fingerprint_ext.memory.destinations import Destination, NewKerasModel, Restored
 from tf_fingerprint_ext.scheme import preset_pin
 from tf_fingerprint_ext.text import printable
 

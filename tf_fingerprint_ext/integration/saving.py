@@ -15,13 +15,13 @@ from tf_fingerprint_ext.errors import (
     problems_raised,
 )
 from tf_fingerprint_ext.fingerprint import KERAS, SAVED_MODEL, Fingerprint
-from tf_fingerprint_ext.integration import loader_inputs, nesting, tracking
+from tf_fingerprint_ext.integration import loader_inputs
 from tf_fingerprint_ext.integration.flag import current_mode, is_on
-from tf_fingerprint_ext.integration.memory_checks import unsaved_weights
 from tf_fingerprint_ext.integration.ordering import fix_order
-from tf_fingerprint_ext.integration.runtime import log, tolerated
 from tf_fingerprint_ext.kinds.keras import keras_record
 from tf_fingerprint_ext.kinds.reading import read_model
+from tf_fingerprint_ext.memory import tracking
+from tf_fingerprint_ext.memory.checks import unsaved_weights
 from tf_fingerprint_ext.models.model import Model, Place
 from tf_fingerprint_ext.models.records import Recorded
 from tf_fingerprint_ext.publishing import placing
@@ -29,7 +29,8 @@ from tf_fingerprint_ext.publishing.placing import Draft
 from tf_fingerprint_ext.publishing.reproducible import NotReproducibleError, record_reproducibly
 from tf_fingerprint_ext.storage import mlflow_uris, paths, replacing
 from tf_fingerprint_ext.storage.tree import Tree
-from tf_fingerprint_ext.support import collector
+from tf_fingerprint_ext.support import collector, nesting
+from tf_fingerprint_ext.support.logs import log, tolerated
 from tf_fingerprint_ext.text import printable
 from tf_fingerprint_ext.verification.event_log import log_event
 from tf_fingerprint_ext.verification.fingerprints import record

@@ -8,23 +8,18 @@ from typing import Any
 
 from tf_fingerprint_ext.fingerprint import CHECKPOINT, SAVED_MODEL
 from tf_fingerprint_ext.formats import layout
-from tf_fingerprint_ext.integration import (
-    lists_in_force,
-    loader_inputs,
-    loading,
-    nesting,
-    saving,
-    tracking,
-)
-from tf_fingerprint_ext.integration.destinations import Handles, NewNodes
+from tf_fingerprint_ext.integration import lists_in_force, loader_inputs, loading, saving
 from tf_fingerprint_ext.integration.flag import current_mode
 from tf_fingerprint_ext.integration.loader_inputs import LoaderInput
 from tf_fingerprint_ext.integration.loading import Load, Loader
-from tf_fingerprint_ext.integration.memory_checks import check_restored
 from tf_fingerprint_ext.integration.patching import Call, Hook
-from tf_fingerprint_ext.integration.runtime import tolerated
 from tf_fingerprint_ext.integration.saving import Save
+from tf_fingerprint_ext.memory import tracking
+from tf_fingerprint_ext.memory.checks import check_restored
+from tf_fingerprint_ext.memory.destinations import Handles, NewNodes
 from tf_fingerprint_ext.storage.tree import join
+from tf_fingerprint_ext.support import nesting
+from tf_fingerprint_ext.support.logs import tolerated
 from tf_fingerprint_ext.support.optional import tensorflow
 
 _IN_A_SAVED_MODEL = re.compile(r"(?:(.+?)[/\\]+)?variables[/\\]variables", re.DOTALL)

@@ -8,11 +8,11 @@ from typing import Any
 
 from tf_fingerprint_ext.errors import UsageError
 from tf_fingerprint_ext.fingerprint import KERAS, SAVED_MODEL, Fingerprint, Parents, parse_parents
-from tf_fingerprint_ext.integration.destinations import NewKerasModel, NewObject
 from tf_fingerprint_ext.integration.flag import current_mode
 from tf_fingerprint_ext.integration.loading import Load, Loader, checked_load
 from tf_fingerprint_ext.integration.saving import Save, checked_save
 from tf_fingerprint_ext.integration.tensorflow_hooks import skips_weights
+from tf_fingerprint_ext.memory.destinations import NewKerasModel, NewObject
 from tf_fingerprint_ext.models.effect import denied_kinds
 from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.support.optional import library, tensorflow

@@ -5,7 +5,8 @@ from argparse import ArgumentParser, Namespace
 from tf_fingerprint_ext.cli.outcomes import FAILED, FINE, UNABLE, Outcome, print_problems
 from tf_fingerprint_ext.cli.output import BAD, CAUTION, GOOD, HEADING, Output, progress
 from tf_fingerprint_ext.cli.scan_text import print_skipped
-from tf_fingerprint_ext.inventory.origins import Candidate, Origin, origin
+from tf_fingerprint_ext.inventory.origins import Candidate, Origin
+from tf_fingerprint_ext.provenance.ranking import origin
 from tf_fingerprint_ext.text import count, some
 
 SUMMARY = "Say which of some models a model's weights came from."

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tf_fingerprint_ext.inventory.folding import Bounds, Fit, fit, found_vectors
+from tf_fingerprint_ext.provenance.folding import Bounds, Fit, fit, found_vectors
 
 RANDOM = np.random.default_rng(0)
 KERNEL = RANDOM.normal(size=(3, 3, 4, 8))

@@ -6,7 +6,7 @@ import tensorflow as tf
 import tf_fingerprint_ext as tfe
 from tests import zoo
 from tests.zoo import layers
-from tf_fingerprint_ext.integration.verifying_loaded import verify_loaded
+from tf_fingerprint_ext.memory.verify_loaded import verify_loaded
 
 pytestmark = pytest.mark.sweep
 

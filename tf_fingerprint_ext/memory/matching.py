@@ -5,16 +5,16 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tf_fingerprint_ext.formats import dtypes
-from tf_fingerprint_ext.integration import held_weights as held
-from tf_fingerprint_ext.integration.held_weights import HeldWeight
+from tf_fingerprint_ext.memory import weights as held
+from tf_fingerprint_ext.memory.weights import Weight
 from tf_fingerprint_ext.models.model import Model
 from tf_fingerprint_ext.scheme.digests import TensorDigest
 
-Digests = Mapping[HeldWeight, TensorDigest]
+Digests = Mapping[Weight, TensorDigest]
 _CASTABLE = ("float16", "float32", "float64", "bfloat16", "int", "uint8", "uint16", "uint32")
 
 
-class Ledger:
+class TensorMatcher:
     """A file's tensors, of which each can account for one weight."""
 
     def __init__(self, tensors: Mapping[bytes, TensorDigest]) -> None:
@@ -28,7 +28,7 @@ class Ledger:
     def holds(self, digest: TensorDigest) -> bool:
         return digest.digest in self._keys
 
-    def claim_key(self, key: bytes) -> None:
+    def match_key(self, key: bytes) -> None:
         self._claimed.add(key)
 
     def claim(self, digest: TensorDigest) -> bool:
@@ -39,11 +39,11 @@ class Ledger:
             self._claimed.add(keys[-1])
         return bool(keys)
 
-    def claim_all(self, weights: Iterable[HeldWeight], digests: Digests) -> list[HeldWeight]:
+    def match_all(self, weights: Iterable[Weight], digests: Digests) -> list[Weight]:
         """Returns the weights that found no tensor."""
         return [weight for weight in weights if not self.claim(digests[weight])]
 
-    def unclaimed(self, keys: Iterable[bytes]) -> list[bytes]:
+    def unmatched(self, keys: Iterable[bytes]) -> list[bytes]:
         """A tensor that equals a claimed one is a copy, as that of a shared layer is."""
         taken = {self.tensors[key].digest for key in self._claimed}
         return [key for key in keys if self.tensors[key].digest not in taken]
@@ -67,14 +67,14 @@ class Ledger:
             self._casts[key, digest.dtype] = held.array_digest(cast).digest
         return self._casts[key, digest.dtype] == digest.digest
 
-    def claim_cast(self, stored: Model, digest: TensorDigest) -> bool:
+    def match_cast(self, stored: Model, digest: TensorDigest) -> bool:
         for key in self.tensors:
             if key not in self._claimed and self.casts_to(stored, key, digest):
                 self._claimed.add(key)
                 return True
         return False
 
-    def without_adapted(self, weights: list[HeldWeight]) -> list[HeldWeight]:
+    def without_adapted(self, weights: list[Weight]) -> list[Weight]:
         """Drops what LoRA accounts for: Keras merges an adapter into its kernel when it saves."""
         layers = {id(w.layer): w.layer for w in weights if getattr(w.layer, "lora_enabled", False)}
         merged = {number for number, layer in layers.items() if self._claim_merged(layer)}

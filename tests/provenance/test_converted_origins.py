@@ -98,7 +98,7 @@ def test_the_public_families(model, everywhere):
 
 @pytest.fixture
 def converting(keras3):
-    return importlib.import_module("tests.inventory.converting")
+    return importlib.import_module("tests.provenance.converting")
 
 
 @pytest.mark.sweep

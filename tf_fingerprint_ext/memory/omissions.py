@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tf_fingerprint_ext.errors import Problem
-from tf_fingerprint_ext.integration import held_weights as held
-from tf_fingerprint_ext.integration.accounting import Digests, Ledger
-from tf_fingerprint_ext.integration.binding import legacy_of
-from tf_fingerprint_ext.integration.held_weights import HeldWeight
 from tf_fingerprint_ext.kinds.table import kind_of
+from tf_fingerprint_ext.memory import weights as held
+from tf_fingerprint_ext.memory.layouts import legacy_of
+from tf_fingerprint_ext.memory.matching import Digests, TensorMatcher
+from tf_fingerprint_ext.memory.weights import Weight
 from tf_fingerprint_ext.models.model import Model
 from tf_fingerprint_ext.scheme.digests import TensorDigest
 from tf_fingerprint_ext.text import count, quoted, some
@@ -20,8 +20,8 @@ _KEEP_IN_A_LIST = "Keep each layer in an attribute or a flat list of your own, a
 
 
 class Omissions(NamedTuple):
-    certain: Sequence[HeldWeight] = ()
-    constants: Sequence[HeldWeight] = ()  # They cannot be trained, so the code may set them.
+    certain: Sequence[Weight] = ()
+    constants: Sequence[Weight] = ()  # They cannot be trained, so the code may set them.
 
 
 def find_omissions(
@@ -34,10 +34,10 @@ def find_omissions(
     """`before` has the digests from before a load into `root`, by the `id` of each variable."""
     known = before or {}
     kept = {weight for weight, now in digests.items() if known.get(id(weight.variable)) == now}
-    ledger = Ledger(tensors)
+    matcher = TensorMatcher(tensors)
     # A tensor goes first to a weight that the load has changed.
-    missing = ledger.claim_all(sorted(digests, key=kept.__contains__), digests)
-    missing = ledger.without_adapted(missing)
+    missing = matcher.match_all(sorted(digests, key=kept.__contains__), digests)
+    missing = matcher.without_adapted(missing)
     converted = {w for w in missing if id(w.variable) in known and w not in kept}
     # A conversion can leave a part of its layer as it was, such as a bias of zeros.
     layers = {id(weight.layer) for weight in converted if weight.layer is not None}
@@ -45,17 +45,17 @@ def find_omissions(
     if not missing:
         return Omissions()
     stored = read()
-    missing = [weight for weight in missing if not ledger.claim_cast(stored, digests[weight])]
-    spare = ledger.unclaimed(stored.computes_with())
+    missing = [weight for weight in missing if not matcher.match_cast(stored, digests[weight])]
+    spare = matcher.unmatched(stored.computes_with())
     if not spare:  # The code may copy one stored weight into two.
-        missing = [w for w in missing if w in kept or not _is_copy(w, digests[w], ledger)]
+        missing = [w for w in missing if w in kept or not _is_copy(w, digests[w], matcher)]
     if spare or stored.assets:
         # These loaders fail on a weight that they cannot fill, and convert older layouts.
         fills_all = bool(spare) and bool(legacy_of(stored) or kind_of(stored.place).by_tensorflow)
         own = _in_own_format(root)
         missing = [w for w in missing if w in kept or not (fills_all or id(w.variable) in own)]
 
-    def is_certain(weight: HeldWeight) -> bool:
+    def is_certain(weight: Weight) -> bool:
         is_frozen = not getattr(weight.layer, "trainable", True)
         return weight.trainable or (weight in kept and (is_frozen or bool(spare)))
 
@@ -66,9 +66,9 @@ def find_omissions(
     return Omissions(certain, [w for w in missing if not (is_certain(w) or id(w.layer) in dropped)])
 
 
-def _is_copy(weight: HeldWeight, digest: TensorDigest, ledger: Ledger) -> bool:
+def _is_copy(weight: Weight, digest: TensorDigest, matcher: TensorMatcher) -> bool:
     """Equal zeros or ones are chance, but other equal values are not."""
-    value = held.value_of(weight.variable) if ledger.holds(digest) else None
+    value = held.value_of(weight.variable) if matcher.holds(digest) else None
     return value is not None and value.size > 1 and bool((value != value.flat[0]).any())
 
 
@@ -88,13 +88,13 @@ def _has_own_format(layer: Any) -> bool:
     return any(method and not held.is_from_keras(method) for method in methods)
 
 
-def listed(weights: Sequence[HeldWeight]) -> str:
+def listed(weights: Sequence[Weight]) -> str:
     names = some([quoted(weight.name) for weight in weights], 10)
     return f"{count(len(weights), 'weight')} of the model: {names}"
 
 
 def problems_of(
-    root: Any, weights: Sequence[HeldWeight], file: str, verb: str, otherwise: str = ""
+    root: Any, weights: Sequence[Weight], file: str, verb: str, otherwise: str = ""
 ) -> list[Problem]:
     """One problem for each likely cause. `otherwise` is the one for weights that Keras finds."""
     hidden = dict(_hiding_places(root)) if weights and held.is_keras(root) else {}
@@ -107,7 +107,7 @@ def problems_of(
     ]
 
 
-def _cause(weight: HeldWeight, otherwise: str) -> str:
+def _cause(weight: Weight, otherwise: str) -> str:
     layer = weight.layer
     if held.is_keras3(layer) and not hasattr(weight.variable, "path"):
         return "Keras 3 does not save a `tf.Variable`. Make it with `add_weight`."

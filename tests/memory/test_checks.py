@@ -10,7 +10,7 @@ import tensorflow as tf
 
 import tf_fingerprint_ext as tfe
 from tests import modules
-from tf_fingerprint_ext.integration.verifying_loaded import verify_loaded
+from tf_fingerprint_ext.memory.verify_loaded import verify_loaded
 
 
 def chain(k, *layers, width=3):

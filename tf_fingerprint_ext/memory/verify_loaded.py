@@ -5,14 +5,14 @@ from types import EllipsisType
 from typing import Any
 
 from tf_fingerprint_ext.errors import FingerprintMismatchError, Problem, UsageError
-from tf_fingerprint_ext.integration import binding, tracking
-from tf_fingerprint_ext.integration import held_weights as held
-from tf_fingerprint_ext.integration.accounting import Digests, Ledger
-from tf_fingerprint_ext.integration.held_weights import HeldWeight
-from tf_fingerprint_ext.integration.left_out import WEIGHTS_DIFFER, listed
-from tf_fingerprint_ext.integration.memory_checks import Baseline, baseline_of
 from tf_fingerprint_ext.kinds.locating import locate
 from tf_fingerprint_ext.kinds.reading import read_model
+from tf_fingerprint_ext.memory import layouts, tracking
+from tf_fingerprint_ext.memory import weights as held
+from tf_fingerprint_ext.memory.checks import Baseline, baseline_of
+from tf_fingerprint_ext.memory.matching import Digests, TensorMatcher
+from tf_fingerprint_ext.memory.omissions import WEIGHTS_DIFFER, listed
+from tf_fingerprint_ext.memory.weights import Weight
 from tf_fingerprint_ext.models.model import Model
 from tf_fingerprint_ext.scheme.digests import TensorDigest
 from tf_fingerprint_ext.storage.paths import PathLike
@@ -84,7 +84,7 @@ def _problem(name: str, cause: str, remedy: str) -> Problem:
     return Problem(".", WEIGHTS_DIFFER, f"has the weight {quoted(name)}, which {cause}", remedy)
 
 
-def _read(weights: list[HeldWeight], needs_some: bool) -> tuple[Digests, tuple[str, ...]]:
+def _read(weights: list[Weight], needs_some: bool) -> tuple[Digests, tuple[str, ...]]:
     digests = held.digests_of(weights)
     if needs_some and not digests:
         raise UsageError(
@@ -106,25 +106,27 @@ def _compare(
         return (), ("The loaded object shows no variables, so nothing was compared.",)
     is_weightless = not weights and held.is_keras(root) and root.built  # As a lone lookup is.
     digests, notes = _read(weights, bool(wanted) and not is_weightless)
-    ledger = Ledger(tensors)
+    matcher = TensorMatcher(tensors)
     keys = dict(_keys(root, digests, tensors, stored))
     for key in keys.values():
-        ledger.claim_key(key)
+        matcher.match_key(key)
 
     def is_at(key: bytes, digest: TensorDigest) -> bool:
         is_equal = tensors[key].digest == digest.digest
-        return is_equal or (stored is not None and ledger.casts_to(stored, key, digest))
+        return is_equal or (stored is not None and matcher.casts_to(stored, key, digest))
 
     differing = [weight for weight, key in keys.items() if not is_at(key, digests[weight])]
-    missing = ledger.claim_all((weight for weight in digests if weight not in keys), digests)
-    missing = ledger.without_adapted(missing)
+    missing = matcher.match_all((weight for weight in digests if weight not in keys), digests)
+    missing = matcher.without_adapted(missing)
     if stored:
-        missing = [weight for weight in missing if not ledger.claim_cast(stored, digests[weight])]
-    spare = ledger.unclaimed(wanted)
+        missing = [weight for weight in missing if not matcher.match_cast(stored, digests[weight])]
+    spare = matcher.unmatched(wanted)
     shapes = {tensors[key].shape for key in spare}
     differing += [weight for weight in missing if digests[weight].shape in shapes]
     # An export of Keras 3 holds a weight twice, where another file holds it once.
-    absent = [w for w in missing if digests[w].shape not in shapes and not ledger.holds(digests[w])]
+    absent = [
+        w for w in missing if digests[w].shape not in shapes and not matcher.holds(digests[w])
+    ]
     if constants := [weight for weight in absent if _may_be_constant(weight)]:
         notes += (f"The file lacks {listed(constants)}. They cannot be trained.",)
     if stored and spare and not differing:
@@ -140,17 +142,17 @@ def _compare(
     return tuple(problems), notes
 
 
-def _may_be_constant(weight: HeldWeight) -> bool:
+def _may_be_constant(weight: Weight) -> bool:
     return not weight.trainable and getattr(weight.layer, "trainable", True)
 
 
 def _keys(
     root: Any, digests: Digests, tensors: Mapping[bytes, TensorDigest], stored: Model | None
-) -> Iterator[tuple[HeldWeight, bytes]]:
+) -> Iterator[tuple[Weight, bytes]]:
     """Values alone cannot show that two weights have changed places."""
-    layouts = binding.keys_of(root, binding.legacy_of(stored))
+    by_layout = layouts.keys_of(root, layouts.legacy_of(stored))
     for weight in digests:
-        keys = [layout.get(id(held.backing(weight.variable))) for layout in layouts]
+        keys = [layout.get(id(held.backing(weight.variable))) for layout in by_layout]
         keys.append(held.variable_name(weight.variable).encode())  # As TensorFlow 1 has it.
         if key := next((key for key in keys if key and key in tensors), None):
             yield weight, key

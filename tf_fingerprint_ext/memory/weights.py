@@ -27,7 +27,7 @@ _BATCH_BYTES = 32 * hashing.CHUNK_BYTES  # Of small weights, which are hashed si
 
 
 @dataclass(frozen=True, eq=False)
-class HeldWeight:
+class Weight:
     name: str
     variable: Any
     trainable: bool
@@ -68,9 +68,9 @@ def variable_name(variable: Any) -> str:
     return str(getattr(variable, "path", None) or variable.name).removesuffix(":0")
 
 
-def weights_of(obj: Any) -> list[HeldWeight]:
+def weights_of(obj: Any) -> list[Weight]:
     """Each weight once, without training state, metrics and seeds."""
-    found: dict[int, HeldWeight] = {}
+    found: dict[int, Weight] = {}
     for weight in _of_keras(obj) if is_keras(obj) else _of_trackable(obj):
         if not _RUNNING_STATE.fullmatch(variable_name(weight.variable)):
             found.setdefault(id(backing(weight.variable)), weight)
@@ -92,7 +92,7 @@ def _is_variable(obj: object) -> bool:
     return _is_tf_variable(obj) or hasattr(type(obj), "_direct_assign")
 
 
-def _of_keras(model: Any) -> Iterator[HeldWeight]:
+def _of_keras(model: Any) -> Iterator[Weight]:
     layers = list(model._flatten_layers())
     owners = {id(variable): layer for layer in layers for variable in own_variables(layer)}
     # Only `adapt` uses a lookup's count of documents.
@@ -107,14 +107,14 @@ def _of_keras(model: Any) -> Iterator[HeldWeight]:
             name = variable_name(variable)
             if layer is not None and "/" not in name:
                 name = f"{layer.name}/{name}"
-            yield HeldWeight(name, variable, bool(variable.trainable), layer)
+            yield Weight(name, variable, bool(variable.trainable), layer)
     for layer in layers:
         if is_keras3(layer) and not is_from_keras(type(layer)):
             for attribute, value in vars(layer).items():
                 if attribute.startswith(_TRACKING):
                     continue
                 for variable in _bare_variables(value):  # Keras 3 neither lists nor trains it.
-                    yield HeldWeight(f"{layer.name}/{attribute}", variable, False, layer)
+                    yield Weight(f"{layer.name}/{attribute}", variable, False, layer)
 
 
 def _bare_variables(value: Any) -> Iterator[Any]:
@@ -139,7 +139,7 @@ def contents(values: list[Any]) -> Iterator[Any]:
                 values += value.values() if isinstance(value, dict) else value
 
 
-def _of_trackable(root: Any) -> Iterator[HeldWeight]:
+def _of_trackable(root: Any) -> Iterator[Weight]:
     for path, part in _walk(root):
         if is_keras(part):
             yield from _of_keras(part)
@@ -147,7 +147,7 @@ def _of_trackable(root: Any) -> Iterator[HeldWeight]:
             dtype = _DTYPE_NUMBERS.get(getattr(part.dtype, "name", part.dtype), 0)
             shape = (1,) if part.shape != () else ()
             if not is_checkpoint_bookkeeping(_key(path), TensorDigest(dtype, shape, b"")):
-                yield HeldWeight(path or variable_name(part), part, bool(part.trainable))
+                yield Weight(path or variable_name(part), part, bool(part.trainable))
 
 
 def checkpoint_keys(root: Any) -> dict[int, bytes]:
@@ -196,10 +196,10 @@ def value_of(variable: Any) -> Any:
         return None  # It was never initialized.
 
 
-def digests_of(weights: Sequence[HeldWeight]) -> dict[HeldWeight, TensorDigest]:
+def digests_of(weights: Sequence[Weight]) -> dict[Weight, TensorDigest]:
     """Those that can be read. It holds one large weight at a time, or a batch of small ones."""
-    digests: dict[HeldWeight, TensorDigest] = {}
-    batch: dict[HeldWeight, Any] = {}
+    digests: dict[Weight, TensorDigest] = {}
+    batch: dict[Weight, Any] = {}
     size = 0
 
     def flush() -> None:

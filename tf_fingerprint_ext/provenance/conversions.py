@@ -8,9 +8,9 @@ import numpy as np
 
 from tf_fingerprint_ext.errors import problems_raised
 from tf_fingerprint_ext.formats import dtypes
-from tf_fingerprint_ext.inventory import folding
-from tf_fingerprint_ext.inventory.folding import Bounds, Floats
 from tf_fingerprint_ext.models.model import Model, Quantization
+from tf_fingerprint_ext.provenance import folding
+from tf_fingerprint_ext.provenance.folding import Bounds, Floats
 from tf_fingerprint_ext.scheme.digests import TensorDigest
 
 # The relative and the absolute error of rounding to each. Float32's is within that of folding.

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from tf_fingerprint_ext.formats.keras_weights import Legacy
-from tf_fingerprint_ext.integration import held_weights as held
+from tf_fingerprint_ext.memory import weights as held
 from tf_fingerprint_ext.models.model import Model
 from tf_fingerprint_ext.text import printable
 

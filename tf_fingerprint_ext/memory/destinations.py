@@ -8,14 +8,14 @@ from absl import logging
 
 from tf_fingerprint_ext.errors import Problem
 from tf_fingerprint_ext.fingerprint import Fingerprint
-from tf_fingerprint_ext.integration import held_weights as held
-from tf_fingerprint_ext.integration import memory_checks, tracking
-from tf_fingerprint_ext.integration.held_weights import HeldWeight
-from tf_fingerprint_ext.integration.left_out import WEIGHTS_DIFFER
-from tf_fingerprint_ext.integration.memory_checks import NO_FINGERPRINT, Baseline, CheckedFiles
-from tf_fingerprint_ext.integration.runtime import log, tolerated
 from tf_fingerprint_ext.kinds.table import kind_of
+from tf_fingerprint_ext.memory import checks, tracking
+from tf_fingerprint_ext.memory import weights as held
+from tf_fingerprint_ext.memory.checks import NO_FINGERPRINT, Baseline, CheckedFiles
+from tf_fingerprint_ext.memory.omissions import WEIGHTS_DIFFER
+from tf_fingerprint_ext.memory.weights import Weight
 from tf_fingerprint_ext.scheme.digests import TensorDigest
+from tf_fingerprint_ext.support.logs import log, tolerated
 
 _BY_NAME = "`by_name=True` skips each layer whose name is not in the file. Compare the names."
 _BUILD_IT = "Call the model on a batch first."
@@ -86,7 +86,7 @@ class NewObject(Destination):
     ) -> None:
         if self.skips_weights:
             fingerprint = None
-        memory_checks.attach(root, fingerprint, restored.baseline, restored.is_whole, others)
+        checks.attach(root, fingerprint, restored.baseline, restored.is_whole, others)
 
 
 class NewNodes(NewObject):
@@ -103,10 +103,10 @@ class NewKerasModel(NewObject):
     def compare(self, result: Any, files: CheckedFiles) -> Restored:
         if self.skips_weights or not held.is_keras(result):  # Keras 2 loads any SavedModel.
             return super().compare(result, files)
-        memory_checks.warn_of_positions(result, files)
-        baseline, omitted = memory_checks.compare_with_file(result, files)
+        checks.warn_of_positions(result, files)
+        baseline, omitted = checks.compare_with_file(result, files)
         file = files.place.name
-        missing = memory_checks.omission_problems(result, omitted, file, "did not restore")
+        missing = checks.omission_problems(result, omitted, file, "did not restore")
         return Restored(baseline, missing, is_whole=not missing)
 
 
@@ -118,7 +118,7 @@ class ExistingModel(Destination):
     by_name: bool = False
     skips_mismatch: bool = False
     skipped: Sequence[object] = ()  # The layers that the caller has asked Keras to pass over.
-    before: Mapping[HeldWeight, TensorDigest] | None = None
+    before: Mapping[Weight, TensorDigest] | None = None
 
     def before_load(self) -> "ExistingModel":
         with tolerated(True, NO_FINGERPRINT):
@@ -129,16 +129,16 @@ class ExistingModel(Destination):
     def compare(self, result: Any, files: CheckedFiles) -> Restored:
         if self.before is None or self.skipped:
             return NOT_COMPARED
-        is_swapped = not self.by_name and memory_checks.warn_of_positions(self.model, files)
+        is_swapped = not self.by_name and checks.warn_of_positions(self.model, files)
         file, excuse = files.place.name, self._why_a_part_may_be_meant(files)
         if not held.weights_of(self.model) and files.model.computes_with():
             cause = "was loaded into a model that has no weights yet"
             baseline, missing = None, [Problem(file or ".", WEIGHTS_DIFFER, cause, _BUILD_IT)]
         else:
             before = self._not_yet_from(files, self.before)
-            baseline, omitted = memory_checks.compare_with_file(self.model, files, before)
+            baseline, omitted = checks.compare_with_file(self.model, files, before)
             verb = "did not restore"
-            missing = memory_checks.omission_problems(self.model, omitted, file, verb, excuse)
+            missing = checks.omission_problems(self.model, omitted, file, verb, excuse)
         is_whole = not missing and not is_swapped
         if not excuse:
             return Restored(baseline, missing, is_whole)
@@ -154,14 +154,14 @@ class ExistingModel(Destination):
         if self.skips_mismatch:
             reasons.append(_MISMATCH)
         if kind_of(files.place).by_tensorflow:
-            reasons.append(memory_checks.UNMATCHED)
+            reasons.append(checks.UNMATCHED)
         return " ".join(reasons)
 
     def _not_yet_from(
-        self, files: CheckedFiles, before: Mapping[HeldWeight, TensorDigest]
+        self, files: CheckedFiles, before: Mapping[Weight, TensorDigest]
     ) -> dict[int, TensorDigest]:
         """A second load of one file changes nothing, and that is no sign of a skipped weight."""
-        earlier = memory_checks.baseline_of(self.model)
+        earlier = checks.baseline_of(self.model)
         restored = None
         if earlier and earlier.fingerprint == files.verdict.fingerprint:
             restored = earlier.restored
@@ -174,8 +174,8 @@ class ExistingModel(Destination):
     def attach(self, result: Any, fingerprint: Fingerprint | None, restored: Restored) -> None:
         with tolerated(True, "A model that shares these weights may keep a stale fingerprint."):
             if held.is_keras(self.model):
-                memory_checks.end_fingerprints(self._changed_variables(restored))
-        memory_checks.attach(self.model, fingerprint, restored.baseline, restored.is_whole)
+                checks.end_fingerprints(self._changed_variables(restored))
+        checks.attach(self.model, fingerprint, restored.baseline, restored.is_whole)
 
     def _changed_variables(self, restored: Restored) -> list[Any]:
         """If they were not compared, any may have a new value."""
@@ -192,4 +192,4 @@ class ExistingModel(Destination):
     def after_failure(self, files: CheckedFiles | None) -> None:
         self.attach(None, None, NOT_COMPARED)  # Some of its weights may have been overwritten.
         if files and not self.by_name and held.is_keras(self.model):
-            memory_checks.warn_of_positions(self.model, files)
+            checks.warn_of_positions(self.model, files)

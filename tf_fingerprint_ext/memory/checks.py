@@ -9,15 +9,15 @@ from absl import logging
 
 from tf_fingerprint_ext.errors import Problem
 from tf_fingerprint_ext.fingerprint import Fingerprint
-from tf_fingerprint_ext.integration import binding, left_out, tracking
-from tf_fingerprint_ext.integration import held_weights as held
-from tf_fingerprint_ext.integration.accounting import Digests
-from tf_fingerprint_ext.integration.left_out import Omissions, find_omissions, problems_of
-from tf_fingerprint_ext.integration.runtime import log
 from tf_fingerprint_ext.kinds.reading import read_model
 from tf_fingerprint_ext.kinds.table import kind_of
+from tf_fingerprint_ext.memory import layouts, omissions, tracking
+from tf_fingerprint_ext.memory import weights as held
+from tf_fingerprint_ext.memory.matching import Digests
+from tf_fingerprint_ext.memory.omissions import Omissions, find_omissions, problems_of
 from tf_fingerprint_ext.models.model import Model
 from tf_fingerprint_ext.scheme.digests import TensorDigest
+from tf_fingerprint_ext.support.logs import log
 from tf_fingerprint_ext.text import printable, quoted, some
 from tf_fingerprint_ext.verification.checking import Examination
 
@@ -108,7 +108,7 @@ def compare_with_file(
 
 def _warn_of_untaken(model: Any, digests: Digests, files: CheckedFiles) -> None:
     """It is not certain, since the model may never have computed with those layers."""
-    keys = left_out.untaken(model, digests, files.stored_tensors()) if digests else []
+    keys = omissions.untaken(model, digests, files.stored_tensors()) if digests else []
     if keys := sorted(set(keys).intersection(files.model.computes_with() if keys else ())):
         names = files.model.tensor_names()
         shown = some([quoted(names.get(key, key)) for key in keys])
@@ -131,8 +131,8 @@ def omission_problems(
 
 def warn_of_positions(model: Any, files: CheckedFiles) -> bool:
     """Returns whether weights go to each other's places."""
-    legacy = binding.legacy_of(files.findings.model)
-    wrong = list(binding.misbindings(model, legacy)) if legacy else []
+    legacy = layouts.legacy_of(files.findings.model)
+    wrong = list(layouts.misbindings(model, legacy)) if legacy else []
     if wrong:
         pairs = some([f"{quoted(pair.stored)} goes to {quoted(pair.live)}" for pair in wrong])
         log(
@@ -153,12 +153,12 @@ def unsaved_weights(model: Any, stored: Model) -> list[Problem]:
     omitted = find_omissions(model, digests, stored.tensors, lambda: stored)
     problems = omission_problems(model, omitted, file, "lacks")
     # Keras 2 puts a vocabulary among the weights of the older layout.
-    if kind.holds_record or (not held.is_keras3(model) and binding.legacy_of(stored)):
+    if kind.holds_record or (not held.is_keras3(model) and layouts.legacy_of(stored)):
         return problems
-    if names := left_out.learned_vocabularies(model):
+    if names := omissions.learned_vocabularies(model):
         cause = f"does not hold the vocabulary of {some([quoted(name) for name in names])}"
         remedy = "Save the whole model as a .keras file, or give the layer `vocabulary=`."
-        problem = Problem(file, left_out.WEIGHTS_DIFFER, cause, remedy)
+        problem = Problem(file, omissions.WEIGHTS_DIFFER, cause, remedy)
         if stored.settings() is not None:
             return [*problems, problem]
         # Weights alone go into a model that the user's code builds, and may adapt again.
@@ -178,5 +178,5 @@ def check_restored(checkpoint: Any, status: Any, path: str) -> None:
     weights = {id(held.backing(w.variable)): w for root in roots for w in held.weights_of(root)}
     missing = [weight for number, weight in weights.items() if number not in restored]
     if missing:
-        cause = f"did not restore {left_out.listed(missing)}"
-        log(logging.WARNING, str(Problem(path, left_out.WEIGHTS_DIFFER, cause, UNMATCHED)))
+        cause = f"did not restore {omissions.listed(missing)}"
+        log(logging.WARNING, str(Problem(path, omissions.WEIGHTS_DIFFER, cause, UNMATCHED)))

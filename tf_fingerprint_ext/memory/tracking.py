@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator
 from typing import Any, Generic, TypeVar
 
 from tf_fingerprint_ext.fingerprint import Fingerprint
-from tf_fingerprint_ext.integration import nesting
-from tf_fingerprint_ext.integration.runtime import tolerated
+from tf_fingerprint_ext.support import nesting
+from tf_fingerprint_ext.support.logs import tolerated
 
 V = TypeVar("V")
 
