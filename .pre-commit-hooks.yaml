@@ -11,7 +11,7 @@
   name: Models match their lock file
   description: Refuses a stale lock file. Give the lock file and then the folder in `args`.
   language: python
-  entry: tf-fingerprint scan --check
+  entry: python -m tf_fingerprint_ext.cli.pre_commit
   args: [models.lock, models]
   pass_filenames: false
   always_run: true

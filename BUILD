@@ -251,7 +251,6 @@ py_library(
         ":kinds",
         ":models",
         ":pypi.numpy",
-        ":pypi.protobuf",
         ":storage",
         ":support",
         ":text",

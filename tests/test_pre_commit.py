@@ -9,6 +9,7 @@ import pytest
 import tf_fingerprint_ext as tfe
 from tests.inventory.trees import place
 from tests.support import ROOT, SHARD, cli, flip
+from tf_fingerprint_ext.cli.pre_commit import check
 
 pytestmark = pytest.mark.ecosystem
 CONFIG = """
@@ -48,3 +49,19 @@ def test_a_damaged_model_or_a_stale_lock_stops_a_commit(tmp_path):
     flip(model / SHARD)
     code, printed = commit()
     assert code == 1 and f"{SHARD} has changed" in printed
+
+
+@pytest.mark.parametrize("ignored", ["", "*.pb"])
+def test_a_lock_that_lists_an_untracked_model_stops_a_commit(
+    tmp_path, monkeypatch, capsys, ignored
+):
+    monkeypatch.chdir(tmp_path)
+    subprocess.run(["git", "init", "-q"], check=True)
+    (tmp_path / ".gitignore").write_text(ignored)
+    (place(tmp_path, "models/1") / "train.log").write_text("no loader reads this")
+    cli("scan", "models", "--lock", "models.lock")
+    subprocess.run(["git", "add", "models.lock"], check=True)
+    assert check(["models.lock", "models"]) == 1
+    assert "models/1/saved_model.pb" in capsys.readouterr().err
+    subprocess.run(["git", "add", "--force", "models", ":!*.log"], check=True)
+    assert check(["models.lock", "models"]) == 0

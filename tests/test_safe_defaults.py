@@ -121,6 +121,12 @@ def test_a_model_that_reads_a_local_file(tmp_path):
     assert cli("approve", path, "--list", tmp_path / "approved.txt").code == 1
     with pytest.raises(tfe.FingerprintMismatchError, match="reads a fixed path"):
         tfe.load(path, expect=saved)
+    cli("scan", path, "--lock", tmp_path / "lock")
+    assert not tfe.verify(path, approved=[saved]) and not tfe.verify(
+        path, approved=tmp_path / "lock"
+    )
+    assert cli("approve", path, "--list", tmp_path / "approved.txt", "--trust").code == 0
+    assert tfe.verify(path, approved=tmp_path / "approved.txt")
     assert (
         tfe.load(path, expect=saved, trust=True).fingerprint == tfe.load(path).fingerprint == saved
     )
@@ -154,10 +160,13 @@ def test_only_what_serving_can_run_becomes_a_version(keras3, tmp_path):
         assert done.copied == copied and os.listdir(base / "1") == ["model.tflite"]
 
 
-@pytest.mark.parametrize("name", ["code/inference.py", "code/requirements.txt", "ops.so", "m.pkl"])
+@pytest.mark.parametrize(
+    "name",
+    ["code/inference.py", "code/requirements.txt", "ops.so", "m.pkl", "requirements.txt", "serve"],
+)
 def test_code_beside_the_model_is_not_published(other, tmp_path, name):
     (other / name).parent.mkdir(exist_ok=True)
-    (other / name).write_text("changed after the approval")
+    (other / name).write_text("#!/bin/sh" if name == "serve" else "changed after the approval")
     assert refused_kinds(other, tmp_path / "live", next=True) == ["uncovered-code"]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from tf_fingerprint_ext.text import printable, without_secrets
+from tf_fingerprint_ext.text import printable, shown_path
 
 RESTORE = "Copy the model again from its source, or export it again."
 TRUST_IT = "If you trust it, add --trust, or `trust=True` in Python."
@@ -36,7 +36,7 @@ class FingerprintMismatchError(FingerprintError):
     """A check failed: the model is damaged, incomplete, unrecorded or not the expected one."""
 
     def __init__(self, path: str, problems: Iterable[Problem] = ()) -> None:
-        self.path = without_secrets(path)
+        self.path = shown_path(path)
         self.problems = tuple(problems)
         super().__init__(summarize(path, self.problems))
 
@@ -48,7 +48,7 @@ class NoModelError(FingerprintError):
     """The path is sound, but it is not one model."""
 
     def __init__(self, path: str, what: str, remedy: str = "", verb: str = "is") -> None:
-        super().__init__(without_secrets(path), what, remedy, verb)
+        super().__init__(shown_path(path), what, remedy, verb)
         self.reason = what if verb == "is" else f"{verb} {what}"
 
     def __str__(self) -> str:

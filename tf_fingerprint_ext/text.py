@@ -3,19 +3,26 @@
 import re
 from collections.abc import Iterable, Sequence
 
-# A password that is not escaped may hold a slash. A port is no password.
-_PASSWORD = re.compile(r"(://[^\s/:?]{0,256}:)(?![0-9]{1,5}(?:[/?\s]|$))[^\s?]{0,1024}@")
-_WEB_TOKEN = re.compile(r"(https?://)[^\s/:?]{1,1024}@", re.IGNORECASE)
-_QUERY = re.compile(r"(://[^\s?]{0,4096}\?)\S*[^\s.,:;)'\"`]")
+# A password that is not escaped may hold a slash. A port is no password. On the web, a user's name
+# may be a token.
+_PASSWORD = re.compile(r"://[^\s/:?]{0,9999}:(?![0-9]{1,5}(?:[/?\s]|$))[^\s?]{0,9999}@")
+_WEB_USER = re.compile(r"(https?)://[^\s/?]{1,9999}@", re.IGNORECASE)
+_QUERY = re.compile(r"(://[^\s?]{0,9999}\?)\S*[^\s.,:;)'\"`]")
 
 
 def without_secrets(text: str) -> str:
     """Hides the password and the query of each URL in a text. A signed URL is a credential."""
     if "://" not in text:
         return text
-    text = _PASSWORD.sub(r"\1***@", text)
-    text = _WEB_TOKEN.sub(r"\1***@", text)
+    text = _PASSWORD.sub("://***@", text)
+    text = _WEB_USER.sub(r"\1://***@", text)
     return _QUERY.sub(r"\1***", text)
+
+
+def shown_path(path: str) -> str:
+    """For text that is just a path or a URL, whose query may then hold spaces too."""
+    address, mark, _ = path.partition("?")
+    return without_secrets(f"{address}?***" if mark and "://" in address else path)
 
 
 def printable(name: str | bytes) -> str:

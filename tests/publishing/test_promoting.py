@@ -5,6 +5,7 @@ import tarfile
 import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -12,7 +13,7 @@ import tf_fingerprint_ext as tfe
 from tests.publishing.files import contents, names, released
 from tests.support import HAS_ONE_USER, OTHER_ID, RELEASE, SHARD, cli, flip
 from tf_fingerprint_ext.publishing import promoting
-from tf_fingerprint_ext.storage import private, staging
+from tf_fingerprint_ext.storage import private, renaming, staging
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 
 
@@ -230,7 +231,7 @@ def test_rivals_that_chose_one_number_each_get_their_own(base, monkeypatch, excl
 
     monkeypatch.setattr(staging, "put_in_place", put_in_place)
     if not exclusive_rename:  # As on NFS.
-        monkeypatch.setattr(staging, "_rename", lambda *_: False)
+        monkeypatch.setattr(renaming, "_rename", lambda *_: False)
     with ThreadPoolExecutor(len(sources)) as pool:
         done = list(
             pool.map(
@@ -314,13 +315,15 @@ def test_without_hard_links_the_graph_goes_last(model, base, monkeypatch, exists
         raise OSError(errno.ENOTSUP, "Operation not supported")
 
     def rename(source, target, original=os.rename):
-        renamed.append(str(target))
+        if base in Path(target).parents:
+            renamed.append(str(target))
         original(source, target)
 
     renamed = []
     if exists:
         (base / "1").mkdir()
     monkeypatch.setattr(os, "link", no_link)
+    monkeypatch.setattr(renaming, "_rename", lambda *_: False)
     monkeypatch.setattr(os, "rename", rename)
     tfe.promote(model, base / "1", expect=pin(model))
     assert renamed[-1] == str(base / "1/saved_model.pb")

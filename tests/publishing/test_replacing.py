@@ -13,7 +13,7 @@ import tf_fingerprint_ext as tfe
 from tests.kind_files import KINDS
 from tests.support import RELEASE, SHARD, flip
 from tf_fingerprint_ext.integration.saving import Save, checked_save
-from tf_fingerprint_ext.storage import staging
+from tf_fingerprint_ext.storage import renaming
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork")
 MODELS = RELEASE / "models"
@@ -83,7 +83,7 @@ def test_a_kill_at_any_step_leaves_one_model_whole(tmp_path, monkeypatch, case):
     elif case == "shards":
         old, new = sharded(tmp_path / "old", 1), sharded(tmp_path / "new", 2)
     if case == "no exchange":
-        monkeypatch.setattr(staging, "exchange", lambda *_: False)
+        monkeypatch.setattr(renaming, "exchange", lambda *_: False)
     if case == "mounted file":
 
         def replace(source, target, original=os.replace):
@@ -118,7 +118,7 @@ def test_a_kill_at_any_step_leaves_one_model_whole(tmp_path, monkeypatch, case):
 
 
 def test_the_next_save_clears_up_after_a_kill(model, monkeypatch):
-    monkeypatch.setattr(staging, "exchange", lambda *_: False)
+    monkeypatch.setattr(renaming, "exchange", lambda *_: False)
     for step in itertools.count():
         if survives(step, MODELS / "affine", model) or not tfe.verify(model):
             break
@@ -181,3 +181,30 @@ def test_a_model_that_cannot_take_its_place_is_kept(tmp_path):
     with pytest.raises(tfe.FingerprintError, match="is a folder") as failure:
         save(KINDS / "keras3.keras", tmp_path / "m.keras")
     assert tfe.verify(str(failure.value).rpartition("is saved at ")[2], strict=True)
+
+
+def test_nothing_is_removed_through_a_link(model, tmp_path):
+    shared = shutil.move(model / "assets", tmp_path / "shared")
+    (model / "assets").symlink_to(shared)
+    saved = save(MODELS / "affine", model)
+    assert (shared / "vocab.txt").exists() and tfe.verify(model, expect=saved, strict=True)
+
+
+def test_a_keras_folder_loses_only_the_assets_of_its_layers(tmp_path):
+    target = shutil.copytree(KINDS / "unzipped", tmp_path / "m")
+    for name in ("assets/plots/loss.png", "assets/layers/lookup/vocabulary.txt"):
+        (target / name).parent.mkdir(parents=True)
+        (target / name).write_text("text")
+    save(KINDS / "unzipped", target)
+    assert [path.name for path in target.glob("assets/**/*.*")] == ["loss.png"]
+
+
+def test_an_empty_file_that_is_open_gets_the_model(tmp_path):
+    with open(tmp_path / "m.keras", "w+b") as file:
+        save(KINDS / "keras3.keras", file.name)
+        assert file.read() == (tmp_path / "m.keras").read_bytes() != b""
+
+
+def test_a_rescue_folder_does_not_count_against_a_sound_model(model):
+    (model / ".tfe-tmp-new-model").mkdir()
+    assert tfe.verify(model, strict=True)

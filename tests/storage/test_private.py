@@ -14,7 +14,8 @@ def copy(data):
     private.keep(tree)
 
 def show():
-    print(*sorted(open(path).read() for path in glob.glob(os.environ["TMPDIR"] + "/*/*/file")))
+    paths = glob.glob(os.environ["TMPDIR"] + "/*/work/*/work/file")
+    print(*sorted(open(path).read() for path in paths))
 
 def in_worker(job):
     worker = multiprocessing.get_context("fork").Process(target=job)
@@ -41,7 +42,7 @@ def test_reloads_of_an_archive_keep_equal_assets_once(model, tmp_path):
 from tf_fingerprint_ext.integration import loader_inputs
 for _ in range(3):
     loader_inputs.keep_what_is_needed(loader_inputs.find(sys.argv[1], "saved_model"), False)
-kept = glob.glob(os.environ["TMPDIR"] + "/*/*/assets/vocab.txt")
+kept = glob.glob(os.environ["TMPDIR"] + "/*/work/*/work/assets/vocab.txt")
 print(len(kept), len({os.stat(path).st_ino for path in kept}))
 """
     archive = shutil.make_archive(tmp_path / "packed", "gztar", model)

@@ -11,6 +11,7 @@ import pytest
 import tf_fingerprint_ext as tfe
 from tests.kind_files import KINDS
 from tests.support import OTHER_ID, cli
+from tf_fingerprint_ext.cli.main import main
 from tf_fingerprint_ext.text import without_secrets
 
 SECRETS = ("hunter2", "s3cr3t")
@@ -38,7 +39,7 @@ def url(tmp_path, monkeypatch):
     handler = functools.partial(Handler, directory=tmp_path / "www")
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield f"http://ada:hunter2@127.0.0.1:{server.server_port}/{{}}?v=1&sig=s3cr3t".format
+        yield f"http://ada:hunter2@127.0.0.1:{server.server_port}/{{}}?as=a; b&sig=s3cr3t".format
         server.shutdown()
 
 
@@ -88,12 +89,14 @@ def test_a_report(url):
 @pytest.mark.parametrize(
     ("text", "shown"),
     [
-        ("https://ada:p@ss/w0rd@host/m", "https://ada:***@host/m"),
+        ("https://ada:p@ss/w0rd@host/m", "https://***@host/m"),
+        ("https://TOKEN:@host/m", "https://***@host/m"),
+        (f"https://aws:{'x' * 3000}@host/m", "https://***@host/m"),
         (
             "Cannot read https://TOKEN@host/m?a=1&b=2: no.",
             "Cannot read https://***@host/m?***: no.",
         ),
-        ("'s3://key:secret@bucket/m?versionId=3'", "'s3://key:***@bucket/m?***'"),
+        ("'s3://key:secret@bucket/m?versionId=3'", "'s3://***@bucket/m?***'"),
         ("http://host:8080/models/@team/m", None),
         ("abfs://container@account.dfs.core.windows.net/m", None),
         ("models:/ranker@champion", None),
@@ -102,3 +105,9 @@ def test_a_report(url):
 )
 def test_only_secrets_are_hidden(text, shown):
     assert without_secrets(text) == (shown or text) == without_secrets(shown or text)
+
+
+def test_a_wrong_argument(capsys):
+    with pytest.raises(SystemExit):
+        main(["show", "m", "https://ada:hunter2@host/m?sig=s3cr3t"])
+    assert "arguments: https://***@host/m?***" in capsys.readouterr().err

@@ -63,6 +63,24 @@ def two_towers(k):
     return k.Model([a, b], k.layers.Dot(1, name="y")([shared(a), shared(b)]))
 
 
+def tabular(k):
+    """Tables with two types of key, as any `FeatureSpace` has."""
+    word, number = (
+        k.Input((1,), name="word", dtype="string"),
+        k.Input((1,), name="n", dtype="int64"),
+    )
+    age = k.Input((1,), name="age")
+    features = [
+        k.layers.StringLookup(vocabulary=["u", "v"], output_mode="one_hot")(word),
+        k.layers.IntegerLookup(vocabulary=[1, 2], output_mode="one_hot")(number),
+        k.layers.Discretization([0.0, 0.5], output_mode="one_hot")(age),
+    ]
+    features = [k.layers.Flatten(dtype="float32")(k.layers.Rescaling(1.0)(f)) for f in features]
+    return k.Model(
+        [word, number, age], k.layers.Dense(2, name="y")(k.layers.Concatenate()(features))
+    )
+
+
 def trained(k):
     model = chain(k, (2,))
     model.compile("adam", "mse", run_eagerly=True)
@@ -83,8 +101,8 @@ def export(line, build, path):
 
 LINES = _lines()
 _BUILDS = {
-    "keras2": (mlp, convnet, lstm, attention, text, two_towers, trained),
-    "keras3": (mlp, convnet, lstm, gru, attention, text, two_towers),
+    "keras2": (mlp, convnet, lstm, attention, text, two_towers, tabular, trained),
+    "keras3": (mlp, convnet, lstm, gru, attention, text, two_towers, tabular),
 }
 MODELS = {
     f"{line}_{build.__name__}": functools.partial(export, line, build)

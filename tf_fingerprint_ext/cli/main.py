@@ -7,11 +7,13 @@ import pkgutil
 import sys
 import traceback
 from collections.abc import Sequence
+from typing import NoReturn
 
 from tf_fingerprint_ext.cli import commands, outcomes
 from tf_fingerprint_ext.cli.output import Output
 from tf_fingerprint_ext.errors import FingerprintError
 from tf_fingerprint_ext.support.version import VERSION
+from tf_fingerprint_ext.text import printable
 
 _INTERRUPTED = 130
 _EPILOG = (
@@ -37,9 +39,14 @@ def _epilog(examples: Sequence[str]) -> str:
     return "\n".join(["examples:", *(f"  {line}" for line in examples), "", _EPILOG])
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(printable(message))  # It may quote a URL with its password.
+
+
 def _parser(wanted: str = "") -> argparse.ArgumentParser:
     """If `wanted` is a command, the others are left out, which saves importing them."""
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="tf-fingerprint",
         description=_DESCRIPTION,
         epilog=_epilog(_EXAMPLES),

@@ -138,8 +138,10 @@ def _findings(diff: Diff) -> Iterator[str]:
     if diff.refused:
         yield from ("", f"**Not allowed: {', '.join(diff.refused)}.**")
     yield from _gates(diff.gates)
-    for note in [*writers_text(diff), *[EQUIVALENT] * diff.equivalent, *diff.notes]:
-        yield from ("", note)
+    if diff.equivalent:
+        yield from ("", EQUIVALENT)
+    for note in (*writers_text(diff), *diff.notes[:_MOST_ROWS]):
+        yield from ("", _code(note, _MOST_IN_A_REMARK))
     for part in diff.changed:
         causes = causes_in(diff, part)
         if causes or part in diff.summaries:

@@ -5,6 +5,7 @@ from typing import Any
 
 from tf_fingerprint_ext.cli.output import CAUTION, Output
 from tf_fingerprint_ext.errors import FingerprintError, FingerprintMismatchError, Problem
+from tf_fingerprint_ext.text import shown_path
 
 FINE, FAILED, UNABLE = 0, 1, 2
 _MOST_PROBLEMS = 50
@@ -40,7 +41,7 @@ def each(paths: list[str], out: Output, run: Callable[[str], Outcome]) -> Outcom
         except FingerprintError as error:
             code, document = failure(error, out)
         codes.append(code)
-        documents.append({"path": path, **document})
+        documents.append({"path": shown_path(path), **document})
     # A single model's keys also stand at the top, so that `jq .id` works in the common case.
     top = documents[0] if len(documents) == 1 else {}
     return max(codes), {**top, "ok": max(codes) == FINE, "models": documents}

@@ -20,10 +20,10 @@ from tf_fingerprint_ext.comparison.weights.weight_pairs import (
     distinct_weights,
     pair_weights,
 )
-from tf_fingerprint_ext.fingerprint import PARTS, Fingerprint
+from tf_fingerprint_ext.fingerprint import PARTS, TFLITE, Fingerprint
 from tf_fingerprint_ext.formats import layout
 from tf_fingerprint_ext.graph import ops, walks
-from tf_fingerprint_ext.graph.ops import FILE_READ
+from tf_fingerprint_ext.graph.ops import EFFECT_KINDS, FILE_READ
 from tf_fingerprint_ext.models.effect import Effect
 from tf_fingerprint_ext.scheme.graph import Node
 from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
@@ -32,6 +32,10 @@ from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.support import collector
 from tf_fingerprint_ext.text import count, printable, some
 
+_ONLY_THE_ORDER = {
+    "program": Change("program", "moved", "ops", "only the order of independent ops differs"),
+    "weights": Change("weights", "moved", "tensors", "the same values, in the order of the ops"),
+}
 _COUNTER = re.compile(r"_[0-9]+\b")
 # Freezing a graph or saving it again may replace these ops with others.
 _REPLACEABLE = re.compile(rb"Const|Placeholder|Var|Gather|Table|If$|Case$|While$")
@@ -109,8 +113,11 @@ def _one_kind(old: Side, new: Side) -> tuple[Diff, list[WeightChange]]:
     weights: list[WeightChange] = []
     unmoved: tuple[str, ...] = ()
     writers = _writers(old, new) if changed else ()
+    is_reordered = "program" in changed and _has_the_same_ops(old, new)
     for part in changed:
-        if part == "weights":
+        if is_reordered and part in _ONLY_THE_ORDER:
+            found = [_ONLY_THE_ORDER[part]]
+        elif part == "weights":
             olds, news = pair_weights(old, new)
             weights, summaries[part] = weight_changes.weight_changes(olds, news)
             unmoved = weight_changes.unmoved_layers(news, weights)
@@ -172,6 +179,18 @@ def _one_kind(old: Side, new: Side) -> tuple[Diff, list[WeightChange]]:
     return result, weights
 
 
+def _has_the_same_ops(old: Side, new: Side) -> bool:
+    """The converter orders independent ops by chance, and a TFLite file's ID covers their order."""
+    if old.fingerprint.kind != TFLITE:
+        return False
+    from tf_fingerprint_ext.kinds.tflite.tflite_model import TfliteModel
+
+    assert isinstance(old.model, TfliteModel) and isinstance(new.model, TfliteModel)
+    return not (
+        old.model.around.all_bytes or new.model.around.all_bytes
+    ) and old.model.has_the_same_ops_as(new.model)
+
+
 def _of_the_optimizer(old: Side, new: Side, changed: tuple[str, ...]) -> Iterator[str]:
     def learned(side: Side) -> dict[bytes, object]:
         every = (Weight(side, *item) for item in side.tensors.items())
@@ -194,14 +213,25 @@ def _two_kinds(old: Side, new: Side) -> tuple[Diff, list[WeightChange]]:
     )
     changes = tuple(entry.change for entry in weights)
     moved = _movements(old, new, weights)
-    return Diff(
-        a, b, changed_parts(a, b), changes, {"weights": tally}, moved, notes=(note,)
-    ), weights
+    # Places cannot be compared between kinds, but a kind of effect that is new stands out.
+    known = {effect.kind for effect in old.model.effects()} if old.model else set(EFFECT_KINDS)
+    effects = new.model.effects() if new.model else []
+    found = Diff(
+        a,
+        b,
+        changed_parts(a, b),
+        changes,
+        {"weights": tally},
+        moved,
+        new_effects=tuple(effect for effect in effects if effect.kind not in known),
+        notes=(note,),
+    )
+    return found, weights
 
 
 def _writers(old: Side, new: Side) -> tuple[str, ...]:
     summaries = (side.model.summary() for side in (old, new) if side.model)
-    writers = tuple(f"{s.library} {s.version}" for s in summaries if s.library and s.version)
+    writers = tuple(s.writer for s in summaries if s.library and s.version)
     return writers if len(set(writers)) == 2 else ()
 
 

@@ -25,24 +25,11 @@ CHUNKED = Foreign(
     "a chunked SavedModel (saved_model.cpb), which is not supported",
     "Export the model without `experimental_image_format`.",
 )
-WEB_PAGE = Foreign(
-    "an HTML or XML page, such as a server sends for an error or a login",
-    "Download it again from a link to the raw file, signed in if the site requires that.",
-)
 HEAD_BYTES = 2**10
 TABLE_MAGIC = bytes.fromhex("57fb808b247547db")
 
-_PAGE = re.compile(
-    rb"(\xef\xbb\xbf)?\s*(<!--.*?-->\s*)*<(!doctype\s+html|html|head|body|\?xml|error)\b",
-    re.IGNORECASE | re.DOTALL,
-)
 _TEXT_GRAPH = re.compile(rb"\s*node\s*\{\s*name:")
 _OP = re.compile(rb"[A-Z_][A-Za-z0-9_>]*")
-
-
-def is_web_page(head: bytes) -> bool:
-    """An HTML page, or the XML with which object stores report an error."""
-    return _PAGE.match(head[:HEAD_BYTES]) is not None
 
 
 def is_tflite(head: bytes) -> bool:

@@ -5,6 +5,8 @@ floats, the names of enum values, and attributes as messages.
 """
 
 import functools
+import io
+import re
 from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
@@ -58,6 +60,12 @@ _REAL_TYPES = {
 }
 
 
+_LONG_LINE = 2**14
+_STRING_OR_COMMENT = re.compile("[\"'#]")
+_ESCAPE = r"\\(?:[0-7]{1,3}|x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|N\{[^}]*\}|.)"
+_PIECES = {quote: re.compile(rf"(?:[^\\{quote}]|{_ESCAPE}){{1,4096}}") for quote in "\"'"}
+
+
 class BadTextError(MalformedError):
     remedy = "Copy it again from its source. If TensorFlow can read it, write it in binary form."
 
@@ -65,10 +73,33 @@ class BadTextError(MalformedError):
 def from_text(text: bytes) -> bytes:
     graph = _graph_class()()
     try:
-        text_format.Parse(text.decode("utf-8"), graph)
+        parse_text(text, graph)
     except (text_format.Error, ValueError, RecursionError) as error:
         raise BadTextError(f"it is no whole GraphDef in text form ({str(error)[:200]})") from error
     return bytes(graph.SerializeToString())
+
+
+def parse_text(text: bytes, message: Any) -> None:
+    """As protobuf's own `Parse`, which needs a hundred bytes for each escape in a long string."""
+    lines = (line.removesuffix(b"\n").decode("utf-8") for line in io.BytesIO(text))
+    text_format.ParseLines(map(_with_short_strings, lines), message)  # type: ignore[attr-defined]
+
+
+def _with_short_strings(line: str) -> str:
+    """Cuts each string into several in a row, which the text format joins again."""
+    if len(line) < _LONG_LINE:
+        return line
+    parts, at = [], 0
+    while (start := _STRING_OR_COMMENT.search(line, at)) and start[0] != "#":
+        quote = start[0]
+        parts.append(line[at : start.end()])
+        at = start.end()
+        while piece := _PIECES[quote].match(line, at):
+            parts.append(f"{piece[0]}{quote} {quote}")
+            at = piece.end()
+        parts.append(line[at : at + 1])  # The closing quote, or else what the parser will refuse.
+        at += 1
+    return "".join([*parts, line[at:]])
 
 
 @functools.cache

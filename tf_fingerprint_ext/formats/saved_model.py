@@ -171,10 +171,12 @@ def to_binary(text: bytes) -> bytes:
     """Converts `saved_model.pbtxt`. The names of its fields need TensorFlow's own schema."""
     from google.protobuf import text_format
 
+    from tf_fingerprint_ext.formats.graph_text import parse_text
+
     tensorflow("Reading saved_model.pbtxt")
     model = importlib.import_module("tensorflow.core.protobuf.saved_model_pb2").SavedModel()
     try:
-        text_format.Parse(text.decode("utf-8"), model)
+        parse_text(text, model)
     except (text_format.Error, ValueError, RecursionError) as error:
         raise MalformedError(f"it is not a SavedModel in text form ({str(error)[:200]})") from error
     return bytes(model.SerializeToString(deterministic=True))

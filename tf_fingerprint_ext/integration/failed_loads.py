@@ -2,6 +2,7 @@
 
 from absl import logging
 
+from tf_fingerprint_ext.kinds.load_advice import load_advice
 from tf_fingerprint_ext.kinds.table import kind_of
 from tf_fingerprint_ext.memory.checks import CheckedFiles
 from tf_fingerprint_ext.models.summary import Summary, TensorSpec
@@ -12,13 +13,14 @@ from tf_fingerprint_ext.text import count, printable, shape_text, some
 def describe_failed_load(files: CheckedFiles) -> None:
     if files.verdict.fingerprint:
         what = f"{printable(files.place.path)} is {kind_of(files.place).title}"
-        log(logging.WARNING, f"The load failed. {what}. {_facts(files.model.summary())}")
+        advice = load_advice(files.model, "Import them first, or pass `custom_objects=`.")
+        log(logging.WARNING, f"The load failed. {what}. {_facts(files.model.summary())} {advice}")
 
 
 def _facts(summary: Summary) -> str:
-    facts = [f"It has {count(summary.parameters, 'parameter')}."]
-    if writer := " ".join(filter(None, (summary.library, summary.version))):
-        facts.append(f"It was written by {writer}.")
+    facts = []
+    if summary.parameters is not None:
+        facts.append(f"It has {count(summary.parameters, 'parameter')}.")
     if summary.weights_only:
         facts.append("It holds weights only, so it loads only into a model that your code builds.")
     for title, specs in (("Inputs", summary.inputs), ("Outputs", summary.outputs)):

@@ -30,6 +30,7 @@ _HOOKS = {
     **preset_hooks.BY_MODULE,
 }
 _ENVIRONMENT = object()  # Holds the hooks that started with the interpreter, and never lets go.
+_PARENT = object()  # Holds them for the lists that the parent process has in force.
 
 _lock = threading.RLock()
 _holders: dict[object, Coverage] = {}
@@ -89,11 +90,38 @@ def start(library: str, settings: Mapping[str, str], folder: str) -> None:
     """Hooks a library that has just been imported, given the environment and folder at start-up."""
     lists_in_force.hold_from_start(settings, folder)
     if lists_in_force.in_force() or is_on(startup.INSTALL, settings):
-        _hold(_ENVIRONMENT, Coverage.KERAS_FILES)
+        is_own = startup.APPROVED in settings or is_on(startup.INSTALL, settings)
+        _hold(_ENVIRONMENT if is_own else _PARENT, Coverage.KERAS_FILES)
         # Another library may be half imported. It gets a call of its own when it is done.
         parts = [module for module in _HOOKS if module.partition(".")[0] == library]
         for module in filter(sys.modules.get, parts):
             _on_import(module)
+
+
+class _Handover:
+    """Rides along with each `multiprocessing.Process`, and gates the child that unpickles it."""
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _take_over, (lists_in_force.held_lists(),)
+
+
+def _hand_over_to_children() -> None:
+    """A fork server's children get neither our memory nor our environment, but this config."""
+    import multiprocessing
+
+    config = vars(multiprocessing.current_process())["_config"]
+    config[__name__] = _Handover()
+
+
+def _take_over(lists: list[str]) -> _Handover:
+    lists_in_force.adopt(lists)
+    if lists:
+        _hold(_PARENT, Coverage.KERAS_FILES)
+        for module in filter(sys.modules.get, _HOOKS):
+            _patch(module)
+    else:
+        _release(_PARENT)
+    return _Handover()
 
 
 class Installation:
@@ -135,6 +163,7 @@ def install(*, keras_files: bool = True, approved: Approved | EllipsisType = ...
         with _lock:
             if approved is not ...:
                 lists_in_force.hold(installation, approved)
+                _hand_over_to_children()
             _hold(installation, Coverage.KERAS_FILES if keras_files else Coverage.BASIC)
         for module in filter(sys.modules.get, _HOOKS):
             importlib.import_module(module)  # Waits if another thread is importing it.
@@ -148,4 +177,4 @@ def install(*, keras_files: bool = True, approved: Approved | EllipsisType = ...
 def uninstall() -> None:
     """Undoes every `install`. Hooks that the environment started stay."""
     with _lock:
-        _release(*(_holders.keys() - {_ENVIRONMENT}))
+        _release(*(_holders.keys() - {_ENVIRONMENT, _PARENT}))

@@ -22,12 +22,13 @@ def _inherited(environment: Mapping[str, str]) -> list[str]:
 
 # Each list is text: an absolute path, a URL, or pins with commas.
 _held: dict[object, list[str]] = {INHERITED: _inherited(os.environ)}
+_adopted = False
 _variable_at_start: dict[str, str] = {}  # Its value, and the list that this meant at the time.
 
 
 def in_force() -> list[str]:
     """A model must be on each of these lists, so that adding one never lets more through."""
-    lists = [*_variable_at_start.values(), *_held_lists()]
+    lists = [*_variable_at_start.values(), *held_lists()]
     value = os.environ.get(APPROVED)
     if value is not None and value not in _variable_at_start:
         lists.append(value)
@@ -41,8 +42,16 @@ def _logger() -> logging.Logger:
 def hold_from_start(settings: Mapping[str, str], folder: str) -> None:
     if APPROVED in settings:
         _variable_at_start[settings[APPROVED]] = _anchored(settings[APPROVED], folder)
-    if INHERITED in settings:
+    if INHERITED in settings and not _adopted:
         _held[INHERITED] = _inherited(settings)
+
+
+def adopt(lists: list[str]) -> None:
+    """Takes a parent's lists in place of those that a fork server had at its start."""
+    global _adopted
+    _adopted = True
+    _held[INHERITED] = lists
+    _tell_children()
 
 
 def hold(holder: object, approved: Approved) -> None:
@@ -51,7 +60,7 @@ def hold(holder: object, approved: Approved) -> None:
         isinstance(approved, str) and not _is_inline(approved)
     )
     if is_path:
-        text = _anchored(path_text(approved), os.getcwd())  # type: ignore[arg-type]
+        text = _anchored(path_text(approved), ".")  # type: ignore[arg-type]
     else:
         text = ",".join(read_approved(approved).pins)
     _held[holder] = [text if len(text) <= _MOST_INLINE else _as_file(text).address]
@@ -63,12 +72,12 @@ def release(holder: object) -> None:
         _tell_children()
 
 
-def _held_lists() -> list[str]:
+def held_lists() -> list[str]:
     return list(dict.fromkeys(text for lists in _held.copy().values() for text in lists))
 
 
 def _tell_children() -> None:
-    if lists := _held_lists():
+    if lists := held_lists():
         os.environ[INHERITED] = "\n".join(lists)
     else:
         os.environ.pop(INHERITED, None)
@@ -79,7 +88,11 @@ def _is_inline(text: str) -> bool:
 
 
 def _anchored(text: str, folder: str) -> str:
-    return text if _is_inline(text) or scheme_of(text) else os.path.join(folder, text)
+    return (
+        text
+        if _is_inline(text) or scheme_of(text) or os.path.isabs(text)
+        else os.path.join(os.path.abspath(folder), text)
+    )
 
 
 @functools.cache  # It also keeps the file until the process ends.

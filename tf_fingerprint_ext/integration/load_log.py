@@ -9,6 +9,7 @@ from tf_fingerprint_ext.integration import lists_in_force
 from tf_fingerprint_ext.memory.checks import CheckedFiles
 from tf_fingerprint_ext.storage.private import PrivateTree
 from tf_fingerprint_ext.storage.tree import join
+from tf_fingerprint_ext.text import shown_path
 from tf_fingerprint_ext.verification import event_log
 from tf_fingerprint_ext.verification.policy import Policy
 
@@ -26,6 +27,7 @@ class LogEntry:
 @contextlib.contextmanager
 def logged(path: str) -> Iterator[LogEntry]:
     """Logs the load in the block as refused if we raise, and otherwise as loaded or accepted."""
+    path = shown_path(path)
     entry = LogEntry(path, event_log.resolve(path))
     is_gated = bool(lists_in_force.in_force())
     try:

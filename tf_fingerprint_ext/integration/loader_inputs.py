@@ -15,7 +15,7 @@ from pathlib import PurePath
 from typing import Any
 
 from tf_fingerprint_ext.errors import FingerprintError, StorageError, problems_raised
-from tf_fingerprint_ext.fingerprint import HDF5, KERAS
+from tf_fingerprint_ext.fingerprint import CHECKPOINT, HDF5, KERAS
 from tf_fingerprint_ext.formats import layout
 from tf_fingerprint_ext.kinds.locating import locate, place_at
 from tf_fingerprint_ext.kinds.reading import read_model, take_snapshot
@@ -28,8 +28,6 @@ from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.storage.tree import join
 from tf_fingerprint_ext.text import printable
 
-# TensorFlow takes a checkpoint's path for a pattern, and cannot encode a lone surrogate.
-_TRIPS_TENSORFLOW = re.compile(r"[*?\[\ud800-\udfff]")
 _HUB_REPOSITORY = re.compile(r"hf://([\w.-]+/[\w.-]+)")
 
 
@@ -89,7 +87,7 @@ def find(given: Any, kind: str, or_by_name: bool = False) -> LoaderInput:
         place = locate(given) if or_by_name else _place(paths.path_text(given), kind)
         place = _where_it_loads(place)
         _require_kind(place, _kind_by_name(_address(place)) if or_by_name and place.name else kind)
-        return LoaderInput(place, take_snapshot(place), _argument(place, given))
+        return LoaderInput(place, take_snapshot(place), _argument(place))
 
 
 def _from_hub(repository: str) -> str:
@@ -110,7 +108,7 @@ def _kind_by_name(path: str) -> str:
 def _place(text: str, kind: str) -> Place:
     if kind_named(kind).by_tensorflow:
         # A file or a folder can have the same name as a checkpoint's prefix.
-        return place_at(paths.tree_at(text + ".index" * kind_named(kind).is_prefix))
+        return place_at(paths.tree_at(f"{text}.index" if kind == CHECKPOINT else text))
     folder, name = paths.file_at(text)
     return place_at(folder.at(name))
 
@@ -141,30 +139,23 @@ def _where_it_loads(place: Place) -> Place:
 
 def _past_its_link(place: Place) -> Place:
     """Swaps a link to a file for one that nobody will switch. Keras needs the name to stay."""
+    address = _address(place)
     has_shards = place.name.endswith(".json")
-    if place.name and os.path.islink(_address(place)) and not has_shards:
-        with contextlib.suppress(StorageError):  # A switch is then still noticed after the load.
-            link = _private_link(place.tree.path, place.name, os.path.realpath(_address(place)))
-            # An archive's files go when its tree does, and nothing switches a link in there.
-            return place if isinstance(place.tree, PrivateTree) else replace(place, tree=link)
+    # An archive's files go when its tree does, and nothing switches a link in there.
+    if not place.name or has_shards or isinstance(place.tree, PrivateTree):
+        return place
+    # A descriptor under /proc is a link too, but to a file that may have no name.
+    with contextlib.suppress(OSError, StorageError):  # A switch is still noticed after the load.
+        target = os.path.realpath(address)
+        if os.path.islink(address) and os.path.samefile(address, target):
+            return replace(place, tree=private.link_to(target, place.name, place.tree.path))
     return place
 
 
-def _private_link(path: str, name: str, target: str) -> PrivateTree:
-    with private.filling(path) as folder:
-        os.symlink(target, os.path.join(folder.address, name))
-        return folder
-
-
-def _argument(place: Place, given: Any) -> str:
-    address = _address(place)
-    if not kind_of(place).by_tensorflow or not _TRIPS_TENSORFLOW.search(address):
-        return address
-    if place.tree.local_path is None or os.path.abspath(os.fsdecode(given)) == address:
-        return os.fsdecode(given)
-    link = _private_link(place.path, "model", place.tree.address)
-    private.keep(link)
-    return join(join(link.address, "model"), place.name)
+def _argument(place: Place) -> str:
+    if kind_of(place).by_tensorflow:
+        return join(private.address_for_tensorflow(place.tree), place.name)
+    return _address(place)
 
 
 def _is_hdf5_handle(given: Any) -> bool:

@@ -47,6 +47,8 @@ def leads_from(root: Tree, selection: Selection) -> Iterator[Lead | Finding]:
         FingerprintError: at once, if the root is no folder, archive or model.
     """
     try:
+        if place := locating.model_named_as_an_archive(root):
+            return iter([Lead(".", "place", place.tree, place.name, place.kind)])
         tree, entry = archives.enter(root)
         if entry and entry.kind == "file" and not locating.find(tree, entry, {}):
             tree = archives.unpack_by_content(tree, entry) or tree
@@ -82,6 +84,8 @@ def follow(lead: Lead | Finding, read: Reader[T]) -> list[T | Finding]:
     try:
         with problems_raised(lead.path, lead.name or "."):
             if lead.opened_as == "archive":
+                if misnamed := locating.model_named_as_an_archive(lead.tree.at(lead.name)):
+                    return [read(lead, misnamed)]
                 return _search_archive(lead, read)
             place = _place(lead)
             return [read(lead, place)] if place else []

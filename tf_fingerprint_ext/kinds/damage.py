@@ -1,15 +1,14 @@
 """Says in a user's words what is wrong with one file, or what it really holds."""
 
 import contextlib
-import re
 from collections.abc import Iterator, Sequence
 
 from tf_fingerprint_ext.errors import LimitError, MalformedError, Problem, ProblemError
 from tf_fingerprint_ext.formats import foreign
 from tf_fingerprint_ext.formats.window import Window, window_on
-from tf_fingerprint_ext.kinds import damage
 from tf_fingerprint_ext.scheme.digests import FileDigest
 from tf_fingerprint_ext.scheme.hashing import digest_data
+from tf_fingerprint_ext.storage import failed_downloads
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.storage.tree import not_a_file
 from tf_fingerprint_ext.text import count, some
@@ -17,10 +16,6 @@ from tf_fingerprint_ext.text import count, some
 BLESS = "If the change is intended, run `tf-fingerprint write --force`."
 RESTORE_OR_BLESS = f"Copy the model again from its source. {BLESS}"
 
-_LFS_POINTER = re.compile(
-    rb"version https://git-lfs\.github\.com/spec/v1\s.*?\ssize ([0-9]{1,19})\s*", re.DOTALL
-)
-_LFS_BYTES = range(100, 1024)
 _MOST_TEXT_BYTES = 2**25
 
 
@@ -37,11 +32,8 @@ def unusable(files: Snapshot, name: str) -> Problem | None:
         return Problem(name, "missing", "is missing: a folder stands in its place")
     if entry.kind == "special":
         return not_a_file(name)
-    if entry.size in _LFS_BYTES:
-        pointer = _LFS_POINTER.fullmatch(files.read(name))
-        if pointer:
-            cause = f"is a Git LFS pointer {_sizes(entry.size, int(pointer[1]))}"
-            return Problem(name, "lfs-pointer", cause, "Run `git lfs pull`.")
+    if entry.size in failed_downloads.POINTER_BYTES:
+        return failed_downloads.lfs_pointer(name, files.read(name))
     return None
 
 
@@ -107,17 +99,17 @@ def _line_ends_converted(files: Snapshot, name: str, size: int, recorded: FileDi
 
 def require(snapshot: Snapshot, name: str) -> None:
     """Raises ProblemError if the file is missing, or is what a failed download leaves."""
-    if problem := damage.unusable(snapshot, name) or web_page(snapshot, name):
+    if problem := unusable(snapshot, name) or web_page(snapshot, name):
         raise ProblemError(problem)
     if not snapshot.listing[name].size:
-        raise ProblemError(damage.empty(name))
+        raise ProblemError(empty(name))
 
 
 def web_page(snapshot: Snapshot, name: str) -> Problem | None:
     entry = snapshot.listing.get(name)
-    window = window_on(snapshot, name) if entry and entry.kind == "file" else Window.of(b"")
-    is_page = foreign.is_web_page(window.read(0, foreign.HEAD_BYTES))
-    return wrong_content(window, name) if is_page else None
+    if entry is None or entry.kind != "file":
+        return None
+    return failed_downloads.web_page(name, window_on(snapshot, name).read(0, foreign.HEAD_BYTES))
 
 
 @contextlib.contextmanager
@@ -130,7 +122,7 @@ def blamed_on(name: str) -> Iterator[None]:
 
 def wrong_content(window: Window, name: str) -> Problem | None:
     """Explains a file that could not be parsed because it is something else altogether."""
-    if foreign.is_web_page(window.read(0, foreign.HEAD_BYTES)):
-        return Problem(name, "web-page", f"is {foreign.WEB_PAGE.what}", foreign.WEB_PAGE.remedy)
+    if page := failed_downloads.web_page(name, window.read(0, foreign.HEAD_BYTES)):
+        return page
     other = foreign.what_it_is(window)
     return other and Problem(name, "misnamed", f"is {other.what}", other.remedy)

@@ -4,9 +4,16 @@ import os
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from tf_fingerprint_ext.errors import FingerprintError, NoModelError, ProblemError, problems_raised
-from tf_fingerprint_ext.fingerprint import SAVED_MODEL
-from tf_fingerprint_ext.formats import layout
+from tf_fingerprint_ext.errors import (
+    FingerprintError,
+    NoModelError,
+    Problem,
+    ProblemError,
+    problems_raised,
+)
+from tf_fingerprint_ext.fingerprint import CHECKPOINT, SAVED_MODEL, TFLITE
+from tf_fingerprint_ext.formats import foreign, layout
+from tf_fingerprint_ext.formats.window import window_in
 from tf_fingerprint_ext.kinds.saved_model.saved_folder import refuse_chunked
 from tf_fingerprint_ext.kinds.table import all_kinds, kind_of
 from tf_fingerprint_ext.models.model import Place
@@ -51,6 +58,8 @@ def _as_keras_resolves(path: PathLike, folded: Tree) -> Place | None:
 
 def place_at(tree: Tree) -> Place:
     """As `locate`, but it may also raise ProblemError."""
+    if misnamed := model_named_as_an_archive(tree):
+        return misnamed
     tree, entry = archives.enter(tree)
     if isinstance(tree, ArchiveTree) and tree.address == tree.top:
         return _only_model(tree)
@@ -67,6 +76,24 @@ def place_at(tree: Tree) -> Place:
     if entry and entry.kind == "file" and (unpacked := archives.unpack_by_content(tree, entry)):
         return _only_model(unpacked)
     raise near_misses.explain(tree, entry, children)
+
+
+def model_named_as_an_archive(tree: Tree) -> Place | None:
+    """People rename a TFLite file to .zip to see its labels, and an interpreter still runs it."""
+    folder, name = tree.split()
+    entry = tree.entry("") if archives.has_archive_name(name) else None
+    if entry is None or entry.kind != "file":
+        return None
+    head = window_in(folder, name, entry).read(0, foreign.HEAD_BYTES)
+    return find(tree, entry, {}) if foreign.is_tflite(head) else None
+
+
+def named_as_tflite(place: Place) -> Problem | None:
+    """An export script that was given the wrong path leaves a file that no interpreter runs."""
+    if place.kind in (TFLITE, CHECKPOINT) or not place.name.lower().endswith(".tflite"):
+        return None
+    cause = f"is {kind_of(place).title} under a .tflite name, which no interpreter can run"
+    return Problem(place.name, "misnamed", cause, "Convert the model, or rename the file.")
 
 
 def find(tree: Tree, entry: Entry | None, children: Listing) -> Place | None:

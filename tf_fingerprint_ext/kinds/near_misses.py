@@ -48,11 +48,12 @@ def explain(tree: Tree, entry: Entry | None, children: Listing) -> NoModelError:
 def _by_content(folder: Tree, name: str, entry: Entry) -> Foreign | None:
     if entry.kind != "file":
         return None
-    if pointer := damage.unusable(Snapshot(folder, {name: entry}), name):
+    snapshot = Snapshot(folder, {name: entry})
+    if pointer := damage.unusable(snapshot, name):
         return Foreign("a Git LFS pointer", pointer.remedy)
-    window = window_in(folder, name, entry)
-    is_page = foreign.is_web_page(window.read(0, foreign.HEAD_BYTES))
-    return foreign.WEB_PAGE if is_page else foreign.what_it_is(window)
+    if page := damage.web_page(snapshot, name):
+        return Foreign(page.cause.removeprefix("is "), page.remedy)
+    return foreign.what_it_is(window_in(folder, name, entry))
 
 
 def _begins_v1_checkpoint(folder: Tree, prefix: str) -> bool:

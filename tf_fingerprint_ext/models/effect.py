@@ -32,7 +32,8 @@ def outside_read_problem(effect: Effect) -> Problem:
         "does not describe what would run"
     )
     remedy = (
-        f"Store the file's content in the model, as a list or a `tf.saved_model.Asset`. {TRUST_IT}"
+        f"Store the file's content in the model, as a list or a `tf.saved_model.Asset`. {TRUST_IT} "
+        "A gate admits it only from a list that `approve --trust` has made."
     )
     return Problem(".", "outside-read", cause, remedy)
 

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar
 
+from tf_fingerprint_ext.errors import Problem
 from tf_fingerprint_ext.fingerprint import Fingerprint
 from tf_fingerprint_ext.graph.ops import FILE_READ
 from tf_fingerprint_ext.models.effect import Effect
@@ -134,6 +135,10 @@ class Model(abc.ABC):
 
     def stored_code(self) -> list[Effect]:
         """The Python code that the model holds, or picks by name, and that running it would run."""
+        return []
+
+    def faults(self) -> list[Problem]:
+        """What shows that the model cannot work, although each of its files could be read."""
         return []
 
     def notes(self) -> list[str]:

@@ -66,7 +66,7 @@ class Findings:
 
     @classmethod
     def of(cls, model: Model) -> "Findings":
-        return cls(model.fingerprint, model, model.files, model.pinned)
+        return cls(model.fingerprint, model, model.files, model.pinned, tuple(model.faults()))
 
     def fingerprints(self) -> list[Fingerprint]:
         """All that the content may be known by. A trusted record proves none of them."""

@@ -5,6 +5,8 @@ from typing import Any
 
 from tf_fingerprint_ext.text import shape_text
 
+_MOST_VERSION_CHARACTERS = 40
+
 
 @dataclass(frozen=True)
 class TensorSpec:
@@ -23,7 +25,7 @@ class TensorSpec:
 
 @dataclass(frozen=True)
 class Summary:
-    parameters: int
+    parameters: int | None  # None if the weights are compiled into an op.
     library: str | None = None  # The one that wrote the model, if the model says.
     version: str | None = None
     inputs: tuple[TensorSpec, ...] = ()
@@ -31,6 +33,12 @@ class Summary:
     weights_only: bool = False
     # The inputs whose made-up names leave this model's ID alone, but not that of its export.
     generated_inputs: tuple[str, ...] = ()
+
+    @property
+    def writer(self) -> str:
+        """The library and its version. A file can claim any text for that."""
+        version = (self.version or "")[:_MOST_VERSION_CHARACTERS]
+        return f"{self.library or ''} {version}".strip()
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

@@ -22,7 +22,7 @@ from tf_fingerprint_ext.storage import local, paths
 from tf_fingerprint_ext.storage.tree import cannot
 from tf_fingerprint_ext.storage.whole_file import read_whole
 from tf_fingerprint_ext.support import limits
-from tf_fingerprint_ext.text import printable, some
+from tf_fingerprint_ext.text import printable, shown_path, some
 from tf_fingerprint_ext.verification.approved_lists import unusable_list
 from tf_fingerprint_ext.verification.checking import examine
 from tf_fingerprint_ext.verification.event_log import log_event
@@ -55,7 +55,9 @@ def approve(model: str, list_path: str, by: str, reason: str, trust: bool = Fals
 
     pin, short = str(findings.fingerprint), str(findings.fingerprint.id)
     today = datetime.now(timezone.utc).date()
-    remark = printable(f"{model}, approved {today} by {by}" + (f": {reason}" if reason else ""))
+    remark = printable(
+        f"{shown_path(model)}, approved {today} by {by}" + (f": {reason}" if reason else "")
+    )
     notes = []
     with _editing(list_path, create=True) as (data, listed):
         if pin in listed.remarks:

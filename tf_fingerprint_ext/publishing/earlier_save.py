@@ -3,6 +3,7 @@
 import contextlib
 import posixpath
 from collections.abc import Collection
+from pathlib import Path
 from typing import NamedTuple
 
 from tf_fingerprint_ext.errors import FingerprintError
@@ -52,7 +53,17 @@ def earlier_files(place: Place, fresh: Collection[str]) -> EarlierFiles:
     else:
         assert place.kind == SAVED_MODEL, "no other kind is saved as a folder"
         stale = _stale_in_saved_model(place, others, there)
+    stale = [name for name in stale if not _is_behind_a_link(place, name)]
     return EarlierFiles(stale, sorted(set(others) - set(stale)))
+
+
+def _is_behind_a_link(place: Place, name: str) -> bool:
+    """Such a file lies elsewhere, where another model may need it."""
+    if place.tree.local_path is None:
+        return False
+    return any(
+        Path(place.tree.local_path, folder).is_symlink() for folder in Path(name).parents[:-1]
+    )
 
 
 def _may_be_recorded(place: Place, name: str, entry: Entry) -> bool:
@@ -64,9 +75,10 @@ def _may_be_recorded(place: Place, name: str, entry: Entry) -> bool:
 
 def _is_of_a_keras_save(name: str, there: Snapshot) -> bool:
     """Keras gives each layer's assets a folder. A preset's tokenizer is not written with them."""
-    if keras_zip.CONFIG not in there.listing or name.startswith(f"{layout.ASSETS}tokenizer/"):
+    if keras_zip.WEIGHTS not in there.listing or name.startswith(f"{layout.ASSETS}tokenizer/"):
         return False
-    return name.startswith(layout.ASSETS) and name.count("/") > 1
+    is_of_a_lookup = name.count("/") > 1 and name.endswith(("/vocabulary.txt", "/idf_weights.txt"))
+    return is_of_a_lookup or name.startswith(f"{layout.ASSETS}layers/")
 
 
 def _stale_in_saved_model(place: Place, names: list[str], there: Snapshot) -> list[str]:

@@ -1,7 +1,8 @@
 """Why a model that has the expected fingerprint is still not published, unless it is trusted."""
 
-import posixpath
+import re
 from collections.abc import Iterable
+from pathlib import Path
 
 from tf_fingerprint_ext.errors import TRUST_IT, Problem
 from tf_fingerprint_ext.fingerprint import SAVED_MODEL, TFLITE
@@ -16,21 +17,31 @@ from tf_fingerprint_ext.scheme.signatures import callable_signatures
 _CODE_FOLDER = "code"
 _CODE_SUFFIXES = (
     *(".py", ".pyc", ".pyo", ".pyd", ".pyz", ".whl", ".egg"),
-    *(".pkl", ".pickle", ".joblib", ".dill"),
+    *(".pkl", ".pickle", ".cloudpickle", ".joblib", ".dill"),
+    *(".ipynb", ".bat", ".cmd", ".ps1", ".exe"),
     *(".so", ".dll", ".dylib", ".jar", ".sh", ".js"),
 )
+_CODE_NAMES = re.compile(
+    r"requirements.*\.txt|mlmodel|dockerfile.*|(conda|python_env|environment)\.ya?ml|pyproject\.toml"
+)
+_PROGRAMS = (b"#!", b"\x7fELF")
 
 
-def uncovered_code(names: Iterable[str]) -> list[Problem]:
+def uncovered_code(folder: Path, names: Iterable[str]) -> list[Problem]:
     """`names` are the files that would be published, and that the fingerprint leaves out."""
     cause = "is code that a server may run, and the fingerprint does not cover it"
     remedy = f"Deploy code apart from the model, through its own review. {TRUST_IT}"
-    return [Problem(name, "uncovered-code", cause, remedy) for name in names if _is_code(name)]
+    return [
+        Problem(name, "uncovered-code", cause, remedy) for name in names if _is_code(folder, name)
+    ]
 
 
-def _is_code(name: str) -> bool:
-    folder, base = posixpath.split(name.lower())
-    return _CODE_FOLDER in folder.split("/") or base.endswith(_CODE_SUFFIXES) or ".so." in base
+def _is_code(folder: Path, name: str) -> bool:
+    *above, base = name.lower().split("/")
+    if _CODE_FOLDER in above or base.endswith(_CODE_SUFFIXES) or _CODE_NAMES.fullmatch(base):
+        return True
+    with open(folder / name, "rb") as file:
+        return file.read(4).startswith(_PROGRAMS)
 
 
 def unapproved_models(names: Iterable[str]) -> list[Problem]:

@@ -86,7 +86,7 @@ class _Passed:
     @property
     def alone(self) -> Expected:
         """Admits this model and no other."""
-        return Expected(frozenset([str(self.fingerprint)]))
+        return Expected(frozenset([str(self.fingerprint)]), allows_outside_reads=True)
 
     def at(self, target: Target, copied: bool, version: int | None = None) -> Promotion:
         return Promotion(target.tree.path, self.fingerprint, copied, version, self.notes)
@@ -248,7 +248,10 @@ def _check_copy(source: Place, copy: Copy, rules: _Rules) -> _Passed:
     place = copy.place if copy.place.name else place_at(copy.place.tree)
     copy, other_models = without_other_models(replace(copy, place=place))
     uncovered = sorted(copy.files().listing.keys() - covered_files(copy))
-    beside = [*fitness.unapproved_models(other_models), *fitness.uncovered_code(uncovered)]
+    beside = [
+        *fitness.unapproved_models(other_models),
+        *fitness.uncovered_code(copy.folder, uncovered),
+    ]
     on_its_disk = staging.is_hidden_folder(copy.workspace)
     with staging.flushing(copy.folder) if on_its_disk else contextlib.nullcontext():
         passed = _check(source, place, rules, beside)

@@ -8,6 +8,7 @@ from typing import Any
 
 from tf_fingerprint_ext.comparison.weights.decoding import Array
 from tf_fingerprint_ext.errors import UsageError
+from tf_fingerprint_ext.formats import dtypes, graph_bytes
 from tf_fingerprint_ext.models.summary import TensorSpec
 from tf_fingerprint_ext.running.runner import (
     Batch,
@@ -42,13 +43,8 @@ def load_saved_model(path: str, options: RunOptions) -> Runner:
 
 def load_graph(path: str, options: RunOptions) -> Runner:
     """The inputs are the placeholders, and the outputs are the nodes that nothing reads."""
-    from google.protobuf import message, text_format
-
-    tf, data = tensorflow(_PURPOSE), Path(path).read_bytes()
-    try:
-        graph_def = tf.compat.v1.GraphDef.FromString(data)
-    except message.DecodeError:
-        graph_def = text_format.Parse(data, tf.compat.v1.GraphDef())
+    tf = tensorflow(_PURPOSE)
+    graph_def = tf.compat.v1.GraphDef.FromString(graph_bytes.as_binary(Path(path).read_bytes()))
     whole = tf.compat.v1.wrap_function(lambda: tf.import_graph_def(graph_def, name=""), [])
     nodes = [whole.graph.get_operation_by_name(node.name) for node in graph_def.node]
     read = {name.lstrip("^").partition(":")[0] for node in graph_def.node for name in node.input}
@@ -61,7 +57,21 @@ def load_graph(path: str, options: RunOptions) -> Runner:
         )
     feeds = {op.name: op.outputs[0] for op in nodes if op.type == "Placeholder" and op.name in read}
     function = whole.prune(list(feeds.values()), {op.name: op.outputs[0] for op in ends})
-    return FunctionRunner(function, whole, list(feeds.values()), list(feeds))
+    specs = [tf.TensorSpec(tensor.shape, tensor.dtype) for tensor in feeds.values()]
+    # Where a graph has lost its version, an import takes a scalar's shape for "any shape". An op
+    # that decodes one string does not.
+    scalars = {node.name for node in graph_def.node if _is_scalar_string(node)}
+    for number, name in enumerate(feeds):
+        if name in scalars:
+            specs[number] = tf.TensorSpec([], tf.string)
+    return FunctionRunner(function, whole, specs, list(feeds))
+
+
+def _is_scalar_string(node: Any) -> bool:
+    if node.op != "Placeholder" or "shape" not in node.attr:
+        return False
+    shape = node.attr["shape"].shape
+    return node.attr["dtype"].type == dtypes.STRING and not shape.dim and not shape.unknown_rank
 
 
 def of_object(obj: Any, options: RunOptions) -> Runner:
@@ -168,7 +178,9 @@ class FunctionRunner(Runner):
             handles += function.prune([], named)()
         for key_type, value_type in {(use["Tin"].type, use["Tout"].type) for use in uses}:
             for handle in handles:
-                with contextlib.suppress(tf.errors.OpError):  # A handle does not tell its dtypes.
+                if not _has_dtypes(handle, key_type, value_type):
+                    continue
+                with contextlib.suppress(tf.errors.OpError):
                     keys, values = tf.raw_ops.LookupTableExportV2(
                         table_handle=handle, Tkeys=key_type, Tvalues=value_type
                     )
@@ -196,6 +208,18 @@ class FunctionRunner(Runner):
                     self._tf.raw_ops.LookupTableImportV2(
                         table_handle=handle, keys=keys, values=values
                     )
+
+
+def _has_dtypes(handle: Any, key_type: int, value_type: int) -> bool:
+    """A handle does not tell them. A lookup checks them, where an export aborts the process."""
+    tf = tensorflow(_PURPOSE)
+    try:
+        keys, default = tf.zeros([0], key_type), tf.zeros([], value_type)
+        tf.raw_ops.LookupTableFindV2(table_handle=handle, keys=keys, default_value=default)
+    except tf.errors.OpError as error:
+        # Shapes are checked after dtypes. The keys or values of such a table are vectors.
+        return "shape" in error.message and "Signature mismatch" not in error.message
+    return True
 
 
 class CallableRunner(Runner):

@@ -26,6 +26,7 @@ from tf_fingerprint_ext.running.runner import (
 )
 from tf_fingerprint_ext.storage.paths import path_text
 from tf_fingerprint_ext.storage.whole_file import read_whole
+from tf_fingerprint_ext.support import limits
 from tf_fingerprint_ext.text import printable, some
 
 INPUT_BYTES = 2**31
@@ -74,8 +75,7 @@ def _read_file(path: Any, where: str) -> Any:
             _check_size(sum(member.file_size for member in archive.zip.infolist()))
             return dict(archive)
     if data.startswith(b"\x1f\x8b") and not _is_framed(data[:12]):
-        data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(INPUT_BYTES + 1)
-        _check_size(len(data))
+        data = limits.read_within(gzip.GzipFile(fileobj=io.BytesIO(data)), INPUT_BYTES)
     return np.array(list(_records(data)), object)
 
 

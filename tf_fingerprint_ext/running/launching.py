@@ -11,13 +11,15 @@ from typing import Any
 from tf_fingerprint_ext.errors import TRUST_IT, UsageError, problems_raised
 from tf_fingerprint_ext.fingerprint import GRAPH_DEF, HDF5, KERAS, SAVED_MODEL, TFLITE
 from tf_fingerprint_ext.graph.ops import FILE_WRITE, NETWORK
+from tf_fingerprint_ext.kinds.load_advice import load_advice
 from tf_fingerprint_ext.kinds.locating import locate
 from tf_fingerprint_ext.kinds.reading import read_model, require_unchanged
 from tf_fingerprint_ext.kinds.table import kind_of
 from tf_fingerprint_ext.models.model import Model
 from tf_fingerprint_ext.running import function_runner, keras_runner
 from tf_fingerprint_ext.running.lite_runner import LiteRunner
-from tf_fingerprint_ext.running.runner import Runner, RunOptions, failing_as
+from tf_fingerprint_ext.running.runner import RunError, Runner, RunOptions, failing_as
+from tf_fingerprint_ext.storage import private
 from tf_fingerprint_ext.storage.tree import join
 from tf_fingerprint_ext.text import printable, quoted, some
 
@@ -81,10 +83,13 @@ def launched(model: Any, options: RunOptions) -> Iterator[Runner]:
     place = model.place
     with problems_raised(place.path):
         files = model.snapshot.nearby()  # A private copy lasts as long as this name.
-    with failing_as(
-        "fails to load", ". If it has custom layers or ops, give their module to --import"
-    ):
-        runner = _LOADERS[place.kind](join(files.tree.address, place.name), options)
+    folder = private.address_for_tensorflow(files.tree)
+    try:
+        with failing_as("fails to load"):
+            runner = _LOADERS[place.kind](join(folder, place.name), options)
+    except RunError as error:
+        advice = load_advice(model, "Give their module to --import.")
+        raise RunError(f"{error}. {advice}".rstrip(". ")) from error
     require_unchanged(place, model.snapshot.listing, model.files)
     yield runner
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from tf_fingerprint_ext.errors import LimitError, Problem, ProblemError
-from tf_fingerprint_ext.storage import private, tree
+from tf_fingerprint_ext.storage import failed_downloads, private, tree
 from tf_fingerprint_ext.storage.members import Member, refusal, too_large
 from tf_fingerprint_ext.storage.private import PrivateTree
 from tf_fingerprint_ext.storage.snapshot import Snapshot
@@ -19,7 +19,7 @@ from tf_fingerprint_ext.support import limits, workers
 from tf_fingerprint_ext.text import printable
 
 _SUFFIX = r"\.(tar|tgz|tbz2?|txz|zip|tar\.(gz|bz2|xz))"
-_NAME = re.compile(_SUFFIX + r"(\?[^/]*)?$", re.IGNORECASE)
+_NAME = re.compile(_SUFFIX + "$", re.IGNORECASE)
 _NAME_ON_THE_WAY = re.compile(_SUFFIX + r"($|[/\\])", re.IGNORECASE)
 _HEAD_BYTES = 512
 _NEVER_CHANGED = "Unpack it, record the model's folder, and pack it again"
@@ -103,6 +103,11 @@ def read_members(files: Snapshot, name: str, most_bytes: int) -> Iterator[Iterat
     except damage as error:
         if isinstance(error, OSError) and error.errno is not None:  # The disk, not the archive.
             raise
+        head = files.read(name, 0, min(files.listing[name].size, failed_downloads.HEAD_BYTES))
+        if problem := failed_downloads.lfs_pointer(name, head) or failed_downloads.web_page(
+            name, head
+        ):
+            raise ProblemError(problem) from None
         is_cut = isinstance(error, EOFError) or "end of data" in str(error)
         doubt = "" if is_cut else f", corrupt or no {'zip' if is_zip else 'tar'} archive"
         cause = f"is truncated{doubt} ({printable(str(error))})"

@@ -7,10 +7,9 @@ import stat
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import BinaryIO
 
 from tf_fingerprint_ext.errors import ProblemError
-from tf_fingerprint_ext.storage import tree
+from tf_fingerprint_ext.storage import renaming, temporary, tree
 from tf_fingerprint_ext.storage.tree import Blocks, Entry, Listing, ReadInto
 
 _ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)
@@ -104,7 +103,7 @@ class LocalTree:
         # Plain reads, not mmap: a mapped file that shrinks kills the process with SIGBUS.
         def opener(path: str, flags: int) -> int:
             try:
-                return os.open(path, flags | getattr(os, "O_NONBLOCK", 0))  # A FIFO would block.
+                return open_without_waiting(path, flags)
             except (FileNotFoundError, NotADirectoryError):
                 raise ProblemError(tree.changed_meanwhile(name)) from None
 
@@ -127,33 +126,22 @@ class LocalTree:
             yield read_into
 
     def write(self, name: str, blocks: Blocks, exclusive: bool = False) -> None:
-        target, temporary = self._real(name), self._real(tree.temporary_name(name))
+        target = Path(self._real(name))
+        prefix = tree.temporary_prefix(target.name)
         with self._explained("write", name):
-            os.makedirs(os.path.dirname(target), exist_ok=True)
-            try:
-                with _create_locked(temporary) as file:
-                    for block in blocks:
-                        file.write(block)
-                    file.flush()
-                    os.fsync(file.fileno())
-                    if os.name == "nt":  # Windows cannot rename a file that is open.
-                        file.close()
-                    self._put_in_place(temporary, name, exclusive)
-            finally:
-                with contextlib.suppress(OSError):
-                    os.unlink(temporary)
-        _remove_leftovers(self._real(tree.temporary_prefix(name)))
-
-    def _put_in_place(self, temporary: str, name: str, exclusive: bool) -> None:
-        target = self._real(name)
-        if exclusive:
-            try:
-                _take_free_name(temporary, target)
-            except FileExistsError:
-                raise tree.already_exists(self._shown(name)) from None
-            return
-        inherit_permissions(temporary, target)
-        os.replace(temporary, target)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with temporary.new_file(target.parent, prefix) as file:
+                file.writelines(blocks)
+                file.flush()
+                os.fsync(file.fileno())
+                if os.name == "nt":  # Windows cannot rename a file that is open.
+                    file.close()
+                if not exclusive:
+                    inherit_permissions(file.name, target)
+                    os.replace(file.name, target)
+                elif not renaming.rename_if_free(Path(file.name), target):
+                    raise tree.already_exists(self._shown(name))
+        temporary.sweep(target.parent, prefix)
 
     def move(self, source: str, name: str) -> None:
         with self._explained("write", name):
@@ -186,38 +174,9 @@ def inherit_permissions(new: str | Path, old: str | Path) -> None:
         os.chmod(new, stat.S_IMODE(info.st_mode))
 
 
-def _take_free_name(source: str, target: str) -> None:
-    """Raises FileExistsError. Without hard links, that holds only against runs on this machine."""
-    if os.name == "nt":
-        return os.rename(source, target)  # There, it never replaces anything.
-    try:
-        return os.link(source, target)
-    except OSError as error:
-        if error.errno == errno.EEXIST:
-            raise
-    with folder_locked(os.path.dirname(target)):
-        if os.path.lexists(target):
-            raise FileExistsError(target)
-        os.rename(source, target)
-
-
-@contextlib.contextmanager
-def folder_locked(folder: str | Path) -> Iterator[None]:
-    """Keeps other runs on this machine out, where a folder can be locked."""
-    with contextlib.ExitStack() as stack:
-        with contextlib.suppress(OSError):
-            descriptor = os.open(folder, os.O_RDONLY)
-            stack.callback(os.close, descriptor)
-            lock(descriptor, wait=True)
-        yield
-
-
-def lock(file: BinaryIO | int, wait: bool) -> None:
-    """What is in use is locked, so that another process does not take it for a leftover."""
-    if os.name != "nt":  # Windows does not let an open file be removed in any case.
-        import fcntl
-
-        fcntl.flock(file, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+def open_without_waiting(path: str, flags: int) -> int:
+    """An `opener` for `open`. A FIFO would otherwise block."""
+    return os.open(path, flags | getattr(os, "O_NONBLOCK", 0), 0o666)
 
 
 @contextlib.contextmanager
@@ -229,30 +188,10 @@ def exclusively(path: str) -> Iterator[None]:
                 file = held.enter_context(open(path, "r+b", 0))
                 if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
                     raise OSError("it is not a regular file")
-                lock(file, wait=True)
+                temporary.lock(file, wait=True)
                 if os.path.samestat(os.fstat(file.fileno()), os.stat(path)):
                     break
                 held.close()
         except OSError as error:
             raise tree.cannot("change", path, error.strerror or error) from error
         yield
-
-
-def _create_locked(path: str) -> BinaryIO:
-    while True:
-        file = open(path, "xb")  # noqa: SIM115
-        with contextlib.suppress(OSError):  # Some network file systems have no locks.
-            lock(file, wait=True)
-        if os.path.exists(path):  # Otherwise it was cleared away in the moment before the lock.
-            return file
-        file.close()
-
-
-def _remove_leftovers(prefix: str) -> None:
-    folder, start = os.path.split(prefix)
-    with contextlib.suppress(OSError):
-        paths = [os.path.join(folder, n) for n in os.listdir(folder) if n.startswith(start)]
-        for path in filter(os.path.isfile, paths):
-            with contextlib.suppress(OSError), open(path, "rb") as file:
-                lock(file, wait=False)
-                os.unlink(path)

@@ -75,7 +75,8 @@ def file_at(path: PathLike, through_link: bool = False) -> tuple[Tree, str]:
 def _on_disk(text: str) -> str:
     if not scheme_of(text):
         return text
-    return "/" + text.removeprefix("file://").partition("/")[2]  # TensorFlow drops the host.
+    path = text.removeprefix("file://").partition("/")[2]  # TensorFlow drops the host.
+    return path if os.path.splitdrive(path)[0] else f"/{path}"  # As in file:///Z:/models.
 
 
 def tensorflow_opens(address: str) -> bool:

@@ -1,78 +1,58 @@
 """Private folders, which hold a downloaded or unpacked model for as long as it is in use."""
 
 import contextlib
-import glob
 import os
 import platform
-import shutil
+import re
 import tempfile
 import weakref
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
-from tf_fingerprint_ext.storage import tree
-from tf_fingerprint_ext.storage.local import LocalTree, lock
+from tf_fingerprint_ext.storage import temporary, tree
+from tf_fingerprint_ext.storage.local import LocalTree
+from tf_fingerprint_ext.storage.temporary import LockedFolder
+from tf_fingerprint_ext.storage.tree import Tree
+
+# TensorFlow takes a checkpoint's path for a pattern, and cannot encode a lone surrogate.
+_TRIPS_TENSORFLOW = re.compile(
+    r"[*?\[\ud800-\udfff]" if os.name == "nt" else r"[*?\[\\\ud800-\udfff]"
+)
 
 
 class _Lease:
-    """Removes a folder when the last reference goes, or else when the process ends."""
+    """Releases a folder when the last reference goes, or else when the process ends."""
 
-    def __init__(self, folder: str, held: "_Lease | int | None") -> None:
-        """`held` lasts as long as the folder: the lease of the folder around it, or its lock."""
+    def __init__(self, folder: LockedFolder, home: "_Lease | None" = None) -> None:
         # Unlike weakref.finalize, this runs when a worker ends, and never for its parent's folders.
         from multiprocessing.util import Finalize
 
         self.folder = folder
-        self.end = Finalize(self, _remove, (folder, held), exitpriority=-1)
+        self.home = home  # It lasts as long as a folder in it does.
+        self.end = Finalize(self, folder.release, exitpriority=-1)
 
 
-def _remove(folder: str, held: _Lease | int | None) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
-    if isinstance(held, int):
-        os.close(held)
-
-
-# A process has all of its copies in one locked folder, by its ID, user and temporary folder.
+# A process has all of its copies in one folder, by its ID, user and temporary folder.
 _homes: weakref.WeakValueDictionary[tuple[int, int, str], _Lease] = weakref.WeakValueDictionary()
 _kept: list[_Lease] = []
 _kept_files: dict[bytes, str] = {}  # By the digest of their content.
-
-
-def _locked(folder: str) -> int:
-    descriptor = os.open(folder, os.O_RDONLY | getattr(os, "O_DIRECTORY", 0))
-    try:
-        lock(descriptor, wait=False)
-        os.stat(folder)  # It may have been swept in the moment before the lock.
-    except OSError:
-        os.close(descriptor)
-        raise
-    return descriptor
-
-
-def _new_home(top: str) -> _Lease:
-    """Also sweeps the homes of dead processes, but only this host's, as a lock reaches no other."""
-    prefix = f"tf-fingerprint-{zlib.crc32(os.fsencode(platform.node())):08x}-"
-    for folder in glob.glob(os.path.join(glob.escape(top), prefix + "*")):
-        with contextlib.suppress(OSError):
-            _remove(folder, _locked(folder))
-    while True:
-        folder = tempfile.mkdtemp(prefix=prefix, dir=top)
-        try:
-            return _Lease(folder, _locked(folder))
-        except (BlockingIOError, FileNotFoundError):  # Another process is sweeping it.
-            continue
-        except OSError:  # There are no locks on folders here, so nothing is swept either.
-            return _Lease(folder, None)
+_links: dict[str, str] = {}  # By the folder that each leads to.
 
 
 def _new_lease() -> _Lease:
     user = os.geteuid() if hasattr(os, "geteuid") else 0  # A server may give up root meanwhile.
-    key = os.getpid(), user, os.path.realpath(tempfile.gettempdir())
-    home = _homes.get(key)
-    if home is None or not os.path.isdir(home.folder):
-        home = _homes[key] = _new_home(key[2])
-    return _Lease(tempfile.mkdtemp(dir=home.folder), home)
+    top = os.path.realpath(tempfile.gettempdir())
+    home = _homes.get((os.getpid(), user, top))
+    if home is None or not home.folder.path.is_dir():
+        # Only this host's leftovers are swept, as a lock may reach no other.
+        prefix = f"tf-fingerprint-{zlib.crc32(os.fsencode(platform.node())):08x}-"
+        temporary.sweep(Path(top), prefix)
+        home = _homes[os.getpid(), user, top] = _Lease(
+            temporary.new_folder(Path(top), prefix, 0o700)
+        )
+    return _Lease(temporary.new_folder(home.folder.path, ""), home)
 
 
 @dataclass(frozen=True)
@@ -95,14 +75,31 @@ def filling(path: str) -> Iterator[PrivateTree]:
         lease = _new_lease()
     except OSError as error:
         raise _no_room(path, error) from error
-    private = PrivateTree(path, lease.folder, lease)
     try:
-        yield private
+        yield PrivateTree(path, str(lease.folder.path), lease)
     except BaseException as error:
-        private.lease.end()
+        lease.end()
         if isinstance(error, OSError):
             raise _no_room(path, error) from error
         raise
+
+
+def link_to(target: str, name: str, path: str) -> PrivateTree:
+    """A tree that goes by the name `path`, and holds just one link."""
+    with filling(path) as folder:
+        os.symlink(target, os.path.join(folder.address, name))
+        return folder
+
+
+def address_for_tensorflow(folder: Tree) -> str:
+    """The folder's address or, if TensorFlow would misread that, a link to it that stays."""
+    if folder.local_path is None or not _TRIPS_TENSORFLOW.search(folder.address):
+        return folder.address
+    if not os.path.islink(_links.get(folder.address, "")):
+        link = link_to(folder.address, "model", folder.path)
+        keep(link)
+        _links[folder.address] = os.path.join(link.address, "model")
+    return _links[folder.address]
 
 
 def keep(private: PrivateTree) -> None:
@@ -110,11 +107,17 @@ def keep(private: PrivateTree) -> None:
     from blake3 import blake3
 
     _kept.append(private.lease)
-    for folder, _, names in os.walk(private.lease.folder):
-        paths = (os.path.join(folder, name) for name in names)
-        for path in (path for path in paths if not os.path.islink(path)):
+    # The lock on its home protects it from now on, so a server's reloads use up no descriptors.
+    private.lease.end.cancel()
+    private.lease.folder.lock_file.close()
+    for folder, _, names in os.walk(private.lease.folder.path):
+        for name in names:
+            path = os.path.join(folder, name)
+            if os.path.islink(path):
+                continue
             with contextlib.suppress(OSError):
                 first = _kept_files.setdefault(blake3().update_mmap(path).digest(), path)
                 if not os.path.samefile(first, path):
-                    os.link(first, link := os.path.join(folder, tree.temporary_name("")))
+                    link = os.path.join(folder, tree.temporary_name(""))
+                    os.link(first, link)
                     os.replace(link, path)

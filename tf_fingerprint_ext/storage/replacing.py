@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tf_fingerprint_ext.errors import Problem
-from tf_fingerprint_ext.storage import local, staging, tree
+from tf_fingerprint_ext.storage import local, renaming, staging, tree
 from tf_fingerprint_ext.storage.tree import Tree
 
 _RESCUE = f"{tree.TEMPORARY_MARK}new-model"
@@ -104,6 +104,10 @@ def replace_files(stage: Stage, target: Path, last: str, stale: Collection[str])
     if target.is_dir():
         raise IsADirectoryError(errno.EISDIR, "it is a folder, and the model is a file")
     names = os.listdir(stage.folder)
+    if names == [stage.name] and target.is_file() and not target.stat().st_size:
+        # It holds no model, and its maker may have it open, as with a NamedTemporaryFile.
+        shutil.copyfile(stage.path, target)
+        return
     if names == [stage.name]:
         local.inherit_permissions(stage.path, target)
         try:
@@ -146,7 +150,7 @@ def replace_folder(
     target.mkdir(exist_ok=True)
     fresh = [name for name in _files_below(stage.path) if name not in carried]
     known = {*stale, *carried, *fresh}
-    with local.folder_locked(target):
+    with renaming.folder_locked(target):
         if _can_exchange(stage.path, target, known) and _exchange(stage.path, target, known):
             return
         for folder, _, _ in os.walk(stage.path):
@@ -166,7 +170,7 @@ def _files_below(top: Path) -> list[str]:
 
 def _can_exchange(staged: Path, target: Path, known: Collection[str]) -> bool:
     """The folder must hold nothing that would be lost, and nobody may depend on its identity."""
-    if target in staged.parents or target.stat().st_mode & stat.S_ISGID:
+    if target in staged.parents or not os.listdir(target) or target.stat().st_mode & stat.S_ISGID:
         return False
     with contextlib.suppress(OSError):
         if Path.cwd().is_relative_to(target):
@@ -188,7 +192,7 @@ def _exchange(staged: Path, target: Path, known: Collection[str]) -> bool:
     for folder, _, files in os.walk(staged):
         for path in (Path(folder), *(Path(folder, name) for name in files)):
             local.inherit_permissions(path, target / path.relative_to(staged))
-    if not staging.exchange(staged, target):
+    if not renaming.exchange(staged, target):
         return False
     for name in _files_below(staged):
         if name not in known:  # Another program made it a moment ago.

@@ -1,6 +1,5 @@
 """The interface that every storage implements, and the words for what can go wrong in one."""
 
-import os
 import re
 from collections.abc import Callable, Hashable, Iterable
 from contextlib import AbstractContextManager
@@ -14,8 +13,9 @@ from tf_fingerprint_ext.errors import (
     ProblemError,
     StorageError,
 )
+from tf_fingerprint_ext.storage import temporary
 from tf_fingerprint_ext.support import limits
-from tf_fingerprint_ext.text import printable, without_secrets
+from tf_fingerprint_ext.text import printable, shown_path
 
 TEMPORARY_MARK = ".tfe-tmp-"
 
@@ -106,7 +106,7 @@ class RemoteTree:
 
     @property
     def path(self) -> str:
-        return without_secrets(self.address)
+        return shown_path(self.address)
 
     @property
     def local_path(self) -> None:
@@ -159,7 +159,7 @@ def stays_inside(name: str) -> bool:
 
 def temporary_name(name: str) -> str:
     """A hidden name beside `name`."""
-    return f"{temporary_prefix(name)}{os.urandom(8).hex()}"
+    return temporary.random_name(temporary_prefix(name))
 
 
 def temporary_prefix(name: str) -> str:
@@ -180,7 +180,9 @@ def not_a_file(name: str) -> Problem:
 def cannot(action: str, path: str, reason: object, remedy: str = "") -> StorageError:
     if not remedy:
         remedy = "Check the path and its permissions" + ", and free space" * (action == "write")
-    return StorageError(printable(f"Cannot {action} {path}: {str(reason).rstrip('.')}. {remedy}."))
+    return StorageError(
+        printable(f"Cannot {action} {shown_path(path)}: {str(reason).rstrip('.')}. {remedy}.")
+    )
 
 
 def already_exists(path: str) -> AlreadyExistsError:

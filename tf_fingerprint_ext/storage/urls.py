@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from tf_fingerprint_ext.errors import FingerprintError, ProblemError
 from tf_fingerprint_ext.storage import failures, private, tree
 from tf_fingerprint_ext.storage.tree import Blocks, Entry, Listing, ReadInto, RemoteTree
-from tf_fingerprint_ext.support import progress
+from tf_fingerprint_ext.support import limits, progress
 from tf_fingerprint_ext.text import without_secrets
 
 Self = TypeVar("Self", bound="UrlTree")
@@ -218,20 +218,17 @@ class WebTree(ServerTree):
                     yield chunk[max(start - at, 0) :]
                 at += len(chunk)
 
-    def head(self, name: str, most: int) -> bytes | None:
-        """Up to `most` bytes of a file whose size the server need not give; None if absent."""
-        data = bytearray()
+    def read_within(self, name: str, most: int) -> bytes | None:
+        """A file whose size the server need not give, or None if it is absent."""
         with self._explained("read", name):
             system, key = self._open(name)
             try:
                 with system.open(key, "rb", block_size=0) as file:
-                    while len(data) < most and (chunk := file.read(most - len(data))):
-                        data += chunk
+                    return limits.read_within(file, most)
             except FileNotFoundError as error:
                 if failures.hides_a_failure(error):
                     raise
                 return None
-        return bytes(data)
 
 
 def upload_callback(file: str) -> Any:

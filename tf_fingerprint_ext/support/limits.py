@@ -1,5 +1,8 @@
 """The most that we accept from a file. `docs/limits.md` states each of these."""
 
+import io
+from typing import IO
+
 from tf_fingerprint_ext.errors import LimitError
 
 GRAPH_BYTES = 2**31 - 1  # Protobuf's own limit, so TensorFlow cannot write more.
@@ -48,3 +51,13 @@ def check_expansion(expanded: int, stored: int) -> None:
     most = most_expanded(stored)
     if expanded > most:
         raise LimitError("the size in bytes to which it expands", most)
+
+
+def read_within(file: IO[bytes] | io.BufferedIOBase, most: int) -> bytes:
+    """All that is left of a stream. One `read(most)` would reserve that much memory."""
+    data = io.BytesIO()
+    while block := file.read(2**20):
+        data.write(block)
+        if data.tell() > most:
+            raise LimitError("its size in bytes", most)
+    return data.getvalue()

@@ -17,7 +17,7 @@ def importing(package: str, purpose: str, if_absent: str = "") -> Iterator[None]
     except MemoryError:
         raise
     except Exception as error:
-        if isinstance(error, ImportError) and error.name == package:
+        if isinstance(error, ModuleNotFoundError) and error.name == package:
             lack = if_absent or f"{package}, which is not installed. Run `pip install {package}`."
         else:
             lack = (
@@ -29,7 +29,10 @@ def importing(package: str, purpose: str, if_absent: str = "") -> Iterator[None]
 
 def library(package: str, purpose: str, if_absent: str = "") -> Any:
     with importing(package, purpose, if_absent):
-        return importlib.import_module(package)
+        module = importlib.import_module(package)
+        if getattr(module, "__file__", "") is None:  # Python takes any folder for a package.
+            raise ImportError("only a part of its files is installed")
+        return module
 
 
 def tensorflow(purpose: str) -> Any:

@@ -14,7 +14,7 @@ from tf_fingerprint_ext.storage.paths import PathLike, path_text
 from tf_fingerprint_ext.storage.whole_file import read_whole
 from tf_fingerprint_ext.support import limits
 from tf_fingerprint_ext.support.arguments import one_or_several
-from tf_fingerprint_ext.text import printable, without_secrets
+from tf_fingerprint_ext.text import printable, shown_path
 from tf_fingerprint_ext.verification.pins import Expect, Expected, parse_expected
 
 Approved = PathLike | Fingerprint | Iterable[str | Fingerprint]
@@ -43,7 +43,8 @@ def parse_wanted(expect: Expect, approved: Approved | EllipsisType, trust: bool)
         return parse_expected(expect, trust)
     if expect is not ...:
         raise UsageError("Both `expect` and `approved` were given. Give one of them.")
-    return read_approved(approved)
+    listed = read_approved(approved)
+    return replace(listed, allows_outside_reads=True) if trust else listed
 
 
 def _from_values(values: Iterable[object]) -> Expected:
@@ -58,7 +59,7 @@ def _from_file(path: str) -> Expected:
         data = read_whole(path, limits.LOCK_BYTES)
         if data is None:
             raise MalformedError("there is no such file")
-        return replace(_decoded(data), source=without_secrets(path))
+        return replace(_decoded(data), source=shown_path(path))
 
 
 @contextlib.contextmanager
@@ -67,7 +68,7 @@ def unusable_list(path: str) -> Iterator[None]:
         yield
     except MalformedError as error:
         raise FingerprintError(
-            f"Cannot use the approved list {printable(path)}: {error}. {_REMEDY}"
+            f"Cannot use the approved list {printable(shown_path(path))}: {error}. {_REMEDY}"
         ) from error
 
 
@@ -78,4 +79,9 @@ def _decoded(data: bytes) -> Expected:
     # One that `approve` made may be empty on purpose, and then refuses every model.
     if not listed.remarks and not listed.has_header:
         raise MalformedError("it is empty of IDs, so no model can pass")
-    return Expected(frozenset(listed.remarks), is_lock=listed.is_lock, remarks=listed.remarks)
+    return Expected(
+        frozenset(listed.remarks),
+        is_lock=listed.is_lock,
+        allows_outside_reads=listed.has_header,
+        remarks=listed.remarks,
+    )

@@ -8,7 +8,7 @@ from typing import Any
 from tf_fingerprint_ext.errors import FingerprintMismatchError, Problem, problems_raised
 from tf_fingerprint_ext.fingerprint import Fingerprint
 from tf_fingerprint_ext.kinds import reading
-from tf_fingerprint_ext.kinds.locating import locate
+from tf_fingerprint_ext.kinds.locating import locate, named_as_tflite
 from tf_fingerprint_ext.kinds.table import kind_of
 from tf_fingerprint_ext.models.effect import denied_kinds
 from tf_fingerprint_ext.models.model import Model, Place
@@ -152,7 +152,9 @@ def examine(
     except FingerprintMismatchError as error:
         findings = Findings(problems=error.problems)
         snapshot = snapshot or Snapshot(place.tree, {})
-    if interrupted := interrupted_save(place.tree.at(place.name)):
+    if misnamed := named_as_tflite(place):
+        findings = replace(findings, problems=(*findings.problems, misnamed))
+    if findings.problems and (interrupted := interrupted_save(place.tree.at(place.name))):
         findings = replace(findings, problems=(interrupted, *findings.problems))
     with problems_raised(place.path, place.name or "."):
         return Examination(place, snapshot, findings, judge(findings, policy))

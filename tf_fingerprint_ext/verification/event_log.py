@@ -1,5 +1,6 @@
 """The log that TF_FINGERPRINT_LOG asks for: one line of JSON for each event."""
 
+import contextlib
 import functools
 import json
 import logging
@@ -10,8 +11,8 @@ from collections.abc import Iterable
 from typing import Literal
 
 from tf_fingerprint_ext.fingerprint import Fingerprint
-from tf_fingerprint_ext.storage import mlflow_uris, paths
-from tf_fingerprint_ext.text import printable, without_secrets
+from tf_fingerprint_ext.storage import local, mlflow_uris, paths
+from tf_fingerprint_ext.text import printable, shown_path, without_secrets
 from tf_fingerprint_ext.verification.pins import Expected
 
 _VARIABLE = "TF_FINGERPRINT_LOG"
@@ -31,8 +32,8 @@ def log_event(
             "host": platform.node(),
             "pid": os.getpid(),
             "event": event,
-            "path": without_secrets(path),
-            "resolved": without_secrets(resolved or resolve(path)),
+            "path": shown_path(path),
+            "resolved": shown_path(resolved or resolve(path)),
             "pin": pin,
             "remark": without_secrets(remark) or None,
         }
@@ -46,9 +47,13 @@ def log_event(
 
 
 def resolve(path: str) -> str:
-    """A URL, an MLflow URI or the name of a stream stands for itself."""
-    is_on_disk = not paths.scheme_of(path) and not mlflow_uris.is_uri(path) and path != "<stream>"
-    return os.path.realpath(path) if is_on_disk else path
+    """A URL, an MLflow URI or the name of a stream, such as `<stream>`, stands for itself."""
+    if paths.scheme_of(path) or mlflow_uris.is_uri(path) or path.startswith("<"):
+        return path
+    try:
+        return os.path.realpath(path)
+    except (OSError, ValueError):  # The working directory may be gone.
+        return path
 
 
 def remarks_on(found: Fingerprint | None, lists: Iterable[Expected]) -> str:
@@ -62,12 +67,19 @@ def _anchored(file: str) -> str:
     return os.path.abspath(file)
 
 
-def _append(file: str, line: bytes) -> None:
+def _append(path: str, line: bytes) -> None:
     """One write to a file in append mode is never interleaved with another."""
-    flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT | getattr(os, "O_NONBLOCK", 0)
-    descriptor = os.open(file, flags, 0o666)
-    try:
-        if os.write(descriptor, line) < len(line):
+    with open(path, "ab", buffering=0, opener=local.open_without_waiting) as file:
+        if _ends_in_a_torn_line(path):
+            line = b"\n" + line
+        if file.write(line) != len(line):
             raise OSError("only a part of the line fitted")
-    finally:
-        os.close(descriptor)
+
+
+def _ends_in_a_torn_line(path: str) -> bool:
+    """A full disk or a crash leaves one. The log may also be a pipe, or closed to readers."""
+    if os.path.isfile(path):
+        with contextlib.suppress(OSError), open(path, "rb") as file:
+            file.seek(-1, os.SEEK_END)
+            return file.read(1) != b"\n"
+    return False

@@ -24,8 +24,8 @@ class Expected:
     pins: frozenset[str]
     source: str = ""  # The file that they come from, if any.
     is_lock: bool = False  # Whether that is a lock file.
-    # An approved list does, since `approve` has refused such a model unless it was trusted.
-    allows_outside_reads: bool = True
+    # A list that `approve` made does, since it refuses such a model unless that is trusted.
+    allows_outside_reads: bool = False
     remarks: Mapping[str, str] = field(default_factory=dict, compare=False)
 
     def remark_on(self, found: Fingerprint) -> str:

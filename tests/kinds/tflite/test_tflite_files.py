@@ -329,3 +329,41 @@ def test_the_conversion_in_such_an_archive_is_not_promoted(root, packed, tmp_pat
     source = tfe.compute_fingerprint(root / "m.keras")
     tfe.promote(packed[0], tmp_path / "live.zip", approved=[source])
     assert zipfile.ZipFile(tmp_path / "live.zip").namelist() == ["m.keras"]
+
+
+def test_independent_ops_in_another_order(tmp_path):
+    tf = pytest.importorskip("tensorflow")
+    from tensorflow.lite.tools import flatbuffer_utils
+
+    kernels = [tf.fill([size, size, 1, 1], float(size)) for size in (2, 3)]
+
+    @tf.function(input_signature=[tf.TensorSpec([1, 4, 4, 1])])
+    def towers(x):
+        return (
+            tf.nn.conv2d(x, kernels[0], 1, "SAME")
+            + tf.nn.conv2d(x, kernels[1], 1, "VALID")[:, :1, :1]
+        )
+
+    converter = tf.lite.TFLiteConverter.from_concrete_functions(
+        [towers.get_concrete_function()], towers
+    )
+    model = flatbuffer_utils.convert_bytearray_to_object(converter.convert())
+    flatbuffer_utils.write_model(model, str(tmp_path / "a.tflite"))
+    ops = model.subgraphs[0].operators
+    ops[0], ops[1] = ops[1], ops[0]
+    flatbuffer_utils.write_model(model, str(tmp_path / "b.tflite"))
+    run = cli("diff", tmp_path / "a.tflite", tmp_path / "b.tflite")
+    assert run.code == 1 and "only the order of independent ops differs" in run.out
+    assert "padding" not in run.out and "moved" not in run.out
+    ops[0].builtinOptions.fusedActivationFunction = 1
+    flatbuffer_utils.write_model(model, str(tmp_path / "c.tflite"))
+    assert "only the order" not in cli("diff", tmp_path / "a.tflite", tmp_path / "c.tflite").out
+
+
+def test_weights_that_are_compiled_for_an_accelerator_are_not_counted(tmp_path):
+    def compile_it(model):
+        model.code(model.op("CUSTOM")).update(custom_code=b"edgetpu-custom-op")
+
+    path = edited("flex", compile_it, tmp_path / "m.tflite")
+    assert "parameters  unknown" in cli("show", path).out
+    assert cli("show", path, "--json").json["summary"]["parameters"] is None

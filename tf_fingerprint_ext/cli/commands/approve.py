@@ -7,6 +7,7 @@ from tf_fingerprint_ext.cli.outcomes import FINE, Outcome, each, print_notes
 from tf_fingerprint_ext.cli.output import GOOD, Output, progress
 from tf_fingerprint_ext.errors import UsageError
 from tf_fingerprint_ext.publishing.approving import approve
+from tf_fingerprint_ext.text import shown_path
 
 SUMMARY = "Add each model's fingerprint to an approved list, with who approved it and why."
 EXAMPLES = (
@@ -34,7 +35,9 @@ def run(args: Namespace, out: Output) -> Outcome:
         with progress(model):
             change = approve(model, args.list, args.by or _login(), args.reason, args.trust)
         (pin,) = change.pins
-        out.line(f"{model}  {pin}", "APPROVED " if change.changed else "PRESENT  ", GOOD)
+        out.line(
+            f"{shown_path(model)}  {pin}", "APPROVED " if change.changed else "PRESENT  ", GOOD
+        )
         print_notes(change.notes, out)
         return FINE, {"ok": True, "pin": pin, "added": change.changed, "notes": change.notes}
 

@@ -16,7 +16,7 @@ from tf_fingerprint_ext.inventory import locking, relations
 from tf_fingerprint_ext.inventory.cyclonedx import bill_of_materials
 from tf_fingerprint_ext.inventory.results import Finding, Note, ScanResult, Skipped
 from tf_fingerprint_ext.inventory.scanning import Options, parse_options, survey
-from tf_fingerprint_ext.text import count, printable, some
+from tf_fingerprint_ext.text import count, printable, shown_path, some
 
 SUMMARY = "List the models under a folder, and check them."
 EXAMPLES = (
@@ -72,7 +72,7 @@ def run(args: Namespace, out: Output) -> Outcome:
     for note in notes:
         out.line(note, "note: ", CAUTION)
     document = {
-        "root": args.root,
+        "root": shown_path(args.root),
         "models": [result.to_dict() for result in results],
         "skipped": [asdict(item) for item in skipped],
         "notes": notes,

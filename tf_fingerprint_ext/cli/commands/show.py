@@ -14,7 +14,7 @@ from tf_fingerprint_ext.models.model import Model
 from tf_fingerprint_ext.models.summary import Summary
 from tf_fingerprint_ext.scheme.digests import Role
 from tf_fingerprint_ext.support import collector
-from tf_fingerprint_ext.text import printable, shape_text, some
+from tf_fingerprint_ext.text import printable, shape_text, shown_path, some
 
 SUMMARY = "Say what a model is, and print its fingerprint, parts and effects."
 EXAMPLES = ("tf-fingerprint show model.keras", "tf-fingerprint show models/v1 --pin")
@@ -51,7 +51,7 @@ def run(args: Namespace, out: Output) -> Outcome:
     for line in details or ():
         out.line(line)
     return FINE, {
-        "path": args.dir,
+        "path": shown_path(args.dir),
         **fingerprint.to_dict(),
         "summary": summary.to_dict(),
         "effects": [effect.to_dict() for effect in effects],
@@ -71,7 +71,7 @@ def _show_record(path: str, out: Output) -> Outcome:
     _print_rows(_rows(fingerprint), out)
     print_notes(notes, out)
     unknown = {"summary": None, "effects": None}
-    return FINE, {"path": path, **fingerprint.to_dict(), **unknown, "notes": notes}
+    return FINE, {"path": shown_path(path), **fingerprint.to_dict(), **unknown, "notes": notes}
 
 
 def _print_rows(rows: list[tuple[str, str]], out: Output) -> None:
@@ -88,9 +88,11 @@ def _print_some(name: str, items: Sequence[object], whole: bool, out: Output, st
 
 
 def _print_summary(summary: Summary, with_details: bool, out: Output) -> None:
-    writer = " ".join(filter(None, (summary.library, summary.version)))
-    rows = [("written by", writer)] if writer else []
-    rows.append(("parameters", f"{summary.parameters:,}"))
+    rows = [("written by", summary.writer)] if summary.writer else []
+    if summary.parameters is None:
+        rows.append(("parameters", "unknown, as they are compiled for an accelerator"))
+    else:
+        rows.append(("parameters", f"{summary.parameters:,}"))
     if summary.weights_only:
         rows.append(("holds", "weights only: build the model in code, and load these into it"))
     _print_rows(rows, out)

@@ -8,6 +8,7 @@ from tf_fingerprint_ext.cli.output import BAD, CAUTION, GOOD, Output, progress
 from tf_fingerprint_ext.errors import Problem
 from tf_fingerprint_ext.graph.ops import EFFECT_KINDS
 from tf_fingerprint_ext.models.model import Model
+from tf_fingerprint_ext.text import shown_path
 from tf_fingerprint_ext.verification.checking import check_path, parse_policy
 
 SUMMARY = "Check each model against its record, and against what you expect."
@@ -62,10 +63,10 @@ def run(args: Namespace, out: Output) -> Outcome:
         with progress(path):
             report = check_path(path, policy, _nonfinite if args.fail_on else None)
         if not report.ok:
-            out.line(path, "FAILED   ", BAD)
+            out.line(shown_path(path), "FAILED   ", BAD)
         else:
             verdict = ("PARTIAL  ", CAUTION) if report.partial else ("OK       ", GOOD)
-            out.line(f"{path}  {report.fingerprint}", *verdict)
+            out.line(f"{shown_path(path)}  {report.fingerprint}", *verdict)
         print_problems(report.problems, out)
         print_notes(report.notes, out)
         return FINE if report.ok else FAILED, report.to_dict()

@@ -26,11 +26,14 @@ def problems(model: Model) -> list[Problem]:
 
 def nan_weights(model: Model) -> list[Problem]:
     """What `approve` and `promote` refuse. A mask may hold infinities on purpose."""
-    causes = [
-        f"{count(nans, 'NaN')} in {weight.where}"
-        for weight, nans, _ in _counts(model)
-        if nans and not weight.is_training_state
-    ]
+    causes = []
+    for weight, nans, infinities in _counts(model):
+        if weight.is_training_state:
+            continue
+        if nans:
+            causes.append(f"{count(nans, 'NaN')} in {weight.where}")
+        elif 1 < infinities == math.prod(weight.tensor.shape):
+            causes.append(f"only infinite values in {weight.where}")
     return _as_problems(model, causes, f"{_REMEDY} {TRUST_IT}")
 
 

@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 from collections.abc import Iterable
+from pathlib import Path
 
 from tf_fingerprint_ext.errors import LimitError, MalformedError, Problem, ProblemError
 from tf_fingerprint_ext.fingerprint import CHECKPOINT
@@ -92,7 +93,27 @@ def _latest(folder: Tree, children: Listing) -> Place | None:
     name = _last_step(path).partition("-?????-of-")[0]
     has_v1_files = name in children or any(is_v1_shard(child, name) for child in children)
     is_v1 = has_v1_files and f"{name}.index" not in children
-    return None if is_v1 or name in ("", ".", "..") else Place(CHECKPOINT, folder, name)
+    if is_v1 or name in ("", ".", ".."):
+        return None
+    if inner is None and _leads_to_other_weights(path, folder, name):
+        cause = f"sends `tf.train.latest_checkpoint` to {quoted(path)}, which holds other weights"
+        remedy = f"Make its paths relative, or give and restore the prefix {folder.at(name).path}."
+        raise ProblemError(Problem(STATE, "stale", cause, remedy))
+    return Place(CHECKPOINT, folder, name)
+
+
+def _leads_to_other_weights(path: str, folder: Tree, name: str) -> bool:
+    """A copied state file still names the folder that it came from. An index has each CRC."""
+    if folder.local_path is None or not os.path.isabs(path):
+        return False
+    try:
+        ours, theirs = Path(folder.local_path, f"{name}.index"), Path(f"{path}.index")
+        if not theirs.is_file():
+            return False
+        is_same_size = theirs.stat().st_size == ours.stat().st_size
+        return not is_same_size or theirs.read_bytes() != ours.read_bytes()
+    except OSError:
+        return False
 
 
 def _named_path(folder: Tree, entry: Entry) -> str:

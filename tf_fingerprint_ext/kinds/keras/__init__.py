@@ -1,10 +1,11 @@
 """The kind `keras`: a config, weights and assets, in a zip archive or in a folder."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from types import MappingProxyType
 
-from tf_fingerprint_ext.errors import Problem
+from tf_fingerprint_ext.errors import Problem, ProblemError
 from tf_fingerprint_ext.fingerprint import KERAS
 from tf_fingerprint_ext.formats import keras_zip
 from tf_fingerprint_ext.kinds.keras import sniffing
@@ -72,9 +73,16 @@ class KerasKind(Kind):
     def inspect(self, place: Place, snapshot: Snapshot, trust: bool, for_load: bool) -> Findings:
         from tf_fingerprint_ext.kinds.keras import keras_record
 
-        findings = keras_record.trusted(place, snapshot) if trust else None
-        lack = self.lack_of_record(place)
-        return findings or keras_record.inspect(self.read(place, snapshot), lack)
+        if trust and (findings := keras_record.trusted(place, snapshot)):
+            return findings
+        try:
+            model = self.read(place, snapshot)
+        except ProblemError as error:
+            # What we cannot read may be sound, unless we could read it when we recorded it.
+            if error.problem.kind == "unsupported" and keras_record.is_recorded(place, snapshot):
+                raise ProblemError(replace(error.problem, kind="changed")) from None
+            raise
+        return keras_record.inspect(model, self.lack_of_record(place))
 
     def normalize(self, place: Place) -> Callable[[ParentsOf], Recorded]:
         from tf_fingerprint_ext.kinds.keras import keras_rewriting

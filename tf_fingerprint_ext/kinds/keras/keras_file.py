@@ -168,6 +168,7 @@ def _read_folder(place: Place, snapshot: Snapshot) -> KerasModel:
         pinned=more.pinned,
         parts=more.heads,
         pinned_effects=more.effects,
+        preset_faults=more.faults,
         remarks=_uncovered([n for n in top if n not in files and n.endswith((".json", ".h5"))]),
     )
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from tf_fingerprint_ext.errors import MalformedError, problems_raised
+from tf_fingerprint_ext.errors import MalformedError, Problem, problems_raised
 from tf_fingerprint_ext.formats import dtypes
 from tf_fingerprint_ext.formats.hdf5 import Dataset
 from tf_fingerprint_ext.formats.keras_weights import LORA_RANK, Legacy
@@ -21,7 +21,7 @@ from tf_fingerprint_ext.scheme.keras_config import Config
 from tf_fingerprint_ext.scheme.other_ids import Layout
 
 _TRAINING_GROUPS = (b"optimizer", b"optimizer_weights", b"metrics")
-_WINDOWS = (
+WRITTEN_ON_WINDOWS = (
     "Keras 2 on Windows wrote backslashes into the paths of the weights, so Keras finds them only "
     "there. Load the model there and save it as .h5, which loads anywhere."
 )
@@ -37,6 +37,7 @@ class KerasModel(Model):
     remarks: tuple[str, ...]  # Notes on the wrapping.
     writer: tuple[str, str | None] = ("Keras", None)  # The library and its version.
     pinned_effects: tuple[Effect, ...] = ()  # Those of a preset's other configs.
+    preset_faults: tuple[Problem, ...] = ()
 
     def values(self, key: bytes) -> Iterator[bytes]:
         store, dataset = self.datasets[key]
@@ -61,10 +62,13 @@ class KerasModel(Model):
             forms=[form for form in self.layout.forms if is_kept(form[0])],
         )
 
+    def faults(self) -> list[Problem]:
+        return list(self.preset_faults)
+
     def notes(self) -> list[str]:
         on_code = keras_code.notes(self.config) if self.config else []
         on_name = [str(problem)] if (problem := misnamed(self.place)) else []
-        on_paths = [_WINDOWS] if self.layout.backslashed else []
+        on_paths = [WRITTEN_ON_WINDOWS] if self.layout.backslashed else []
         return [*on_name, *on_paths, *self.remarks, *on_code]
 
     def effects(self) -> list[Effect]:

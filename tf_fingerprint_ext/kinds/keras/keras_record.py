@@ -9,7 +9,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from tf_fingerprint_ext.errors import MalformedError, Problem, ProblemError
+from tf_fingerprint_ext.errors import (
+    FingerprintMismatchError,
+    MalformedError,
+    Problem,
+    ProblemError,
+)
 from tf_fingerprint_ext.fingerprint import KERAS, PARTS, SCHEME, Fingerprint, id_in, is_id
 from tf_fingerprint_ext.formats import keras_json, keras_zip
 from tf_fingerprint_ext.formats.keras_zip import METADATA, Ending
@@ -201,12 +206,19 @@ def trusted(place: Place, snapshot: Snapshot) -> Findings | None:
     return Findings(record.fingerprint, None, {place.name: FileDigest(entry.size, b"")})
 
 
+def is_recorded(place: Place, snapshot: Snapshot) -> bool:
+    try:
+        return _read(place, snapshot) is not None
+    except MalformedError:
+        return False
+
+
 def inspect(model: Model, lack: Problem) -> Findings:
     findings, wrong_name = Findings.of(model), misnamed(model.place)
     try:
         said = recorded(model.place, model.snapshot)
     except ProblemError as error:
-        return replace(findings, problems=(error.problem,))
+        return replace(findings, problems=(error.problem, *findings.problems))
     if said is None:
         return replace(findings, basis=Basis.NOTHING, lack=wrong_name or lack)
     if said.id == model.fingerprint.id:
@@ -214,7 +226,8 @@ def inspect(model: Model, lack: Problem) -> Findings:
     if said.pin == said.id and model.pinned:
         unrecorded = damage.not_in_record(sorted(model.pinned))
         findings = replace(findings, basis=Basis.PART_OF_RECORD, lack=unrecorded)
-    return replace(findings, problems=tuple(filter(None, [_mismatch(model, said), wrong_name])))
+    problems = filter(None, [_mismatch(model, said), wrong_name, *findings.problems])
+    return replace(findings, problems=tuple(problems))
 
 
 def record(place: Place, force: bool, parents_of: ParentsOf) -> Recorded:
@@ -224,6 +237,8 @@ def record(place: Place, force: bool, parents_of: ParentsOf) -> Recorded:
 
 def record_model(model: Model, listed: Snapshot, force: bool, parents_of: ParentsOf) -> Recorded:
     """Records a model that has been read already. `listed` is its files where they lie."""
+    if faults := model.faults():
+        raise FingerprintMismatchError(model.place.path, faults)
     parents = {*parents_of(model), *_earlier_parents(model, force)} - {model.fingerprint.id}
     fingerprint = replace(model.fingerprint, parents=tuple(sorted(parents)))
     _write(model.place, listed, model.snapshot, fingerprint)

@@ -81,6 +81,8 @@ class Audit:
         else:
             crcs = contents.checkpoint.crc_problems if contents.checkpoint else ()
             found = [*contents.problems.values(), *crcs, *self._native_problems()]
+        if self.model and not found:
+            found = self.model.faults()
         by_file: dict[str, Problem] = {}
         for problem in filter(None, [self.record_problem, *found]):
             by_file.setdefault(problem.file, problem)
@@ -107,7 +109,7 @@ class Audit:
                 yield self._with_tensors(problem) if layout.is_shard(name) else problem
 
     def _added_files(self) -> Iterator[Problem]:
-        cause = "was added after the fingerprint was written, and loading would use it"
+        cause = "was added after the fingerprint was written, and loading may use it"
         for name in self.contents.snapshot.listing:
             used = name in self.contents.in_id or layout.is_loaded(name)
             if used and name not in self.covered and name not in self.added_placeholders:

@@ -10,6 +10,7 @@ from tf_fingerprint_ext.errors import (
     FingerprintError,
     FingerprintMismatchError,
     MalformedError,
+    Problem,
     ProblemError,
     UsageError,
     problems_raised,
@@ -20,7 +21,7 @@ from tf_fingerprint_ext.formats.window import Window
 from tf_fingerprint_ext.graph import walks
 from tf_fingerprint_ext.graph.ops import FILE_READ
 from tf_fingerprint_ext.kinds import damage
-from tf_fingerprint_ext.kinds.saved_model import describing
+from tf_fingerprint_ext.kinds.saved_model import describing, variable_shapes
 from tf_fingerprint_ext.kinds.saved_model.contents import (
     Contents,
     is_named,
@@ -82,6 +83,12 @@ class SavedModel(Model):
         from tf_fingerprint_ext.kinds.saved_model.reach.keras_metadata import metadata_effects
 
         return metadata_effects(self.forms, self.snapshot, self.files)
+
+    def faults(self) -> list[Problem]:
+        checkpoint = self.contents.checkpoint
+        if checkpoint is None or checkpoint.bundle is None:
+            return []
+        return variable_shapes.contradictions(self.forms[0], checkpoint.bundle.tensors)
 
     def notes(self) -> list[str]:
         return [*session_notes(self), *stability_notes(self, self.named_assets)]

@@ -62,6 +62,8 @@ def _sound_model(read: Audit, force: bool) -> tuple[SavedModel, frozenset[str]]:
         problems = {problem.file: problem for problem in found}
     for name in sorted(names.intersection(contents.problems)):
         problems.setdefault(name, contents.problems[name])
+    for fault in read.model.faults() if read.model else ():
+        problems.setdefault(fault.file, fault)
     if problems or read.model is None:
         raise FingerprintMismatchError(read.place.path, problems.values())
     return read.model, names

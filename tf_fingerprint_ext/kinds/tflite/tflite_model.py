@@ -13,7 +13,7 @@ from tf_fingerprint_ext.formats.tflite_file import TfliteFile
 from tf_fingerprint_ext.graph import op_table
 from tf_fingerprint_ext.graph.ops import UNKNOWN_OP
 from tf_fingerprint_ext.kinds.tflite import stored_weights
-from tf_fingerprint_ext.kinds.tflite.tflite_outline import outline, scoped
+from tf_fingerprint_ext.kinds.tflite.tflite_outline import outline, scoped, unordered_ops
 from tf_fingerprint_ext.models.effect import Effect
 from tf_fingerprint_ext.models.model import Item, Model, Quantization
 from tf_fingerprint_ext.models.summary import Summary, TensorSpec
@@ -28,6 +28,8 @@ _KERNELS = {
     **dict.fromkeys(("LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM"), ((1, 12), (2, 13), (3, 14), (4, 15))),
 }
 _HIDING_CODE = ("BUILTIN_", "CUSTOM", "DELEGATE", "STABLEHLO_CUSTOM_CALL")
+# The custom ops that hold a part of the model, weights and all, for an accelerator.
+_COMPILED = (b"edgetpu-custom-op", b"ethos-u", b"DISPATCH_OP")
 _GENERATED = re.compile(r"(keras_tensor|input_layer)(_[0-9]+)?|input_[0-9]+|.+_[0-9]+_input")
 
 
@@ -99,10 +101,16 @@ class TfliteModel(Model):
             return tuple(_spec(names.get(i, tensor["name"]), tensor) for i, tensor in tensors)
 
         parameters = sum(math.prod(tensor.shape) for tensor in self.tensors.values())
+        if any(self.file.custom_name(op) in _COMPILED for op in self.file.operators()):
+            return Summary(None, inputs=specs("inputs"), outputs=specs("outputs"))
         return Summary(parameters, inputs=specs("inputs"), outputs=specs("outputs"))
 
     def outline(self) -> Iterator[Item]:
         return outline(self.form, self.around, self.blocks)
+
+    def has_the_same_ops_as(self, other: "TfliteModel") -> bool:
+        """Whether the two differ at most in the order of ops that do not depend on each other."""
+        return unordered_ops(self.form) == unordered_ops(other.form)
 
     def effects(self) -> list[Effect]:
         return sorted(

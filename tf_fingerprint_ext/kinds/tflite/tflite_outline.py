@@ -1,5 +1,6 @@
 """Puts the ops, inputs, outputs and metadata of a TFLite file into words, for `show` and `diff`."""
 
+import re
 import struct
 from array import array
 from collections.abc import Callable, Iterator, Sequence
@@ -15,6 +16,7 @@ from tf_fingerprint_ext.scheme.encoding import Value, digest
 from tf_fingerprint_ext.scheme.tflite_id import Surroundings, TfliteForm
 from tf_fingerprint_ext.text import count, printable, quoted, shape_text
 
+_WITH_STATE = re.compile("VARIABLE|HASHTABLE|CALL|CUSTOM|RANDOM|MULTINOMIAL|WHILE|^IF$|CASE")
 _MOST_SHOWN = 8
 _MOST_TEXT = 60
 _INTEGER_CODES = {"int32": "i", "int64": "q"}
@@ -94,6 +96,34 @@ def _subgraph(form: TfliteForm, number: int, read: ReadExtent) -> Iterator[Item]
     links = {f"output {position}": sources.get(index, "a constant") for position, index in returned}
     settings = {"name": quoted(graph["name"])} if form.subgraph_name(graph) else {}
     yield Item("program", f"subgraph {number}", settings, links)
+
+
+def unordered_ops(form: TfliteForm) -> Value:
+    """Describes each op by all that leads into it, so that the order of the ops drops out."""
+    file, described = form.file, []
+    for graph in file.subgraphs:
+        tensors = graph["tensors"]
+        sources = {index: b"input %d" % at for at, index in enumerate(graph["inputs"] or ())}
+        free: list[bytes] = []
+        in_order: list[bytes] = []
+        for op in graph["operators"] or ():
+            inputs = [sources.get(i) or _stored(form, tensors, i) for i in op["inputs"] or ()]
+            outputs = [_stored(form, tensors, index) for index in op["outputs"] or ()]
+            name = file.builtin(op)
+            settings = repr((name, file.code(op)["version"], _settings(form, op))).encode()
+            whole = digest("unordered op", settings, inputs, outputs)
+            sources |= {index: whole + b"%d" % at for at, index in enumerate(op["outputs"] or ())}
+            (in_order if _WITH_STATE.search(name) else free).append(whole)
+        returned = [sources.get(i) or _stored(form, tensors, i) for i in graph["outputs"] or ()]
+        described.append([sorted(free), in_order, returned])
+    return described
+
+
+def _stored(form: TfliteForm, tensors: Sequence[FlatTable], index: int) -> bytes:
+    if index < 0:
+        return b"nothing"
+    data = form.file.data(tensors[index])
+    return repr(_tensor(form, tensors[index])).encode() + (form.digests[data] if data else b"")
 
 
 def _settings(form: TfliteForm, op: FlatTable) -> dict[str, str]:
