@@ -19,6 +19,24 @@ def chain(*layers):
     return apply
 
 
+@keras.saving.register_keras_serializable("provenance")
+class AddPositions(L.Layer):
+    """Its table has 12 rows, of which it uses as many as its input has from `start` on."""
+
+    def __init__(self, start=0, **kwargs):
+        super().__init__(**kwargs)
+        self.start = start
+
+    def build(self, shape):
+        self.table = self.add_weight(shape=(12, shape[-1]), name="table")
+
+    def call(self, x):
+        return x + self.table[self.start : self.start + x.shape[1]]
+
+    def get_config(self):
+        return {**super().get_config(), "start": self.start}
+
+
 # The shape of one input, and what builds the layers.
 ARCHITECTURES = {
     "dense": ((40,), lambda: chain(L.Dense(40, "relu"), L.Dense(1))),
@@ -41,6 +59,10 @@ ARCHITECTURES = {
             L.LayerNormalization(),
             L.Dense(6),
         ),
+    ),
+    "positions": (
+        (5, 8),
+        lambda: chain(AddPositions(), L.ReLU(), L.Conv1D(8, 1), AddPositions(start=2)),
     ),
     "recurrent": (
         (2, 8),

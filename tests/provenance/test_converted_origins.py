@@ -7,8 +7,8 @@ import h5py
 import pytest
 
 import tf_fingerprint_ext as tfe
-from tests.inventory.test_origins import KEYPOINT, ONNX, holders
 from tests.kind_files import PUBLIC
+from tests.provenance.test_origins import KEYPOINT, ONNX, holders
 from tests.support import ROOT, cli
 
 DENSE = ROOT / "tests/releases/1.2/kinds/graph_def/dense.pbtxt"
@@ -108,6 +108,27 @@ def test_each_conversion_has_one_source_among_its_siblings(converting, name, tmp
     for file in ("frozen.pb", *(f"{precision}.tflite" for precision in converting.PRECISIONS)):
         found = tfe.origin(tmp_path / file, tmp_path / "candidates")
         assert (holders(found), found.unchecked) == ([f"{tmp_path}/candidates/source.keras"], 0)
+
+
+def test_a_position_embedding_of_which_only_some_rows_are_used(converting, tmp_path):
+    converting.write_family("positions", tmp_path)
+    for file in ("frozen.pb", *(f"{precision}.tflite" for precision in converting.PRECISIONS)):
+        found = tfe.origin(tmp_path / file, tmp_path / "candidates")
+        assert holders(found) == [f"{tmp_path}/candidates/source.keras"]
+
+
+def test_a_negated_head_is_no_source(converting, tmp_path):
+    model = converting.build("dense")
+    (tmp_path / "m.tflite").write_bytes(converting.convert(converting.frozen(model), "float32"))
+    model.save(tmp_path / "source.keras")
+    head = model.layers[-1]
+    head.set_weights([-weight for weight in head.get_weights()])
+    model.save(tmp_path / "negated.keras")
+    found = tfe.origin(tmp_path / "m.tflite", tmp_path)
+    assert [(c.path, c.held) for c in found.candidates] == [
+        (f"{tmp_path}/source.keras", 4),
+        (f"{tmp_path}/negated.keras", 2),
+    ]
 
 
 def test_the_converted_one_of_ten_checkpoints(converting, tmp_path):

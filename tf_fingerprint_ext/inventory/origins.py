@@ -3,9 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from tf_fingerprint_ext.errors import (
-    Problem,
-)
+from tf_fingerprint_ext.errors import Problem
 from tf_fingerprint_ext.fingerprint import Fingerprint
 from tf_fingerprint_ext.inventory.results import Skipped
 
@@ -23,7 +21,8 @@ class Candidate:
         found = self.fingerprint
         return {
             "path": self.path,
-            **{name: found and getattr(found, name) for name in ("id", "kind")},
+            "id": found.id if found else None,
+            "kind": found.kind if found else None,
             "held": self.held,
             "others": self.others,
             "problems": [problem.to_dict() for problem in self.problems],

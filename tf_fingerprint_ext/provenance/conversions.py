@@ -1,193 +1,118 @@
-"""Reads the weights of a converted model, and looks for them in a model that may be its source."""
+"""Reads the weights of a converted model, each with the bounds that its rounding leaves."""
 
-import math
-from collections.abc import Container, Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
-from tf_fingerprint_ext.errors import problems_raised
+from tf_fingerprint_ext.comparison.weights.decoding import Array
 from tf_fingerprint_ext.formats import dtypes
 from tf_fingerprint_ext.models.model import Model, Quantization
-from tf_fingerprint_ext.provenance import folding
-from tf_fingerprint_ext.provenance.folding import Bounds, Floats
-from tf_fingerprint_ext.scheme.digests import TensorDigest
+from tf_fingerprint_ext.provenance import tensors
+from tf_fingerprint_ext.provenance.bounds import Bounds
 
-# The relative and the absolute error of rounding to each. Float32's is within that of folding.
-_FLOAT_ERRORS = {
-    "float64": (0.0, 0.0),
-    "float32": (0.0, 0.0),
-    "float16": (2**-11, 2**-25),
-    "bfloat16": (2**-8, 0.0),
-}
 _INTEGERS = ("int4", "int8", "uint8", "int16", "int32", "int64")
 _HALF_A_STEP = 0.501
-_VECTORS_IN_A_TENSOR = (*folding.GATES, 6)  # A GRU has two biases for each of its gates.
 
 
-class Rounded(NamedTuple):
-    tensor: TensorDigest
+@dataclass(frozen=True)
+class Kernel:
+    key: bytes
     bounds: Bounds
+    bias_key: bytes | None  # None if it has no bias, or one of zeros.
+    bias: Bounds | None
 
 
-class Kernel(NamedTuple):
-    weight: Rounded
-    bias: Rounded | None
-
-    def fit_unchanged(self, stored: Container[object]) -> folding.Fit:
-        is_held = self.weight.tensor[:3] in stored
-        return folding.Fit(is_held, is_held and (not self.bias or self.bias.tensor[:3] in stored))
-
-    def fit(self, source: Floats, vectors: folding.VectorsOf) -> folding.Fit:
-        bias = self.bias.bounds.each(np.ravel) if self.bias else None
-        return folding.fit(self.weight.bounds, bias, source, vectors)
-
-
-class Traces(NamedTuple):
-    """What a candidate holds of a conversion."""
-
-    held: int  # Of the kernels and their biases.
-    vectors: frozenset[int]  # By position.
-
-
-class Conversion(NamedTuple):
-    kernels: list[Kernel]  # A source must explain these.
-    vectors: list[Rounded]  # These may be constants of the code, which no source holds.
+@dataclass(frozen=True)
+class Conversion:
+    model: Model
+    kernels: list[Kernel]  # A source must explain these, and their biases.
+    vectors: dict[bytes, Bounds]  # These may be constants of the code, which no source holds.
+    scalars: dict[bytes, Bounds]  # Of a shape such as (1, 1), as a `Normalization` makes them.
     unread: int  # How many tensors are complex, or quantized in a way that we cannot undo.
 
     @property
     def required(self) -> int:
-        return sum(1 + bool(kernel.bias) for kernel in self.kernels)
-
-    def traces_in(self, model: Model) -> Traces:
-        sources = _Sources(model)
-        with np.errstate(all="ignore"):  # A weight may be a NaN, which then fits nothing.
-            return self._traces(sources, self._fits(model, sources))
-
-    def _fits(self, model: Model, sources: "_Sources") -> list[folding.Fit]:
-        """Each of the candidate's kernels is read once, and only one is in memory at a time."""
-        stored = {tensor[:3] for tensor in model.tensors.values()}
-        fits = [kernel.fit_unchanged(stored) for kernel in self.kernels]
-        for size, keys in sources.by_size.items():
-            sized = [i for i, k in enumerate(self.kernels) if _may_give(size, k.weight.bounds)]
-            for key in keys:
-                pending = [i for i in sized if not fits[i].bias]
-                if pending and (source := _numbers(model, key)) is not None:
-                    for i in pending:
-                        fits[i] = max(fits[i], self.kernels[i].fit(source, sources.vectors))
-        return fits
-
-    def _traces(self, sources: "_Sources", fits: list[folding.Fit]) -> Traces:
-        held = sum(
-            fit.kernel + bool(fit.bias and kernel.bias)
-            for fit, kernel in zip(fits, self.kernels, strict=True)
-        )
-        if held < self.required:
-            return Traces(held, frozenset())
-        wanted = [vector.bounds.each(np.ravel) for vector in self.vectors]
-        are_found = folding.found_vectors(wanted, sources.vectors)
-        return Traces(held, frozenset(i for i, is_found in enumerate(are_found) if is_found))
+        """How many kernels and biases it has."""
+        biases = [kernel for kernel in self.kernels if kernel.bias is not None]
+        return len(self.kernels) + len(biases)
 
 
 def read_conversion(model: Model) -> Conversion:
     """A tensor that repeats one value says nothing, unless the model has no kernel."""
-    biases = model.biases()
-    with problems_raised(model.place.path):
-        weights = dict(_rounded_weights(model))
-    varied = {key: w for key, w in weights.items() if not _is_uniform(w.bounds)}
-    kernel_keys = [
-        key
-        for key, weight in varied.items()
-        if key in biases or sum(size > 1 for size in weight.tensor.shape) > 1
-    ]
-    folded = {key: biases[key] for key in kernel_keys if biases.get(key) in weights}
-    folded = {key: bias for key, bias in folded.items() if not weights[bias].bounds.has(0.0).all()}
-    kernels = [Kernel(varied[k], weights[folded[k]] if k in folded else None) for k in kernel_keys]
-    taken = {*kernel_keys, *folded.values()}
-    rest = varied if kernels else weights
-    unread = [k for k in model.computes_with() if k not in weights and all(model.tensors[k].shape)]
-    return Conversion(kernels, [w for key, w in rest.items() if key not in taken], len(unread))
+    keys = [key for key in model.computes_with() if tensors.size(model, key)]
+    tensors.check_expansion(model, keys)
+    weights = {}
+    for key in keys:
+        bounds = _read_bounds(model, key)
+        if bounds is not None:
+            weights[key] = bounds
 
-
-def _is_uniform(bounds: Bounds) -> bool:
-    return bool(bounds.low.max() <= bounds.high.min())
-
-
-def _may_give(size: int, kernel: Bounds) -> bool:
-    return any(size == gates * kernel.low.size for gates in folding.GATES)
-
-
-def _rounded_weights(model: Model) -> Iterator[tuple[bytes, Rounded]]:
-    for key in model.computes_with():
-        tensor, quantization = model.tensors[key], model.quantization(key)
-        name = dtypes.name(tensor.dtype)
-        is_number = name in _FLOAT_ERRORS or (quantization and name in _INTEGERS)
-        if not is_number or (numbers := _numbers(model, key)) is None:
+    kernels = _kernels(model, weights)
+    taken = {kernel.key for kernel in kernels} | {kernel.bias_key for kernel in kernels}
+    vectors, scalars = {}, {}
+    for key, bounds in weights.items():
+        if key in taken:
             continue
-        with np.errstate(all="ignore"):
-            if name in _FLOAT_ERRORS:
-                relative, absolute = _FLOAT_ERRORS[name]
-                bounds = Bounds.around(numbers, relative * np.abs(numbers) + absolute)
-                yield key, Rounded(tensor, bounds)
-            elif quantization and (found := _dequantized(numbers, quantization)):
-                yield key, Rounded(tensor, found)
+        if not kernels or not bounds.is_uniform():
+            vectors[key] = bounds.each(np.ravel)
+        elif bounds.size == 1 and bounds.low.ndim > 1:
+            scalars[key] = bounds.each(np.ravel)
+    return Conversion(model, kernels, vectors, scalars, unread=len(keys) - len(weights))
 
 
-def _dequantized(numbers: Floats, quantization: Quantization) -> Bounds | None:
-    """None if there are no scales that fit the tensor."""
+def _kernels(model: Model, weights: dict[bytes, Bounds]) -> list[Kernel]:
+    biases = model.biases()
+    kernels = []
+    for key, bounds in weights.items():
+        is_matrix = np.squeeze(bounds.low).ndim > 1
+        if bounds.is_uniform() or not (is_matrix or key in biases):
+            continue
+        bias_key = biases.get(key)
+        if bias_key in weights and not weights[bias_key].contains(0.0).all():
+            kernels.append(Kernel(key, bounds, bias_key, weights[bias_key].each(np.ravel)))
+        else:
+            kernels.append(Kernel(key, bounds, None, None))
+    return kernels
 
-    def spread(values: Floats) -> Floats | None:
-        axis, block = quantization.axis, quantization.block
-        if values.size == 1:
-            return values
-        if block:
-            fits = values.size * block == numbers.size
-            return np.repeat(values, block).reshape(numbers.shape) if fits else None
-        if numbers.shape[axis : axis + 1] != values.shape:
+
+def _read_bounds(model: Model, key: bytes) -> Bounds | None:
+    """None if we cannot tell which real numbers the tensor stands for."""
+    dtype = dtypes.name(model.tensors[key].dtype)
+    quantization = model.quantization(key)
+    if dtype in tensors.FLOAT_ERRORS:
+        numbers = tensors.read(model, key)
+        if np.isnan(numbers).all():
             return None
-        return values.reshape(-1, *[1] * (numbers.ndim - axis - 1))
+        relative, absolute = tensors.FLOAT_ERRORS[dtype]
+        return Bounds.around(numbers, relative * np.abs(numbers) + absolute)
+    if quantization and dtype in _INTEGERS:
+        codes = tensors.read(model, key)
+        if not np.isnan(codes).all():
+            return _dequantized(codes, quantization)
+    return None
 
-    scales = spread(np.array(quantization.scales, np.float32))
-    zeros = spread(np.array(list(quantization.zero_points) or [0], np.float32))
+
+def _dequantized(codes: Array, quantization: Quantization) -> Bounds | None:
+    scales = _broadcast(np.array(quantization.scales, np.float32), codes, quantization)
+    zero_points = np.array(list(quantization.zero_points) or [0], np.float32)
+    zeros = _broadcast(zero_points, codes, quantization)
     if scales is None or zeros is None:
         return None
-    steps: Floats = np.full(numbers.shape, _HALF_A_STEP, np.float32)
+    steps: Array = np.full(codes.shape, _HALF_A_STEP, np.float32)
     if zeros.any():  # The range was moved to make zero exact, which clips the values at one end.
-        steps[(numbers == numbers.min()) | (numbers == numbers.max())] *= 2
-    return Bounds.around((numbers - zeros) * scales, steps * np.abs(scales))
+        steps[(codes == codes.min()) | (codes == codes.max())] *= 2
+    return Bounds.around((codes - zeros) * scales, steps * np.abs(scales))
 
 
-def _numbers(model: Model, key: bytes) -> Floats | None:
-    """With at least one axis. None for a tensor that is empty, or not stored element by element."""
-    tensor = model.tensors[key]
-    name, data = dtypes.name(tensor.dtype), b"".join(model.values(key))
-    if not data or len(data) != math.prod(tensor.shape) * (dtypes.item_size(tensor.dtype) or 0):
+def _broadcast(values: Array, codes: Array, quantization: Quantization) -> Array | None:
+    """Lines up scales or zero points with the codes. None if their number does not fit."""
+    axis, block = quantization.axis, quantization.block
+    if values.size == 1:
+        return values
+    if block:
+        if values.size * block != codes.size:
+            return None
+        return np.repeat(values, block).reshape(codes.shape)
+    if codes.shape[axis : axis + 1] != values.shape:
         return None
-    stored_as = np.dtype({"bfloat16": "uint16", "int4": "int8"}.get(name, name))
-    numbers = np.frombuffer(data, stored_as.newbyteorder(">" if model.big_endian else "<"))
-    if name == "bfloat16":
-        numbers = (numbers.astype(np.uint32) << 16).view(np.float32)
-    elif name == "int4":
-        numbers = numbers << 4 >> 4
-    return numbers.astype(np.float32, copy=False).reshape(tensor.shape or (1,))
-
-
-class _Sources:
-    """The distinct floating-point tensors of a candidate, an optimizer's averages among them."""
-
-    def __init__(self, model: Model) -> None:
-        self._model = model
-        self._vectors: dict[int, Floats] = {}
-        self.by_size: dict[int, list[bytes]] = {}
-        for key in {tensor[:3]: key for key, tensor in model.tensors.items()}.values():
-            tensor = model.tensors[key]
-            if dtypes.name(tensor.dtype) in _FLOAT_ERRORS:
-                self.by_size.setdefault(math.prod(tensor.shape), []).append(key)
-
-    def vectors(self, length: int) -> Floats:
-        if length not in self._vectors:
-            keys = (key for n in _VECTORS_IN_A_TENSOR for key in self.by_size.get(n * length, ()))
-            found = (_numbers(self._model, key) for key in keys)
-            rows = [numbers.reshape(-1, length) for numbers in found if numbers is not None]
-            self._vectors[length] = np.concatenate([np.empty((0, length)), *rows])
-        return self._vectors[length]
+    return values.reshape(-1, *[1] * (codes.ndim - axis - 1))

@@ -1,213 +1,160 @@
-"""Decides on arrays whether converted weights can have come from given ones.
+"""Decides on arrays whether a converted kernel and its bias can have come from a given tensor.
 
 A converter transposes a kernel, splits it by gate, multiplies each channel by a factor and rounds.
 Each stored value thus bounds its channel's factor to an interval, and a source is ruled out if a
 channel's intervals do not meet. The factors and the bias must then follow from its vectors:
 
-    factor = k * gamma / sqrt(variance + epsilon)
+    factor = scale * gamma / sqrt(variance + epsilon)
     bias = (b - mean) * factor + beta
 
-Any of these may be missing. Names are not used, since each kind of file has others.
+The scale is any positive number, such as that of a `Rescaling` layer.
 """
 
+import enum
 import itertools
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-Floats = np.ndarray[Any, Any]
-# Gives a source's vectors of one length as rows.
-VectorsOf = Callable[[int], Floats]
+from tf_fingerprint_ext.comparison.weights.decoding import Array
+from tf_fingerprint_ext.provenance.bounds import ARITHMETIC_ERROR, BLOCK, Bounds, common_factor
+from tf_fingerprint_ext.provenance.budget import Budget
+from tf_fingerprint_ext.provenance.normalization import Normalization
+from tf_fingerprint_ext.provenance.vectors import Factor, Terms, find_factors, is_sum, with_default
 
 GATES = (1, 2, 3, 4)
-ARITHMETIC_ERROR = 1e-6  # Relative. A converter folds in float32, in a few steps.
-_EPSILONS = (1e-3, 1e-5, 1.001e-5, 1e-4, 2e-5, 1e-6, 1e-2, 1e-7, 1e-8, 1e-1)
 _MOST_AXES = 5
-_MOST_FACTORS = 32  # Vectors that are nearly constant all fit.
 _SAMPLE = 64
-_BLOCK = 2**18
 
 
-class Bounds(NamedTuple):
-    """Between which numbers each value lay before it was rounded."""
+class Fit(enum.IntEnum):
+    """How much of a layer a source explains."""
 
-    low: Floats
-    high: Floats
-
-    @classmethod
-    def around(cls, values: Floats, error: Floats | float) -> "Bounds":
-        error = error + ARITHMETIC_ERROR * np.abs(values) + np.finfo(np.float32).tiny
-        return cls(values - error, values + error)
-
-    def at(self, index: Any) -> "Bounds":
-        return Bounds(self.low[index], self.high[index])
-
-    def each(self, change: Callable[[Floats], Floats]) -> "Bounds":
-        return Bounds(change(self.low), change(self.high))
-
-    def has(self, values: Floats | float, slack: Floats | float = 0.0) -> Any:
-        return (self.low - slack <= values) & (values <= self.high + slack)
-
-    def meet(self) -> Any:
-        return self.low <= self.high
+    NOTHING = 0
+    KERNEL = 1
+    ALL = 2  # The kernel, and the bias if there is one.
 
 
-class Fit(NamedTuple):
-    kernel: bool
-    bias: bool
+@dataclass(frozen=True)
+class Folder:
+    """Folds the vectors of one candidate into its kernels, as a converter would."""
+
+    vectors: Callable[[int], Array]  # Gives those of one length as rows.
+    normalizations: Sequence[Normalization]
+    budget: Budget
+
+    def fit(self, kernel: Bounds, bias: Bounds | None, source: Array) -> Fit:
+        """How much `source` explains, alone or with a `Normalization` of its inputs."""
+        if source.ndim == 1:  # Trying each vector would be slow where a channel has one value.
+            return Fit.NOTHING
+        best = self._fit(kernel, bias, source, None)
+        for layer in self.normalizations:
+            if best is Fit.ALL:
+                break
+            self.budget.spend()
+            if layer.mean.shape not in ((1,), (source.shape[-2],)):
+                continue
+            if layer.mean.size == 1 and best is Fit.NOTHING:  # Any scale was tried already.
+                continue
+            self.budget.spend(source.size)
+            scaled = source / layer.deviation[:, np.newaxis]
+            products = (-layer.mean[:, np.newaxis] * scaled).reshape(-1, source.shape[-1])
+            error = ARITHMETIC_ERROR * np.abs(products).sum(axis=0)
+            offset = Terms(products.sum(axis=0, dtype=np.float64), error)
+            best = max(best, self._fit(kernel, bias, scaled, offset))
+        return best
+
+    def _fit(self, kernel: Bounds, bias: Bounds | None, source: Array, offset: Terms | None) -> Fit:
+        """`offset` is what the mean of a `Normalization` adds to the layer's own bias."""
+        best = Fit.NOTHING
+        for channels, wanted in self._arrangements(kernel, source):
+            for factor in find_factors(wanted, self.vectors(len(channels)), self.budget):
+                best = Fit.KERNEL
+                if bias is None or self._is_bias(bias, channels, factor, offset):
+                    return Fit.ALL
+        return best
+
+    def _arrangements(self, kernel: Bounds, source: Array) -> Iterator[tuple[Array, Bounds]]:
+        """Each arrangement of the source that fits, a channel to a row, with the factors."""
+        flat = kernel.each(np.ravel)
+        first_length, last_length = kernel.low.shape[0], kernel.low.shape[-1]
+        # The channels lie along the first axis or the last. A sample of one rules out most layouts.
+        of_first = np.arange(min(_SAMPLE, kernel.size // first_length))
+        of_last = np.arange(0, min(kernel.size, _SAMPLE * last_length), last_length)
+        ways: list[tuple[Array, Callable[[Array], Array]]] = [
+            (of_first, lambda array: array.reshape(first_length, -1)),
+            (of_last, lambda array: array.reshape(-1, last_length).T),
+        ]
+        for layout in _layouts(source, kernel.size):
+            for sample, by_channel in ways:
+                self.budget.spend(len(sample))
+                if not common_factor(flat.at(sample), layout.flat[sample]).is_possible():
+                    continue
+                self.budget.spend(kernel.size)
+                channels = by_channel(layout)
+                factors = _channel_factors(kernel.each(by_channel), channels)
+                if factors is not None:
+                    yield channels, factors
+
+    def _is_bias(self, bias: Bounds, channels: Array, factor: Factor, offset: Terms | None) -> bool:
+        """The channels may be the layer's outputs or its inputs."""
+        biases = Terms.of(with_default(0, self.vectors(bias.size)))
+        own = biases
+        if offset is not None:
+            if offset.rows.size != bias.size:
+                return False
+            own = Terms(biases.rows + offset.rows, biases.errors + offset.errors)
+        if len(channels) == bias.size and self._is_shifted_after(bias, own, biases, factor):
+            return True
+        if channels.shape[1] != bias.size:
+            return False
+        return self._is_shifted_before(bias, own, channels, factor)
+
+    def _is_shifted_after(self, bias: Bounds, own: Terms, others: Terms, factor: Factor) -> bool:
+        """Whether the bias is `(b - mean) * factor + beta`."""
+        scaled = Terms(own.rows * factor.values, own.errors * np.abs(factor.values))
+        if (factor.values == 1).all():
+            means = Terms.of(others.rows[:1])
+        else:
+            means = Terms.of(-others.rows * factor.values)
+        targets = [bias]
+        if not factor.scale.contains(1.0):  # Only a scaling after the layer applies to the bias.
+            targets.append(bias.divided_by(factor.scale))
+        return any(is_sum(target, means, scaled, others, self.budget) for target in targets)
+
+    def _is_shifted_before(self, bias: Bounds, own: Terms, kernel: Array, factor: Factor) -> bool:
+        """Whether the bias is `b + (beta - mean * factor) @ kernel`."""
+        inputs = with_default(0, self.vectors(len(kernel)))
+        self.budget.spend(len(inputs) * kernel.size // 64)  # A product is quick for its size.
+        # Sums of many terms cancel, so their error goes by the terms and not by the result.
+        errors = ARITHMETIC_ERROR * (np.abs(inputs) * (1 + np.abs(factor.values))) @ np.abs(kernel)
+        means = Terms(-(inputs * factor.values) @ kernel, errors)
+        betas = Terms(inputs @ kernel, errors)
+        return is_sum(bias, own, means, betas, self.budget)
 
 
-def fit(kernel: Bounds, bias: Bounds | None, source: Floats, vectors: VectorsOf) -> Fit:
-    """Whether `source` explains the kernel, and whether it also explains the bias, if any."""
-    is_held = False
-    for rows, factors in _channel_factors(kernel, source):
-        explanations = _explanations(factors, vectors(len(rows)))
-        for factor, k in itertools.islice(explanations, _MOST_FACTORS):
-            is_held = True
-            if bias is None or _is_folded_bias(bias, rows, factor, k, vectors):
-                return Fit(True, True)
-    return Fit(is_held, False)
-
-
-def found_vectors(wanted: list[Bounds], vectors: VectorsOf) -> list[bool]:
-    """Which are vectors of the source, or the factor or shift of a normalization left unfolded."""
-    found = [bool(w.has(vectors(w.low.size)).all(axis=-1).any()) for w in wanted]
-    factors: dict[int, list[Floats]] = {}
-    for i, vector in enumerate(wanted):
-        if not found[i]:
-            fitting = _explanations(vector, vectors(vector.low.size))
-            factor = next((f for f, k in fitting if k.has(1.0)), None)
-            if factor is not None:
-                found[i] = True
-                factors.setdefault(factor.size, []).append(factor)
-    for i, vector in enumerate(wanted):
-        rows = _with_row(0, vectors(vector.low.size))
-        shifts = (_is_sum(vector, rows[:1], -rows * f, rows) for f in factors.get(len(rows[0]), ()))
-        found[i] = found[i] or any(shifts)
-    return found
-
-
-def _ratio(bounds: Bounds, source: Floats) -> Bounds:
-    """The numbers that bring all of `source` within bounds, along the last axis."""
-    with np.errstate(all="ignore"):
-        a, b = bounds.low / source, bounds.high / source
-    # No factor moves a zero, so it allows all of them or none.
-    widest = np.where(bounds.has(0.0), np.inf, -np.inf)
-    is_zero = source == 0
-    return Bounds(
-        np.where(is_zero, -widest, np.minimum(a, b)).max(axis=-1),
-        np.where(is_zero, widest, np.maximum(a, b)).min(axis=-1),
-    )
-
-
-def _layouts(source: Floats, size: int) -> Iterator[Floats]:
-    """A vector is no kernel. Trying each would be slow where a channel has only one value."""
+def _layouts(source: Array, size: int) -> Iterator[Array]:
+    """Each gate of the source that has this size, with its axes in each order."""
     gates = source.size // size
-    if source.ndim > 1 and source.shape[-1] % gates == 0:
-        for part in map(np.squeeze, np.split(source, gates, axis=-1)):
-            if part.ndim <= _MOST_AXES:
-                yield from map(part.transpose, itertools.permutations(range(part.ndim)))
+    if source.shape[-1] % gates:
+        return
+    for gate in np.split(source, gates, axis=-1):
+        squeezed = np.squeeze(gate)
+        if squeezed.ndim <= _MOST_AXES:
+            for axes in itertools.permutations(range(squeezed.ndim)):
+                yield squeezed.transpose(axes)
 
 
-def _channel_factors(kernel: Bounds, source: Floats) -> Iterator[tuple[Floats, Bounds]]:
-    """Each arrangement of the source, a channel to a row, under which all channels fit."""
-    size, shape = kernel.low.size, kernel.low.shape
-    flat = kernel.each(np.ravel)
-    first = np.arange(size // shape[0])[:_SAMPLE]
-    last = np.arange(0, min(size, _SAMPLE * shape[-1]), shape[-1])
-    ways: list[tuple[Floats, Callable[[Floats], Floats]]] = [
-        (first, lambda array: array.reshape(shape[0], -1)),
-        (last, lambda array: array.reshape(-1, shape[-1]).T),
-    ]
-    for layout, (sample, by_channel) in itertools.product(_layouts(source, size), ways):
-        if not _ratio(flat.at(sample), layout.flat[sample]).meet():
-            continue
-        rows, bounds = by_channel(layout), kernel.each(by_channel)
-        step = max(1, _BLOCK // rows.shape[1])
-        blocks = (slice(at, at + step) for at in range(0, len(rows), step))
-        ratios = (_ratio(bounds.at(block), rows[block]) for block in blocks)
-        fitting = list(itertools.takewhile(lambda ratio: ratio.meet().all(), ratios))
-        if sum(len(ratio.low) for ratio in fitting) == len(rows):
-            yield rows, Bounds(*map(np.concatenate, zip(*fitting, strict=True)))
-
-
-def _explanations(factors: Bounds, rows: Floats) -> Iterator[tuple[Floats, Bounds]]:
-    """Each `gamma / sqrt(variance + epsilon)` that gives the factors, with the bounds of its k."""
-    gammas, variances = _with_row(1, rows), rows[(rows >= 0).all(axis=-1)]
-    with np.errstate(all="ignore"):
-        telling = np.argsort((factors.high - factors.low) / np.abs(factors.high + factors.low))
-    rescaled: list[tuple[Floats, Bounds]] = []
-    for divisors in itertools.chain([gammas[:1]], (np.sqrt(variances + e) for e in _EPSILONS)):
-
-        def fits(i: Floats, j: Floats, at: Floats, divisors: Floats = divisors) -> Any:
-            return _ratio(factors.at(at), gammas[:, at][i] / divisors[:, at][j]).meet()
-
-        for i, j in _pairs(len(gammas), len(divisors), telling, fits):
-            factor = gammas[i] / divisors[j]
-            k = _ratio(factors, factor)
-            if k.has(1.0):
-                yield factor, k
-            elif not k.has(0.0) and len(rescaled) < _MOST_FACTORS:
-                rescaled.append((factor, k))
-    yield from rescaled
-
-
-def _is_folded_bias(
-    bias: Bounds, kernel: Floats, factor: Floats, k: Bounds, vectors: VectorsOf
-) -> bool:
-    """`kernel` has a row for each factor, and those belong to its outputs or to its inputs."""
-    own = _with_row(0, vectors(bias.low.size))
-    targets = [bias]
-    if not k.has(1.0):  # A scaling after the layer applies to the bias too, and one before doesn't.
-        ends = [end / scale for end in bias for scale in k]
-        targets.append(Bounds(np.min(ends, axis=0), np.max(ends, axis=0)))
-    if factor.size == bias.low.size:
-        means = own[:1] if (factor == 1).all() else own
-        if any(_is_sum(target, own * factor, -means * factor, own) for target in targets):
-            return True
-    if kernel.shape[1] != bias.low.size:
-        return False
-    before = _with_row(0, vectors(factor.size))
-    # Sums of many terms cancel, so their error goes by the terms and not by the result.
-    slack = ARITHMETIC_ERROR * (np.abs(before) * (1 + np.abs(factor))) @ np.abs(kernel)
-    return _is_sum(bias, own, -(before * factor) @ kernel, before @ kernel, slack)
-
-
-def _is_sum(target: Bounds, a: Floats, b: Floats, c: Floats, slack: Floats | None = None) -> bool:
-    """Whether one row of each adds up to the target. `slack` is the error of b and of c."""
-    b_error, c_error = (ARITHMETIC_ERROR * np.abs(x) if slack is None else slack for x in (b, c))
-    telling = np.argsort(target.high - target.low)
-    for row in a:
-        rest = Bounds(
-            target.low - row - ARITHMETIC_ERROR * np.abs(row),
-            target.high - row + ARITHMETIC_ERROR * np.abs(row),
-        )
-
-        def fits(i: Floats, j: Floats, at: Floats, rest: Bounds = rest) -> Any:
-            error = b_error[:, at][i] + c_error[:, at][j]
-            return rest.at(at).has(b[:, at][i] + c[:, at][j], error).all(axis=-1)
-
-        if next(_pairs(len(b), len(c), telling, fits), None):
-            return True
-    return False
-
-
-def _pairs(
-    firsts: int, seconds: int, channels: Floats, fits: Callable[[Floats, Floats, Floats], Any]
-) -> Iterator[tuple[int, int]]:
-    """The pairs of rows that fit in all channels. A few channels rule out nearly all of them."""
-    i, j = np.nonzero(fits(np.arange(firsts)[:, None], np.arange(seconds)[None], channels[:2]))
-    if len(i):
-        kept = fits(i, j, channels[:16])
-        i, j = i[kept], j[kept]
-    step = max(1, _BLOCK // len(channels))
-    for at in range(0, len(i), step):
-        some_i, some_j = i[at : at + step], j[at : at + step]
-        kept = fits(some_i, some_j, channels)
-        yield from zip(some_i[kept], some_j[kept], strict=True)
-
-
-def _with_row(value: float, rows: Floats) -> Floats:
-    """The first row stands for a vector that the layer lacks."""
-    return np.concatenate([np.full((1, rows.shape[1]), float(value)), rows])
+def _channel_factors(kernel: Bounds, channels: Array) -> Bounds | None:
+    """The factor of each channel, or None if one has none."""
+    lows, highs = [], []
+    step = max(1, BLOCK // channels.shape[1])
+    for start in range(0, len(channels), step):
+        block = slice(start, start + step)
+        factors = common_factor(kernel.at(block), channels[block])
+        if not factors.is_possible().all():
+            return None
+        lows.append(factors.low)
+        highs.append(factors.high)
+    return Bounds(np.concatenate(lows), np.concatenate(highs))

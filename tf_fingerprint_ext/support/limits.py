@@ -37,6 +37,9 @@ FLATBUFFER_TABLES = 1_000_000  # The FlatBuffers verifier's own limit.
 FLATBUFFER_BYTES = 2**28  # Of names, shapes, scales and Flex nodes, counted at each use.
 PROOF_STEPS = 5_000_000  # For one MetaGraph under one loader. Past it, nothing is proved.
 PROOF_REPEATED_BYTES = 2**30  # Of constants that repeat their last value.
+# `origin` gives up on a candidate after so many steps, plus so many for each stored value.
+ORIGIN_STEPS = 1_000_000_000
+ORIGIN_STEPS_PER_VALUE = 100
 # Past these, `diff` says that a text asset changed, but does not count its lines.
 ASSET_LINES = 4_000_000
 ASSET_LINE_BYTES = 2**24

@@ -27,28 +27,34 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace, out: Output) -> Outcome:
     with progress("origin"):
         found = origin(args.model, args.candidates)
-    sound = [candidate for candidate in found.candidates if not candidate.problems]
-    width = max(2 * len(f"{found.weights:,}") + len(" of "), len("FAILED")) + 2
-    holders = [candidate for candidate in sound if candidate.held]
-    if holders or len(sound) < len(found.candidates):
+    _print_table(found, out)
+    print_skipped(list(found.skipped), out)
+    _print_verdict(found, out)
+    if found.ok:
+        return FINE, found.to_dict()
+    if any(candidate.storage_failed for candidate in found.candidates):
+        return UNABLE, found.to_dict()
+    return FAILED, found.to_dict()
+
+
+def _print_table(found: Origin, out: Output) -> None:
+    failed = [candidate for candidate in found.candidates if candidate.problems]
+    holders = [candidate for candidate in found.candidates if candidate.held]
+    width = max(len(f"{found.weights:,} of {found.weights:,}"), len("FAILED")) + 2
+    if holders or failed:
         out.line("", f"{'HOLDS':<{width}}{'KIND':<13}PATH", HEADING)
     for candidate in holders[:_MOST_ROWS]:
         _print_row(candidate, found.weights, width, out)
     if len(holders) > _MOST_ROWS:
         out.line(f"  ... and {len(holders) - _MOST_ROWS:,} more; --json lists them all.")
-    for candidate in found.candidates[len(sound) :]:
+    for candidate in failed:
         status = "UNREAD" if candidate.storage_failed else "FAILED"
         out.line(f"{'':<13}{candidate.path}", f"{status:<{width}}", BAD)
         print_problems(candidate.problems, out)
-    if empty := len(sound) - len(holders):
+    if empty := len(found.candidates) - len(failed) - len(holders):
         models = count(empty, "other model" if holders else "model")
-        out.line(f"{models} {'holds' if empty == 1 else 'hold'} none of the weights.")
-    print_skipped(list(found.skipped), out)
-    _print_verdict(found, out)
-    if found.ok:
-        return FINE, found.to_dict()
-    unread = any(candidate.storage_failed for candidate in found.candidates)
-    return UNABLE if unread else FAILED, found.to_dict()
+        verb = "holds" if empty == 1 else "hold"
+        out.line(f"{models} {verb} none of the weights.")
 
 
 def _print_row(candidate: Candidate, weights: int, width: int, out: Output) -> None:
@@ -66,8 +72,12 @@ def _print_verdict(found: Origin, out: Output) -> None:
     if found.converted:
         _print_consistent(found, weights, out)
         return
-    rivals = sum(candidate.held == found.weights for candidate in found.candidates) - 1
-    also = f", as {'does' if rivals == 1 else 'do'} {count(rivals, 'other')}" if rivals else ""
+    complete = [candidate for candidate in found.candidates if candidate.held == found.weights]
+    rivals = len(complete) - 1
+    also = ""
+    if rivals:
+        verb = "does" if rivals == 1 else "do"
+        also = f", as {verb} {count(rivals, 'other')}"
     out.line("", f"{found.best} holds all of {weights}{also}.", GOOD)
     out.line("That shows where the weights came from, not that the program is the same.")
 
