@@ -95,3 +95,17 @@ def test_negative_gammas_are_explained_only_by_themselves(signs, scale):
     gamma = VECTORS["gamma"] * signs
     assert fit(kernel, bias, KERNEL, offered(gamma=gamma)) == Fit.ALL
     assert fit(kernel, bias, KERNEL, offered(gamma=-gamma)) == Fit.NOTHING
+
+
+def test_a_constant_of_ones_is_not_explained_by_nothing():
+    assert find_vectors([exactly(np.ones(8))], offered()(8), Budget()) == set()
+
+
+def test_a_deep_network_of_equal_layers_stays_within_the_limit():
+    kernels = np.random.default_rng(1).normal(size=(100, 3, 3, 4, 4))
+    folder = Folder(offered(), [], Budget())
+    for kernel in kernels:
+        converted = exactly(kernel.transpose(3, 0, 1, 2).copy())
+        with np.errstate(all="ignore"):
+            fits = [folder.fit(converted, None, source) for source in kernels]
+        assert fits.count(Fit.ALL) == 1

@@ -12,8 +12,9 @@ The scale is any positive number, such as that of a `Rescaling` layer.
 
 import enum
 import itertools
+import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -43,6 +44,7 @@ class Folder:
     vectors: Callable[[int], Array]  # Gives those of one length as rows.
     normalizations: Sequence[Normalization]
     budget: Budget
+    _positions: dict[tuple[tuple[int, ...], int, range], Array] = field(default_factory=dict)
 
     def fit(self, kernel: Bounds, bias: Bounds | None, source: Array) -> Fit:
         """How much `source` explains, alone or with a `Normalization` of its inputs."""
@@ -77,25 +79,40 @@ class Folder:
 
     def _arrangements(self, kernel: Bounds, source: Array) -> Iterator[tuple[Array, Bounds]]:
         """Each arrangement of the source that fits, a channel to a row, with the factors."""
-        flat = kernel.each(np.ravel)
         first_length, last_length = kernel.low.shape[0], kernel.low.shape[-1]
         # The channels lie along the first axis or the last. A sample of one rules out most layouts.
-        of_first = np.arange(min(_SAMPLE, kernel.size // first_length))
-        of_last = np.arange(0, min(kernel.size, _SAMPLE * last_length), last_length)
-        ways: list[tuple[Array, Callable[[Array], Array]]] = [
+        of_first = range(kernel.size // first_length)[:_SAMPLE]
+        of_last = range(0, kernel.size, last_length)[:_SAMPLE]
+        ways: list[tuple[range, Callable[[Array], Array]]] = [
             (of_first, lambda array: array.reshape(first_length, -1)),
             (of_last, lambda array: array.reshape(-1, last_length).T),
         ]
-        for layout in _layouts(source, kernel.size):
-            for sample, by_channel in ways:
-                self.budget.spend(len(sample))
-                if not common_factor(flat.at(sample), layout.flat[sample]).is_possible():
-                    continue
+        for sample, by_channel in ways:
+            positions = self._sample_positions(source.shape, kernel.size, sample)
+            self.budget.spend(positions.size)
+            sampled = kernel.each(np.ravel).at(np.s_[sample.start : sample.stop : sample.step])
+            may_fit = common_factor(sampled, source.take(positions)).is_possible()
+            if not may_fit.any():
+                continue
+            for layout in itertools.compress(_layouts(source, kernel.size), may_fit):
                 self.budget.spend(kernel.size)
                 channels = by_channel(layout)
                 factors = _channel_factors(kernel.each(by_channel), channels)
                 if factors is not None:
                     yield channels, factors
+
+    def _sample_positions(self, shape: tuple[int, ...], size: int, sample: range) -> Array:
+        """For each layout of a source of this shape, where in the source its sample lies."""
+        if (shape, size, sample) not in self._positions:
+            count = math.prod(shape)
+            indices = np.arange(count, dtype=np.min_scalar_type(count)).reshape(shape)
+            self.budget.spend(count)
+            rows = []
+            for layout in _layouts(indices, size):
+                self.budget.spend()
+                rows.append(layout.flat[np.array(sample)])
+            self._positions[shape, size, sample] = np.array(rows, np.intp).reshape(-1, len(sample))
+        return self._positions[shape, size, sample]
 
     def _is_bias(self, bias: Bounds, channels: Array, factor: Factor, offset: Terms | None) -> bool:
         """The channels may be the layer's outputs or its inputs."""

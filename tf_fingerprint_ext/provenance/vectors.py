@@ -59,10 +59,12 @@ def find_vectors(wanted: list[Bounds], rows: Array, budget: Budget) -> set[int]:
 
     factors = []
     for index in missing:
-        factor = next(find_factors(wanted[index], rows, budget), None)
-        if factor is not None and factor.scale.contains(1.0):
-            found.add(index)
-            factors.append(factor.values)
+        for factor in find_factors(wanted[index], rows, budget):
+            is_default = (factor.values == 1).all()  # Any candidate would explain it.
+            if factor.scale.contains(1.0) and not is_default:
+                found.add(index)
+                factors.append(factor.values.copy())
+                break
 
     optional = with_default(0, rows)
     nothing, betas = Terms.of(optional[:1]), Terms.of(optional)
