@@ -257,3 +257,35 @@ def test_a_new_lock_gates_it_through_a_link(preset, tmp_path):
         edit(preset / "task.json")
         with pytest.raises(tfe.FingerprintMismatchError):
             TASK.from_preset(str(tmp_path / "current"))
+
+
+def nudge(backbone, path_end):
+    weight = next(w for w in backbone.weights if w.path.endswith(path_end))
+    weight.assign(weight + 1)
+
+
+@pytest.mark.parametrize("trained", ["query/bias", "gamma"])
+def test_an_adapter_that_would_drop_trained_weights(tmp_path, trained):
+    path = tmp_path / "a.lora.h5"
+    with tfe.install():
+        backbone = BACKBONE.from_preset(CLASSIFIER)
+        backbone.enable_lora(2)
+        nudge(backbone, "lora_kernel_b")
+        backbone.save_lora_weights(path)
+        earlier = path.read_bytes()
+        nudge(backbone, "lora_kernel_b")
+        nudge(backbone, trained)
+        with pytest.raises(tfe.FingerprintMismatchError, match=f"training of 1 weight.*{trained}"):
+            backbone.save_lora_weights(path)
+        assert path.read_bytes() == earlier
+        with tfe.mode("warn"):
+            backbone.save_lora_weights(path)
+        assert path.read_bytes() != earlier
+
+
+def test_an_adapter_that_was_enabled_before_the_hooks(tmp_path):
+    backbone = BACKBONE.from_preset(CLASSIFIER)
+    backbone.enable_lora(2)
+    nudge(backbone, "query/bias")
+    with tfe.install(), pytest.raises(tfe.FingerprintMismatchError, match="query/bias"):
+        backbone.save_lora_weights(tmp_path / "a.lora.h5")

@@ -108,7 +108,7 @@ def test_a_load_that_leaves_weights_out(keras3, hiding, tmp_path, caplog, monkey
 def test_what_may_be_a_constant_only_warns(keras3, tmp_path, caplog):
     class Scale(keras3.layers.Layer):
         def build(self, shape):
-            self.factor = tf.Variable(2.0)
+            self.factor = tf.Variable(2.0, trainable=False)
 
         def call(self, x):
             return x * self.factor
@@ -146,6 +146,19 @@ def test_by_name_that_matches_nothing(keras, tmp_path, caplog, trainable):
     assert model.fingerprint is None
     assert "did not restore 4 weights of the model: 'c/kernel', 'c/bias'" in caplog.text
     assert "`by_name=True` skips" in caplog.text
+    with tfe.install(), pytest.raises(tfe.FingerprintMismatchError, match="`by_name=True` skips"):
+        model.load_weights(path, by_name=True)
+
+
+@pytest.mark.parametrize("names", ["ac", "a"])
+def test_by_name_that_matches_a_part(keras, tmp_path, caplog, names):
+    if keras.__version__ == "3.0.0":
+        pytest.skip("this Keras fails on every load by name")
+    path = legacy_file(denses(keras, "a", "b"), tmp_path / "m.h5")
+    model = denses(keras, *names)
+    with tfe.install():
+        model.load_weights(path, by_name=True)
+    assert model.fingerprint is None and "gets no fingerprint" in caplog.text
 
 
 def test_skip_mismatch_never_raises_and_keeps_the_parent(keras, tmp_path, caplog):
@@ -208,19 +221,30 @@ def test_freezing_a_nested_model_reorders_a_legacy_file(keras, tmp_path, caplog)
         assert model.fingerprint and not warnings_in(caplog)
         inner.layers[0].trainable = False
         assert verify_loaded(model, against=path).ok
-        model.load_weights(path)
-    assert "binds weights by position, and the names differ" in caplog.text
+        with pytest.raises(tfe.FingerprintMismatchError, match="binds weights by position"):
+            model.load_weights(path)
     assert model.fingerprint is None
     assert len(causes(verify_loaded(model, against=path))) == 2
 
 
-def test_legacy_layers_of_other_names(keras, tmp_path, caplog):
+def test_a_legacy_model_whose_layers_are_stored_in_another_order(keras, tmp_path):
     path = legacy_file(denses(keras, "a", "b"), tmp_path / "m.h5")
-    swapped, renamed = denses(keras, "b", "a"), denses(keras, "a", "head")
+    with h5py.File(path, "r+") as file:
+        file["model_weights"].attrs["layer_names"] = [b"x", b"b", b"a"]
+    with pytest.raises(tfe.FingerprintMismatchError, match="'b' goes to 'a', 'a' goes to 'b'"):
+        tfe.load_model(path)
+
+
+def test_legacy_layers_of_other_names(keras, tmp_path, caplog):
+    path = legacy_file(denses(keras, "a", "b", "c"), tmp_path / "m.h5")
+    swapped, swapped_and_renamed = denses(keras, "b", "a", "c"), denses(keras, "b", "a", "head")
+    renamed = denses(keras, "a", "head", "c")
     with tfe.install(keras_files=True):
-        swapped.load_weights(path)
+        for model in (swapped, swapped_and_renamed):
+            with pytest.raises(tfe.FingerprintMismatchError, match="'a' goes to 'b', 'b' goes to"):
+                model.load_weights(path)
+            assert model.fingerprint is None and not verify_loaded(model)
         renamed.load_weights(path)
-    assert "'a' goes to 'b', 'b' goes to 'a'" in caplog.text and swapped.fingerprint is None
     assert "differ: 'b' goes to 'head'." in caplog.text and renamed.fingerprint
 
 
@@ -233,8 +257,8 @@ def test_save_weights_leaves_a_vocabulary_out(keras, tmp_path, caplog):
     with tfe.install(keras_files=True), tfe.mode("strict"):
         model.save(str(tmp_path / "m.keras"))
         assert "vocabulary of" not in caplog.text
-        model.save_weights(str(tmp_path / "m.weights.h5"))
-    assert "m.weights.h5 does not hold the vocabulary of 'learned'. Save" in caplog.text
+        with pytest.raises(tfe.FingerprintMismatchError, match="the vocabulary of 'learned'. Save"):
+            model.save_weights(str(tmp_path / "m.weights.h5"))
 
 
 def test_a_checkpoint_that_restores_a_part(tmp_path, caplog, other):
@@ -255,8 +279,8 @@ def test_a_keras_model_in_a_checkpoint(keras, tmp_path, caplog):
     with tfe.install(keras_files=True):
         tf.train.Checkpoint(denses(keras, "a")).restore(path)
         assert not warnings_in(caplog) and verify_loaded(model, against=path).ok
-        tf.train.Checkpoint(net=denses(keras, "a")).restore(path).expect_partial()
-    assert "did not restore 2 weights of the model: 'a/kernel', 'a/bias'" in caplog.text
+        with pytest.raises(tfe.FingerprintMismatchError, match="did not restore 2 weights"):
+            tf.train.Checkpoint(net=denses(keras, "a")).restore(path)
 
 
 def test_keras2_weights_from_a_checkpoint(keras2, tmp_path, caplog):
@@ -401,7 +425,7 @@ def test_a_restore_into_a_layer_ends_the_fingerprint_of_its_model(nested, tmp_pa
     assert nested.fingerprint is None and nested.layers[1].fingerprint
 
 
-def test_variables_that_keras_3_misses_in_a_list_or_a_module(keras3, tmp_path, caplog):
+def test_variables_that_keras_3_misses_in_a_list_or_a_module(keras3, tmp_path):
     class Holder(keras3.layers.Layer):
         def build(self, shape):
             self.scales, self.part = [tf.Variable(2.0)], tf.Module()
@@ -410,11 +434,11 @@ def test_variables_that_keras_3_misses_in_a_list_or_a_module(keras3, tmp_path, c
         def call(self, x):
             return x * self.scales[0] + self.part.shift
 
-    tfe.save_model(chain(keras3, Holder(name="holder")), tmp_path / "m.keras")
-    assert "lacks 2 weights of the model: 'holder/scales', 'holder/part'" in caplog.text
+    with pytest.raises(tfe.FingerprintMismatchError, match="'holder/scales', 'holder/part'"):
+        tfe.save_model(chain(keras3, Holder(name="holder")), tmp_path / "m.keras")
 
 
-def test_layers_that_a_config_forgets_are_named(keras, tmp_path, caplog):
+def test_layers_that_a_config_forgets_are_named(keras, tmp_path):
     class Stack(keras.layers.Layer):
         def __init__(self, depth=1, **options):
             super().__init__(**options)
@@ -428,14 +452,8 @@ def test_layers_that_a_config_forgets_are_named(keras, tmp_path, caplog):
                 x = step(x)
             return x
 
-    for depth in (1, 2):
-        tfe.save_model(chain(keras, Stack(depth)), tmp_path / "m.keras")
-        tfe.load_model(tmp_path / "m.keras", custom_objects={"Stack": Stack})
-        assert ("which the model has no layer for" in caplog.text) == (depth == 2)
-
-
-def test_a_model_that_is_only_a_lookup_can_be_verified(keras3, tmp_path):
-    words = keras3.layers.StringLookup(vocabulary=["a"], output_mode="tf_idf", idf_weights=[2.0])
-    model = keras3.Sequential([keras3.Input((1,), dtype="string"), words])
-    tfe.save_model(model, tmp_path / "m.keras")
-    assert verify_loaded(model, against=tmp_path / "m.keras").ok
+    saved = tfe.save_model(chain(keras, Stack(1)), path := tmp_path / "m.keras")
+    assert tfe.load_model(path, custom_objects={"Stack": Stack}).fingerprint == saved
+    tfe.save_model(chain(keras, Stack(2)), path)
+    with pytest.raises(tfe.FingerprintMismatchError, match="dense_1/kernel.* has no variable for"):
+        tfe.load_model(path, custom_objects={"Stack": Stack})

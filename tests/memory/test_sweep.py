@@ -5,6 +5,7 @@ import tensorflow as tf
 
 import tf_fingerprint_ext as tfe
 from tests import zoo
+from tests.memory import custom_models as custom
 from tests.zoo import layers
 from tf_fingerprint_ext.memory.verify_loaded import verify_loaded
 
@@ -13,13 +14,21 @@ pytestmark = pytest.mark.sweep
 
 def alarms(caplog):
     signs = ("of the model: ", "gets no fingerprint", "not checked", "by position", "`against=`")
-    return [line for line in caplog.messages if any(sign in line for sign in signs)]
+    lines = [line for line in caplog.messages if "sets them to constants" not in line]
+    return [line for line in lines if any(sign in line for sign in signs)]
 
 
-def require_sound(loaded, path, caplog):
+def differences(model, **options):
+    """A model without weights has none, though it does not pass."""
+    problems = verify_loaded(model, **options).problems
+    return [problem for problem in problems if problem.kind != "not-compared"]
+
+
+def require_sound(loaded, path, caplog, has_constants=False):
     assert not alarms(caplog) and tfe.fingerprint_of(loaded)
-    assert verify_loaded(loaded).problems == ()
-    assert verify_loaded(loaded, against=path).problems == ()
+    assert has_constants or "sets them to constants" not in caplog.text
+    assert differences(loaded) == []
+    assert differences(loaded, against=path) == []
 
 
 def tf_idf(k):
@@ -39,22 +48,36 @@ def normalized(k):
     return layers.chain(k, (2,), step, k.layers.Dense(2, dtype="mixed_bfloat16"))
 
 
+def quantized_with_lora(k):
+    if not hasattr(k.Model, "quantize"):
+        pytest.skip("This Keras has no quantization.")
+    model = custom.around(k, k.layers.Dense(4), k.layers.Dense(4))
+    model.layers[1].quantize("int8")
+    model.layers[2].enable_lora(2)
+    return model
+
+
 BUILDS = [layers.mlp, layers.convnet, layers.lstm, layers.attention, layers.text]
-BUILDS += [layers.two_towers, layers.trained, tf_idf, stateful, normalized]
+BUILDS += [layers.two_towers, layers.trained, tf_idf, stateful, normalized, quantized_with_lora]
+BUILDS += [custom.built_in_build, custom.built_by_a_call, custom.with_state_of_training]
+BUILDS += [custom.tied, custom.in_a_tuple, custom.fitted_with_a_constant, custom.with_extra_storage]
 
 
 @pytest.mark.parametrize("build", BUILDS)
 def test_keras_models(keras, build, tmp_path, caplog):
     model, path = build(keras), str(tmp_path / "m.keras")
+    has_constants = build is custom.fitted_with_a_constant
     model.save(plain := str(tmp_path / "plain.keras"))
-    load_or_skip(keras.models.load_model, plain)  # Some releases cannot read what they wrote.
-    with tfe.install(keras_files=True), tfe.mode("strict"):
-        model.save(path)
-        assert verify_loaded(model, against=path).problems == ()
-        for compiles in (True, False):
-            require_sound(loaded := tfe.load_model(path, compile=compiles), path, caplog)
-        loaded.load_weights(path)
-        require_sound(loaded, path, caplog)
+    with custom.registered(keras, model):
+        load_or_skip(keras.models.load_model, plain)  # Some releases cannot read what they wrote.
+        with tfe.install(keras_files=True), tfe.mode("strict"):
+            model.save(path)
+            assert differences(model, against=path) == []
+            for compiles in (True, False):
+                loaded = tfe.load_model(path, compile=compiles)
+                require_sound(loaded, path, caplog, has_constants)
+            loaded.load_weights(path)
+            require_sound(loaded, path, caplog, has_constants)
 
 
 @pytest.mark.parametrize("name", zoo.MODELS)

@@ -20,10 +20,12 @@ from tf_fingerprint_ext.integration.loading import Load, Loader
 from tf_fingerprint_ext.integration.patching import Call, Coverage, Hook
 from tf_fingerprint_ext.integration.tensorflow_hooks import (
     as_part_of_saved_model,
+    check_in_memory,
     hooked_save,
     skips_weights,
 )
-from tf_fingerprint_ext.memory.destinations import ExistingModel, NewKerasModel
+from tf_fingerprint_ext.memory.checks import stale_state_problems
+from tf_fingerprint_ext.memory.destinations import NOT_COMPARED, ExistingModel, NewKerasModel
 from tf_fingerprint_ext.support import nesting
 from tf_fingerprint_ext.support.optional import tensorflow
 from tf_fingerprint_ext.text import printable
@@ -138,7 +140,9 @@ def _unpickle(call: Call) -> Any:
 
 def _load_weights(kind_of: Callable[[str], str | None], call: Call) -> Any:
     kind = kind_of(loader_inputs.name_of(call.path))
-    if kind is None or loading.is_nested(kind, call.path):
+    if kind is None:
+        return _load_orbax_weights(call)
+    if loading.is_nested(kind, call.path):
         return call.run()
     model = ExistingModel(
         call.get("model"),
@@ -152,12 +156,33 @@ def _load_weights(kind_of: Callable[[str], str | None], call: Call) -> Any:
     return loading.checked_load(as_part_of_saved_model(load) if kind == CHECKPOINT else load)
 
 
+def _load_orbax_weights(call: Call) -> Any:
+    """We do not read the checkpoint, so the model ends up with no fingerprint."""
+    model = call.get("model")
+    ExistingModel(model).attach(None, None, NOT_COMPARED)  # First, as the load may fail midway.
+    result = call.run()
+    _check_orbax_load(call, model)
+    return result
+
+
+def _load_orbax_model(call: Call) -> Any:
+    model = call.run()
+    _check_orbax_load(call, model)
+    return model
+
+
+def _check_orbax_load(call: Call, model: Any) -> None:
+    """Keras assigns the variables, and does not refresh the layers that keep a copy of them."""
+    if flag.current_mode() != "off":
+        check_in_memory(call.path, partial(stale_state_problems, model))
+
+
 def _option(call: Call, name: str) -> Any:
     return call.get(name) or call.get("kwargs", {}).get(name)
 
 
 def _keras3_weights(path: str) -> str | None:
-    """Keras refuses any other name, unless it is an Orbax checkpoint, which has its own hook."""
+    """Keras refuses any other name, unless it is that of an Orbax checkpoint."""
     if path.endswith(".keras"):
         return KERAS
     return HDF5 if path.endswith((".h5", ".hdf5", ".weights.json")) else None
@@ -244,6 +269,9 @@ def _keras(package: str) -> list[Hook]:
         *_keras_file_hooks(library),
         *_hdf5_hooks("keras.src.legacy.saving.legacy_h5_format"),
         _file_hook(api, "load_weights", weights, _FILE, aliases=("load_weights",)),
+        _file_hook(
+            api, "_load_model_from_orbax_checkpoint", _load_orbax_model, _FILE, required=False
+        ),
         _file_hook(
             library, "_load_model_from_dir", folder, ("dirpath",), required=version >= (3, 5)
         ),

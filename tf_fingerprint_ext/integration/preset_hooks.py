@@ -1,4 +1,4 @@
-"""The functions that load a KerasHub preset or a LoRA adapter, and what we do around each."""
+"""KerasHub's functions for presets and LoRA adapters, and what we do around each."""
 
 import os
 import sys
@@ -11,10 +11,13 @@ from tf_fingerprint_ext.fingerprint import HDF5, KERAS, Fingerprint
 from tf_fingerprint_ext.integration import lists_in_force, loader_inputs, loading
 from tf_fingerprint_ext.integration.loading import Load, Loader
 from tf_fingerprint_ext.integration.patching import Call, Coverage, Hook
-from tf_fingerprint_ext.memory import tracking
-from tf_fingerprint_ext.memory.checks import CheckedFiles, end_fingerprints
+from tf_fingerprint_ext.integration.tensorflow_hooks import hooked_save
+from tf_fingerprint_ext.memory import adapters, tracking
+from tf_fingerprint_ext.memory.baselines import end_fingerprints
+from tf_fingerprint_ext.memory.checks import CheckedFiles
 from tf_fingerprint_ext.memory.destinations import Destination, NewKerasModel, Restored
 from tf_fingerprint_ext.scheme import preset_pin
+from tf_fingerprint_ext.support.logs import tolerated
 from tf_fingerprint_ext.text import printable
 
 _CONVERT_IT = "Load it where no list is in force, call `save_to_preset`, and approve that folder."
@@ -83,7 +86,7 @@ class _FromPreset(Destination):
         backbone = self._filled_backbone(result)
         if backbone is None:
             return Restored()
-        restored = NewKerasModel().compare(backbone, files)
+        restored = NewKerasModel(may_be_a_part=bool(self.overrides)).compare(backbone, files)
         if backbone is result:
             return replace(restored, is_whole=restored.is_whole and not self.overrides)
         is_whole = restored.is_whole and "image_shape" not in self.overrides
@@ -138,6 +141,18 @@ def _overwrite(call: Call, part: Any, path: Any) -> Any:
     return call.run_on(path)
 
 
+def _enable_lora(call: Call) -> Any:
+    result = call.run()
+    if not loading.is_idle():
+        with tolerated(True, "`save_lora_weights` may not tell which weights were trained."):
+            adapters.note_lora_enabled(call.get("self"))
+    return result
+
+
+def _save_adapter(call: Call) -> Any:
+    return hooked_save(call, call.get("self"), by_keras=True, weights_only=True)
+
+
 def _load_adapter(call: Call) -> Any:
     load = partial(_overwrite, call, call.get("self"))
     return loading.hooked_load(Load(load, call.path, Loader(HDF5)))
@@ -170,6 +185,8 @@ def _keras_hub(package: str) -> list[Hook]:
     classes = {f"{package}.src.{module}": name for module, name in _CLASSES.items()}
     backbone, tokenizer = f"{package}.src.models.backbone", f"{package}.src.tokenizers.tokenizer"
     return [
+        hook(backbone, "Backbone.enable_lora", _enable_lora, ("self",), required=False),
+        hook(backbone, "Backbone.save_lora_weights", _save_adapter, ("filepath",), required=False),
         hook(backbone, "Backbone.load_lora_weights", _load_adapter, ("filepath",)),
         hook(tokenizer, "Tokenizer.load_preset_assets", _load_vocabulary, ("preset",)),
         *(

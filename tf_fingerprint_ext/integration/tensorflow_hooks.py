@@ -3,9 +3,12 @@
 import contextlib
 import os
 import re
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
+from tf_fingerprint_ext.errors import FingerprintMismatchError, Problem
 from tf_fingerprint_ext.fingerprint import CHECKPOINT, SAVED_MODEL
 from tf_fingerprint_ext.formats import layout
 from tf_fingerprint_ext.integration import lists_in_force, loader_inputs, loading, saving
@@ -169,9 +172,18 @@ def _read_checkpoint(call: Call) -> Any:
     if _restores_unchecked(call.path) or nesting.current().in_keras_scratch_file:
         return call.run()
     status = call.run()
-    with tolerated(True, "The restored weights were not checked."):
-        check_restored(call.get("self"), status, loader_inputs.name_of(call.path))
+    check_in_memory(call.path, partial(check_restored, call.get("self"), status))
     return status
+
+
+def check_in_memory(path: Any, find_problems: Callable[[str], list[Problem]]) -> None:
+    """Refuses or logs what a load got wrong, where that load is not a `checked_load`."""
+    name, problems = loader_inputs.name_of(path), []
+    with tolerated(True, "The restored weights were not checked."):
+        problems = find_problems(name)
+    if problems:
+        with tolerated(current_mode() in ("off", "warn"), "Loading all the same."):
+            raise FingerprintMismatchError(name, problems)
 
 
 def _open_reader(call: Call) -> Any:

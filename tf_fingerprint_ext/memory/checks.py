@@ -1,28 +1,34 @@
 """Compares the in-memory weights with the file that they were just saved to or loaded from."""
 
 import functools
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from absl import logging
 
 from tf_fingerprint_ext.errors import Problem
-from tf_fingerprint_ext.fingerprint import Fingerprint
+from tf_fingerprint_ext.fingerprint import HDF5, KERAS
+from tf_fingerprint_ext.formats.keras_weights import LORA_RANK
 from tf_fingerprint_ext.kinds.reading import read_model
 from tf_fingerprint_ext.kinds.table import kind_of
-from tf_fingerprint_ext.memory import layouts, omissions, tracking
+from tf_fingerprint_ext.memory import (
+    adapted_state,
+    adapters,
+    layouts,
+    messages,
+    tracking,
+    unused_weights,
+)
 from tf_fingerprint_ext.memory import weights as held
-from tf_fingerprint_ext.memory.matching import Digests
-from tf_fingerprint_ext.memory.omissions import Omissions, find_omissions, problems_of
+from tf_fingerprint_ext.memory.baselines import Baseline, end_fingerprints
+from tf_fingerprint_ext.memory.omissions import Omissions, find_omissions
 from tf_fingerprint_ext.models.model import Model
 from tf_fingerprint_ext.scheme.digests import TensorDigest
 from tf_fingerprint_ext.support.logs import log
-from tf_fingerprint_ext.text import printable, quoted, some
 from tf_fingerprint_ext.verification.checking import Examination
 
 NO_FINGERPRINT = "The loaded model gets no fingerprint."
-UNMATCHED = "The checkpoint has nothing under their attributes' names. Compare the two objects."
 
 
 @dataclass(frozen=True)
@@ -35,148 +41,156 @@ class CheckedFiles(Examination):
     def model(self) -> Model:
         return self.findings.model or read_model(self.place, self.snapshot)
 
+    @property
+    def name(self) -> str:
+        return self.place.name or "."
+
     def stored_tensors(self) -> Mapping[bytes, TensorDigest]:
         if self.tensors is not None:
             return self.tensors
         record = kind_of(self.place).read_record(self.place, self.snapshot)
-        return record.tensors if record and record.tensors else self.model.tensors
+        if record and record.tensors:
+            return record.tensors
+        return self.model.tensors
 
 
-@dataclass(frozen=True)
-class Baseline:
-    """What a load put into an object, for `verify_loaded`."""
+class Comparison(NamedTuple):
+    """How a Keras model that was just loaded differs from its file."""
 
-    path: str
-    fingerprint: Fingerprint | None
-    tensors: Mapping[bytes, TensorDigest] = field(default_factory=dict)
-    # If the weights were read after the load, the digest of each restored one, and their names.
-    restored: tracking.IdentityMap[tuple[int, TensorDigest]] | None = None
-    names: Sequence[str] = ()
-
-
-_baselines: tracking.IdentityMap[Baseline | None] = tracking.IdentityMap()
-
-
-def baseline_of(loaded: object) -> Baseline | None:
-    return _baselines.get(loaded)
-
-
-def attach(
-    root: object,
-    fingerprint: Fingerprint | None,
-    baseline: Baseline | None = None,
-    is_whole: bool = True,
-    others: Iterable[object] = (),
-) -> None:
-    """Notes what a load gave. The file is a parent even of a model that holds only a part of it."""
-    tracking.mark_loaded(root, fingerprint, *others, is_whole=is_whole)
-    _baselines.put(root, baseline if fingerprint else None)
-
-
-def end_fingerprints(overwritten: Iterable[object]) -> None:
-    """Of these objects and of each Keras model that holds one. A part does not know its owners."""
-    gone = {id(part) for part in overwritten}
-    for root in tracking.with_a_fingerprint():
-        layers = held.layers_in(root) if held.is_keras(root) else []
-        variables = [variable for layer in layers for variable in held.own_variables(layer)]
-        if not gone.isdisjoint(map(id, [root, *layers, *variables])):
-            attach(root, None)
+    baseline: Baseline
+    omitted: Omissions  # The weights that only the model has.
+    unused: list[Problem]  # Those that only the file has.
 
 
 def compare_with_file(
-    model: Any, files: CheckedFiles, before: Mapping[int, TensorDigest] | None = None
-) -> tuple[Baseline, Omissions]:
+    model: Any,
+    files: CheckedFiles,
+    before: Mapping[int, TensorDigest] | None = None,
+    may_skip_layers: bool = False,
+) -> Comparison:
+    """`before` has the digests from before a `load_weights`, by the `id` of each variable.
+
+    A loader that binds by position fails on a layer too many, unless it `may_skip_layers`.
+    """
+    path, fingerprint = files.place.path, files.verdict.fingerprint
     digests = held.digests_of(held.weights_of(model))
-    # Keras's own layers fail unless `load_model` fills them, so a trusted file stays unparsed.
-    is_trusted = before is None and files.tensors is None
-    if is_trusted and all(held.is_from_keras(type(layer)) for layer in held.layers_in(model)):
-        omitted = Omissions()
-    else:
-        omitted = find_omissions(
-            model, digests, files.stored_tensors(), lambda: files.model, before
-        )
-        if not omitted.certain:
-            _warn_of_untaken(model, digests, files)
+    if before is None and files.tensors is None and _is_filled_by_keras(model):
+        # The record was trusted, and the file can stay unparsed.
+        return Comparison(Baseline.of_weights(path, fingerprint, digests), Omissions(), [])
+
+    tensors = files.stored_tensors()
+    omitted = find_omissions(model, digests, tensors, lambda: files.model, before)
+    stored = dict(unused_weights.weights_by_path(tensors))
+    if may_skip_layers:
+        stored.update(unused_weights.weights_by_position(tensors))
+    unused = []
+    if not omitted.certain and (keys := unused_weights.find_unused(model, digests, stored)):
+        unused.append(messages.unused(files.name, files.model, keys))
     for weight in omitted.certain:
         del digests[weight]
-    restored: tracking.IdentityMap[tuple[int, TensorDigest]] = tracking.IdentityMap()
-    for number, (weight, digest) in enumerate(digests.items()):
-        restored.put(weight.variable, (number, digest))
-    names = [weight.name for weight in digests]
-    return Baseline(files.place.path, files.verdict.fingerprint, {}, restored, names), omitted
+    return Comparison(Baseline.of_weights(path, fingerprint, digests), omitted, unused)
 
 
-def _warn_of_untaken(model: Any, digests: Digests, files: CheckedFiles) -> None:
-    """It is not certain, since the model may never have computed with those layers."""
-    keys = omissions.untaken(model, digests, files.stored_tensors()) if digests else []
-    if keys := sorted(set(keys).intersection(files.model.computes_with() if keys else ())):
-        names = files.model.tensor_names()
-        shown = some([quoted(names.get(key, key)) for key in keys])
-        log(
-            logging.WARNING,
-            f"{printable(files.place.path)} also holds {shown}, which the model has no layer for. "
-            "Check that it is built as the saved one was, and that `get_config` gives every "
-            "argument of a custom layer.",
-        )
+def _is_filled_by_keras(model: Any) -> bool:
+    """Keras's own layers fail unless `load_model` fills them, once they are built."""
+    return all(held.is_from_keras(type(layer)) and layer.built for layer in held.layers_in(model))
 
 
 def omission_problems(
     model: Any, omitted: Omissions, file: str, verb: str, cause: str = ""
 ) -> list[Problem]:
     """Warns of what may be a constant, and returns the problems that are certain."""
-    for doubt in problems_of(model, omitted.constants, file or "The file", verb, cause):
+    for doubt in messages.left_out(model, omitted.constants, file or "The file", verb, cause):
         log(logging.WARNING, f"{doubt} This does no harm if the code sets them to constants.")
-    return problems_of(model, omitted.certain, file or "The file", verb, cause)
+    return messages.left_out(model, omitted.certain, file or "The file", verb, cause)
 
 
-def warn_of_positions(model: Any, files: CheckedFiles) -> bool:
-    """Returns whether weights go to each other's places."""
+def position_problems(model: Any, files: CheckedFiles) -> list[Problem]:
+    """Weights that go to each other's places. A layer that may be only renamed gets a warning."""
     legacy = layouts.legacy_of(files.findings.model)
-    wrong = list(layouts.misbindings(model, legacy)) if legacy else []
-    if wrong:
-        pairs = some([f"{quoted(pair.stored)} goes to {quoted(pair.live)}" for pair in wrong])
-        log(
-            logging.WARNING,
-            f"{printable(files.place.path)} binds weights by position, and the names differ: "
-            f"{pairs}. Build the layers in the order of the save, and set `trainable` as it was "
-            "then, since freezing reorders the weights of a nested model.",
-        )
-    return any(pair.is_swap for pair in wrong)
+    if legacy is None:
+        return []
+    pairs = layouts.misbindings(model, legacy)
+    if any(pair.is_swap for pair in pairs):
+        return [messages.misbound(files.name, pairs)]
+    if pairs:
+        log(logging.WARNING, str(messages.misbound(files.name, pairs)))
+    return []
+
+
+def stale_state_problems(model: Any, file: str) -> list[Problem]:
+    if layers := adapted_state.stale_layers(model):
+        return [messages.stale(file, layers)]
+    return []
+
+
+def vocabulary_problems(model: Any, files: CheckedFiles) -> list[Problem]:
+    """`load_weights` leaves the vocabularies in a .keras file unread."""
+    if files.place.kind != KERAS or not adapted_state.has_adaptable_lookups(model):
+        return []
+    if layers := adapted_state.other_vocabularies(model, files.model):
+        return [messages.other_vocabulary(files.name, layers)]
+    return []
 
 
 def unsaved_weights(model: Any, stored: Model) -> list[Problem]:
     """What the file lacks. TensorFlow itself refuses a graph that uses an unsaved variable."""
-    kind, file = kind_of(stored.place), stored.place.name
-    if kind.by_tensorflow or not held.is_keras(model):
+    if stored.place.kind not in (KERAS, HDF5) or not held.is_keras(model):
         return []
+    file = stored.place.name or "."
+    if LORA_RANK in stored.tensors:
+        trained = adapters.trained_outside_adapter(model)
+        return [messages.outside_adapter(file, trained)] if trained else []
+
     digests = held.digests_of(held.weights_of(model))
     omitted = find_omissions(model, digests, stored.tensors, lambda: stored)
-    problems = omission_problems(model, omitted, file, "lacks")
-    # Keras 2 puts a vocabulary among the weights of the older layout.
-    if kind.holds_record or (not held.is_keras3(model) and layouts.legacy_of(stored)):
+    problems = omission_problems(model, omitted, stored.place.name, "lacks")
+    problems += stale_state_problems(model, file)
+    if _holds_vocabularies(model, stored):
         return problems
-    if names := omissions.learned_vocabularies(model):
-        cause = f"does not hold the vocabulary of {some([quoted(name) for name in names])}"
-        remedy = "Save the whole model as a .keras file, or give the layer `vocabulary=`."
-        problem = Problem(file, omissions.WEIGHTS_DIFFER, cause, remedy)
-        if stored.settings() is not None:
-            return [*problems, problem]
-        # Weights alone go into a model that the user's code builds, and may adapt again.
-        log(logging.WARNING, str(problem))
+    if layers := adapted_state.learned_vocabularies(model):
+        problems.append(messages.unsaved_vocabulary(file, layers))
     return problems
 
 
-def check_restored(checkpoint: Any, status: Any, path: str) -> None:
-    """TensorFlow notes which objects a restore has matched, so no weight needs to be read."""
+def _holds_vocabularies(model: Any, stored: Model) -> bool:
+    if stored.place.kind == KERAS:
+        return True
+    # Keras 2 puts a vocabulary among the weights of the older layout.
+    return not held.is_keras3(model) and layouts.legacy_of(stored) is not None
+
+
+def check_restored(checkpoint: Any, status: Any, path: str) -> list[Problem]:
+    """Warns of a restore of a part, which may be meant, and returns what cannot have been.
+
+    TensorFlow notes which objects a restore has matched, so no weight needs to be hashed.
+    """
     matched = getattr(getattr(status, "_checkpoint", None), "object_by_proto_id", None)
     if matched is None:  # There was no checkpoint, or one of TensorFlow 1.
-        return
-    parts = list(matched.values())
-    end_fingerprints(inner for part in parts for inner in tracking.with_wrapped(part))
-    restored = {id(held.backing(part)) for part in parts if hasattr(part, "assign")}
-    roots = checkpoint, checkpoint._saver._graph_view.root  # They differ if it was given a root.
-    weights = {id(held.backing(w.variable)): w for root in roots for w in held.weights_of(root)}
-    missing = [weight for number, weight in weights.items() if number not in restored]
-    if missing:
-        cause = f"did not restore {omissions.listed(missing)}"
-        log(logging.WARNING, str(Problem(path, omissions.WEIGHTS_DIFFER, cause, UNMATCHED)))
+        return []
+    overwritten = []
+    for part in matched.values():
+        overwritten += tracking.with_wrapped(part)
+    end_fingerprints(overwritten)
+
+    root = checkpoint._saver._graph_view.root  # It is the checkpoint, unless that was given one.
+    restored = {id(held.backing(part)) for part in matched.values() if hasattr(part, "assign")}
+    restored.discard(id(checkpoint._save_counter))
+    weights = {}
+    for weight in [*held.weights_of(checkpoint), *held.weights_of(root)]:
+        weights[id(held.backing(weight.variable))] = weight
+    problems = []
+    if missing := [weight for number, weight in weights.items() if number not in restored]:
+        cause = f"did not restore {messages.listed(missing)}"
+        problem = Problem(path, messages.WEIGHTS_DIFFER, cause, messages.UNMATCHED)
+        if restored:
+            log(logging.WARNING, str(problem))
+        else:
+            problems.append(problem)
+
+    # Keras 2 refreshes its layers after it has read its own checkpoint.
+    if getattr(root, "_checkpoint", None) is not checkpoint:
+        layers = {id(w.layer): w.layer for w in weights.values() if w.layer is not None}
+        for layer in layers.values():
+            problems += stale_state_problems(layer, path)
+    return list(dict.fromkeys(problems))

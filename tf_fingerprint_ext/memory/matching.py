@@ -10,93 +10,105 @@ from tf_fingerprint_ext.memory.weights import Weight
 from tf_fingerprint_ext.models.model import Model
 from tf_fingerprint_ext.scheme.digests import TensorDigest
 
-Digests = Mapping[Weight, TensorDigest]
 _CASTABLE = ("float16", "float32", "float64", "bfloat16", "int", "uint8", "uint16", "uint32")
 
 
 class TensorMatcher:
-    """A file's tensors, of which each can account for one weight."""
+    """A file's tensors, of which each can be matched with one weight."""
 
     def __init__(self, tensors: Mapping[bytes, TensorDigest]) -> None:
         self.tensors = tensors
-        self._claimed: set[bytes] = set()
-        self._keys: dict[bytes, list[bytes]] = defaultdict(list)
-        self._casts: dict[tuple[bytes, int], bytes] = {}
+        self._matched: set[bytes] = set()
+        self._keys_by_digest: dict[bytes, list[bytes]] = defaultdict(list)
+        self._cast_digests: dict[tuple[bytes, int], bytes] = {}
         for key, tensor in tensors.items():
-            self._keys[tensor.digest].append(key)
+            self._keys_by_digest[tensor.digest].append(key)
 
     def holds(self, digest: TensorDigest) -> bool:
-        return digest.digest in self._keys
+        return digest.digest in self._keys_by_digest
 
     def match_key(self, key: bytes) -> None:
-        self._claimed.add(key)
+        self._matched.add(key)
 
-    def claim(self, digest: TensorDigest) -> bool:
-        keys = self._keys.get(digest.digest, [])
-        while keys and keys[-1] in self._claimed:
-            keys.pop()
-        if keys:
-            self._claimed.add(keys[-1])
-        return bool(keys)
-
-    def match_all(self, weights: Iterable[Weight], digests: Digests) -> list[Weight]:
-        """Returns the weights that found no tensor."""
-        return [weight for weight in weights if not self.claim(digests[weight])]
-
-    def unmatched(self, keys: Iterable[bytes]) -> list[bytes]:
-        """A tensor that equals a claimed one is a copy, as that of a shared layer is."""
-        taken = {self.tensors[key].digest for key in self._claimed}
-        return [key for key in keys if self.tensors[key].digest not in taken]
-
-    def casts_to(self, stored: Model, key: bytes, digest: TensorDigest) -> bool:
-        """Whether the weight is this tensor in another dtype or byte order."""
-        import numpy
-
-        tensor = self.tensors[key]
-        names = dtypes.name(tensor.dtype), dtypes.name(digest.dtype)
-        if tensor.shape != digest.shape or not all(name.startswith(_CASTABLE) for name in names):
-            return False
-        if tensor.dtype == digest.dtype and not stored.big_endian:
-            return False
-        if (key, digest.dtype) not in self._casts:
-            source = numpy.dtype(names[0])  # Keras and TensorFlow register bfloat16.
-            values = numpy.frombuffer(b"".join(stored.values(key)), source)
-            values = values.byteswap() if stored.big_endian else values
-            with numpy.errstate(all="ignore"):
-                cast = values.astype(names[1]).reshape(tensor.shape)
-            self._casts[key, digest.dtype] = held.array_digest(cast).digest
-        return self._casts[key, digest.dtype] == digest.digest
-
-    def match_cast(self, stored: Model, digest: TensorDigest) -> bool:
-        for key in self.tensors:
-            if key not in self._claimed and self.casts_to(stored, key, digest):
-                self._claimed.add(key)
+    def match(self, digest: TensorDigest) -> bool:
+        """Uses up a tensor of this value. Returns False if none is left."""
+        keys = self._keys_by_digest.get(digest.digest, [])
+        while keys:
+            key = keys.pop()
+            if key not in self._matched:
+                self._matched.add(key)
                 return True
         return False
 
-    def without_adapted(self, weights: list[Weight]) -> list[Weight]:
-        """Drops what LoRA accounts for: Keras merges an adapter into its kernel when it saves."""
+    def unmatched(self, keys: Iterable[bytes]) -> list[bytes]:
+        """A tensor that equals a matched one is a copy, as that of a shared layer is."""
+        matched = {self.tensors[key].digest for key in self._matched}
+        return [key for key in keys if self.tensors[key].digest not in matched]
+
+    def casts_to(self, stored: Model, key: bytes, digest: TensorDigest) -> bool:
+        """Whether the weight is this tensor in another dtype or byte order."""
+        tensor = self.tensors[key]
+        if tensor.shape != digest.shape:
+            return False
+        if not _is_castable(tensor.dtype) or not _is_castable(digest.dtype):
+            return False
+        if tensor.dtype == digest.dtype and not stored.big_endian:
+            return False
+        if (key, digest.dtype) not in self._cast_digests:
+            self._cast_digests[key, digest.dtype] = _cast_digest(stored, key, digest.dtype)
+        return self._cast_digests[key, digest.dtype] == digest.digest
+
+    def match_cast(self, stored: Model, digest: TensorDigest) -> bool:
+        for key in self.tensors:
+            if key not in self._matched and self.casts_to(stored, key, digest):
+                self._matched.add(key)
+                return True
+        return False
+
+    def match_lora(self, weights: list[Weight]) -> list[Weight]:
+        """Those that LoRA explains: Keras merges an adapter into its kernel when it saves."""
         layers = {id(w.layer): w.layer for w in weights if getattr(w.layer, "lora_enabled", False)}
-        merged = {number for number, layer in layers.items() if self._claim_merged(layer)}
-        idle = {id(factor) for layer in layers.values() for factor in _idle_adapter(layer)}
-        return [w for w in weights if id(w.layer) not in merged and id(w.variable) not in idle]
+        merged_layers: set[int] = set()
+        idle_factors: set[int] = set()
+        for layer in layers.values():
+            if self._match_merged(layer):
+                merged_layers.add(id(layer))
+            idle_factors.update(id(factor) for factor in _idle_factors(layer))
+        return [
+            w for w in weights if id(w.layer) in merged_layers or id(w.variable) in idle_factors
+        ]
 
-    def _claim_merged(self, layer: Any) -> bool:
-        import numpy
-
-        written: dict[str, Any] = {}
-        layer.save_own_variables(written)
-        arrays = (v.numpy() if hasattr(v, "numpy") else v for v in written.values())
-        digests = [held.array_digest(numpy.asarray(array)) for array in arrays]
-        if not digests or not all(map(self.holds, digests)):
+    def _match_merged(self, layer: Any) -> bool:
+        digests = [held.array_digest(array) for array in held.arrays_saved_by(layer)]
+        if not digests or not all(self.holds(digest) for digest in digests):
             return False
         for digest in digests:
-            self.claim(digest)
+            self.match(digest)
         return True
 
 
-def _idle_adapter(layer: Any) -> list[Any]:
-    """Its factors, if one of them is zero, as after a load. They then add nothing."""
-    factors = [v for v in held.own_variables(layer) if v.name.startswith("lora_")]
-    values = (held.value_of(factor) for factor in factors)
-    return factors if any(value is not None and not value.any() for value in values) else []
+def _is_castable(dtype: int) -> bool:
+    return dtypes.name(dtype).startswith(_CASTABLE)
+
+
+def _cast_digest(stored: Model, key: bytes, dtype: int) -> bytes:
+    import numpy
+
+    tensor = stored.tensors[key]
+    stored_dtype = numpy.dtype(dtypes.name(tensor.dtype))  # Keras and TensorFlow register bfloat16.
+    values = numpy.frombuffer(b"".join(stored.values(key)), stored_dtype)
+    if stored.big_endian:
+        values = values.byteswap()
+    with numpy.errstate(all="ignore"):
+        cast = values.astype(dtypes.name(dtype)).reshape(tensor.shape)
+    return held.array_digest(cast).digest
+
+
+def _idle_factors(layer: Any) -> list[Any]:
+    """Its adapter's factors, if one of them is zero, as after a load. They then add nothing."""
+    factors = [variable for variable in held.own_variables(layer) if held.is_lora_factor(variable)]
+    for factor in factors:
+        value = held.value_of(factor)
+        if value is not None and not value.any():
+            return factors
+    return []

@@ -52,7 +52,10 @@ def fingerprint_of(loaded: object) -> Fingerprint | None:
     `KerasLayer`, an MLflow pyfunc model, a TF1 session or a TFLite interpreter that was loaded
     under `install()`.
     """
-    return next(filter(None, map(_roots.get, with_wrapped(loaded))), None)
+    for candidate in with_wrapped(loaded):
+        if fingerprint := _roots.get(candidate):
+            return fingerprint
+    return None
 
 
 def with_wrapped(loaded: object) -> list[object]:
@@ -119,9 +122,13 @@ def note_save(model: object, model_id: str | None) -> None:
 
 def parents_of(obj: object, function_names: Collection[bytes]) -> set[str]:
     """The IDs of the stored models that `obj` holds a part of, or whose functions it calls."""
-    called = {model_id for name, model_id in _functions.values() if name in function_names}
-    parts = [*_keras3_parts(obj), *descendants(obj)] if _saves.values() else []
-    return called.union(filter(None, (_saves.get(part) or _origins.get(part) for part in parts)))
+    parents = {model_id for name, model_id in _functions.values() if name in function_names}
+    if not _saves.values():  # Nothing was loaded or saved, so the walk would find nothing.
+        return parents
+    for part in [*_keras3_parts(obj), *descendants(obj)]:
+        if model_id := _saves.get(part) or _origins.get(part):
+            parents.add(model_id)
+    return parents
 
 
 def _keras3_parts(root: Any) -> list[Any]:

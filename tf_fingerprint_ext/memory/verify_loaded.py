@@ -1,26 +1,53 @@
 """`verify_loaded`: whether an object in memory holds the weights of a stored model."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from types import EllipsisType
 from typing import Any
 
 from tf_fingerprint_ext.errors import FingerprintMismatchError, Problem, UsageError
+from tf_fingerprint_ext.fingerprint import Fingerprint
 from tf_fingerprint_ext.kinds.locating import locate
 from tf_fingerprint_ext.kinds.reading import read_model
-from tf_fingerprint_ext.memory import layouts, tracking
+from tf_fingerprint_ext.memory import adapted_state, layouts, messages, tracking, unused_weights
 from tf_fingerprint_ext.memory import weights as held
-from tf_fingerprint_ext.memory.checks import Baseline, baseline_of
-from tf_fingerprint_ext.memory.matching import Digests, TensorMatcher
-from tf_fingerprint_ext.memory.omissions import WEIGHTS_DIFFER, listed
-from tf_fingerprint_ext.memory.weights import Weight
+from tf_fingerprint_ext.memory.baselines import Baseline, baseline_of
+from tf_fingerprint_ext.memory.checks import stale_state_problems
+from tf_fingerprint_ext.memory.matching import TensorMatcher
+from tf_fingerprint_ext.memory.messages import WEIGHTS_DIFFER, listed
+from tf_fingerprint_ext.memory.weights import Digests, Weight
 from tf_fingerprint_ext.models.model import Model
 from tf_fingerprint_ext.scheme.digests import TensorDigest
 from tf_fingerprint_ext.storage.paths import PathLike
-from tf_fingerprint_ext.text import quoted, some
+from tf_fingerprint_ext.text import quoted
 from tf_fingerprint_ext.verification.checking import Report
 
 _RELOAD = "Load the model again."
-_CHANGED, _NOT_LOADED = "has changed since the load", "did not come from the load"
+_LOAD_THE_FILE = "Load the model from that file."
+_CHANGED = "has changed since the load"
+_NOT_LOADED = "did not come from the load"
+_NOTHING_COMPARED = Problem(
+    ".",
+    "not-compared",
+    "was not compared, since the object has no weights",
+    "Build the model first. If it has no variables, check its outputs with a probe.",
+)
+
+
+@dataclass(frozen=True)
+class _Differences:
+    problems: list[Problem] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # On what could not be judged.
+
+
+@dataclass(frozen=True)
+class _Matching:
+    """What is left once each weight has been looked for among a file's tensors."""
+
+    differing: list[Weight]  # The file has another value in their place.
+    absent: list[Weight]
+    constants: list[Weight]  # They are absent too, but the code may set them.
+    spare: list[bytes]  # The keys of the tensors that no weight matched.
 
 
 def verify_loaded(model: Any, *, against: PathLike | EllipsisType = ...) -> Report:
@@ -28,7 +55,8 @@ def verify_loaded(model: Any, *, against: PathLike | EllipsisType = ...) -> Repo
 
     Without `against`, each weight must still be what a checked load put there, and no file is
     read. With the path of a model of any kind, each must be in that model. Problems with weights
-    have the kind "weights-differ". The report is `partial` if some weight could not be judged.
+    have the kind "weights-differ". The report is `partial` if some weight could not be judged,
+    and false, with the kind "not-compared", if the object has no weights.
 
     Raises:
         FingerprintError: `against` is not a model, no checked load gave `model` and there is no
@@ -38,121 +66,181 @@ def verify_loaded(model: Any, *, against: PathLike | EllipsisType = ...) -> Repo
     if against is ...:
         for root in candidates:
             if baseline := baseline_of(root):
-                return _since_load(root, baseline)
+                return _verify_since_load(root, baseline)
         raise UsageError(
             "No checked load gave this object its weights. Load it with tfe.load or "
             "tfe.load_model while the flag is on, or pass `against=` with the path of a model."
         )
-    root = next((c for c in candidates if held.is_keras(c) or _is_trackable(c)), None)
-    if root is None:
-        raise UsageError(
-            f"`model` is of the type {quoted(type(model).__name__)}. Give a Keras model, a loaded "
-            "SavedModel or another trackable object. To check files, use tfe.verify."
-        )
+    for root in candidates:
+        if held.is_keras(root) or hasattr(type(root), "_trackable_children"):
+            return _verify_against(root, against)
+    raise UsageError(
+        f"`model` is of the type {quoted(type(model).__name__)}. Give a Keras model, a loaded "
+        "SavedModel or another trackable object. To check files, use tfe.verify."
+    )
+
+
+def _verify_since_load(root: Any, baseline: Baseline) -> Report:
+    weights = held.weights_of(root)
+    digests = _read(weights)
+    if baseline.restored is None:
+        differences = _compare_with_tensors(root, digests, baseline.tensors)
+    else:
+        differences = _compare_with_restored(weights, digests, baseline)
+    return _report(baseline.path, baseline.fingerprint, root, weights, digests, differences)
+
+
+def _verify_against(root: Any, path: PathLike) -> Report:
     try:
-        stored = read_model(locate(against))
-        problems, notes = _compare(root, stored.tensors, stored)
+        stored = read_model(locate(path))
+        weights = held.weights_of(root)
+        may_be_weightless = baseline_of(root) or (held.is_keras(root) and root.built)
+        if not weights and stored.computes_with() and not may_be_weightless:
+            raise _unreadable()
+        digests = _read(weights)
+        differences = _compare_with_file(root, digests, stored)
     except FingerprintMismatchError as error:
         return Report(error.path, error.problems)
-    return Report(stored.place.path, problems, notes, stored.fingerprint, bool(notes))
+    return _report(stored.place.path, stored.fingerprint, root, weights, digests, differences)
 
 
-def _is_trackable(obj: object) -> bool:
-    return hasattr(type(obj), "_trackable_children")
+def _read(weights: list[Weight]) -> Digests:
+    digests = held.digests_of(weights)
+    if weights and not digests:
+        raise _unreadable()
+    return digests
 
 
-def _since_load(root: Any, baseline: Baseline) -> Report:
-    if baseline.restored is None:
-        problems, notes = _compare(root, baseline.tensors, None)
-    else:
-        weights = held.weights_of(root)
-        digests, notes = _read(weights, bool(baseline.names))
-        loaded = {weight: baseline.restored.get(weight.variable) for weight in weights}
-        causes = [
-            (weight.name, _CHANGED if loaded[weight] else _NOT_LOADED)
-            for weight, digest in digests.items()
-            if digest not in (loaded[weight] or ())
-        ]
-        present = {then[0] for then in loaded.values() if then}
-        gone = (name for number, name in enumerate(baseline.names) if number not in present)
-        causes += [(name, "is no longer in the model") for name in gone]
-        problems = tuple(_problem(name, cause, _RELOAD) for name, cause in causes)
-    return Report(baseline.path, problems, notes, baseline.fingerprint, bool(notes))
+def _unreadable() -> UsageError:
+    return UsageError(
+        "The object has no weights that can be read. Build the model first, and call this "
+        "in eager mode, outside any tf.function."
+    )
+
+
+def _report(
+    path: str,
+    fingerprint: Fingerprint | None,
+    root: Any,
+    weights: list[Weight],
+    digests: Digests,
+    differences: _Differences,
+) -> Report:
+    problems, notes = list(differences.problems), list(differences.notes)
+    if held.is_keras(root):
+        problems += stale_state_problems(root, ".")
+    if not digests and not problems:
+        problems.append(_NOTHING_COMPARED)
+    if unread := [weight for weight in weights if weight not in digests]:
+        notes.append(f"This process cannot read {listed(unread)}.")
+    return Report(path, tuple(problems), tuple(notes), fingerprint, partial=bool(notes))
 
 
 def _problem(name: str, cause: str, remedy: str) -> Problem:
     return Problem(".", WEIGHTS_DIFFER, f"has the weight {quoted(name)}, which {cause}", remedy)
 
 
-def _read(weights: list[Weight], needs_some: bool) -> tuple[Digests, tuple[str, ...]]:
-    digests = held.digests_of(weights)
-    if needs_some and not digests:
-        raise UsageError(
-            "The object has no weights that can be read. Build the model first, and call this "
-            "in eager mode, outside any tf.function."
-        )
-    unread = [weight for weight in weights if weight not in digests]
-    return digests, (f"This process cannot read {listed(unread)}.",) if unread else ()
+def _compare_with_restored(
+    weights: list[Weight], digests: Digests, baseline: Baseline
+) -> _Differences:
+    """With the weights as they were read right after the load."""
+    problems = list(baseline.faults)
+    for weight, digest in digests.items():
+        loaded = baseline.digest_of(weight.variable)
+        if loaded is None:
+            problems.append(_problem(weight.name, _NOT_LOADED, _RELOAD))
+        elif loaded != digest:
+            problems.append(_problem(weight.name, _CHANGED, _RELOAD))
+    for name in baseline.names_missing_from(weights):
+        problems.append(_problem(name, "is no longer in the model", _RELOAD))
+    return _Differences(problems)
 
 
-def _compare(
-    root: Any, tensors: Mapping[bytes, TensorDigest], stored: Model | None
-) -> tuple[tuple[Problem, ...], tuple[str, ...]]:
-    """The problems, and a note on each thing that could not be judged."""
-    wanted = stored.computes_with() if stored else [key for key in tensors if tensors[key].shape]
-    weights = held.weights_of(root)
-    if wanted and not weights and not held.is_keras(root) and baseline_of(root):
-        # Its state is in tables, in seeds or in the reference variables of TensorFlow 1.
-        return (), ("The loaded object shows no variables, so nothing was compared.",)
-    is_weightless = not weights and held.is_keras(root) and root.built  # As a lone lookup is.
-    digests, notes = _read(weights, bool(wanted) and not is_weightless)
-    matcher = TensorMatcher(tensors)
-    keys = dict(_keys(root, digests, tensors, stored))
-    for key in keys.values():
-        matcher.match_key(key)
-
-    def is_at(key: bytes, digest: TensorDigest) -> bool:
-        is_equal = tensors[key].digest == digest.digest
-        return is_equal or (stored is not None and matcher.casts_to(stored, key, digest))
-
-    differing = [weight for weight, key in keys.items() if not is_at(key, digests[weight])]
-    missing = matcher.match_all((weight for weight in digests if weight not in keys), digests)
-    missing = matcher.without_adapted(missing)
-    if stored:
-        missing = [weight for weight in missing if not matcher.match_cast(stored, digests[weight])]
-    spare = matcher.unmatched(wanted)
-    shapes = {tensors[key].shape for key in spare}
-    differing += [weight for weight in missing if digests[weight].shape in shapes]
-    # An export of Keras 3 holds a weight twice, where another file holds it once.
-    absent = [
-        w for w in missing if digests[w].shape not in shapes and not matcher.holds(digests[w])
-    ]
-    if constants := [weight for weight in absent if _may_be_constant(weight)]:
-        notes += (f"The file lacks {listed(constants)}. They cannot be trained.",)
-    if stored and spare and not differing:
-        names = stored.tensor_names()
-        shown = some([quoted(names.get(key, key)) for key in spare])
-        notes += (f"The file also holds {shown}, which the model has no variable for.",)
-    remedy = "Load the model from that file." if stored else _RELOAD
-    other, lacking = ("the file holds otherwise", "the file lacks")
-    if stored is None:
-        other, lacking = _CHANGED, _NOT_LOADED
-    problems = [_problem(weight.name, other, remedy) for weight in differing]
-    problems += [_problem(w.name, lacking, remedy) for w in absent if not _may_be_constant(w)]
-    return tuple(problems), notes
+def _compare_with_tensors(
+    root: Any, digests: Digests, tensors: Mapping[bytes, TensorDigest]
+) -> _Differences:
+    """With the digests that the loaded file had."""
+    matching = _match(root, digests, tensors, None)
+    problems = [_problem(weight.name, _CHANGED, _RELOAD) for weight in matching.differing]
+    problems += [_problem(weight.name, _NOT_LOADED, _RELOAD) for weight in matching.absent]
+    return _Differences(problems, _notes_on_constants(matching))
 
 
-def _may_be_constant(weight: Weight) -> bool:
-    return not weight.trainable and getattr(weight.layer, "trainable", True)
+def _compare_with_file(root: Any, digests: Digests, stored: Model) -> _Differences:
+    matching = _match(root, digests, stored.tensors, stored)
+    problems = []
+    for weight in matching.differing:
+        problems.append(_problem(weight.name, "the file holds otherwise", _LOAD_THE_FILE))
+    for weight in matching.absent:
+        problems.append(_problem(weight.name, "the file lacks", _LOAD_THE_FILE))
+    if held.is_keras(root) and not problems:
+        problems += _only_in_file(root, digests, stored)
+    notes = _notes_on_constants(matching)
+    if matching.spare and not problems:
+        names = messages.tensor_names(stored, matching.spare)
+        notes.append(f"The file also holds {names}, which the model has no variable for.")
+    return _Differences(problems, notes)
 
 
-def _keys(
+def _only_in_file(model: Any, digests: Digests, stored: Model) -> list[Problem]:
+    problems = []
+    layer_weights = {
+        **unused_weights.weights_by_path(stored.tensors),
+        **unused_weights.weights_by_position(stored.tensors),
+    }
+    if keys := unused_weights.find_unused(model, digests, layer_weights):
+        problems.append(messages.unused(".", stored, keys))
+    if layers := adapted_state.other_vocabularies(model, stored):
+        problems.append(messages.other_vocabulary(".", layers))
+    return problems
+
+
+def _notes_on_constants(matching: _Matching) -> list[str]:
+    if not matching.constants:
+        return []
+    return [f"The file lacks {listed(matching.constants)}. They cannot be trained."]
+
+
+def _match(
     root: Any, digests: Digests, tensors: Mapping[bytes, TensorDigest], stored: Model | None
-) -> Iterator[tuple[Weight, bytes]]:
-    """Values alone cannot show that two weights have changed places."""
-    by_layout = layouts.keys_of(root, layouts.legacy_of(stored))
-    for weight in digests:
-        keys = [layout.get(id(held.backing(weight.variable))) for layout in by_layout]
-        keys.append(held.variable_name(weight.variable).encode())  # As TensorFlow 1 has it.
-        if key := next((key for key in keys if key and key in tensors), None):
-            yield weight, key
+) -> _Matching:
+    """By place where the layout tells it, as values cannot show that two weights were swapped."""
+    matcher = TensorMatcher(tensors)
+    keys = layouts.keys_of(root, digests, tensors, layouts.legacy_of(stored))
+    differing = []
+    for weight, key in keys.items():
+        matcher.match_key(key)
+        is_equal = tensors[key].digest == digests[weight].digest
+        if not is_equal and not (stored and matcher.casts_to(stored, key, digests[weight])):
+            differing.append(weight)
+
+    without_a_key = [weight for weight in digests if weight not in keys]
+    unmatched = _match_by_value(without_a_key, digests, matcher, stored)
+    if stored:
+        spare = matcher.unmatched(stored.computes_with())
+    else:
+        spare = matcher.unmatched(key for key, tensor in tensors.items() if tensor.shape)
+    spare_shapes = {tensors[key].shape for key in spare}
+    absent, constants = [], []
+    for weight in unmatched:
+        if digests[weight].shape in spare_shapes:
+            differing.append(weight)
+        elif matcher.holds(digests[weight]):
+            continue  # An export of Keras 3 holds a weight twice, where another file holds it once.
+        elif weight.trainable or (weight.is_frozen and not weight.is_bare):
+            absent.append(weight)
+        else:
+            constants.append(weight)
+    return _Matching(differing, absent, constants, spare)
+
+
+def _match_by_value(
+    weights: list[Weight], digests: Digests, matcher: TensorMatcher, stored: Model | None
+) -> list[Weight]:
+    """Returns the weights that match no tensor."""
+    not_equal = [weight for weight in weights if not matcher.match(digests[weight])]
+    merged = set(matcher.match_lora(not_equal))
+    not_merged = [weight for weight in not_equal if weight not in merged]
+    if stored is None:
+        return not_merged
+    return [weight for weight in not_merged if not matcher.match_cast(stored, digests[weight])]

@@ -4,9 +4,10 @@ import re
 import sys
 from array import array
 from collections import deque
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
+from types import ModuleType
 from typing import Any, cast
 
 from tf_fingerprint_ext.formats import dtypes, pieces, wire
@@ -32,6 +33,17 @@ class Weight:
     variable: Any
     trainable: bool
     layer: Any = None  # The Keras layer that owns it.
+    is_bare: bool = (
+        False  # A `tf.Variable` in a layer of Keras 3, which neither lists nor saves it.
+    )
+    is_untracked: bool = False  # Its layer is kept where Keras does not list it.
+
+    @property
+    def is_frozen(self) -> bool:
+        return not getattr(self.layer, "trainable", True)
+
+
+Digests = Mapping[Weight, TensorDigest]
 
 
 def is_keras(obj: object) -> bool:
@@ -64,6 +76,22 @@ def own_variables(layer: Any) -> list[Any]:
     return [*layer._trainable_weights, *layer._non_trainable_weights]
 
 
+def arrays_saved_by(layer: Any) -> list[Any]:
+    """What the layer itself would write to a Keras file."""
+    import numpy
+
+    written: dict[str, Any] = {}
+    layer.save_own_variables(written)
+    arrays = []
+    for value in written.values():
+        arrays.append(numpy.asarray(value.numpy() if hasattr(value, "numpy") else value))
+    return arrays
+
+
+def is_lora_factor(variable: Any) -> bool:
+    return str(variable.name).startswith("lora_")
+
+
 def variable_name(variable: Any) -> str:
     return str(getattr(variable, "path", None) or variable.name).removesuffix(":0")
 
@@ -71,7 +99,8 @@ def variable_name(variable: Any) -> str:
 def weights_of(obj: Any) -> list[Weight]:
     """Each weight once, without training state, metrics and seeds."""
     found: dict[int, Weight] = {}
-    for weight in _of_keras(obj) if is_keras(obj) else _of_trackable(obj):
+    weights = _of_keras(obj) if is_keras(obj) else _of_trackable(obj)
+    for weight in weights:
         if not _RUNNING_STATE.fullmatch(variable_name(weight.variable)):
             found.setdefault(id(backing(weight.variable)), weight)
     return list(found.values())
@@ -88,62 +117,105 @@ def _is_tf_variable(obj: object) -> bool:
     return tf is not None and isinstance(obj, tf.Variable)
 
 
-def _is_variable(obj: object) -> bool:
+def is_variable(obj: object) -> bool:
     return _is_tf_variable(obj) or hasattr(type(obj), "_direct_assign")
 
 
 def _of_keras(model: Any) -> Iterator[Weight]:
-    layers = list(model._flatten_layers())
-    owners = {id(variable): layer for layer in layers for variable in own_variables(layer)}
-    # Only `adapt` uses a lookup's count of documents.
-    counts = {id(vars(layer).get("num_documents")) for layer in layers}
+    yield from _listed_weights(model)
+    layers = layers_in(model)
+    tracked = {id(layer) for layer in layers}
+    for layer in layers:
+        if is_from_keras(type(layer)):
+            continue
+        for attribute, value in vars(layer).items():
+            if attribute.startswith(_TRACKING):
+                continue
+            for part in _reachable_from(value):
+                if is_keras(part) and id(part) not in tracked:
+                    yield from _untracked_weights(part)
+                if is_keras3(layer):
+                    yield from _bare_weights(layer, attribute, part)
+
+
+def _listed_weights(model: Any) -> Iterator[Weight]:
+    """Those in `model.weights`."""
+    owners, own, document_counts = {}, [], set()
+    for layer in model._flatten_layers():
+        document_counts.add(id(vars(layer).get("num_documents")))  # Only `adapt` uses it.
+        for variable in own_variables(layer):
+            owners[id(variable)] = layer
+            own.append(variable)
     try:
         variables = model.weights
     except ValueError:  # Keras 2 has not built the model yet.
-        variables = [variable for layer in layers for variable in own_variables(layer)]
-    for variable in filter(_is_variable, variables):
-        layer = owners.get(id(variable))
-        if not _is_metric(layer) and id(variable) not in counts:
-            name = variable_name(variable)
-            if layer is not None and "/" not in name:
-                name = f"{layer.name}/{name}"
-            yield Weight(name, variable, bool(variable.trainable), layer)
-    for layer in layers:
-        if is_keras3(layer) and not is_from_keras(type(layer)):
-            for attribute, value in vars(layer).items():
-                if attribute.startswith(_TRACKING):
-                    continue
-                for variable in _bare_variables(value):  # Keras 3 neither lists nor trains it.
-                    yield Weight(f"{layer.name}/{attribute}", variable, False, layer)
+        variables = own
+    for variable in variables:
+        owner = owners.get(id(variable))
+        if not is_variable(variable) or _is_metric(owner) or id(variable) in document_counts:
+            continue
+        name = variable_name(variable)
+        if owner is not None and "/" not in name:
+            name = f"{owner.name}/{name}"
+        yield Weight(name, variable, bool(variable.trainable), owner)
 
 
-def _bare_variables(value: Any) -> Iterator[Any]:
-    """The `tf.Variable`s in an attribute, also within a list, a dict or a `tf.Module`."""
+def _untracked_weights(layer: Any) -> Iterator[Weight]:
+    """A whole model is kept out of Keras's sight on purpose, as a teacher or an owner is."""
+    if not hasattr(type(layer), "fit"):
+        for weight in _listed_weights(layer):
+            yield replace(weight, is_untracked=True)
+
+
+def _bare_weights(layer: Any, attribute: str, part: Any) -> Iterator[Weight]:
+    """`part` itself if it is a `tf.Variable`, or those in it if it is a `tf.Module`."""
     tf = sys.modules.get("tensorflow")
+    variables = []
+    if _is_tf_variable(part):
+        variables = [part]
+    elif tf and isinstance(part, tf.Module):
+        variables = [weight.variable for weight in _of_trackable(part)]
+    for variable in variables:
+        trainable = bool(variable.trainable and layer.trainable)
+        yield Weight(f"{layer.name}/{attribute}", variable, trainable, layer, is_bare=True)
+
+
+def _reachable_from(value: Any) -> Iterator[Any]:
+    """What an attribute holds, also in containers and in the fields of a plain object."""
     for part in contents([value]):
-        if _is_tf_variable(part):
-            yield part
-        elif tf and isinstance(part, tf.Module):
-            yield from (weight.variable for weight in _of_trackable(part))
+        yield part
+        if _is_plain_object(part):
+            yield from contents(vars(part).values())
 
 
-def contents(values: list[Any]) -> Iterator[Any]:
+def _is_plain_object(obj: object) -> bool:
+    """Such as a dataclass, or an instance of a helper class of the user's."""
+    if not hasattr(obj, "__dict__") or isinstance(obj, (type, ModuleType)):
+        return False
+    return not any(is_from_keras(cls) for cls in type(obj).__mro__)
+
+
+def contents(values: Iterable[Any]) -> Iterator[Any]:
     """The values, and all that the containers among them hold."""
-    seen = {}
-    while values:
-        value = values.pop()
-        if id(value) not in seen:
-            seen[id(value)] = value
-            yield value
-            if isinstance(value, (list, tuple, set, dict)):
-                values += value.values() if isinstance(value, dict) else value
+    pending = list(values)
+    seen = {}  # It keeps each alive, so that no id is used twice.
+    while pending:
+        value = pending.pop()
+        if id(value) in seen:
+            continue
+        seen[id(value)] = value
+        yield value
+        if isinstance(value, dict):
+            pending.extend(value.values())
+        elif isinstance(value, (list, tuple, set, deque)):
+            pending.extend(value)
 
 
 def _of_trackable(root: Any) -> Iterator[Weight]:
     for path, part in _walk(root):
         if is_keras(part):
             yield from _of_keras(part)
-        elif _is_variable(part):
+        elif is_variable(part):
             dtype = _DTYPE_NUMBERS.get(getattr(part.dtype, "name", part.dtype), 0)
             shape = (1,) if part.shape != () else ()
             if not is_checkpoint_bookkeeping(_key(path), TensorDigest(dtype, shape, b"")):
@@ -152,8 +224,11 @@ def _of_trackable(root: Any) -> Iterator[Weight]:
 
 def checkpoint_keys(root: Any) -> dict[int, bytes]:
     """By the `id` of each variable's backing, the key that a checkpoint of `root` gives it."""
-    found = [(path, part) for path, part in _walk(root, into_keras=True) if _is_variable(part)]
-    return {id(backing(part)): _key(path) for path, part in reversed(found)}
+    keys: dict[int, bytes] = {}
+    for path, part in _walk(root, into_keras=True):
+        if is_variable(part):
+            keys.setdefault(id(backing(part)), _key(path))
+    return keys
 
 
 def _key(path: str) -> bytes:
@@ -166,7 +241,7 @@ def _walk(root: Any, into_keras: bool = False) -> Iterator[tuple[str, Any]]:
     while pending:
         path, part = pending.popleft()
         yield path, part
-        if _is_variable(part) or _is_metric(part) or hasattr(type(part), "apply_gradients"):
+        if is_variable(part) or _is_metric(part) or hasattr(type(part), "apply_gradients"):
             continue
         if hasattr(part, "_trackable_children") and (into_keras or not is_keras(part)):
             for name, child in part._trackable_children().items():
@@ -200,23 +275,25 @@ def digests_of(weights: Sequence[Weight]) -> dict[Weight, TensorDigest]:
     """Those that can be read. It holds one large weight at a time, or a batch of small ones."""
     digests: dict[Weight, TensorDigest] = {}
     batch: dict[Weight, Any] = {}
-    size = 0
-
-    def flush() -> None:
-        tasks = [partial(array_digest, value) for value in batch.values()]
-        results = workers.run_all(tasks) if size > _WINDOW_BYTES else [task() for task in tasks]
-        digests.update(zip(batch, results, strict=True))
-        batch.clear()
-
+    batch_bytes = 0
     for weight in weights:
-        if (value := value_of(weight.variable)) is not None:
-            batch[weight], size = value, size + value.nbytes
-        del value
-        if size >= _BATCH_BYTES:
-            flush()
-            size = 0
-    flush()
+        value = value_of(weight.variable)
+        if value is not None:
+            batch[weight] = value
+            batch_bytes += value.nbytes
+        del value  # On a GPU it is a copy, which must go before the next is made.
+        if batch_bytes >= _BATCH_BYTES:
+            digests.update(_digest_batch(batch, batch_bytes))
+            batch, batch_bytes = {}, 0
+    digests.update(_digest_batch(batch, batch_bytes))
     return digests
+
+
+def _digest_batch(values: Mapping[Weight, Any], total_bytes: int) -> Digests:
+    if total_bytes <= _WINDOW_BYTES:
+        return {weight: array_digest(value) for weight, value in values.items()}
+    digests = workers.run_all([partial(array_digest, value) for value in values.values()])
+    return dict(zip(values, digests, strict=True))
 
 
 def array_digest(value: Any) -> TensorDigest:
