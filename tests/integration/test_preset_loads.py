@@ -275,7 +275,7 @@ def test_an_adapter_that_would_drop_trained_weights(tmp_path, trained):
         earlier = path.read_bytes()
         nudge(backbone, "lora_kernel_b")
         nudge(backbone, trained)
-        with pytest.raises(tfe.FingerprintMismatchError, match=f"training of 1 weight.*{trained}"):
+        with pytest.raises(tfe.FingerprintMismatchError, match=rf"training of 1 weight.*{trained}"):
             backbone.save_lora_weights(path)
         assert path.read_bytes() == earlier
         with tfe.mode("warn"):

@@ -167,12 +167,12 @@ def with_state_of_training(k):
 def tied(k):
     class Tied(k.layers.Layer):
         def build(self, shape):
-            self.first, self.second = k.layers.Dense(3), k.layers.Activation("relu")
+            self.first = k.layers.Dense(3)
             self.first.build(shape)
-            self.second.kernel = self.first.weights[0]
+            self.kernel = self.first.weights[0]
 
         def call(self, x):
-            return self.first(x) @ tf.convert_to_tensor(self.second.kernel)
+            return self.first(x) @ tf.convert_to_tensor(self.kernel)
 
     shared = k.layers.Dense(3)
     return around(k, shared, shared, Tied())

@@ -257,7 +257,7 @@ def test_save_weights_leaves_a_vocabulary_out(keras, tmp_path, caplog):
     with tfe.install(keras_files=True), tfe.mode("strict"):
         model.save(str(tmp_path / "m.keras"))
         assert "vocabulary of" not in caplog.text
-        with pytest.raises(tfe.FingerprintMismatchError, match="the vocabulary of 'learned'. Save"):
+        with pytest.raises(tfe.FingerprintMismatchError, match="the vocabulary of 'learned'"):
             model.save_weights(str(tmp_path / "m.weights.h5"))
 
 
@@ -455,5 +455,5 @@ def test_layers_that_a_config_forgets_are_named(keras, tmp_path):
     saved = tfe.save_model(chain(keras, Stack(1)), path := tmp_path / "m.keras")
     assert tfe.load_model(path, custom_objects={"Stack": Stack}).fingerprint == saved
     tfe.save_model(chain(keras, Stack(2)), path)
-    with pytest.raises(tfe.FingerprintMismatchError, match="dense_1/kernel.* has no variable for"):
+    with pytest.raises(tfe.FingerprintMismatchError, match=r"dense_1/kernel.* has no variable for"):
         tfe.load_model(path, custom_objects={"Stack": Stack})

@@ -67,7 +67,7 @@ def test_a_variable_that_keras_3_does_not_save(keras3, tmp_path, make):
     with pytest.raises(Refused, match="lacks 1 weight of the model: 'scale/factor'"):
         tfe.save_model(model, path)
     model.save(path)
-    with registered(keras3, model), pytest.raises(Refused, match="does not save a `tf.Variable`"):
+    with registered(keras3, model), pytest.raises(Refused, match="Make it with `add_weight`"):
         tfe.load_model(path)
 
 
@@ -90,7 +90,7 @@ def test_a_sound_model_passes_a_pin(keras3, tmp_path, build):
 def test_a_layer_that_keras_does_not_list(keras, tmp_path, trainable):
     model = custom.layer_in_a_plain_object(keras)
     model.layers[1].parts.dense.trainable = trainable
-    with pytest.raises(Refused, match="lacks 2 weights .* inside other objects"):
+    with pytest.raises(Refused, match=r"lacks 2 weights .* inside other objects"):
         tfe.save_model(model, tmp_path / "m.keras")
 
 
@@ -117,7 +117,8 @@ def test_a_nested_normalization_in_a_legacy_file(keras3, tmp_path):
     assert tfe.verify_loaded(loaded) and np.allclose(loaded(X), model(X))
 
 
-def test_a_discretization_of_keras_2(keras2, tmp_path):
+def test_a_discretization_of_keras_2(keras2, tmp_path, monkeypatch):
+    monkeypatch.setenv("TF_USE_LEGACY_KERAS", str(int(keras2.__name__ == "tf_keras")))
     layer = keras2.layers.Discretization(num_bins=3, name="bins")
     layer.adapt(X)
     model = keras2.Sequential([keras2.Input((3,)), layer])
@@ -193,10 +194,11 @@ def test_weights_from_orbax(keras3, tmp_path):
         layers = keras3.layers.Normalization(name="norm"), keras3.layers.Dense(1, name="y")
         layers[0].adapt(X + shift)
         x = keras3.Input((3,))
-        return keras3.Model(x, layers[1](layers[0](x)))
+        model = keras3.Model(x, layers[1](layers[0](x)))
+        model.compile("sgd", "mse")
+        return model
 
     source, folder = build(0), str(tmp_path / "orbax")
-    source.compile("sgd", "mse")
     callback = keras3.callbacks.OrbaxCheckpoint(folder, save_on_background=False)
     source.fit(X, X[:, :1], verbose=0, callbacks=[callback])
     tfe.save_model(build(0), tmp_path / "m.keras")

@@ -21,6 +21,7 @@ Shapes = Counter[tuple[int, ...]]
 
 _KEY_BY_PATH = re.compile(rb"(.*/)?vars/[0-9]+", re.DOTALL)
 _KEY_BY_POSITION = re.compile(rb"/layer/.*|layer_with_weights-.*/VARIABLE_VALUE", re.DOTALL)
+_LAYER_GROUP = re.compile(rb"(.*/)?layers/[^/]+/vars", re.DOTALL)
 # The groups of those of Keras's metrics whose state is not two numbers.
 _METRIC_GROUP = re.compile(
     rb"(.*[/_])?(auc|precision|recall|sensitivity|specificity|io_?u|(f1|f_?beta|r2)(_?score)?)"
@@ -37,7 +38,8 @@ def weights_by_path(tensors: Tensors) -> Tensors:
             groups[key.rpartition(b"/")[0]][key] = tensor
     weights: dict[bytes, TensorDigest] = {}
     for name, group in groups.items():
-        if not _is_optimizer(name, group) and not _is_metric(name, group):
+        is_a_layer = _LAYER_GROUP.fullmatch(name) is not None
+        if is_a_layer or not (_is_optimizer(name, group) or _is_metric(name, group)):
             weights.update(group)
     return weights
 
