@@ -8,7 +8,7 @@ import pytest
 
 import tf_fingerprint_ext as tfe
 from tests.kinds.test_presets import ADAPTER, ID, PIN, PRESETS, edit
-from tests.support import OTHER_ID, RELEASE, cli, python
+from tests.support import RELEASE, cli, python
 
 hub = pytest.importorskip("keras_hub", exc_type=ImportError)
 BACKBONE, TASK = hub.models.Backbone, hub.models.TextClassifier
@@ -69,44 +69,18 @@ def test_every_loader_refuses_an_edit(gate, preset, name):
                 loader.from_preset(str(preset))
 
 
-def test_the_entry_of_the_weights_admits_it_only_under_an_older_list(gate):
-    with gate(WEIGHTS), pytest.raises(tfe.FingerprintMismatchError, match="not on the approved"):
+@pytest.mark.parametrize(("entry", "cause"), [(WEIGHTS, "not the expected"), (ID, "only its ID")])
+def test_an_entry_for_a_part_does_not_admit_it(entry, cause):
+    with tfe.install(approved=[entry]), pytest.raises(tfe.FingerprintMismatchError, match=cause):
         BACKBONE.from_preset(CLASSIFIER)
-    with tfe.install(approved=[WEIGHTS]):
-        assert pin_of(BACKBONE.from_preset(CLASSIFIER)) == WEIGHTS
-        assert TOKENIZER.from_preset(CLASSIFIER).vocabulary_size() == 7
-    with tfe.install(approved=[OTHER_ID]), pytest.raises(tfe.FingerprintMismatchError):
-        BACKBONE.from_preset(CLASSIFIER)
-
-
-def test_a_bare_id_admits_it_under_an_older_list_and_warns(caplog):
-    with tfe.install(approved=[ID]):
-        assert pin_of(BACKBONE.from_preset(CLASSIFIER)) == PIN
-    assert "Only a bare ID was expected" in caplog.text and "task.json" in caplog.text
-
-
-def retrain_the_head(preset):
-    task = TASK.from_preset(CLASSIFIER)
-    task.output_dense.bias.assign(task.output_dense.bias + 1)
-    task.save_task_weights(str(preset / "task.weights.h5"))
-
-
-def test_beside_a_bare_id_the_head_needs_an_entry(preset, caplog):
-    head = tfe.compute_fingerprint(preset / "task.weights.h5").pin
-    retrain_the_head(preset)
-    with tfe.install(approved=[ID, WEIGHTS, head]):
-        assert pin_of(TASK.from_preset(CLASSIFIER)) == PIN
-        with pytest.raises(tfe.FingerprintMismatchError, match=r"task\.weights\.h5"):
-            TASK.from_preset(str(preset))
-    assert "did not restore" not in caplog.text
 
 
 def test_a_record_without_the_pin_does_not_vouch_for_the_head(preset):
     shutil.copyfile(RELEASE.parent / "1.1/preset_metadata.json", preset / "metadata.json")
-    with tfe.install(keras_files=True), tfe.mode("strict"):
-        assert pin_of(BACKBONE.from_preset(str(preset))) == PIN
-        with pytest.raises(tfe.FingerprintMismatchError, match=r"task\.weights\.h5"):
-            TASK.from_preset(str(preset))
+    with tfe.install(), tfe.mode("strict"):
+        for loader in (BACKBONE, TASK):
+            with pytest.raises(tfe.FingerprintMismatchError, match=r"task\.weights\.h5"):
+                loader.from_preset(str(preset))
 
 
 def test_a_head_that_keras_hub_does_not_find_gets_no_fingerprint(gate, preset):
@@ -153,14 +127,11 @@ def test_the_weights_pass_only_during_the_load(gate):
             backbone.load_weights(f"{CLASSIFIER}/model.weights.h5")
 
 
-def test_without_a_list_no_preset_is_refused_as_a_whole(preset):
-    with tfe.install(keras_files=True):
-        with tfe.mode("warn"):
-            assert pin_of(BACKBONE.from_preset(str(preset))) == PIN
-            (preset / "task.weights.h5").write_bytes(b"junk")
-            assert pin_of(BACKBONE.from_preset(str(preset))) == WEIGHTS
-        with tfe.mode("strict"):
-            assert TOKENIZER.from_preset(CLASSIFIER).vocabulary_size() == 7
+def test_under_warn_a_damaged_preset_loads_without_a_fingerprint(preset):
+    with tfe.install(), tfe.mode("warn"):
+        assert pin_of(BACKBONE.from_preset(str(preset))) == PIN
+        (preset / "task.weights.h5").write_bytes(b"junk")
+        assert pin_of(BACKBONE.from_preset(str(preset))) is None
 
 
 def test_what_differs_from_the_preset_gets_no_fingerprint(gate):
@@ -180,7 +151,7 @@ def test_a_config_outside_the_pin(gate, preset, name):
     shutil.copyfile(preset / "tokenizer.json", preset / name)
     with gate(PIN), pytest.raises(tfe.FingerprintError, match="does not cover the config"):
         TOKENIZER.from_preset(str(preset), config_file=name)
-    with tfe.install(approved=[WEIGHTS]):
+    with tfe.install():
         assert pin_of(TOKENIZER.from_preset(str(preset), name)) is None
 
 
@@ -214,13 +185,11 @@ def test_an_adapter_needs_an_entry(gate):
     assert (pin_of(task), pin_of(task.backbone), task.fingerprint) == (None, None, None)
 
 
-@pytest.mark.parametrize(
-    ("mode", "options"), [("off", {}), ("strict", {}), ("warn", {"approved": [OTHER_ID]})]
-)
-def test_otherwise_an_adapter_loads_and_ends_the_fingerprint(gate, mode, options):
+@pytest.mark.parametrize("mode", ["off", "warn", "on"])
+def test_otherwise_an_adapter_loads_and_ends_the_fingerprint(gate, mode):
     with gate(PIN):
         backbone = BACKBONE.from_preset(CLASSIFIER)
-    with tfe.install(**options), tfe.mode(mode):
+    with tfe.install(), tfe.mode(mode):
         backbone.load_lora_weights(LORA)
     assert pin_of(backbone) is None
 

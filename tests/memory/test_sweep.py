@@ -102,7 +102,9 @@ def each_that_loads(load, paths, caplog, **options):
         try:
             tfe.compute_fingerprint(path)
             loaded = load(path, **options)
-        except Exception:
+        except Exception as error:
+            if any(p.kind == "weights-differ" for p in getattr(error, "problems", ())):
+                failures[str(path)] = str(error)[:500]
             continue
         loads += 1
         try:
