@@ -258,3 +258,10 @@ def test_an_adapter_that_was_enabled_before_the_hooks(tmp_path):
     nudge(backbone, "query/bias")
     with tfe.install(), pytest.raises(tfe.FingerprintMismatchError, match="query/bias"):
         backbone.save_lora_weights(tmp_path / "a.lora.h5")
+
+
+def test_an_adapter_for_more_layers_than_are_enabled():
+    backbone = BACKBONE.from_preset(CLASSIFIER)
+    backbone.enable_lora(1, target_layer_names=["query"])
+    with tfe.install(), pytest.raises(tfe.FingerprintMismatchError, match="factors for 1 layer"):
+        backbone.load_lora_weights(LORA)

@@ -1,5 +1,7 @@
 """Saves and loads after which a model would compute something else than its file says."""
 
+import types
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -91,6 +93,13 @@ def test_a_layer_that_keras_does_not_list(keras, tmp_path, trainable):
     model = custom.layer_in_a_plain_object(keras)
     model.layers[1].parts.dense.trainable = trainable
     with pytest.raises(Refused, match=r"lacks 2 weights .* inside other objects"):
+        tfe.save_model(model, tmp_path / "m.keras")
+
+
+def test_a_variable_in_a_plain_object(keras, tmp_path):
+    model = custom.layer_in_a_plain_object(keras)
+    model.layers[1].parts = types.SimpleNamespace(codes=tf.Variable([2.0, 3.0]))
+    with pytest.raises(Refused, match="lacks 1 weight"):
         tfe.save_model(model, tmp_path / "m.keras")
 
 

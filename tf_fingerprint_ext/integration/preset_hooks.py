@@ -12,7 +12,7 @@ from tf_fingerprint_ext.integration import lists_in_force, loader_inputs, loadin
 from tf_fingerprint_ext.integration.loading import Load, Loader
 from tf_fingerprint_ext.integration.patching import Call, Coverage, Hook
 from tf_fingerprint_ext.integration.tensorflow_hooks import hooked_save
-from tf_fingerprint_ext.memory import adapters, tracking
+from tf_fingerprint_ext.memory import adapters, messages, tracking
 from tf_fingerprint_ext.memory.baselines import end_fingerprints
 from tf_fingerprint_ext.memory.checks import CheckedFiles
 from tf_fingerprint_ext.memory.destinations import Destination, NewKerasModel, Restored
@@ -153,9 +153,22 @@ def _save_adapter(call: Call) -> Any:
     return hooked_save(call, call.get("self"), by_keras=True, weights_only=True)
 
 
+@dataclass(frozen=True)
+class _AdaptedBackbone(Destination):
+    """What `load_lora_weights` fills. It gets no fingerprint, as it is made of two files."""
+
+    backbone: Any
+
+    def compare(self, result: Any, files: CheckedFiles) -> Restored:
+        if unused := adapters.unused_layers(self.backbone, files.stored_tensors()):
+            return Restored(missing=[messages.unused_factors(files.name, len(unused))])
+        return Restored()
+
+
 def _load_adapter(call: Call) -> Any:
-    load = partial(_overwrite, call, call.get("self"))
-    return loading.hooked_load(Load(load, call.path, Loader(HDF5)))
+    backbone = call.get("self")
+    load = partial(_overwrite, call, backbone)
+    return loading.hooked_load(Load(load, call.path, Loader(HDF5), _AdaptedBackbone(backbone)))
 
 
 def _load_vocabulary(call: Call) -> Any:

@@ -1,5 +1,7 @@
-"""Finds the trained weights that a KerasHub LoRA adapter leaves out. It holds only the factors."""
+"""Finds what KerasHub leaves out when it saves or loads a LoRA adapter."""
 
+import re
+from collections.abc import Iterable
 from typing import Any
 
 from tf_fingerprint_ext.memory import weights as held
@@ -8,6 +10,7 @@ from tf_fingerprint_ext.memory.tracking import IdentityMap
 from tf_fingerprint_ext.memory.weights import Weight
 from tf_fingerprint_ext.scheme.digests import TensorDigest
 
+_FACTOR_KEY = re.compile(rb"lora/([0-9]+)/vars/.*")
 _before_training: IdentityMap[TensorDigest] = IdentityMap()  # By variable.
 
 
@@ -31,6 +34,12 @@ def trained_outside_adapter(backbone: Any) -> list[Weight]:
         if is_trained:
             trained.append(weight)
     return trained
+
+
+def unused_layers(backbone: Any, keys: Iterable[bytes]) -> set[int]:
+    """The numbers of the adapter's layers that a load has skipped, as they are not LoRA layers."""
+    stored = {int(match[1]) for key in keys if (match := _FACTOR_KEY.fullmatch(key))}
+    return stored - set(backbone._lora_enabled_layers)
 
 
 def _watched_weights(backbone: Any) -> list[Weight]:

@@ -55,7 +55,7 @@ def _cause(weight: Weight, default_cause: str) -> str:
             "`trainable=False` and set it in `__init__` or `build`."
         )
     if weight.is_untracked:
-        return f"Keras does not look for layers inside other objects. {_KEEP_IN_A_LIST}"
+        return f"Keras does not look for weights inside other objects. {_KEEP_IN_A_LIST}"
     if default_cause:
         return default_cause
     if weight.layer is None:
@@ -123,6 +123,12 @@ def unsaved_vocabulary(file: str, layers: Sequence[str]) -> Problem:
 def other_vocabulary(file: str, layers: Sequence[str]) -> Problem:
     cause = f"holds another vocabulary than {_names(layers)} has"
     remedy = "`load_weights` restores no vocabulary. Use `load_model`, or first set the vocabulary."
+    return Problem(file, WEIGHTS_DIFFER, cause, remedy)
+
+
+def unused_factors(file: str, layer_count: int) -> Problem:
+    cause = f"holds factors for {count(layer_count, 'layer')} in which LoRA is not enabled"
+    remedy = "First call `enable_lora` with the `target_layer_names` of the saved backbone."
     return Problem(file, WEIGHTS_DIFFER, cause, remedy)
 
 

@@ -36,7 +36,7 @@ class Weight:
     is_bare: bool = (
         False  # A `tf.Variable` in a layer of Keras 3, which neither lists nor saves it.
     )
-    is_untracked: bool = False  # Its layer is kept where Keras does not list it.
+    is_untracked: bool = False  # It or its layer is kept where Keras does not list it.
 
     @property
     def is_frozen(self) -> bool:
@@ -129,13 +129,21 @@ def _of_keras(model: Any) -> Iterator[Weight]:
         if is_from_keras(type(layer)):
             continue
         for attribute, value in vars(layer).items():
-            if attribute.startswith(_TRACKING):
-                continue
-            for part in _reachable_from(value):
-                if is_keras(part) and id(part) not in tracked:
-                    yield from _untracked_weights(part)
-                if is_keras3(layer):
-                    yield from _bare_weights(layer, attribute, part)
+            if not attribute.startswith(_TRACKING):
+                yield from _in_attribute(layer, attribute, value, tracked)
+
+
+def _in_attribute(layer: Any, attribute: str, value: Any, tracked: set[int]) -> Iterator[Weight]:
+    """The weights in an attribute that `model.weights` may lack. `tracked` has `id`s of layers."""
+    for part in _reachable_from(value):
+        if id(part) in tracked:
+            continue
+        if is_keras(part) and is_keras3(part) == is_keras3(layer):
+            yield from _untracked_weights(part)
+        elif is_keras3(layer):
+            yield from _bare_weights(layer, attribute, part)
+        elif _is_tf_variable(part) and part.trainable and part.dtype.is_floating:  # No counter.
+            yield Weight(f"{layer.name}/{attribute}", part, True, layer, is_untracked=True)
 
 
 def _listed_weights(model: Any) -> Iterator[Weight]:
@@ -196,12 +204,12 @@ def _is_plain_object(obj: object) -> bool:
 
 
 def contents(values: Iterable[Any]) -> Iterator[Any]:
-    """The values, and all that the containers among them hold."""
+    """The values, and all that the containers among them hold, except text and numbers."""
     pending = list(values)
     seen = {}  # It keeps each alive, so that no id is used twice.
     while pending:
         value = pending.pop()
-        if id(value) in seen:
+        if isinstance(value, (str, bytes, int, float)) or id(value) in seen:
             continue
         seen[id(value)] = value
         yield value
