@@ -35,3 +35,15 @@ def test_each_checked_save_and_load_is_one_line(tmp_path, monkeypatch, other):
     ]
     assert (events[3]["path"], events[3]["resolved"]) == (str(tmp_path / "latest"), str(saved))
     assert events[3]["remark"] == events[1]["remark"] and events[3]["remark"].endswith("by ci")
+
+
+def test_a_file_that_keras_downloads_is_logged_under_its_url(tmp_path, monkeypatch):
+    local, url = tmp_path / "m.keras", f"ram://{tmp_path.name}/m.keras"
+    model = tf.keras.Sequential([tf.keras.Input((2,)), tf.keras.layers.Dense(1)])
+    pin = tfe.save_model(model, local).pin
+    tf.io.gfile.copy(str(local), url)
+    monkeypatch.setenv("TF_FINGERPRINT_LOG", str(tmp_path / "log"))
+    with tfe.install():
+        tf.keras.models.load_model(url)
+    event = json.loads((tmp_path / "log").read_text())
+    assert (event["path"], event["resolved"], event["pin"]) == (url, url, pin)

@@ -257,8 +257,8 @@ def test_save_weights_leaves_a_vocabulary_out(keras, tmp_path, caplog):
     with tfe.install(keras_files=True), tfe.mode("strict"):
         model.save(str(tmp_path / "m.keras"))
         assert "vocabulary of" not in caplog.text
-        with pytest.raises(tfe.FingerprintMismatchError, match="the vocabulary of 'learned'"):
-            model.save_weights(str(tmp_path / "m.weights.h5"))
+        model.save_weights(str(tmp_path / "m.weights.h5"))
+    assert "does not hold the vocabulary of 'learned'." in caplog.text
 
 
 def test_a_checkpoint_that_restores_a_part(tmp_path, caplog, other):

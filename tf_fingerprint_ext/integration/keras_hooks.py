@@ -26,6 +26,7 @@ from tf_fingerprint_ext.integration.tensorflow_hooks import (
 )
 from tf_fingerprint_ext.memory.checks import stale_state_problems
 from tf_fingerprint_ext.memory.destinations import NOT_COMPARED, ExistingModel, NewKerasModel
+from tf_fingerprint_ext.storage import paths
 from tf_fingerprint_ext.support import nesting
 from tf_fingerprint_ext.support.optional import tensorflow
 from tf_fingerprint_ext.text import printable
@@ -72,6 +73,19 @@ def _load_model(kind: str, call: Call) -> Any:
     loader = Loader(kind, by_keras=True, reads_later=True)
     model = NewKerasModel(skips_weights(call.get("options")))
     return loading.hooked_load(Load(call.run_on, call.path, loader, model))
+
+
+def _note_url(call: Call) -> Any:
+    """Keras downloads a remote file before our other hooks see it, and the log needs its URL."""
+    path = loader_inputs.name_of(call.path)
+    if paths.scheme_of(path) in ("", "file"):
+        return call.run()
+    with nesting.within(keras_url=path):
+        return call.run()
+
+
+def _url_hook(module: str) -> Hook:
+    return _easing_hook(module, "load_model", _note_url, _FILE, aliases=("load_model",))
 
 
 def _downloads_first(call: Call) -> bool:
@@ -245,6 +259,7 @@ def _keras2(package: str) -> list[Hook]:
         _easing_hook(package, _RESUME, _resume, _SELF),
         _easing_hook(pickles, "serialize_model_as_bytecode", _reduce_keras2, ("model",)),
         _easing_hook(pickles, "deserialize_model_from_bytecode", rebuild, ("serialized_model",)),
+        _url_hook(f"{saving}.saving_api"),
         *_saved_model_hooks(f"{saving}.legacy.saved_model"),
         *_keras_file_hooks(f"{saving}.saving_lib"),
         *_hdf5_hooks(f"{saving}.legacy.hdf5_format"),
@@ -266,6 +281,7 @@ def _keras(package: str) -> list[Hook]:
     return [
         _easing_hook(package, _RESUME, _resume, _SELF),
         listed(saveable, "KerasSaveable.__reduce__", _reduce_keras3, _SELF, required=False),
+        _url_hook(api),
         *_keras_file_hooks(library),
         *_hdf5_hooks("keras.src.legacy.saving.legacy_h5_format"),
         _file_hook(api, "load_weights", weights, _FILE, aliases=("load_weights",)),

@@ -9,6 +9,7 @@ from tf_fingerprint_ext.integration import lists_in_force
 from tf_fingerprint_ext.memory.checks import CheckedFiles
 from tf_fingerprint_ext.storage.private import PrivateTree
 from tf_fingerprint_ext.storage.tree import join
+from tf_fingerprint_ext.support import nesting
 from tf_fingerprint_ext.text import shown_path
 from tf_fingerprint_ext.verification import event_log
 from tf_fingerprint_ext.verification.policy import Policy
@@ -27,7 +28,7 @@ class LogEntry:
 @contextlib.contextmanager
 def logged(path: str) -> Iterator[LogEntry]:
     """Logs the load in the block as refused if we raise, and otherwise as loaded or accepted."""
-    path = shown_path(path)
+    path = shown_path(nesting.current().keras_url or path)
     entry = LogEntry(path, event_log.resolve(path))
     is_gated = bool(lists_in_force.in_force())
     try:
@@ -49,7 +50,8 @@ def _write_event(event: event_log.Event, entry: LogEntry) -> None:
     pin, remark, resolved = None, "", entry.resolved
     if entry.files and entry.policy:
         place, fingerprint = entry.files.place, entry.files.verdict.fingerprint
-        if place.tree.local_path and not isinstance(place.tree, PrivateTree):
+        is_a_copy = isinstance(place.tree, PrivateTree) or nesting.current().keras_url
+        if place.tree.local_path and not is_a_copy:
             resolved = join(place.tree.address, place.name)
         if fingerprint:
             pin = fingerprint.pin

@@ -238,7 +238,7 @@ def _call_library(
     if source and source.place.kind == KERAS and not source.place.name:
         passing.update((None, os.path.join(name, file)) for file in source.snapshot.listing)
     try:
-        with nesting.within(loads=nesting.current().loads | passing):
+        with nesting.within(loads=nesting.current().loads | passing, keras_url=None):
             return load.function(argument)
     except Exception as error:
         files = checked_files()  # A check that ran meanwhile may raise, and name a damaged file.

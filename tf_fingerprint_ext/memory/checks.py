@@ -146,10 +146,10 @@ def unsaved_weights(model: Any, stored: Model) -> list[Problem]:
     omitted = find_omissions(model, digests, stored.tensors, lambda: stored)
     problems = omission_problems(model, omitted, stored.place.name, "lacks")
     problems += stale_state_problems(model, file)
-    if _holds_vocabularies(model, stored):
-        return problems
-    if layers := adapted_state.learned_vocabularies(model):
-        problems.append(messages.unsaved_vocabulary(file, layers))
+    # A file of weights alone is right without one, as it is without the architecture.
+    layers = adapted_state.learned_vocabularies(model)
+    if layers and not _holds_vocabularies(model, stored):
+        log(logging.WARNING, str(messages.unsaved_vocabulary(file, layers)))
     return problems
 
 
