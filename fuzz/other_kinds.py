@@ -12,12 +12,12 @@ import tf_fingerprint_ext as tfe
 from fuzz.memory import MemoryFolder
 from tests.kind_files import KINDS, WEIGHTS, members
 from tf_fingerprint_ext.comparison.configs import compare_configs
+from tf_fingerprint_ext.effects import keras_code
 from tf_fingerprint_ext.errors import MalformedError, ProblemError
 from tf_fingerprint_ext.formats import foreign, keras_json, keras_weights, keras_zip
 from tf_fingerprint_ext.formats.window import Window
 from tf_fingerprint_ext.kinds import tensor_labels
 from tf_fingerprint_ext.kinds.checkpoint import prefixes
-from tf_fingerprint_ext.kinds.keras import keras_code
 from tf_fingerprint_ext.kinds.keras.keras_model import config_of
 from tf_fingerprint_ext.kinds.reading import read_model
 from tf_fingerprint_ext.models.model import Place

@@ -10,7 +10,7 @@ from tensorflow.core.framework import op_def_pb2
 from tensorflow.python.client import pywrap_tf_session as session
 
 from tf_fingerprint_ext.comparison.equivalence.op_defs import attribute_text
-from tf_fingerprint_ext.graph.op_table import HARMLESS_ATTRIBUTES, HARMLESS_PATHS, OPS, Nature
+from tf_fingerprint_ext.effects.op_table import HARMLESS_ATTRIBUTES, HARMLESS_PATHS, OPS, Nature
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 
 HEAD = '''"""Facts from TensorFlow's op registry. `python -m tests.registry` prints this file.

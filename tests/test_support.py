@@ -9,7 +9,7 @@ import time
 import pytest
 
 from tests.support import python
-from tf_fingerprint_ext.support import collector, workers
+from tf_fingerprint_ext.support import garbage, workers
 
 
 @pytest.mark.parametrize("threads", [1, 4])
@@ -52,7 +52,7 @@ def test_a_child_forked_while_another_thread_reads_has_its_collector():
     paused, done = threading.Event(), threading.Event()
 
     def read():
-        with collector.paused():
+        with garbage.paused():
             paused.set()
             done.wait()
 

@@ -16,11 +16,11 @@ if TYPE_CHECKING:
     from tf_fingerprint_ext.integration.wrappers import load, load_model, save, save_model
     from tf_fingerprint_ext.inventory.origins import Origin
     from tf_fingerprint_ext.inventory.scanning import ScanResult, scan
-    from tf_fingerprint_ext.kinds.saved_model.identifying import fingerprint_meta_graph
+    from tf_fingerprint_ext.kinds.saved_model.folder_model import fingerprint_meta_graph
     from tf_fingerprint_ext.memory.tracking import fingerprint_of
     from tf_fingerprint_ext.memory.verify_loaded import verify_loaded
+    from tf_fingerprint_ext.normalizing.copies import normalize
     from tf_fingerprint_ext.provenance.ranking import origin
-    from tf_fingerprint_ext.publishing.normalizing import normalize
     from tf_fingerprint_ext.publishing.promoting import Promotion, promote
     from tf_fingerprint_ext.running.agreement import OutputComparison, OutputDifference
     from tf_fingerprint_ext.running.probing import compare_outputs, probe
@@ -87,8 +87,8 @@ _HOMES = {
     "inventory.origins": ("Origin",),
     "provenance.ranking": ("origin",),
     "inventory.scanning": ("ScanResult", "scan"),
-    "kinds.saved_model.identifying": ("fingerprint_meta_graph",),
-    "publishing.normalizing": ("normalize",),
+    "kinds.saved_model.folder_model": ("fingerprint_meta_graph",),
+    "normalizing.copies": ("normalize",),
     "publishing.promoting": ("Promotion", "promote"),
     "running.agreement": ("OutputComparison", "OutputDifference"),
     "running.probing": ("compare_outputs", "probe"),

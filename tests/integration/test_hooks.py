@@ -10,7 +10,7 @@ import tensorflow as tf
 import tf_fingerprint_ext as tfe
 from tests import modules
 from tests.support import SHARD, flip, python
-from tf_fingerprint_ext.kinds.saved_model import audit
+from tf_fingerprint_ext.kinds.saved_model import record_check
 
 SAVE = sys.modules["tensorflow.python.saved_model.save"]
 
@@ -24,13 +24,13 @@ def strict():
 @pytest.fixture
 def hashings(monkeypatch):
     """The folders that get hashed, in order."""
-    seen, read = [], audit.begin
+    seen, read = [], record_check.begin
 
     def counted(place, *rest, **options):
         seen.append(place.path)
         return read(place, *rest, **options)
 
-    monkeypatch.setattr(audit, "begin", counted)
+    monkeypatch.setattr(record_check, "begin", counted)
     return seen
 
 

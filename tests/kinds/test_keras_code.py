@@ -8,7 +8,7 @@ import tensorflow as tf
 
 import tf_fingerprint_ext as tfe
 from tests.support import ROOT
-from tf_fingerprint_ext.kinds.keras import keras_code
+from tf_fingerprint_ext.effects import keras_code
 from tf_fingerprint_ext.scheme.keras_config import canonical
 
 

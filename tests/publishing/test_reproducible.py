@@ -18,8 +18,8 @@ from tests.support import INDEX, OTHER_ID, SHARD, edited_graph
 from tests.zoo import graphs
 from tests.zoo.modules import traced
 from tf_fingerprint_ext.kinds.locating import locate
-from tf_fingerprint_ext.kinds.saved_model.rewriting import stable_graph
-from tf_fingerprint_ext.publishing.reproducible import NotReproducibleError, record_reproducibly
+from tf_fingerprint_ext.normalizing import stable_graph
+from tf_fingerprint_ext.normalizing.in_place import NotReproducibleError, record_reproducibly
 
 v1 = tf.compat.v1
 

@@ -29,7 +29,7 @@ from tf_fingerprint_ext.scheme.graph import Node
 from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
 from tf_fingerprint_ext.scheme.object_tree import concrete_functions
 from tf_fingerprint_ext.storage.paths import PathLike
-from tf_fingerprint_ext.support import collector
+from tf_fingerprint_ext.support import garbage
 from tf_fingerprint_ext.text import count, printable, some
 
 _ONLY_THE_ORDER = {
@@ -41,7 +41,7 @@ _COUNTER = re.compile(r"_[0-9]+\b")
 _REPLACEABLE = re.compile(rb"Const|Placeholder|Var|Gather|Table|If$|Case$|While$")
 
 
-@collector.paused()
+@garbage.paused()
 def diff(
     old: PathLike,
     new: PathLike,

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 
 from tf_fingerprint_ext.comparison.measures import LineChanges
-from tf_fingerprint_ext.comparison.weights.decoding import Array
+from tf_fingerprint_ext.models.decoding import Array
 from tf_fingerprint_ext.support import limits
 from tf_fingerprint_ext.text import printable
 

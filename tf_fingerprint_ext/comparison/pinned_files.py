@@ -41,7 +41,7 @@ def _with_optimizer_apart(change: Change, old: Side, new: Side) -> Change:
     is_metadata = change.where == layout.KERAS_METADATA and change.kind == "changed"
     if not is_metadata or old.model is None or new.model is None:
         return change
-    from tf_fingerprint_ext.kinds.saved_model.reach.keras_metadata import without_optimizer
+    from tf_fingerprint_ext.effects.keras_metadata import without_optimizer
 
     before, after = (without_optimizer(m.snapshot, m.files) for m in (old.model, new.model))
     if before is None or before != after:

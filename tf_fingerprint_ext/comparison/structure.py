@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from tf_fingerprint_ext.comparison.changes import Change
 from tf_fingerprint_ext.comparison.configs import compare_configs
-from tf_fingerprint_ext.comparison.graphs import clues, object_changes, signature_changes
+from tf_fingerprint_ext.comparison.graphs import differences, object_changes, signature_changes
 from tf_fingerprint_ext.comparison.graphs.program_changes import program_findings
 from tf_fingerprint_ext.comparison.outlines import outline_changes
 from tf_fingerprint_ext.comparison.weights import archive_order
@@ -144,8 +144,8 @@ def graph_changes(
 
 def _program_changes(old: CanonicalForm, new: CanonicalForm, prefix: str) -> list[Change]:
     found = program_findings(old.code, new.code)
-    changes = clues.to_changes(found, prefix)
-    only_plumbing = all(finding.rank == clues.PLUMBING for finding in found)
+    changes = differences.to_changes(found, prefix)
+    only_plumbing = all(finding.rank == differences.PLUMBING for finding in found)
     if not (only_plumbing and archive_order.is_reordered(old, new)):
         return changes
     cause = Change("program", "moved", prefix + "restore op", "follows the order of _all_variables")

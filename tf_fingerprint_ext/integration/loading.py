@@ -24,12 +24,12 @@ from tf_fingerprint_ext.integration.loader_inputs import LoaderInput
 from tf_fingerprint_ext.kinds.table import kind_of
 from tf_fingerprint_ext.memory.checks import NO_FINGERPRINT, CheckedFiles
 from tf_fingerprint_ext.memory.destinations import NOT_COMPARED, Destination, Restored
-from tf_fingerprint_ext.support import collector, nesting, workers
+from tf_fingerprint_ext.support import garbage, nesting, workers
 from tf_fingerprint_ext.support.logs import log, tolerated
 from tf_fingerprint_ext.text import printable
 from tf_fingerprint_ext.verification.approved_lists import read_approved
 from tf_fingerprint_ext.verification.checking import examine
-from tf_fingerprint_ext.verification.pins import Expected
+from tf_fingerprint_ext.verification.expectations import Expected
 from tf_fingerprint_ext.verification.policy import LEVEL_OF_FLAG, Level, Policy
 
 if TYPE_CHECKING:  # It imports numpy.
@@ -186,7 +186,7 @@ def _read_files(load: Load, source: LoaderInput | None, policy: Policy) -> Check
     return None
 
 
-@collector.paused()
+@garbage.paused()
 def _examine(source: LoaderInput, policy: Policy) -> CheckedFiles:
     trust_record = not policy.needs_verdict
     examined = examine(source.place, policy, source.snapshot, True, trust_record)

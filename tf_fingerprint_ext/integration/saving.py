@@ -24,12 +24,12 @@ from tf_fingerprint_ext.memory import tracking
 from tf_fingerprint_ext.memory.checks import unsaved_weights
 from tf_fingerprint_ext.models.model import Model, Place
 from tf_fingerprint_ext.models.records import Recorded
+from tf_fingerprint_ext.normalizing.in_place import NotReproducibleError, record_reproducibly
 from tf_fingerprint_ext.publishing import placing
 from tf_fingerprint_ext.publishing.placing import Draft
-from tf_fingerprint_ext.publishing.reproducible import NotReproducibleError, record_reproducibly
 from tf_fingerprint_ext.storage import mlflow_uris, paths, replacing
 from tf_fingerprint_ext.storage.tree import Tree
-from tf_fingerprint_ext.support import collector, nesting
+from tf_fingerprint_ext.support import garbage, nesting
 from tf_fingerprint_ext.support.logs import log, tolerated
 from tf_fingerprint_ext.text import printable
 from tf_fingerprint_ext.verification.event_log import log_event
@@ -162,7 +162,7 @@ def _record_where_saved(save: Save, path: str) -> Fingerprint | None:
     return _conclude(save, path, outcome)
 
 
-@collector.paused()
+@garbage.paused()
 def _check_and_record(save: Save, draft: Draft) -> _Outcome:
     """It never raises, since nothing of ours, not even a bug, may cost the user a save."""
     try:

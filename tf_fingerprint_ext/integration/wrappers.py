@@ -16,7 +16,7 @@ from tf_fingerprint_ext.memory.destinations import NewKerasModel, NewObject
 from tf_fingerprint_ext.models.effect import denied_kinds
 from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.support.optional import library, tensorflow
-from tf_fingerprint_ext.verification.pins import Expect, parse_expected
+from tf_fingerprint_ext.verification.expectations import Expect, parse_expected
 
 # Only the default means "deny nothing": a None from an unset variable must not.
 Deny = str | Iterable[str] | EllipsisType

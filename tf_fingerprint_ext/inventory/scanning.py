@@ -20,7 +20,7 @@ from tf_fingerprint_ext.storage.archives import ArchiveTree
 from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.storage.tree import Listing
-from tf_fingerprint_ext.support import collector
+from tf_fingerprint_ext.support import garbage
 from tf_fingerprint_ext.support.arguments import one_or_several
 from tf_fingerprint_ext.verification.approved_lists import Approved, read_approved
 from tf_fingerprint_ext.verification.checking import examine
@@ -120,7 +120,7 @@ def read_lead(options: Options, lead: Lead, place: Place) -> ScanResult:
     return result if fresh.listing == snapshot.listing else _read(options, lead.path, place, fresh)
 
 
-@collector.paused()
+@garbage.paused()
 def _read(options: Options, path: str, place: Place, snapshot: Snapshot) -> ScanResult:
     files = _sizes(path, place, snapshot.listing)
     sized = ScanResult(path, size=sum(files.values()), _files=files)

@@ -69,13 +69,13 @@ def place_at(tree: Tree) -> Place:
         return place
     if interrupted := replacing.interrupted_save(tree):
         raise ProblemError(interrupted)
-    from tf_fingerprint_ext.kinds import near_misses  # Late, as it imports every kind.
+    from tf_fingerprint_ext.kinds import not_a_model  # Late, as it imports every kind.
 
-    if not _MODEL_FOLDERS.isdisjoint(children) and not near_misses.models_inside(tree, children):
+    if not _MODEL_FOLDERS.isdisjoint(children) and not not_a_model.models_inside(tree, children):
         return Place(SAVED_MODEL, tree)
     if entry and entry.kind == "file" and (unpacked := archives.unpack_by_content(tree, entry)):
         return _only_model(unpacked)
-    raise near_misses.explain(tree, entry, children)
+    raise not_a_model.explain(tree, entry, children)
 
 
 def model_named_as_an_archive(tree: Tree) -> Place | None:

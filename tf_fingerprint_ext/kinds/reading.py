@@ -9,7 +9,7 @@ from tf_fingerprint_ext.scheme import hashing
 from tf_fingerprint_ext.scheme.digests import FileDigest
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.storage.tree import Listing, changed_meanwhile
-from tf_fingerprint_ext.support import collector
+from tf_fingerprint_ext.support import garbage
 
 
 def take_snapshot(place: Place) -> Snapshot:
@@ -17,7 +17,7 @@ def take_snapshot(place: Place) -> Snapshot:
         return Snapshot(place.tree, kind_of(place).list_files(place))
 
 
-@collector.paused()
+@garbage.paused()
 def read_model(place: Place, snapshot: Snapshot | None = None) -> Model:
     """Raises FingerprintMismatchError if the model is damaged, or changes while it is read."""
     snapshot = snapshot or take_snapshot(place)

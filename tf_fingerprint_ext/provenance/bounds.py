@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tf_fingerprint_ext.comparison.weights.decoding import Array
+from tf_fingerprint_ext.models.decoding import Array
 from tf_fingerprint_ext.provenance.budget import Budget
 
 ARITHMETIC_ERROR = 1e-6  # Relative. A converter folds in float32, in a few steps.

@@ -6,7 +6,7 @@ item of a batch, and the bias of the layer before may have been added to them.
 
 import numpy as np
 
-from tf_fingerprint_ext.comparison.weights.decoding import Array
+from tf_fingerprint_ext.models.decoding import Array
 from tf_fingerprint_ext.provenance.bounds import ARITHMETIC_ERROR, Bounds
 from tf_fingerprint_ext.provenance.budget import Budget
 from tf_fingerprint_ext.provenance.vectors import with_default

@@ -18,7 +18,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from tf_fingerprint_ext.comparison.weights.decoding import Array
+from tf_fingerprint_ext.models.decoding import Array
 from tf_fingerprint_ext.provenance.bounds import ARITHMETIC_ERROR, BLOCK, Bounds, common_factor
 from tf_fingerprint_ext.provenance.budget import Budget
 from tf_fingerprint_ext.provenance.normalization import Normalization

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tf_fingerprint_ext.comparison.weights.decoding import Array
 from tf_fingerprint_ext.formats import dtypes
+from tf_fingerprint_ext.models.decoding import Array
 from tf_fingerprint_ext.models.model import Model
 from tf_fingerprint_ext.provenance import tensors
 from tf_fingerprint_ext.provenance.bounds import ARITHMETIC_ERROR

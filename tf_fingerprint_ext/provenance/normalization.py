@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tf_fingerprint_ext.comparison.weights.decoding import Array
 from tf_fingerprint_ext.formats import dtypes
 from tf_fingerprint_ext.kinds.tensor_labels import checkpoint_name
+from tf_fingerprint_ext.models.decoding import Array
 from tf_fingerprint_ext.models.model import Model
 from tf_fingerprint_ext.provenance import tensors
 

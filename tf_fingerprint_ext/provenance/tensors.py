@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from tf_fingerprint_ext.comparison.weights.decoding import Array, decode
 from tf_fingerprint_ext.formats import dtypes
+from tf_fingerprint_ext.models.decoding import Array, decode
 from tf_fingerprint_ext.models.model import Model
 from tf_fingerprint_ext.provenance.budget import file_bytes
 from tf_fingerprint_ext.support import limits

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from tf_fingerprint_ext.comparison.weights.decoding import Array
+from tf_fingerprint_ext.models.decoding import Array
 from tf_fingerprint_ext.models.model import Model
 from tf_fingerprint_ext.provenance import lora, tensors
 from tf_fingerprint_ext.provenance.bounds import ARITHMETIC_ERROR, Bounds

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tf_fingerprint_ext.comparison.weights.decoding import Array
+from tf_fingerprint_ext.models.decoding import Array
 from tf_fingerprint_ext.provenance.bounds import (
     ARITHMETIC_ERROR,
     Bounds,

@@ -22,9 +22,9 @@ from tf_fingerprint_ext.formats.layout import GRAPHS
 from tf_fingerprint_ext.formats.layout import TFLITE as TFLITE_FILE
 from tf_fingerprint_ext.kinds.locating import locate, place_at
 from tf_fingerprint_ext.models.model import Model, Place
-from tf_fingerprint_ext.publishing import claiming, copying, fitness, targets
+from tf_fingerprint_ext.publishing import claiming, copying, objections, targets
 from tf_fingerprint_ext.publishing.copying import Copy
-from tf_fingerprint_ext.publishing.stowaways import covered_files, without_other_models
+from tf_fingerprint_ext.publishing.nested_models import covered_files, without_other_models
 from tf_fingerprint_ext.publishing.targets import Target
 from tf_fingerprint_ext.storage import staging
 from tf_fingerprint_ext.storage.paths import PathLike
@@ -33,7 +33,7 @@ from tf_fingerprint_ext.text import printable, some
 from tf_fingerprint_ext.verification.approved_lists import Approved, parse_wanted
 from tf_fingerprint_ext.verification.checking import check
 from tf_fingerprint_ext.verification.event_log import log_event, remarks_on
-from tf_fingerprint_ext.verification.pins import Expect, Expected
+from tf_fingerprint_ext.verification.expectations import Expect, Expected
 from tf_fingerprint_ext.verification.policy import Level, Policy
 
 _VERSION = re.compile(r"\s*\+?[0-9]+\s*", re.ASCII)
@@ -233,7 +233,7 @@ def _check(source: Place, place: Place, rules: _Rules, beside: Sequence[Problem]
     from tf_fingerprint_ext.comparison.weights import nonfinite  # Late, as it imports numpy.
 
     def unfit(model: Model) -> list[Problem]:
-        unservable = fitness.unservable(model) if rules.for_serving else []
+        unservable = objections.unservable(model) if rules.for_serving else []
         return [*nonfinite.nan_weights(model), *unservable, *beside]
 
     report = check(place, Policy(Level.SOUND, (rules.expected,)), None if rules.trust else unfit)
@@ -249,8 +249,8 @@ def _check_copy(source: Place, copy: Copy, rules: _Rules) -> _Passed:
     copy, other_models = without_other_models(replace(copy, place=place))
     uncovered = sorted(copy.files().listing.keys() - covered_files(copy))
     beside = [
-        *fitness.unapproved_models(other_models),
-        *fitness.uncovered_code(copy.folder, uncovered),
+        *objections.unapproved_models(other_models),
+        *objections.uncovered_code(copy.folder, uncovered),
     ]
     on_its_disk = staging.is_hidden_folder(copy.workspace)
     with staging.flushing(copy.folder) if on_its_disk else contextlib.nullcontext():

@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from tf_fingerprint_ext.comparison.weights.decoding import Array
 from tf_fingerprint_ext.errors import UsageError
 from tf_fingerprint_ext.formats import dtypes, graph_bytes
+from tf_fingerprint_ext.models.decoding import Array
 from tf_fingerprint_ext.models.summary import TensorSpec
 from tf_fingerprint_ext.running.runner import (
     Batch,

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from tf_fingerprint_ext.comparison.weights.decoding import Array
 from tf_fingerprint_ext.errors import FingerprintError
+from tf_fingerprint_ext.models.decoding import Array
 from tf_fingerprint_ext.models.summary import TensorSpec
 from tf_fingerprint_ext.text import printable, quoted, shape_text, some
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tf_fingerprint_ext.comparison.measures import share_text
-from tf_fingerprint_ext.comparison.weights.decoding import Array
+from tf_fingerprint_ext.models.decoding import Array
 from tf_fingerprint_ext.running.agreement import OutputDifference
 from tf_fingerprint_ext.running.runner import spec_of, spec_text
 from tf_fingerprint_ext.text import quoted

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from tf_fingerprint_ext.comparison.measures import FAILED, PASSED, UNDECIDED
-from tf_fingerprint_ext.comparison.weights.decoding import Array
+from tf_fingerprint_ext.models.decoding import Array
 from tf_fingerprint_ext.models.summary import TensorSpec
 from tf_fingerprint_ext.running import generated_inputs, scoring
 from tf_fingerprint_ext.running.agreement import OutputComparison

@@ -15,7 +15,7 @@ from tf_fingerprint_ext.storage.whole_file import read_whole
 from tf_fingerprint_ext.support import limits
 from tf_fingerprint_ext.support.arguments import one_or_several
 from tf_fingerprint_ext.text import printable, shown_path
-from tf_fingerprint_ext.verification.pins import Expect, Expected, parse_expected
+from tf_fingerprint_ext.verification.expectations import Expect, Expected, parse_expected
 
 Approved = PathLike | Fingerprint | Iterable[str | Fingerprint]
 

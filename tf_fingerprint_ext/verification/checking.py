@@ -16,9 +16,9 @@ from tf_fingerprint_ext.models.records import Findings
 from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.storage.replacing import interrupted_save
 from tf_fingerprint_ext.storage.snapshot import Snapshot
-from tf_fingerprint_ext.support import collector
+from tf_fingerprint_ext.support import garbage
 from tf_fingerprint_ext.verification.approved_lists import Approved, parse_wanted
-from tf_fingerprint_ext.verification.pins import Expect
+from tf_fingerprint_ext.verification.expectations import Expect
 from tf_fingerprint_ext.verification.policy import Policy, Verdict, judge, level_of_a_check
 
 FurtherCheck = Callable[[Model], Iterable[Problem]]  # Of the same reading as the verdict.
@@ -125,7 +125,7 @@ def check_path(path: PathLike, policy: Policy, further: FurtherCheck | None = No
     return check(place, policy, further)
 
 
-@collector.paused()
+@garbage.paused()
 def check(place: Place, policy: Policy, further: FurtherCheck | None = None) -> Report:
     examined = examine(place, policy)
     verdict, model = examined.verdict, examined.findings.model
@@ -135,7 +135,7 @@ def check(place: Place, policy: Policy, further: FurtherCheck | None = None) -> 
     return Report(place.path, problems, notes, found, verdict.partial)
 
 
-@collector.paused()
+@garbage.paused()
 def examine(
     place: Place,
     policy: Policy,

@@ -13,7 +13,7 @@ from typing import Literal
 from tf_fingerprint_ext.fingerprint import Fingerprint
 from tf_fingerprint_ext.storage import local, mlflow_uris, paths
 from tf_fingerprint_ext.text import printable, shown_path, without_secrets
-from tf_fingerprint_ext.verification.pins import Expected
+from tf_fingerprint_ext.verification.expectations import Expected
 
 _VARIABLE = "TF_FINGERPRINT_LOG"
 Event = Literal["accepted", "refused", "loaded", "saved", "promoted", "approved", "revoked"]

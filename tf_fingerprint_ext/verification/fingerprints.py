@@ -9,7 +9,7 @@ from tf_fingerprint_ext.kinds.table import kind_of
 from tf_fingerprint_ext.models.model import Place
 from tf_fingerprint_ext.models.records import ParentsOf, Recorded
 from tf_fingerprint_ext.storage.paths import PathLike
-from tf_fingerprint_ext.support import collector
+from tf_fingerprint_ext.support import garbage
 
 
 def read_fingerprint(export_dir: PathLike) -> Fingerprint:
@@ -44,7 +44,7 @@ def write_fingerprint(
     return record(locate(export_dir), force, lambda _: given).fingerprint
 
 
-@collector.paused()
+@garbage.paused()
 def record(place: Place, force: bool, parents_of: ParentsOf, is_fresh: bool = False) -> Recorded:
     with problems_raised(place.path, place.name or "."):
         return kind_of(place).write_record(place, force, parents_of, is_fresh)
@@ -57,5 +57,5 @@ def compute_fingerprint(export_dir: PathLike) -> Fingerprint:
         FingerprintMismatchError: the model is incomplete or cannot be parsed.
         FingerprintError: the path is not a model, or cannot be read.
     """
-    with collector.paused():
+    with garbage.paused():
         return read_model(locate(export_dir)).full_fingerprint()

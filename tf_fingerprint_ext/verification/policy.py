@@ -8,7 +8,7 @@ from tf_fingerprint_ext.errors import Problem, UsageError
 from tf_fingerprint_ext.fingerprint import Fingerprint
 from tf_fingerprint_ext.models.effect import outside_read_problem
 from tf_fingerprint_ext.models.records import Basis, Findings
-from tf_fingerprint_ext.verification.pins import Expected
+from tf_fingerprint_ext.verification.expectations import Expected
 
 # These say that we cannot check a file, and not that something is wrong with it.
 _CANNOT_TELL = ("unsupported", "limit", "newer-scheme", "misnamed", "unreadable")

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tests.comparison.stores import DTYPES
-from tf_fingerprint_ext.comparison.weights import decoding
+from tf_fingerprint_ext.models import decoding
 
 BITS = {"int4": 4, "uint4": 4, "int2": 2, "uint2": 2, "float4_e2m1fn": 4, "bfloat16": 16}
 

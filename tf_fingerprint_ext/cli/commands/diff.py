@@ -17,7 +17,7 @@ from tf_fingerprint_ext.comparison.measures import PASSED, UNDECIDED, Gate
 from tf_fingerprint_ext.comparison.model_or_record import Side, read_side
 from tf_fingerprint_ext.errors import UsageError
 from tf_fingerprint_ext.models.model import Model
-from tf_fingerprint_ext.support import collector
+from tf_fingerprint_ext.support import garbage
 from tf_fingerprint_ext.text import quoted
 
 SUMMARY = "Say what changed between two models, and how far the weights moved."
@@ -114,7 +114,7 @@ def _objections(refused: Sequence[str]) -> list[str]:
 
 
 def _compare(args: Namespace, rules: gates.Rules, out: Output) -> Outcome:
-    with progress("diff"), collector.paused():
+    with progress("diff"), garbage.paused():
         found = diffing.compare(read_side(args.old), read_side(args.new), rules)
     if not found.changed:
         end = conclude("the fingerprints are equal", [], found.gates)
@@ -146,7 +146,7 @@ def _prove(args: Namespace, rules: gates.Rules, out: Output) -> Outcome:
         raise UsageError(
             "--equivalent goes by no part, so --allow takes only gates. Drop the parts."
         )
-    with progress("diff"), collector.paused():
+    with progress("diff"), garbage.paused():
         old, new, old_model, new_model = _models(args, "prove anything of")
         proof = prove(old_model, new_model, args.signature, args.ignore_debug)
         found = diffing.compare(old, new, rules)
@@ -184,7 +184,7 @@ def _run_both(args: Namespace, rules: gates.Rules, out: Output) -> Outcome:
             old, new = probing.read_sides(args.old, args.new, args.trust)
             pins = old.pin, new.fingerprint.pin
         else:
-            with collector.paused():
+            with garbage.paused():
                 old_side, new_side, old, new = _models(args, "run")
                 found = diffing.compare(old_side, new_side, rules)
             pins = found.old.pin, found.new.pin

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from tf_fingerprint_ext.cli.outcomes import FINE, Outcome
 from tf_fingerprint_ext.cli.output import Output, progress
-from tf_fingerprint_ext.publishing.normalizing import normalize
+from tf_fingerprint_ext.normalizing.copies import normalize
 
 SUMMARY = "Write a copy of a model in the bytes that every build of it has."
 EXAMPLES = (

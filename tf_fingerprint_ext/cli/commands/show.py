@@ -13,7 +13,7 @@ from tf_fingerprint_ext.kinds.reading import read_model
 from tf_fingerprint_ext.models.model import Model
 from tf_fingerprint_ext.models.summary import Summary
 from tf_fingerprint_ext.scheme.digests import Role
-from tf_fingerprint_ext.support import collector
+from tf_fingerprint_ext.support import garbage
 from tf_fingerprint_ext.text import printable, shape_text, shown_path, some
 
 SUMMARY = "Say what a model is, and print its fingerprint, parts and effects."
@@ -33,7 +33,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace, out: Output) -> Outcome:
     if args.recorded:
         return _show_record(args.dir, out)
-    with progress(args.dir), collector.paused():
+    with progress(args.dir), garbage.paused():
         model = read_model(locate(args.dir))
         # Only the JSON has TensorFlow's hashes, which cost a second pass over the graph.
         fingerprint = model.full_fingerprint() if args.json else model.fingerprint
@@ -65,7 +65,7 @@ def _show_record(path: str, out: Output) -> Outcome:
     from tf_fingerprint_ext.kinds.saved_model.fingerprint_file import ONLY_NATIVE
     from tf_fingerprint_ext.verification.fingerprints import read_fingerprint
 
-    with progress(path), collector.paused():
+    with progress(path), garbage.paused():
         fingerprint = read_fingerprint(path)
     notes = [] if fingerprint.id else [str(ONLY_NATIVE)]
     _print_rows(_rows(fingerprint), out)

@@ -12,12 +12,12 @@ from tf_fingerprint_ext.formats import saved_model, wire
 from tf_fingerprint_ext.graph import ops
 from tf_fingerprint_ext.kinds.locating import locate
 from tf_fingerprint_ext.kinds.reading import read_model
-from tf_fingerprint_ext.kinds.saved_model.identifying import SavedModel
+from tf_fingerprint_ext.kinds.saved_model.folder_model import SavedModel
 from tf_fingerprint_ext.models.model import Model
 from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
 from tf_fingerprint_ext.scheme.signatures import callable_signatures
 from tf_fingerprint_ext.storage.paths import PathLike
-from tf_fingerprint_ext.support import collector
+from tf_fingerprint_ext.support import garbage
 from tf_fingerprint_ext.support.arguments import one_or_several
 from tf_fingerprint_ext.text import printable, quoted, some
 
@@ -30,7 +30,7 @@ _FROZEN_CAVEAT = (
 )
 
 
-@collector.paused()
+@garbage.paused()
 def equivalent(
     old: PathLike, new: PathLike, signatures: str | Iterable[str] = (), ignore_debug: bool = False
 ) -> Equivalence:
@@ -46,7 +46,7 @@ def equivalent(
     return prove(read_model(locate(old)), read_model(locate(new)), signatures, ignore_debug)
 
 
-@collector.paused()
+@garbage.paused()
 def prove(
     old: Model, new: Model, signatures: str | Iterable[str] = (), ignore_debug: bool = False
 ) -> Equivalence:

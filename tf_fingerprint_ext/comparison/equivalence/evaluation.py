@@ -23,7 +23,7 @@ from tf_fingerprint_ext.comparison.equivalence.terms import (
     join,
 )
 from tf_fingerprint_ext.comparison.equivalence.trampoline import Work
-from tf_fingerprint_ext.graph.op_table import OPS, Nature
+from tf_fingerprint_ext.effects.op_table import OPS, Nature
 from tf_fingerprint_ext.graph.ops import ARGUMENT
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.scheme.graph import Node

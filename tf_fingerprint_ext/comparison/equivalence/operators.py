@@ -27,8 +27,8 @@ from tf_fingerprint_ext.comparison.equivalence.terms import (
     edges,
     join,
 )
+from tf_fingerprint_ext.effects.op_table import OPS, UNLISTED, Nature
 from tf_fingerprint_ext.formats import dtypes
-from tf_fingerprint_ext.graph.op_table import OPS, UNLISTED, Nature
 from tf_fingerprint_ext.graph.ops import FILE_READ, FILE_WRITE
 from tf_fingerprint_ext.text import quoted
 

@@ -8,7 +8,7 @@ from tf_fingerprint_ext.comparison.equivalence.resources import Runtime
 from tf_fingerprint_ext.comparison.equivalence.source import Source
 from tf_fingerprint_ext.comparison.equivalence.terms import Pool, UnprovableError
 from tf_fingerprint_ext.errors import MalformedError
-from tf_fingerprint_ext.kinds.saved_model.identifying import SavedModel
+from tf_fingerprint_ext.kinds.saved_model.folder_model import SavedModel
 from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
 from tf_fingerprint_ext.text import quoted
 

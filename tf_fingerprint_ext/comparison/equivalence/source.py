@@ -17,10 +17,10 @@ from tf_fingerprint_ext.comparison.equivalence.terms import (
     UnprovableError,
     Where,
 )
+from tf_fingerprint_ext.effects import graph_effects
 from tf_fingerprint_ext.formats import dtypes, layout, pieces, saved_model, wire
 from tf_fingerprint_ext.graph import walks
-from tf_fingerprint_ext.kinds.saved_model import reach
-from tf_fingerprint_ext.kinds.saved_model.identifying import SavedModel
+from tf_fingerprint_ext.kinds.saved_model.folder_model import SavedModel
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.scheme import hashing
 from tf_fingerprint_ext.scheme.digests import Role, TensorDigest
@@ -135,7 +135,7 @@ class Source:
     @cached_property
     def reaching(self) -> set[Where]:
         """The nodes that reach outside the model."""
-        return {Where(*place) for place in reach.reaching_nodes(self.form)}
+        return {Where(*place) for place in graph_effects.reaching_nodes(self.form)}
 
     def constant(self, terms: Terms, node: Node, where: Where) -> Operand:
         if node.attrs not in self._digests:

@@ -13,9 +13,9 @@ from tf_fingerprint_ext.comparison.equivalence.terms import (
     UnprovableError,
     Where,
 )
+from tf_fingerprint_ext.effects.op_table import OPS, UNLISTED, Nature
 from tf_fingerprint_ext.formats import saved_model, wire
 from tf_fingerprint_ext.graph import ops
-from tf_fingerprint_ext.graph.op_table import OPS, UNLISTED, Nature
 from tf_fingerprint_ext.graph.ops import ARGUMENT
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.scheme import labels, rules

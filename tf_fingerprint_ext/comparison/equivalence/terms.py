@@ -10,7 +10,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
-from tf_fingerprint_ext.graph.op_table import OPS, Nature
+from tf_fingerprint_ext.effects.op_table import OPS, Nature
 from tf_fingerprint_ext.support import limits
 from tf_fingerprint_ext.text import printable, quoted
 

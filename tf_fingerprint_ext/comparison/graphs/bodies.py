@@ -3,7 +3,7 @@
 import dataclasses
 import re
 
-from tf_fingerprint_ext.comparison.graphs.clues import CAUSE, ECHO, PLUMBING
+from tf_fingerprint_ext.comparison.graphs.differences import CAUSE, ECHO, PLUMBING
 from tf_fingerprint_ext.comparison.graphs.inlining import Inlined
 from tf_fingerprint_ext.comparison.graphs.nodes import Body
 from tf_fingerprint_ext.graph import ops, walks

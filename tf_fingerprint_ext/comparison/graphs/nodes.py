@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from tf_fingerprint_ext.comparison.graphs.clues import CAUSE, ECHO, PLUMBING, Clue
+from tf_fingerprint_ext.comparison.graphs.differences import CAUSE, ECHO, PLUMBING, Clue
 from tf_fingerprint_ext.comparison.graphs.matching import (
     DERIVED_ATTRIBUTES,
     Pair,

@@ -13,7 +13,7 @@ from tf_fingerprint_ext.comparison.graphs.bodies import (
     without_lone_signatures,
 )
 from tf_fingerprint_ext.comparison.graphs.calls import Leftovers, Opener, have_moved
-from tf_fingerprint_ext.comparison.graphs.clues import CAUSE, ECHO, Clue
+from tf_fingerprint_ext.comparison.graphs.differences import CAUSE, ECHO, Clue
 from tf_fingerprint_ext.comparison.graphs.inlining import inline
 from tf_fingerprint_ext.comparison.graphs.nodes import Body, BodyDiff, attribute_changes
 from tf_fingerprint_ext.comparison.values import tensor_text, value_change

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tf_fingerprint_ext.comparison.weights.decoding import Array
+from tf_fingerprint_ext.models.decoding import Array
 
 BLOCK_ELEMENTS = 2**17  # Both sides and their difference then stay in a core's cache.
 _LEAST_QUICK = 2**12

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tf_fingerprint_ext.comparison.model_or_record import Side
-from tf_fingerprint_ext.comparison.weights import decoding, distance
+from tf_fingerprint_ext.comparison.weights import distance
 from tf_fingerprint_ext.formats import dtypes, saved_model
+from tf_fingerprint_ext.models import decoding
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.scheme.functions import Library
 from tf_fingerprint_ext.scheme.graph import Node

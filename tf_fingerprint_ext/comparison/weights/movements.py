@@ -6,11 +6,12 @@ from functools import partial
 
 from tf_fingerprint_ext.comparison import model_or_record
 from tf_fingerprint_ext.comparison.measures import Movement
-from tf_fingerprint_ext.comparison.weights import decoding, distance
-from tf_fingerprint_ext.comparison.weights.decoding import Array
+from tf_fingerprint_ext.comparison.weights import distance
 from tf_fingerprint_ext.comparison.weights.weight_changes import WeightChange
 from tf_fingerprint_ext.comparison.weights.weight_pairs import Weight
 from tf_fingerprint_ext.formats import dtypes
+from tf_fingerprint_ext.models import decoding
+from tf_fingerprint_ext.models.decoding import Array
 from tf_fingerprint_ext.support import progress, workers
 
 _SMALL_BYTES = 2**18

@@ -89,7 +89,7 @@ def _begins_with_known_ops(head: bytes) -> bool:
     ops = graph_bytes.first_ops(head)
     if not ops:
         return False
-    from tf_fingerprint_ext.graph.op_table import OPS
+    from tf_fingerprint_ext.effects.op_table import OPS
 
     return any(op in OPS for op in ops)
 

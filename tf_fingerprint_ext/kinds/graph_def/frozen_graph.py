@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from tf_fingerprint_ext.effects.graph_effects import find_effects, find_outside_reads
 from tf_fingerprint_ext.errors import ProblemError, problems_raised
 from tf_fingerprint_ext.formats import graph_bytes
 from tf_fingerprint_ext.graph import ops
 from tf_fingerprint_ext.kinds import damage
 from tf_fingerprint_ext.kinds.graph_def import node_facts
-from tf_fingerprint_ext.kinds.saved_model.reach import find_effects, find_outside_reads
 from tf_fingerprint_ext.models.effect import Effect
 from tf_fingerprint_ext.models.model import Model, Place
 from tf_fingerprint_ext.models.summary import Summary

@@ -85,9 +85,9 @@ class KerasKind(Kind):
         return keras_record.inspect(model, self.lack_of_record(place))
 
     def normalize(self, place: Place) -> Callable[[ParentsOf], Recorded]:
-        from tf_fingerprint_ext.kinds.keras import keras_rewriting
+        from tf_fingerprint_ext.normalizing import keras_files
 
-        keras_rewriting.rewrite(place)
+        keras_files.rewrite(place)
         return partial(self.write_record, place, True)
 
     def entry_files(self, place: Place) -> list[str]:

@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from tf_fingerprint_ext.effects import keras_code
 from tf_fingerprint_ext.errors import MalformedError, Problem, problems_raised
 from tf_fingerprint_ext.formats import dtypes
 from tf_fingerprint_ext.formats.hdf5 import Dataset
 from tf_fingerprint_ext.formats.keras_weights import LORA_RANK, Legacy
 from tf_fingerprint_ext.kinds import tensor_labels
-from tf_fingerprint_ext.kinds.keras import keras_code, layer_lines
+from tf_fingerprint_ext.kinds.keras import layer_lines
 from tf_fingerprint_ext.kinds.keras.datasets import Store
 from tf_fingerprint_ext.kinds.keras.sniffing import misnamed
 from tf_fingerprint_ext.models.effect import Effect

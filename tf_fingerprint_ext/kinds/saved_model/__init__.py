@@ -39,10 +39,10 @@ class SavedModelKind(Kind):
         return name == layout.RECORD or not is_idle
 
     def read(self, place: Place, snapshot: Snapshot) -> Model:
-        from tf_fingerprint_ext.kinds.saved_model import identifying
+        from tf_fingerprint_ext.kinds.saved_model import folder_model
 
         saved_folder.refuse_chunked(place.tree, snapshot.listing)
-        return identifying.read(place, snapshot)
+        return folder_model.read(place, snapshot)
 
     def lack_of_record(self, place: Place) -> Problem:
         from tf_fingerprint_ext.kinds.saved_model import fingerprint_file
@@ -63,13 +63,13 @@ class SavedModelKind(Kind):
         return recording.record(place, force, parents_of, is_fresh)
 
     def inspect(self, place: Place, snapshot: Snapshot, trust: bool, for_load: bool) -> Findings:
-        from tf_fingerprint_ext.kinds.saved_model import audit
+        from tf_fingerprint_ext.kinds.saved_model import record_check
 
         saved_folder.refuse_chunked(place.tree, snapshot.listing)
-        return audit.inspect(place, snapshot, trust, for_load)
+        return record_check.inspect(place, snapshot, trust, for_load)
 
     def normalize(self, place: Place) -> Callable[[ParentsOf], Recorded]:
-        from tf_fingerprint_ext.kinds.saved_model.rewriting import saved_files
+        from tf_fingerprint_ext.normalizing import saved_files
 
         return saved_files.normalize(place)
 

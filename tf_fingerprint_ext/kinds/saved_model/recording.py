@@ -11,10 +11,10 @@ from tf_fingerprint_ext.formats import layout
 from tf_fingerprint_ext.formats.native_hashes import NativeHashes
 from tf_fingerprint_ext.graph import walks
 from tf_fingerprint_ext.kinds import reading
-from tf_fingerprint_ext.kinds.saved_model import audit, bystanders
-from tf_fingerprint_ext.kinds.saved_model.audit import Audit, has_native
+from tf_fingerprint_ext.kinds.saved_model import record_check, unused_files
 from tf_fingerprint_ext.kinds.saved_model.fingerprint_file import encode_head, encode_record
-from tf_fingerprint_ext.kinds.saved_model.identifying import KnownForms, SavedModel
+from tf_fingerprint_ext.kinds.saved_model.folder_model import KnownForms, SavedModel
+from tf_fingerprint_ext.kinds.saved_model.record_check import Audit, has_native
 from tf_fingerprint_ext.models.model import Place
 from tf_fingerprint_ext.models.records import ParentsOf, Record, Recorded
 
@@ -27,7 +27,9 @@ def record(
     known: KnownForms | None = None,
 ) -> Recorded:
     with problems_raised(place.path, layout.GRAPH):
-        read = audit.begin(place, reading.take_snapshot(place), crcs=not force).identified(known)
+        read = record_check.begin(place, reading.take_snapshot(place), crcs=not force).identified(
+            known
+        )
         model, names = _sound_model(read, force)
         fingerprint, head = _with_native(model, read.record, native_is_fresh)
         same = read.record if read.has_recorded_id() else None
@@ -40,7 +42,7 @@ def record(
         fingerprint = dataclasses.replace(
             fingerprint, parents=tuple(sorted(parents - {fingerprint.id}))
         )
-        files, notes = bystanders.to_record(read.contents)
+        files, notes = unused_files.to_record(read.contents)
         files |= {name: read.contents.files[name] for name in names}
         reading.require_unchanged(place, read.contents.snapshot.listing, read.contents.files)
     covers_graph = read.contents.graph_name in model.pinned
@@ -58,7 +60,7 @@ def _sound_model(read: Audit, force: bool) -> tuple[SavedModel, frozenset[str]]:
     names = contents.in_id.union(loaded, contents.pinned(with_graph=False))
     problems = {}
     if not force:
-        found = [*read.mismatches(), *bystanders.mismatches(read.covered, contents)]
+        found = [*read.mismatches(), *unused_files.mismatches(read.covered, contents)]
         problems = {problem.file: problem for problem in found}
     for name in sorted(names.intersection(contents.problems)):
         problems.setdefault(name, contents.problems[name])

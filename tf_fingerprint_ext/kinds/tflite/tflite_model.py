@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from tf_fingerprint_ext.effects import op_table
 from tf_fingerprint_ext.formats import dtypes, tflite_file
 from tf_fingerprint_ext.formats.flatbuffer import Extent, FlatTable
 from tf_fingerprint_ext.formats.keras_zip import Archive
 from tf_fingerprint_ext.formats.tflite_file import TfliteFile
-from tf_fingerprint_ext.graph import op_table
 from tf_fingerprint_ext.graph.ops import UNKNOWN_OP
 from tf_fingerprint_ext.kinds.tflite import stored_weights
 from tf_fingerprint_ext.kinds.tflite.tflite_outline import outline, scoped, unordered_ops

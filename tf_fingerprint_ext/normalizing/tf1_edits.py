@@ -11,7 +11,7 @@ from google.protobuf.message import Message
 
 from tf_fingerprint_ext.formats import saved_model, wire
 from tf_fingerprint_ext.graph import walks
-from tf_fingerprint_ext.kinds.saved_model.rewriting import fields
+from tf_fingerprint_ext.normalizing import fields
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.scheme import rules
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 
 from tf_fingerprint_ext.formats import saved_model, wire
 from tf_fingerprint_ext.graph import ops, walks
-from tf_fingerprint_ext.kinds.saved_model.rewriting import generated
+from tf_fingerprint_ext.normalizing import generated
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.scheme import rules
 

@@ -4,7 +4,7 @@ import enum
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from tf_fingerprint_ext.graph import op_names
+from tf_fingerprint_ext.effects import op_names
 from tf_fingerprint_ext.graph.ops import (
     EFFECT_KINDS,
     FILE_READ,

@@ -10,10 +10,10 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
+from tf_fingerprint_ext.effects.op_table import SafePath
+from tf_fingerprint_ext.effects.survey import FunctionName, Site, Survey
 from tf_fingerprint_ext.formats import dtypes, saved_model
 from tf_fingerprint_ext.graph import ops
-from tf_fingerprint_ext.graph.op_table import SafePath
-from tf_fingerprint_ext.kinds.saved_model.reach.survey import FunctionName, Site, Survey
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 
 _SHARD_SUFFIX = re.compile(rb"\.part|_temp(_[0-9a-f]{32})?[/\\]part")

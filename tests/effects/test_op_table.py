@@ -6,8 +6,8 @@ import pytest
 
 from tests.registry import registered_ops
 from tests.support import python
-from tf_fingerprint_ext.graph import op_names
-from tf_fingerprint_ext.graph.op_table import (
+from tf_fingerprint_ext.effects import op_names
+from tf_fingerprint_ext.effects.op_table import (
     HARMLESS_ATTRIBUTES,
     HARMLESS_PATHS,
     OPS,

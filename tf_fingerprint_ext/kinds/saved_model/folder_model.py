@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from tf_fingerprint_ext.effects.graph_effects import find_effects, find_outside_reads
 from tf_fingerprint_ext.errors import (
     FingerprintError,
     FingerprintMismatchError,
@@ -30,7 +31,6 @@ from tf_fingerprint_ext.kinds.saved_model.contents import (
 )
 from tf_fingerprint_ext.kinds.saved_model.live_weights import live_weights
 from tf_fingerprint_ext.kinds.saved_model.notes import stability_notes
-from tf_fingerprint_ext.kinds.saved_model.reach import find_effects, find_outside_reads
 from tf_fingerprint_ext.kinds.saved_model.sessions import session_notes
 from tf_fingerprint_ext.models.effect import Effect
 from tf_fingerprint_ext.models.model import Model, Place
@@ -40,7 +40,7 @@ from tf_fingerprint_ext.scheme import identity, meta_graph, pin, weights
 from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
 from tf_fingerprint_ext.scheme.roles import tensor_roles
 from tf_fingerprint_ext.storage.snapshot import Snapshot
-from tf_fingerprint_ext.support import collector
+from tf_fingerprint_ext.support import garbage
 
 _MOST_PLACEHOLDERS_TRIED = 4
 
@@ -80,7 +80,7 @@ class SavedModel(Model):
         has_metadata = any(obj.user_object.metadata for obj in objects)
         if layout.KERAS_METADATA not in self.files and not has_metadata:
             return []
-        from tf_fingerprint_ext.kinds.saved_model.reach.keras_metadata import metadata_effects
+        from tf_fingerprint_ext.effects.keras_metadata import metadata_effects
 
         return metadata_effects(self.forms, self.snapshot, self.files)
 
@@ -214,7 +214,7 @@ def read(place: Place, snapshot: Snapshot) -> SavedModel:
     return model
 
 
-@collector.paused()
+@garbage.paused()
 def fingerprint_meta_graph(proto: Any) -> GraphFingerprint:
     """The `program`, `signatures` and `objects` of a MetaGraphDef, given as a message or bytes.
 

@@ -8,12 +8,12 @@ from tf_fingerprint_ext.formats import wire
 from tf_fingerprint_ext.formats.map_order import sort_maps
 from tf_fingerprint_ext.formats.saved_model import read_saved_model
 from tf_fingerprint_ext.graph import walks
-from tf_fingerprint_ext.kinds.saved_model.identifying import KnownForms
-from tf_fingerprint_ext.kinds.saved_model.rewriting import generated, local_names, tf1_edits
-from tf_fingerprint_ext.kinds.saved_model.rewriting.debug_info import Renamed, stable_debug_info
-from tf_fingerprint_ext.kinds.saved_model.rewriting.generated import Numbers
-from tf_fingerprint_ext.kinds.saved_model.rewriting.shared_names import SharedNames
-from tf_fingerprint_ext.kinds.saved_model.rewriting.variable_order import (
+from tf_fingerprint_ext.kinds.saved_model.folder_model import KnownForms
+from tf_fingerprint_ext.normalizing import generated, local_names, tf1_edits
+from tf_fingerprint_ext.normalizing.debug_info import Renamed, stable_debug_info
+from tf_fingerprint_ext.normalizing.generated import Numbers
+from tf_fingerprint_ext.normalizing.shared_names import SharedNames
+from tf_fingerprint_ext.normalizing.variable_order import (
     StoredGraphs,
     order_variables,
 )

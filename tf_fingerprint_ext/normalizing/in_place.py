@@ -7,7 +7,7 @@ from tf_fingerprint_ext.errors import FingerprintError, problems_raised
 from tf_fingerprint_ext.kinds.table import all_kinds, kind_of
 from tf_fingerprint_ext.models.model import Place
 from tf_fingerprint_ext.models.records import ParentsOf, Recorded
-from tf_fingerprint_ext.support import collector
+from tf_fingerprint_ext.support import garbage
 from tf_fingerprint_ext.text import either, printable
 from tf_fingerprint_ext.verification.fingerprints import record
 
@@ -29,7 +29,7 @@ def require_rewritable(place: Place) -> None:
         )
 
 
-@collector.paused()
+@garbage.paused()
 def record_reproducibly(place: Place, parents_of: ParentsOf) -> Recorded:
     """As a forced `record`, for a local model that nothing else is writing to.
 

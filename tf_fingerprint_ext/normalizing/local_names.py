@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 
 from tf_fingerprint_ext.formats import wire
-from tf_fingerprint_ext.kinds.saved_model.rewriting import generated
-from tf_fingerprint_ext.kinds.saved_model.rewriting.shared_names import SharedNames
+from tf_fingerprint_ext.normalizing import generated
+from tf_fingerprint_ext.normalizing.shared_names import SharedNames
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.scheme import rules
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from tf_fingerprint_ext.formats import wire
-from tf_fingerprint_ext.kinds.saved_model.rewriting import generated
+from tf_fingerprint_ext.normalizing import generated
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 
 

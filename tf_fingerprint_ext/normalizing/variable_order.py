@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from tf_fingerprint_ext.formats import saved_model, wire
-from tf_fingerprint_ext.kinds.saved_model.rewriting.tf1_edits import set_string, string_of
+from tf_fingerprint_ext.normalizing.tf1_edits import set_string, string_of
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.scheme.checkpoint_map import map_checkpoint
 from tf_fingerprint_ext.scheme.object_tree import Object, ObjectTree

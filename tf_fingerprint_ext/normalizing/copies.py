@@ -4,13 +4,13 @@ from tf_fingerprint_ext.errors import FingerprintMismatchError, problems_raised
 from tf_fingerprint_ext.fingerprint import Fingerprint
 from tf_fingerprint_ext.formats import layout
 from tf_fingerprint_ext.kinds.locating import locate
-from tf_fingerprint_ext.publishing import claiming, copying, targets
-from tf_fingerprint_ext.publishing.copying import Copy
-from tf_fingerprint_ext.publishing.reproducible import (
+from tf_fingerprint_ext.normalizing.in_place import (
     NotReproducibleError,
     record_reproducibly,
     require_rewritable,
 )
+from tf_fingerprint_ext.publishing import claiming, copying, targets
+from tf_fingerprint_ext.publishing.copying import Copy
 from tf_fingerprint_ext.publishing.targets import Target
 from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.storage.snapshot import Snapshot

@@ -8,19 +8,19 @@ import re
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 
+from tf_fingerprint_ext.effects.keras_metadata import METADATA, NODES, WIRED_MODELS
 from tf_fingerprint_ext.errors import IdMovedError, MalformedError, ProblemError
 from tf_fingerprint_ext.formats import layout, pieces, saved_model
 from tf_fingerprint_ext.formats.bundle import OBJECT_GRAPH_KEY, Piece, Tensor, read_bundle
 from tf_fingerprint_ext.kinds import damage
 from tf_fingerprint_ext.kinds.reading import take_snapshot
 from tf_fingerprint_ext.kinds.saved_model import recording
-from tf_fingerprint_ext.kinds.saved_model.reach.keras_metadata import METADATA, NODES, WIRED_MODELS
-from tf_fingerprint_ext.kinds.saved_model.rewriting.fields import edit_field
-from tf_fingerprint_ext.kinds.saved_model.rewriting.index import store_string
-from tf_fingerprint_ext.kinds.saved_model.rewriting.stable_graph import StableGraph, stable_graph
-from tf_fingerprint_ext.kinds.saved_model.rewriting.variable_order import StoredGraphs
 from tf_fingerprint_ext.models.model import Model, Place
 from tf_fingerprint_ext.models.records import ParentsOf, Recorded
+from tf_fingerprint_ext.normalizing.fields import edit_field
+from tf_fingerprint_ext.normalizing.index import store_string
+from tf_fingerprint_ext.normalizing.stable_graph import StableGraph, stable_graph
+from tf_fingerprint_ext.normalizing.variable_order import StoredGraphs
 from tf_fingerprint_ext.scheme.hashing import Span, digest_spans
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.support import limits

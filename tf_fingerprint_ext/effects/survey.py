@@ -3,8 +3,8 @@
 from functools import cached_property
 from typing import NamedTuple
 
+from tf_fingerprint_ext.effects.op_table import OPS, TAKES_FUNCTIONS, Nature
 from tf_fingerprint_ext.formats import saved_model, wire
-from tf_fingerprint_ext.graph.op_table import OPS, TAKES_FUNCTIONS, Nature
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.scheme import labels
 from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm

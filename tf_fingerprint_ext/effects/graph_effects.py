@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable
 
+from tf_fingerprint_ext.effects import op_table
+from tf_fingerprint_ext.effects.path_claims import PathClaims
+from tf_fingerprint_ext.effects.survey import FunctionName, Site, Survey
 from tf_fingerprint_ext.formats import saved_model
-from tf_fingerprint_ext.graph import op_table
 from tf_fingerprint_ext.graph.ops import FILE_READ
-from tf_fingerprint_ext.kinds.saved_model.reach.path_claims import PathClaims
-from tf_fingerprint_ext.kinds.saved_model.reach.survey import FunctionName, Site, Survey
 from tf_fingerprint_ext.models.effect import Effect
 from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
 from tf_fingerprint_ext.text import printable, quoted

@@ -8,7 +8,7 @@ from tf_fingerprint_ext.errors import MalformedError, Problem, ProblemError
 from tf_fingerprint_ext.fingerprint import NATIVE_FIELDS, Fingerprint
 from tf_fingerprint_ext.formats import layout
 from tf_fingerprint_ext.kinds import damage
-from tf_fingerprint_ext.kinds.saved_model import bystanders, fingerprint_file
+from tf_fingerprint_ext.kinds.saved_model import fingerprint_file, unused_files
 from tf_fingerprint_ext.kinds.saved_model.contents import Contents, read_contents
 from tf_fingerprint_ext.kinds.saved_model.fingerprint_file import (
     ABSENT,
@@ -16,7 +16,7 @@ from tf_fingerprint_ext.kinds.saved_model.fingerprint_file import (
     ONLY_ZEROS,
     REWRITE,
 )
-from tf_fingerprint_ext.kinds.saved_model.identifying import (
+from tf_fingerprint_ext.kinds.saved_model.folder_model import (
     KnownForms,
     SavedModel,
     identify,
@@ -211,9 +211,9 @@ def inspect(place: Place, snapshot: Snapshot, trust_record: bool, for_load: bool
             f"Not in the record, and not part of the model: {printable(some(unused, 20))}."
         )
     if for_load:
-        notes += bystanders.resized(audit.covered, audit.contents)
+        notes += unused_files.resized(audit.covered, audit.contents)
     else:
-        problems += bystanders.mismatches(audit.covered, audit.contents)
+        problems += unused_files.mismatches(audit.covered, audit.contents)
     findings = Findings(
         found, audit.model, audit.contents.files, pinned, tuple(problems), tuple(notes)
     )

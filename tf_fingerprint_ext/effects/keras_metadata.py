@@ -9,11 +9,11 @@ from typing import Any
 
 from google.protobuf.unknown_fields import UnknownFieldSet
 
+from tf_fingerprint_ext.effects import keras_code
 from tf_fingerprint_ext.errors import MalformedError, ProblemError
 from tf_fingerprint_ext.formats import layout, wire
 from tf_fingerprint_ext.graph import walks
 from tf_fingerprint_ext.graph.ops import FILE_READ, PYTHON
-from tf_fingerprint_ext.kinds.keras import keras_code
 from tf_fingerprint_ext.models.effect import Effect
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.scheme import hashing

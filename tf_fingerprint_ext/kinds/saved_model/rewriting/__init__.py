@@ -1,1 +1,0 @@
-"""Removes from a model's files what differs between two runs of one script."""
