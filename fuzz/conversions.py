@@ -11,7 +11,7 @@ from tf_fingerprint_ext.comparison import diffing, gates
 from tf_fingerprint_ext.comparison.model_or_record import Side
 from tf_fingerprint_ext.kinds.graph_def import frozen_graph  # noqa: F401 - Loaded lazily.
 from tf_fingerprint_ext.kinds.reading import read_model
-from tf_fingerprint_ext.kinds.tflite import tflite_reading  # noqa: F401 - Loaded lazily.
+from tf_fingerprint_ext.kinds.tflite import tflite_model  # noqa: F401 - Loaded lazily.
 from tf_fingerprint_ext.models.model import Place
 
 GRAPHS = RELEASE.parent / "1.2/kinds/graph_def"

@@ -11,7 +11,7 @@ from fuzz import containers, conversions, other_kinds
 from fuzz.memory import MemoryFolder
 from tests.support import INDEX, OTHER_ID, RELEASE, SHARD, table_block, table_file
 from tf_fingerprint_ext.comparison.structure import graph_changes
-from tf_fingerprint_ext.formats import index_table
+from tf_fingerprint_ext.formats import bundle
 from tf_fingerprint_ext.kinds.reading import read_model
 from tf_fingerprint_ext.kinds.saved_model import fingerprint_file
 from tf_fingerprint_ext.models.model import Place
@@ -89,7 +89,7 @@ def graph_seeds():
 
 def index_seeds():
     indexes = [(model / INDEX).read_bytes() for model in MODELS]
-    return indexes + [table_block(index_table.read_table(index).items()) for index in indexes]
+    return indexes + [table_block(bundle.read_table(index).items()) for index in indexes]
 
 
 def record_seeds():

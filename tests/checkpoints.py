@@ -3,7 +3,7 @@
 import struct
 
 from tests.support import INDEX, SHARD, table_block, table_file
-from tf_fingerprint_ext.formats.index_table import extend_crc, mask_crc
+from tf_fingerprint_ext.formats.bundle import extend_crc, mask_crc
 from tf_fingerprint_ext.formats.wire import varint
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 

@@ -9,7 +9,7 @@ import tensorflow as tf  # noqa: F401  It registers the ops.
 from tensorflow.core.framework import op_def_pb2
 from tensorflow.python.client import pywrap_tf_session as session
 
-from tf_fingerprint_ext.comparison.equivalence.op_defs import attribute_text
+from tf_fingerprint_ext.comparison.equivalence.steps import attribute_text
 from tf_fingerprint_ext.effects.op_table import HARMLESS_ATTRIBUTES, HARMLESS_PATHS, OPS, Nature
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 

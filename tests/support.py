@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tf_fingerprint_ext.cli.main import main
-from tf_fingerprint_ext.formats.index_table import extend_crc, mask_crc
+from tf_fingerprint_ext.formats.bundle import extend_crc, mask_crc
 from tf_fingerprint_ext.formats.wire import varint
 from tf_fingerprint_ext.protos import record_pb2
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view

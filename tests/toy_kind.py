@@ -8,7 +8,7 @@ from tf_fingerprint_ext.errors import MalformedError
 from tf_fingerprint_ext.fingerprint import PARTS, Fingerprint
 from tf_fingerprint_ext.kinds.kind import Kind
 from tf_fingerprint_ext.models.model import Model, Place
-from tf_fingerprint_ext.scheme import hashing, identity, weights
+from tf_fingerprint_ext.scheme import digests, hashing, weights
 from tf_fingerprint_ext.scheme.digests import FileDigest
 
 MAGIC = b"TOY1"
@@ -43,7 +43,7 @@ class ToyKind(Kind):
         return Toy(
             place=place,
             snapshot=snapshot,
-            fingerprint=Fingerprint(identity.model_id(parts, self.name), kind=self.name, **parts),
+            fingerprint=Fingerprint(digests.model_id(parts, self.name), kind=self.name, **parts),
             files={place.name: FileDigest(len(data), hashing.digest_data(data))},
             tensors=tensors,
         )

@@ -10,7 +10,7 @@ import tensorflow as tf
 import tf_fingerprint_ext as tfe
 from tests import modules
 from tests.support import SHARD, flip, python
-from tf_fingerprint_ext.kinds.saved_model import record_check
+from tf_fingerprint_ext.kinds.saved_model import folder_record
 
 SAVE = sys.modules["tensorflow.python.saved_model.save"]
 
@@ -24,13 +24,13 @@ def strict():
 @pytest.fixture
 def hashings(monkeypatch):
     """The folders that get hashed, in order."""
-    seen, read = [], record_check.begin
+    seen, read = [], folder_record.begin
 
     def counted(place, *rest, **options):
         seen.append(place.path)
         return read(place, *rest, **options)
 
-    monkeypatch.setattr(record_check, "begin", counted)
+    monkeypatch.setattr(folder_record, "begin", counted)
     return seen
 
 

@@ -104,7 +104,7 @@ def test_a_small_list_reserves_no_memory_and_a_large_one_is_not_read(tmp_path):
         file.truncate(2**28 + 1)
     code = """
 import resource, sys
-from tf_fingerprint_ext.verification.approved_lists import read_approved
+from tf_fingerprint_ext.verification.expectations import read_approved
 used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (used + 2**26,) * 2)
 print(len(read_approved(sys.argv[1]).pins))

@@ -12,7 +12,7 @@ from tests.publishing.files import contents
 from tests.support import INDEX, OTHER_ID, RELEASE, SHARD, cli, flip
 from tf_fingerprint_ext.kinds.locating import locate
 from tf_fingerprint_ext.publishing import claiming
-from tf_fingerprint_ext.publishing.uploading import upload_model
+from tf_fingerprint_ext.publishing.placing import upload_model
 
 DENIED = 403, b"<Error><Code>AccessDenied</Code><Message>No.</Message></Error>"
 

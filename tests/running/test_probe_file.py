@@ -9,7 +9,7 @@ import pytest
 
 from tests.support import OTHER_ID, cli, python
 from tf_fingerprint_ext.errors import UsageError
-from tf_fingerprint_ext.models.summary import TensorSpec
+from tf_fingerprint_ext.models.model import TensorSpec
 from tf_fingerprint_ext.running import probe_file
 from tf_fingerprint_ext.running.given_inputs import in_batches, read_inputs
 from tf_fingerprint_ext.running.pairing import InconclusiveError, pair_names

@@ -9,7 +9,7 @@ import pytest
 import tf_fingerprint_ext as tfe
 from tests.support import OTHER_ID, RELEASE, cli
 from tf_fingerprint_ext.support import limits
-from tf_fingerprint_ext.verification.approved_lists import read_approved
+from tf_fingerprint_ext.verification.expectations import read_approved
 
 ID = "fp1:" + "0e" * 32
 PIN = f"fp1:{'1f' * 32}+{'2a' * 32}"

@@ -15,7 +15,7 @@ from tf_fingerprint_ext.inventory.walking import Lead
 from tf_fingerprint_ext.storage.archives import ArchiveTree
 from tf_fingerprint_ext.storage.paths import PathLike, path_text
 from tf_fingerprint_ext.storage.tree import join
-from tf_fingerprint_ext.verification.approved_lists import Approved
+from tf_fingerprint_ext.verification.expectations import Approved
 
 try:
     import apache_beam as beam

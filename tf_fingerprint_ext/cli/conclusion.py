@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tf_fingerprint_ext.cli.outcomes import FAILED, FINE, UNABLE
+from tf_fingerprint_ext.cli.output import FAILED, FINE, UNABLE
 from tf_fingerprint_ext.comparison.measures import UNDECIDED, Gate
 
 _WORDS = {FINE: "Passed", FAILED: "Not passed", UNABLE: "Undecided"}

@@ -9,7 +9,7 @@ import traceback
 from collections.abc import Sequence
 from typing import NoReturn
 
-from tf_fingerprint_ext.cli import commands, outcomes
+from tf_fingerprint_ext.cli import commands, output
 from tf_fingerprint_ext.cli.output import Output
 from tf_fingerprint_ext.errors import FingerprintError
 from tf_fingerprint_ext.support.version import VERSION
@@ -90,16 +90,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         out.error(str(error))
     except Exception:  # Python's own exit code for this is 1, which would read as a verdict.
         out.error(traceback.format_exc().rstrip())
-    return outcomes.UNABLE
+    return output.UNABLE
 
 
-def _run(args: argparse.Namespace, out: Output) -> outcomes.Outcome:
+def _run(args: argparse.Namespace, out: Output) -> output.Outcome:
     try:
-        outcome: outcomes.Outcome = args.run(args, out)
+        outcome: output.Outcome = args.run(args, out)
     except FingerprintError as error:
-        return outcomes.failure(error, out)
+        return output.failure(error, out)
     except MemoryError:
         pass  # Leaving this block frees what the traceback holds.
     else:
         return outcome
-    return outcomes.failure(FingerprintError(_NO_MEMORY), out)
+    return output.failure(FingerprintError(_NO_MEMORY), out)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from tf_fingerprint_ext.cli.conclusion import Conclusion, worth_showing
-from tf_fingerprint_ext.cli.outcomes import FINE
+from tf_fingerprint_ext.cli.output import FINE
 from tf_fingerprint_ext.comparison.changes import (
     EQUIVALENT,
     Change,

@@ -10,8 +10,7 @@ import sys
 from pathlib import Path
 
 from tf_fingerprint_ext.cli.main import main
-from tf_fingerprint_ext.cli.outcomes import FAILED, FINE
-from tf_fingerprint_ext.cli.output import Output
+from tf_fingerprint_ext.cli.output import FAILED, FINE, Output
 from tf_fingerprint_ext.inventory.locking import read_lock
 from tf_fingerprint_ext.kinds.locating import locate
 from tf_fingerprint_ext.kinds.reading import take_snapshot

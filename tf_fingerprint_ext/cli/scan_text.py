@@ -1,7 +1,6 @@
 """Prints the parts of a scan."""
 
-from tf_fingerprint_ext.cli.outcomes import print_problems
-from tf_fingerprint_ext.cli.output import BAD, CAUTION, GOOD, HEADING, PLAIN, Output
+from tf_fingerprint_ext.cli.output import BAD, CAUTION, GOOD, HEADING, PLAIN, Output, print_problems
 from tf_fingerprint_ext.inventory import relations
 from tf_fingerprint_ext.inventory.locking import Drift
 from tf_fingerprint_ext.inventory.relations import Duplicates, Relative, SharedProgram

@@ -3,9 +3,9 @@
 import dataclasses
 import enum
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from tf_fingerprint_ext.comparison.measures import Gate, LineChanges, Movement
 from tf_fingerprint_ext.fingerprint import Fingerprint
@@ -187,3 +187,19 @@ def bars(diff: Diff) -> list[float]:
     longest = max((movement.relative or 0 for movement in scaling), default=1.0)
     sizes = [math.inf if m.relative is None else m.relative for m in diff.movements]
     return [min(1.0, size / longest) if math.isfinite(size) else 1.0 for size in sizes]
+
+
+T = TypeVar("T")
+K = TypeVar("K", bound=Hashable)
+
+
+def renames(
+    old: Mapping[K, T], new: Mapping[K, T], likeness: Callable[[T], Hashable]
+) -> dict[K, K]:
+    """Pairs the keys that went with the keys that came, where their values are alike."""
+    fresh: dict[Hashable, list[K]] = {}
+    for key in reversed(list(new)):
+        if key not in old:
+            fresh.setdefault(likeness(new[key]), []).append(key)
+    gone = ((key, fresh.get(likeness(old[key]))) for key in old if key not in new)
+    return {key: candidates.pop() for key, candidates in gone if candidates}

@@ -246,9 +246,9 @@ def _outside_notes(new: Side) -> tuple[str, ...]:
 def _movements(old: Side, new: Side, weights: list[WeightChange]) -> tuple[Movement, ...]:
     if not (weights and old.model and new.model):
         return ()
-    from tf_fingerprint_ext.comparison.weights import movements  # Late, as it imports numpy.
+    from tf_fingerprint_ext.comparison.weights import distance  # Late, as it imports numpy.
 
-    return movements.measure(weights)
+    return distance.measure(weights)
 
 
 def _line_changes(old: Side, new: Side) -> Iterator[LineChanges]:

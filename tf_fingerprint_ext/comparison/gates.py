@@ -129,10 +129,10 @@ def _max_change(evidence: Evidence, most: float) -> Iterator[Objection]:
 
 
 def _unmeasured(evidence: Evidence) -> Iterator[Objection]:
-    from tf_fingerprint_ext.comparison.weights import graph_constants, movements
+    from tf_fingerprint_ext.comparison.weights import distance, graph_constants
 
     for change, old, new in evidence.weights:
-        if old and new and (old.tensor == new.tensor or movements.is_comparable(old, new)):
+        if old and new and (old.tensor == new.tensor or distance.is_comparable(old, new)):
             continue
         if any(weight and weight.counts for weight in (old, new)):
             yield UNDECIDED, f"{change}, which cannot be measured"

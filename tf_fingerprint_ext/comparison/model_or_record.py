@@ -13,7 +13,7 @@ from tf_fingerprint_ext.kinds.reading import read_model
 from tf_fingerprint_ext.kinds.saved_model import fingerprint_file
 from tf_fingerprint_ext.kinds.saved_model.fingerprint_file import pinned_files
 from tf_fingerprint_ext.models.model import Model, Quantization
-from tf_fingerprint_ext.scheme import identity, weights
+from tf_fingerprint_ext.scheme import digests, weights
 from tf_fingerprint_ext.scheme.digests import FileDigest, TensorDigest
 from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
 from tf_fingerprint_ext.storage.paths import PathLike
@@ -84,5 +84,5 @@ def _lone_record(folder: Tree, name: str) -> Side:
     if record.fingerprint.id is None:
         problem = dataclasses.replace(fingerprint_file.ONLY_NATIVE, file=name)
         raise FingerprintMismatchError(folder.path, [problem])
-    tensors, assets = weights.weights(record.tensors), identity.assets(record.files)
+    tensors, assets = weights.weights(record.tensors), digests.assets(record.files)
     return Side(record.fingerprint, tensors, assets, record.files, pinned_files(record), None)

@@ -1,21 +1,65 @@
 """Explains the parts that are neither weights nor assets, for two models of one kind."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import zip_longest
 
 from tf_fingerprint_ext.comparison.changes import Change
 from tf_fingerprint_ext.comparison.configs import compare_configs
 from tf_fingerprint_ext.comparison.graphs import differences, object_changes, signature_changes
 from tf_fingerprint_ext.comparison.graphs.program_changes import program_findings
-from tf_fingerprint_ext.comparison.outlines import outline_changes
-from tf_fingerprint_ext.comparison.weights import archive_order
+from tf_fingerprint_ext.comparison.weights import weight_pairs
 from tf_fingerprint_ext.formats import saved_model
 from tf_fingerprint_ext.kinds.checkpoint.checkpoint_model import Checkpoint
 from tf_fingerprint_ext.kinds.keras.keras_model import KerasModel
-from tf_fingerprint_ext.models.model import Model
+from tf_fingerprint_ext.models.model import Item, Model
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
 from tf_fingerprint_ext.text import printable, some
+
+
+def outline_changes(part: str, old: Iterable[Item], new: Iterable[Item]) -> Iterator[Change]:
+    olds, news = _by_group(part, old), _by_group(part, new)
+    pairs = [
+        pair for group in news | olds for pair in _paired(olds.get(group, []), news.get(group, []))
+    ]
+    pairs.sort(key=lambda pair: any(item.is_minor for item in pair if item))
+    is_interface = part == "signatures"
+    # An op that comes or goes gives its neighbours other inputs, and its successors other names.
+    has_shifted = not all(a and b for a, b in pairs)
+    for a, b in pairs:
+        if a and b:
+            for what in _differences(a.settings, b.settings):
+                yield Change(part, "changed", b.name, what, is_interface)
+            for what in _differences(a.links, b.links):
+                yield Change(part, "rewired", b.name, what, incidental=has_shifted)
+        elif a:
+            yield Change(part, "removed", a.name, "removed", is_interface, a.is_minor)
+        elif b:
+            yield Change(part, "added", b.name, "added", b.is_required, b.is_minor)
+
+
+def _by_group(part: str, items: Iterable[Item]) -> dict[str, list[Item]]:
+    groups: dict[str, list[Item]] = {}
+    for item in items:
+        if item.part == part:
+            groups.setdefault(item.group or item.name, []).append(item)
+    return groups
+
+
+def _paired(olds: list[Item], news: list[Item]) -> list[tuple[Item | None, Item | None]]:
+    """In order, but from the back for as long as they are alike."""
+    tail = []
+    while olds and news and olds[-1].settings == news[-1].settings:
+        tail.append((olds.pop(), news.pop()))
+    return [*zip_longest(olds, news), *reversed(tail)]
+
+
+def _differences(old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[str]:
+    for name in {**old, **new}:
+        if old.get(name) != new.get(name):
+            yield f"{name} {old.get(name, '(none)')} -> {new.get(name, '(none)')}"
+
 
 _IN_CONFIG = {"signatures": "inputs and outputs", "objects": "training setup"}
 
@@ -139,14 +183,14 @@ def graph_changes(
             yield from signature_changes.signature_changes(a.meta, b.meta, prefix)
         else:
             changes = object_changes.object_changes(a, b, prefix)
-            yield from archive_order.without_members(changes, a, b, prefix)
+            yield from weight_pairs.without_members(changes, a, b, prefix)
 
 
 def _program_changes(old: CanonicalForm, new: CanonicalForm, prefix: str) -> list[Change]:
     found = program_findings(old.code, new.code)
     changes = differences.to_changes(found, prefix)
     only_plumbing = all(finding.rank == differences.PLUMBING for finding in found)
-    if not (only_plumbing and archive_order.is_reordered(old, new)):
+    if not (only_plumbing and weight_pairs.is_reordered(old, new)):
         return changes
     cause = Change("program", "moved", prefix + "restore op", "follows the order of _all_variables")
     return [cause, *(dataclasses.replace(change, incidental=True) for change in changes)]

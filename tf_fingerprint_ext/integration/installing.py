@@ -20,7 +20,7 @@ from tf_fingerprint_ext.integration import (
 from tf_fingerprint_ext.integration.flag import current_mode, is_on
 from tf_fingerprint_ext.integration.patching import Coverage, Patches
 from tf_fingerprint_ext.support.logs import log
-from tf_fingerprint_ext.verification.approved_lists import Approved
+from tf_fingerprint_ext.verification.expectations import Approved
 
 # What to patch once the module that is the key has been imported.
 _HOOKS = {

@@ -11,7 +11,7 @@ from tf_fingerprint_ext.storage import private
 from tf_fingerprint_ext.storage.paths import path_text, scheme_of
 from tf_fingerprint_ext.storage.tree import Tree
 from tf_fingerprint_ext.text import printable
-from tf_fingerprint_ext.verification.approved_lists import Approved, read_approved
+from tf_fingerprint_ext.verification.expectations import Approved, read_approved
 
 _MOST_INLINE = 16_000  # A much longer variable would keep every child process from starting.
 

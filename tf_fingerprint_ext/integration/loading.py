@@ -18,8 +18,8 @@ from tf_fingerprint_ext.errors import (
 from tf_fingerprint_ext.fingerprint import KERAS, SAVED_MODEL, Fingerprint
 from tf_fingerprint_ext.graph.ops import PYTHON
 from tf_fingerprint_ext.integration import lists_in_force, load_log, loader_inputs
-from tf_fingerprint_ext.integration.failed_loads import describe_failed_load
 from tf_fingerprint_ext.integration.flag import current_mode
+from tf_fingerprint_ext.integration.load_log import describe_failed_load
 from tf_fingerprint_ext.integration.loader_inputs import LoaderInput
 from tf_fingerprint_ext.kinds.table import kind_of
 from tf_fingerprint_ext.memory.checks import NO_FINGERPRINT, CheckedFiles
@@ -27,9 +27,8 @@ from tf_fingerprint_ext.memory.destinations import NOT_COMPARED, Destination, Re
 from tf_fingerprint_ext.support import garbage, nesting, workers
 from tf_fingerprint_ext.support.logs import log, tolerated
 from tf_fingerprint_ext.text import printable
-from tf_fingerprint_ext.verification.approved_lists import read_approved
 from tf_fingerprint_ext.verification.checking import examine
-from tf_fingerprint_ext.verification.expectations import Expected
+from tf_fingerprint_ext.verification.expectations import Expected, read_approved
 from tf_fingerprint_ext.verification.policy import LEVEL_OF_FLAG, Level, Policy
 
 if TYPE_CHECKING:  # It imports numpy.

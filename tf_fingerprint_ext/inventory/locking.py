@@ -11,10 +11,9 @@ from tf_fingerprint_ext.fingerprint import id_in
 from tf_fingerprint_ext.formats import layout
 from tf_fingerprint_ext.formats.lockfile import Lock, decode_lock, encode_lock, is_lock
 from tf_fingerprint_ext.inventory.results import ScanResult
-from tf_fingerprint_ext.storage.paths import file_at
+from tf_fingerprint_ext.storage.paths import file_at, read_whole
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.storage.tree import Tree, cannot
-from tf_fingerprint_ext.storage.whole_file import read_whole
 from tf_fingerprint_ext.support import limits
 from tf_fingerprint_ext.text import printable
 

@@ -10,7 +10,7 @@ from tf_fingerprint_ext.errors import FingerprintError, NoModelError, ProblemErr
 from tf_fingerprint_ext.fingerprint import GRAPH_DEF, TFLITE
 from tf_fingerprint_ext.formats import foreign
 from tf_fingerprint_ext.formats.window import window_in
-from tf_fingerprint_ext.inventory import file_names
+from tf_fingerprint_ext.inventory import selection
 from tf_fingerprint_ext.inventory.results import Finding, Note, Skipped, failure
 from tf_fingerprint_ext.inventory.selection import Selection
 from tf_fingerprint_ext.inventory.walking import Lead, walk
@@ -164,7 +164,7 @@ def _peek_into(archive: Lead, entry: Entry) -> Literal["ours", "foreign", "nothi
         for member in members:
             name = member.name.rpartition("/")[2]
             ways = [
-                guess.opened_as for guess in file_names.guesses([name], archive.selection).values()
+                guess.opened_as for guess in selection.guesses([name], archive.selection).values()
             ]
             head = next(iter(member.blocks), b"") if ways == ["unknown"] else b""
             if ways == ["model"] or any(kind.may_own(name, head) for kind in table.all_kinds()):

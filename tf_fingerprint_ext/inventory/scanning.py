@@ -22,8 +22,8 @@ from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.storage.tree import Listing
 from tf_fingerprint_ext.support import garbage
 from tf_fingerprint_ext.support.arguments import one_or_several
-from tf_fingerprint_ext.verification.approved_lists import Approved, read_approved
 from tf_fingerprint_ext.verification.checking import examine
+from tf_fingerprint_ext.verification.expectations import Approved, read_approved
 from tf_fingerprint_ext.verification.policy import Level, Policy, level_of_a_check
 
 

@@ -1,6 +1,8 @@
 """Walks a tree in order of path, and says where models may be."""
 
 import contextlib
+import os
+from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -8,14 +10,81 @@ from typing import NamedTuple
 from tf_fingerprint_ext.errors import FingerprintError, Problem, ProblemError
 from tf_fingerprint_ext.fingerprint import SAVED_MODEL
 from tf_fingerprint_ext.formats import layout
-from tf_fingerprint_ext.inventory import file_names, versions
-from tf_fingerprint_ext.inventory.file_names import Guess, OpenedAs
-from tf_fingerprint_ext.inventory.listing import UNMEASURED, Lister
+from tf_fingerprint_ext.inventory import versions
 from tf_fingerprint_ext.inventory.results import Finding, ScanResult, Skipped, failure
-from tf_fingerprint_ext.inventory.selection import BY_NAME, Selection
+from tf_fingerprint_ext.inventory.selection import (
+    BY_NAME,
+    Guess,
+    OpenedAs,
+    Selection,
+    guess,
+    guesses,
+)
 from tf_fingerprint_ext.kinds import table
 from tf_fingerprint_ext.kinds.kind import Sighting
+from tf_fingerprint_ext.storage.local import LocalTree
 from tf_fingerprint_ext.storage.tree import TEMPORARY_MARK, Entry, Listing, Tree, join, not_a_file
+
+UNMEASURED = Entry("file", -1)  # A plain file whose size was not asked for.
+
+
+class Lister:
+    def __init__(self, root: Tree) -> None:
+        self._root = root
+        found = root.bulk()
+        self._folders = None if found is None else _by_folder(found)
+
+    def children(self, path: str, folder: Tree) -> Listing:
+        """`folder` is the tree at `path`."""
+        if self._folders is None:
+            return _local_children(folder) if isinstance(folder, LocalTree) else folder.children("")
+        return dict(sorted(self._folders.get(path, {}).items()))
+
+    def has(self, path: str) -> bool:
+        if self._folders is None:
+            return self._root.entry(path) is not None
+        folder, _, name = path.rpartition("/")
+        return name in self._folders.get(folder, {})
+
+    def saved_model(self, path: str) -> Listing | None:
+        """What a snapshot of the SavedModel would list, if that is known at no cost."""
+        if self._folders is None:
+            return None
+        files: Listing = {}
+        pending = [""]
+        while pending:
+            folder = pending.pop()
+            for name, entry in self._folders.get(join(path, folder), {}).items():
+                if entry.kind != "folder" or not (folder or name in layout.FOLDERS):
+                    files[join(folder, name)] = entry
+                elif name:
+                    pending.append(join(folder, name))
+        return dict(sorted(files.items()))
+
+
+def _local_children(folder: LocalTree) -> Listing:
+    """Spares a `stat` of each plain file, as nearly all of them are passed over by name."""
+    try:
+        with os.scandir(folder.local_path) as found:
+            is_plain = {entry.name: entry.is_file(follow_symlinks=False) for entry in found}
+    except OSError:
+        return folder.children("")  # It explains the error.
+    entries = ((n, UNMEASURED if is_plain[n] else folder.entry(n)) for n in sorted(is_plain))
+    return {name: entry for name, entry in entries if entry is not None}
+
+
+def _by_folder(listing: Listing) -> dict[str, Listing]:
+    """A bucket has only keys, so a folder is there if a key leads through it."""
+    folders: dict[str, Listing] = defaultdict(dict)
+    for key, entry in listing.items():
+        folder, _, name = key.rpartition("/")
+        if name:
+            folders[folder].setdefault(name, entry)
+        while folder:
+            folder, _, name = folder.rpartition("/")
+            folders[folder][name] = Entry("folder")
+    return dict(folders)
+
 
 _NEVER_SEARCHED = frozenset({".git", "__MACOSX"})
 _GRAPHS = (*layout.GRAPHS, f"{versions.TRITON_FOLDER}/{layout.GRAPH}")
@@ -201,15 +270,13 @@ def _to_visit(
     folders = {name for name, entry in children.items() if entry.kind == "folder"}
     broken = (name for name, entry in children.items() if entry.kind == "broken")
     owned = {name for _, sighting in sighted if sighting.name for name in sighting.own}
-    found: dict[str, Guess | None] = {
-        **file_names.guesses(children.keys() - folders - owned, selection)
-    }
+    found: dict[str, Guess | None] = {**guesses(children.keys() - folders - owned, selection)}
     for kind, (name, what, own, candidates) in (pair for pair in sighted if pair[1].name):
         is_taken = table.kind_named(kind).is_prefix and name in children  # It then goes by a file.
         found[min(own) if is_taken else name] = Guess(name, what, "place", kind, candidates)
     for name in (name for name in children if name.endswith(".dvc") and name not in folders):
         data = name.removesuffix(".dvc")
-        if data not in children and file_names.guess(data):
+        if data not in children and guess(data):
             found[name] = Guess(name, "a DVC pointer without its data", None)
     found |= dict.fromkeys([*folders, *filter(versions.is_version, broken)])
     return [(name, found[name]) for name in sorted(found, reverse=True)]

@@ -2,7 +2,7 @@
 
 import abc
 import enum
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from types import MappingProxyType
 from typing import NamedTuple
@@ -46,8 +46,6 @@ class Kind(abc.ABC):
     suffixes: Mapping[str, str] = MappingProxyType({})  # What a scan calls the files that it opens.
     is_prefix = False  # Whether its name only begins the names of its files.
     by_tensorflow = False  # Whether TensorFlow's file systems open it, and not the system's.
-    holds_record = False
-    can_normalize = False
 
     @abc.abstractmethod
     def find(self, tree: Tree, entry: Entry | None, children: Listing) -> Place | None:
@@ -110,10 +108,6 @@ class Kind(abc.ABC):
         """
         findings = Findings.of(self.read(place, snapshot))
         return replace(findings, basis=Basis.NO_ROOM, lack=self.lack_of_record(place))
-
-    def normalize(self, place: Place) -> Callable[[ParentsOf], Recorded]:
-        """Rewrites a local model to reproducible bytes, and returns the step that records it."""
-        raise NotImplementedError
 
     def entry_files(self, place: Place) -> list[str]:
         """The files by which loaders find the model, in the order in which they may appear."""

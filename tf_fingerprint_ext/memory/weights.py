@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any, cast
 
 from tf_fingerprint_ext.formats import dtypes, pieces, wire
-from tf_fingerprint_ext.formats.slices import SlicedTensor
+from tf_fingerprint_ext.formats.pieces import SlicedTensor
 from tf_fingerprint_ext.kinds.tensor_labels import is_checkpoint_bookkeeping
 from tf_fingerprint_ext.scheme import hashing
 from tf_fingerprint_ext.scheme.digests import TensorDigest

@@ -3,12 +3,15 @@
 The model loads, and has its ID, before and after each step. So a kill costs only the record.
 """
 
+from collections.abc import Callable
+from functools import partial
+
 from tf_fingerprint_ext.errors import FingerprintError, problems_raised
-from tf_fingerprint_ext.kinds.table import all_kinds, kind_of
+from tf_fingerprint_ext.fingerprint import KERAS, SAVED_MODEL
 from tf_fingerprint_ext.models.model import Place
 from tf_fingerprint_ext.models.records import ParentsOf, Recorded
 from tf_fingerprint_ext.support import garbage
-from tf_fingerprint_ext.text import either, printable
+from tf_fingerprint_ext.text import printable
 from tf_fingerprint_ext.verification.fingerprints import record
 
 
@@ -21,11 +24,10 @@ class NotReproducibleError(FingerprintError):
 
 
 def require_rewritable(place: Place) -> None:
-    if not kind_of(place).can_normalize:
-        choices = either([kind.title for kind in all_kinds() if kind.can_normalize])
+    if place.kind not in (SAVED_MODEL, KERAS):
         raise NotReproducibleError(
             f"Cannot give {printable(place.path)} reproducible bytes: its kind is {place.kind}. "
-            f"Save it as {choices}."
+            "Save it as a SavedModel or a .keras model."
         )
 
 
@@ -38,7 +40,7 @@ def record_reproducibly(place: Place, parents_of: ParentsOf) -> Recorded:
     """
     require_rewritable(place)
     try:
-        record_rewritten = kind_of(place).normalize(place)
+        record_rewritten = _rewrite(place)
     except Exception as error:  # Whatever it was, the model deserves its record.
         result = record(place, True, parents_of)  # If the model is damaged, this says how.
         reason = error.strerror if isinstance(error, OSError) else str(error) or repr(error)
@@ -47,3 +49,15 @@ def record_reproducibly(place: Place, parents_of: ParentsOf) -> Recorded:
         raise NotReproducibleError(printable(f"{message} {remedy}"), result) from error
     with problems_raised(place.path, place.name or "."):
         return record_rewritten(parents_of)
+
+
+def _rewrite(place: Place) -> Callable[[ParentsOf], Recorded]:
+    """Returns the step that records the rewritten model. The imports are late, as few saves ask."""
+    if place.kind == SAVED_MODEL:
+        from tf_fingerprint_ext.normalizing import saved_files
+
+        return saved_files.normalize(place)
+    from tf_fingerprint_ext.normalizing import keras_files
+
+    keras_files.rewrite(place)
+    return partial(record, place, True)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from tf_fingerprint_ext.formats import wire
-from tf_fingerprint_ext.normalizing import generated
+from tf_fingerprint_ext.normalizing import shared_names
 from tf_fingerprint_ext.normalizing.shared_names import SharedNames
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.scheme import rules
@@ -28,20 +28,20 @@ def rewrite_function(
     for node in function.node_def:
         name = node.name
         taken.add(name)
-        if generated.NODE_COUNTER.search(name) and node.op not in _NAME_MATTERS:
+        if shared_names.NODE_COUNTER.search(name) and node.op not in _NAME_MATTERS:
             names[name] = counters.replace(name)
 
     passed = set(range(explicit)) | _rewrite_argument_attributes(function, shared, explicit)
     inputs = [(i, arg) for i, arg in enumerate(signature.input_arg) if i not in passed]
     # An output is named for what it returns. Where a function is an op, callers use that name.
-    changing = names.keys() | {a.name for _, a in inputs if generated.argument_stem(a.name)}
+    changing = names.keys() | {a.name for _, a in inputs if shared_names.argument_stem(a.name)}
     derived = {e.key for e in function.ret if e.value.partition(b":")[0] in changing}
     outputs = [
         (i, arg)
         for i, arg in enumerate(signature.output_arg, len(signature.input_arg))
         if arg.name in derived and signature.name not in shared.called_as_op
     ]
-    taken -= {arg.name for _, arg in inputs + outputs if generated.argument_stem(arg.name)}
+    taken -= {arg.name for _, arg in inputs + outputs if shared_names.argument_stem(arg.name)}
     names |= _rename_arguments(inputs, taken)
     output_names = _rename_arguments(outputs, taken)
 
@@ -60,12 +60,12 @@ def rewrite_function(
 
 
 class _Counters:
-    def __init__(self, numbers: generated.Numbers) -> None:
+    def __init__(self, numbers: shared_names.Numbers) -> None:
         self._numbers = numbers
         self._new: dict[bytes, bytes] = {}
 
     def replace(self, name: bytes) -> bytes:
-        return generated.NODE_COUNTER.sub(self._counter, name)
+        return shared_names.NODE_COUNTER.sub(self._counter, name)
 
     def _counter(self, match: re.Match[bytes]) -> bytes:
         scoped = match.string[: match.end()].removeprefix(b"loc:@")
@@ -89,8 +89,8 @@ def _rewrite_argument_attributes(
             if entry.key == _COLOCATION:
                 _rewrite_colocation(entry, _Counters(shared.numbers))
             elif entry.key == _DISPLAY_NAME and position >= explicit and entry.value.s:
-                if generated.NODE_COUNTER.search(entry.value.s):
-                    entry.value.s = generated.NODE_COUNTER.sub(b"%d" % position, entry.value.s)
+                if shared_names.NODE_COUNTER.search(entry.value.s):
+                    entry.value.s = shared_names.NODE_COUNTER.sub(b"%d" % position, entry.value.s)
                 elif position < len(inputs) and inputs[position].name == entry.value.s:
                     named.add(position)
             attributes[i] = entry.SerializeToString()
@@ -103,7 +103,7 @@ def _rename_arguments(
     """Puts each argument's position in place of its counter, and adds the new names to `taken`."""
     names = {}
     for position, argument in arguments:
-        if stem := generated.argument_stem(argument.name):
+        if stem := shared_names.argument_stem(argument.name):
             name = b"%b_%d" % (stem, position)
             while name in taken:
                 name += b"_0"

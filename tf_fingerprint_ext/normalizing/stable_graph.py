@@ -1,6 +1,8 @@
 """Makes the stable form of a SavedModel's graph, and shows that it has the same ID."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from tf_fingerprint_ext.errors import IdMovedError, MalformedError
 from tf_fingerprint_ext.fingerprint import GraphFingerprint
@@ -9,10 +11,8 @@ from tf_fingerprint_ext.formats.map_order import sort_maps
 from tf_fingerprint_ext.formats.saved_model import read_saved_model
 from tf_fingerprint_ext.graph import walks
 from tf_fingerprint_ext.kinds.saved_model.folder_model import KnownForms
-from tf_fingerprint_ext.normalizing import generated, local_names, tf1_edits
-from tf_fingerprint_ext.normalizing.debug_info import Renamed, stable_debug_info
-from tf_fingerprint_ext.normalizing.generated import Numbers
-from tf_fingerprint_ext.normalizing.shared_names import SharedNames
+from tf_fingerprint_ext.normalizing import local_names, shared_names, tf1_edits
+from tf_fingerprint_ext.normalizing.shared_names import Numbers, SharedNames
 from tf_fingerprint_ext.normalizing.variable_order import (
     StoredGraphs,
     order_variables,
@@ -23,6 +23,66 @@ from tf_fingerprint_ext.scheme.digests import Role
 from tf_fingerprint_ext.scheme.encoding import digest
 from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm, canonical_forms, graph_parts
 from tf_fingerprint_ext.scheme.roles import tensor_roles
+
+
+class Renamed(NamedTuple):
+    """The new names in a MetaGraph, by the old ones."""
+
+    functions: Mapping[bytes, bytes]
+    nodes: Mapping[bytes, Mapping[bytes, bytes]]  # For each function.
+
+    def key(self, old: bytes) -> bytes:
+        node, at, function = old.partition(b"@")
+        nodes = self.nodes.get(function, {})
+        if node in nodes:
+            node = nodes[node]
+        elif function:  # A capture, which has another name here than as an argument.
+            node = shared_names.NODE_COUNTER.sub(b"0", node)
+        return node + at + self.functions.get(function, function)
+
+
+def stable_debug_info(old: view.GraphDebugInfo, renamed: Renamed) -> view.GraphDebugInfo:
+    """The same traces, with files, frames and traces numbered by first use."""
+    new = view.GraphDebugInfo()
+    old_frames, old_traces = wire.as_map(old.frames_by_id), wire.as_map(old.traces_by_id)
+    files: dict[bytes, int] = {}
+    frames: dict[bytes, int] = {}
+    traces: dict[bytes, int] = {}
+
+    def moved_frame(frame: view.FileLineCol) -> view.FileLineCol:
+        frame = wire.copy(frame)
+        if 0 <= frame.file_index < len(old.files):
+            frame.file_index = files.setdefault(old.files[frame.file_index], len(files))
+        return frame
+
+    def moved_trace(trace: view.StackTrace) -> view.StackTrace:
+        used = [moved_frame(old_frames[i]) for i in trace.frame_id if i in old_frames]
+        return view.StackTrace(
+            file_line_cols=[moved_frame(frame) for frame in trace.file_line_cols],
+            frame_id=[frames.setdefault(f.SerializeToString(), len(frames) + 1) for f in used],
+        )
+
+    def contents(trace: view.StackTrace) -> list[tuple[int, bytes]]:
+        used = [*trace.file_line_cols, *(old_frames[i] for i in trace.frame_id if i in old_frames)]
+        return [(frame.line, frame.func) for frame in used]
+
+    def by_new_key(found: Mapping[bytes, view.StackTrace]) -> dict[bytes, view.StackTrace]:
+        rows = [(renamed.key(key), trace) for key, trace in found.items()]
+        return dict(sorted(rows, key=lambda row: (row[0], contents(row[1]))))
+
+    for key, trace in by_new_key(wire.as_map(old.traces)).items():
+        new.traces.add(key=key, value=moved_trace(trace))
+    named = {e.key: old_traces[e.value] for e in old.name_to_trace_id if e.value in old_traces}
+    for key, trace in by_new_key(named).items():
+        number = traces.setdefault(moved_trace(trace).SerializeToString(), len(traces) + 1)
+        new.name_to_trace_id.add(key=key, value=number)
+    new.files.extend(files)
+    for raw, number in frames.items():
+        new.frames_by_id.add(key=number, value=view.FileLineCol.FromString(raw))
+    for raw, number in traces.items():
+        new.traces_by_id.add(key=number, value=view.StackTrace.FromString(raw))
+    return new
+
 
 # Each costs a pass over the graph. A model with more edits that move its ID keeps them all undone.
 _MOST_SINGLE_TRIALS = 64
@@ -128,7 +188,7 @@ def _edit_constants(model: view.SavedModel, stored: bytes | None, before: _Ident
             attempt([edit])
 
 
-def rewrite_names(meta: view.MetaGraphDef, numbers: generated.Numbers) -> Renamed:
+def rewrite_names(meta: view.MetaGraphDef, numbers: shared_names.Numbers) -> Renamed:
     """Rewrites `meta`, whose maps must be sorted, and keeps them so."""
     shared = SharedNames(meta, numbers)
     objects, library = meta.object_graph_def, meta.graph_def.library

@@ -10,11 +10,10 @@ from tf_fingerprint_ext.provenance import lora, tensors
 from tf_fingerprint_ext.provenance.bounds import ARITHMETIC_ERROR, Bounds
 from tf_fingerprint_ext.provenance.budget import Budget
 from tf_fingerprint_ext.provenance.conversions import Conversion, Kernel
-from tf_fingerprint_ext.provenance.embeddings import is_from_table
 from tf_fingerprint_ext.provenance.folding import GATES, Fit, Folder
 from tf_fingerprint_ext.provenance.match import Match
 from tf_fingerprint_ext.provenance.normalization import read_normalizations
-from tf_fingerprint_ext.provenance.vectors import find_vectors
+from tf_fingerprint_ext.provenance.vectors import find_vectors, is_from_table
 
 _VECTORS_IN_A_TENSOR = (*GATES, 6)  # A GRU has two biases for each of its gates.
 

@@ -19,13 +19,13 @@ from tf_fingerprint_ext.kinds.reading import read_model
 from tf_fingerprint_ext.models.effect import outside_read_problem
 from tf_fingerprint_ext.models.records import Findings
 from tf_fingerprint_ext.storage import local, paths
+from tf_fingerprint_ext.storage.paths import read_whole
 from tf_fingerprint_ext.storage.tree import cannot
-from tf_fingerprint_ext.storage.whole_file import read_whole
 from tf_fingerprint_ext.support import limits
 from tf_fingerprint_ext.text import printable, shown_path, some
-from tf_fingerprint_ext.verification.approved_lists import unusable_list
 from tf_fingerprint_ext.verification.checking import examine
 from tf_fingerprint_ext.verification.event_log import log_event
+from tf_fingerprint_ext.verification.expectations import unusable_list
 from tf_fingerprint_ext.verification.policy import Level, Policy
 
 

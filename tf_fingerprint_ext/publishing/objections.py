@@ -8,7 +8,7 @@ from tf_fingerprint_ext.errors import TRUST_IT, Problem
 from tf_fingerprint_ext.fingerprint import SAVED_MODEL, TFLITE
 from tf_fingerprint_ext.formats import saved_model
 from tf_fingerprint_ext.graph.ops import PYTHON
-from tf_fingerprint_ext.kinds.saved_model.sessions import session_notes
+from tf_fingerprint_ext.kinds.saved_model.faults import session_notes
 from tf_fingerprint_ext.kinds.table import kind_of
 from tf_fingerprint_ext.models.model import Model
 from tf_fingerprint_ext.scheme.signatures import callable_signatures

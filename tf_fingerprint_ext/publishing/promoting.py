@@ -30,10 +30,9 @@ from tf_fingerprint_ext.storage import staging
 from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.storage.tree import Tree
 from tf_fingerprint_ext.text import printable, some
-from tf_fingerprint_ext.verification.approved_lists import Approved, parse_wanted
 from tf_fingerprint_ext.verification.checking import check
 from tf_fingerprint_ext.verification.event_log import log_event, remarks_on
-from tf_fingerprint_ext.verification.expectations import Expect, Expected
+from tf_fingerprint_ext.verification.expectations import Approved, Expect, Expected, parse_wanted
 from tf_fingerprint_ext.verification.policy import Level, Policy
 
 _VERSION = re.compile(r"\s*\+?[0-9]+\s*", re.ASCII)

@@ -9,7 +9,7 @@ from typing import Any
 from tf_fingerprint_ext.errors import UsageError
 from tf_fingerprint_ext.formats import dtypes, graph_bytes
 from tf_fingerprint_ext.models.decoding import Array
-from tf_fingerprint_ext.models.summary import TensorSpec
+from tf_fingerprint_ext.models.model import TensorSpec
 from tf_fingerprint_ext.running.runner import (
     Batch,
     RunError,

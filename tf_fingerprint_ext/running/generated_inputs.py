@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tf_fingerprint_ext.models.decoding import Array
-from tf_fingerprint_ext.models.summary import TensorSpec
+from tf_fingerprint_ext.models.model import TensorSpec
 from tf_fingerprint_ext.running.runner import (
     STRING,
     Batch,

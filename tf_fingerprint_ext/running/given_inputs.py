@@ -11,8 +11,8 @@ import numpy as np
 
 from tf_fingerprint_ext.errors import LimitError, StorageError, UsageError
 from tf_fingerprint_ext.formats import keras_zip
-from tf_fingerprint_ext.formats.index_table import extend_crc, mask_crc
-from tf_fingerprint_ext.models.summary import TensorSpec
+from tf_fingerprint_ext.formats.bundle import extend_crc, mask_crc
+from tf_fingerprint_ext.models.model import TensorSpec
 from tf_fingerprint_ext.running.launching import is_path
 from tf_fingerprint_ext.running.runner import (
     Batch,
@@ -24,8 +24,7 @@ from tf_fingerprint_ext.running.runner import (
     spec_of,
     spec_text,
 )
-from tf_fingerprint_ext.storage.paths import path_text
-from tf_fingerprint_ext.storage.whole_file import read_whole
+from tf_fingerprint_ext.storage.paths import path_text, read_whole
 from tf_fingerprint_ext.support import limits
 from tf_fingerprint_ext.text import printable, some
 

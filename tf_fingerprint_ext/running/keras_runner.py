@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from tf_fingerprint_ext.models.summary import TensorSpec
+from tf_fingerprint_ext.models.model import TensorSpec
 from tf_fingerprint_ext.running import function_runner
 from tf_fingerprint_ext.running.pairing import pair_names
 from tf_fingerprint_ext.running.runner import (

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from tf_fingerprint_ext.errors import FingerprintError
-from tf_fingerprint_ext.models.summary import TensorSpec
+from tf_fingerprint_ext.models.model import TensorSpec
 from tf_fingerprint_ext.running.runner import STRING
 from tf_fingerprint_ext.text import quoted, some
 

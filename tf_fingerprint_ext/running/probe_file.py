@@ -15,8 +15,7 @@ from tf_fingerprint_ext.errors import FingerprintError, LimitError, UsageError
 from tf_fingerprint_ext.fingerprint import id_in, is_id
 from tf_fingerprint_ext.models.decoding import Array
 from tf_fingerprint_ext.running.runner import Batch, row_count
-from tf_fingerprint_ext.storage.paths import PathLike, file_at, path_text
-from tf_fingerprint_ext.storage.whole_file import read_whole
+from tf_fingerprint_ext.storage.paths import PathLike, file_at, path_text, read_whole
 from tf_fingerprint_ext.text import printable, quoted
 
 SUFFIX = ".npz"

@@ -11,7 +11,7 @@ import numpy as np
 
 from tf_fingerprint_ext.errors import FingerprintError
 from tf_fingerprint_ext.models.decoding import Array
-from tf_fingerprint_ext.models.summary import TensorSpec
+from tf_fingerprint_ext.models.model import TensorSpec
 from tf_fingerprint_ext.text import printable, quoted, shape_text, some
 
 TOLERANCE = 1e-4

@@ -8,7 +8,7 @@ import numpy as np
 
 from tf_fingerprint_ext.comparison.measures import FAILED, PASSED, UNDECIDED
 from tf_fingerprint_ext.models.decoding import Array
-from tf_fingerprint_ext.models.summary import TensorSpec
+from tf_fingerprint_ext.models.model import TensorSpec
 from tf_fingerprint_ext.running import generated_inputs, scoring
 from tf_fingerprint_ext.running.agreement import OutputComparison
 from tf_fingerprint_ext.running.given_inputs import in_batches

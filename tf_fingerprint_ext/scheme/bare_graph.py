@@ -13,7 +13,7 @@ from tf_fingerprint_ext.fingerprint import GRAPH_DEF, Fingerprint
 from tf_fingerprint_ext.formats import graph_bytes, saved_model, wire
 from tf_fingerprint_ext.graph import walks
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
-from tf_fingerprint_ext.scheme import hashing, identity, meta_graph, pin, weights
+from tf_fingerprint_ext.scheme import digests, hashing, meta_graph, pin, weights
 from tf_fingerprint_ext.scheme.digests import TensorDigest
 from tf_fingerprint_ext.scheme.encoding import Value, digest
 from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
@@ -55,8 +55,8 @@ def identify_graph(serialized: bytes) -> BareGraph:
     beyond = _spelled_out(meta.graph_def) if pin.covers_graph(model, serialized) else []
     parts["program"] = digest("graph_def program", form.program, beyond).hex()
     parts["weights"] = weights.weights_digest({k: c.tensor for k, c in constants.items()}).hex()
-    parts["assets"] = identity.assets_digest({}).hex()
-    fingerprint = Fingerprint(identity.model_id(parts, GRAPH_DEF), kind=GRAPH_DEF, **parts)
+    parts["assets"] = digests.assets_digest({}).hex()
+    fingerprint = Fingerprint(digests.model_id(parts, GRAPH_DEF), kind=GRAPH_DEF, **parts)
     return BareGraph(fingerprint, form, constants)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from tf_fingerprint_ext.formats.slices import SlicedTensor
+from tf_fingerprint_ext.formats.pieces import SlicedTensor
 from tf_fingerprint_ext.scheme.encoding import digest, digest_bytes
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.support import progress, workers

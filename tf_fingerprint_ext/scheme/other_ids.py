@@ -11,9 +11,8 @@ from tf_fingerprint_ext.formats.hdf5 import Hierarchy
 from tf_fingerprint_ext.formats.keras_weights import Legacy
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.scheme import pin
-from tf_fingerprint_ext.scheme.digests import FileDigest, TensorDigest
+from tf_fingerprint_ext.scheme.digests import FileDigest, TensorDigest, assets_digest, model_id
 from tf_fingerprint_ext.scheme.encoding import Value, digest
-from tf_fingerprint_ext.scheme.identity import assets_digest, model_id
 from tf_fingerprint_ext.scheme.keras_config import Config, as_value
 from tf_fingerprint_ext.scheme.keras_names import may_be_automatic
 from tf_fingerprint_ext.scheme.weights import weights_digest

@@ -13,7 +13,7 @@ from tf_fingerprint_ext.scheme.graph import Node, Symbols, find
 from tf_fingerprint_ext.scheme.labels import Symbol
 from tf_fingerprint_ext.scheme.main_graph import MainGraph
 from tf_fingerprint_ext.scheme.object_tree import Object, ObjectTree, concrete_functions
-from tf_fingerprint_ext.scheme.structures import Structures
+from tf_fingerprint_ext.scheme.signatures import Structures
 
 
 class Code:

@@ -23,9 +23,8 @@ from tf_fingerprint_ext.fingerprint import TFLITE, Fingerprint
 from tf_fingerprint_ext.formats import tflite_file
 from tf_fingerprint_ext.formats.flatbuffer import Extent, FlatTable, little_endian
 from tf_fingerprint_ext.formats.tflite_file import TfliteFile
-from tf_fingerprint_ext.scheme.digests import FileDigest, TensorDigest
+from tf_fingerprint_ext.scheme.digests import FileDigest, TensorDigest, assets_digest, model_id
 from tf_fingerprint_ext.scheme.encoding import Value, digest
-from tf_fingerprint_ext.scheme.identity import assets_digest, model_id
 from tf_fingerprint_ext.scheme.weights import tensor_digest, weights_digest
 
 IGNORED_METADATA = (b"CONVERSION_METADATA", b"min_runtime_version")

@@ -1,17 +1,19 @@
-"""Turns a path or a URL into the tree that serves it."""
+"""Turns a path or a URL into the tree that serves it, or into a file's bytes."""
 
 import importlib.util
 import os
 import re
 import sys
 
-from tf_fingerprint_ext.errors import StorageError, UsageError
+from tf_fingerprint_ext.errors import LimitError, ProblemError, StorageError, UsageError
 from tf_fingerprint_ext.storage import mlflow_uris
 from tf_fingerprint_ext.storage.buckets import AzureTree, GcsTree, S3Tree
 from tf_fingerprint_ext.storage.gfile import GfileTree
 from tf_fingerprint_ext.storage.local import LocalTree, resolve
+from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.storage.tree import Tree, cannot
 from tf_fingerprint_ext.storage.urls import UrlTree, WebTree
+from tf_fingerprint_ext.support import limits
 from tf_fingerprint_ext.support.optional import tensorflow
 from tf_fingerprint_ext.text import quoted
 
@@ -125,3 +127,41 @@ def _lack_of_client(url: str, scheme: str) -> StorageError | None:
             remedy = f"Install tf_fingerprint_ext with the extra [{extra}]" if extra else str(error)
             return cannot("open", url, "its client is not installed", remedy.rstrip("."))
     return None
+
+
+def read_whole(path: PathLike, most: int) -> bytes | None:
+    """The bytes of a file, a URL or a pipe, or None if there is no such file.
+
+    Raises:
+        LimitError: it has more than `most` bytes.
+    """
+    text = path_text(path)
+    return _from_url(text, most) if scheme_of(text) else _from_disk(text, most)
+
+
+def _from_disk(path: str, most: int) -> bytes | None:
+    # Opened by the name as given: a pipe such as /dev/fd/63 has no size, and no real path.
+    try:
+        with open(path, "rb") as file:
+            if os.fstat(file.fileno()).st_size > most:
+                raise LimitError("its size in bytes", most)
+            return limits.read_within(file, most)
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+        return None
+    except OSError as error:
+        raise cannot("read", path, error.strerror) from error
+
+
+def _from_url(url: str, most: int) -> bytes | None:
+    folder, name = file_at(url)
+    if isinstance(folder, WebTree):
+        return folder.read_within(name, most)
+    entry = folder.entry(name)
+    if entry is None or entry.kind != "file":
+        return None
+    if entry.size > most:
+        raise LimitError("its size in bytes", most)
+    try:
+        return Snapshot(folder, {name: entry}).read(name)
+    except ProblemError as error:
+        raise cannot("read", url, f"it {error.problem.cause}", "Try again") from error

@@ -17,8 +17,7 @@ from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.storage.replacing import interrupted_save
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.support import garbage
-from tf_fingerprint_ext.verification.approved_lists import Approved, parse_wanted
-from tf_fingerprint_ext.verification.expectations import Expect
+from tf_fingerprint_ext.verification.expectations import Approved, Expect, parse_wanted
 from tf_fingerprint_ext.verification.policy import Policy, Verdict, judge, level_of_a_check
 
 FurtherCheck = Callable[[Model], Iterable[Problem]]  # Of the same reading as the verdict.

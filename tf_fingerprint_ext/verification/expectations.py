@@ -1,13 +1,22 @@
-"""The fingerprints that a model is expected to have one of. Matching is exact."""
+"""The fingerprints that a model must have one of: those in `expect=`, or on an approved list.
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+Matching is exact.
+"""
+
+import contextlib
+import functools
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from types import EllipsisType
 
-from tf_fingerprint_ext.errors import Problem, UsageError
+from tf_fingerprint_ext.errors import FingerprintError, MalformedError, Problem, UsageError
 from tf_fingerprint_ext.fingerprint import Fingerprint, id_in, parse_pin
+from tf_fingerprint_ext.formats import lockfile
+from tf_fingerprint_ext.storage.paths import PathLike, path_text, read_whole
+from tf_fingerprint_ext.support import limits
 from tf_fingerprint_ext.support.arguments import one_or_several
-from tf_fingerprint_ext.text import some
+from tf_fingerprint_ext.text import printable, shown_path, some
 
 # What `expect=` takes. Only the default means "any model": a None from an unset variable must not.
 Expect = str | Fingerprint | Iterable[str | Fingerprint] | EllipsisType
@@ -75,3 +84,73 @@ def parse_expected(expect: Expect, trust: bool) -> Expected | None:
             "The list of expected fingerprints is empty, so no model could match. Add one."
         )
     return Expected(pins, allows_outside_reads=trust)
+
+
+Approved = PathLike | Fingerprint | Iterable[str | Fingerprint]
+
+_LIST_REMEDY = (
+    "Give a lock file, or a text file with one fingerprint on each line and `#` before remarks."
+)
+
+
+def read_approved(source: Approved) -> Expected:
+    """Reads a list from a path, a URL or a pipe, from IDs with commas, or from a Python list.
+
+    Raises:
+        FingerprintError: the list is empty, missing or malformed.
+    """
+    if isinstance(source, str) and (lockfile.begins_as_pin(source) or not source.strip()):
+        return _from_values(lockfile.split_pins(source))
+    if isinstance(source, (str, bytes, os.PathLike)):
+        return _from_file(path_text(source))
+    return _from_values(one_or_several(source))
+
+
+def parse_wanted(expect: Expect, approved: Approved | EllipsisType, trust: bool) -> Expected | None:
+    """For a function that takes both arguments. `...` means that one was not given."""
+    if approved is ...:
+        return parse_expected(expect, trust)
+    if expect is not ...:
+        raise UsageError("Both `expect` and `approved` were given. Give one of them.")
+    listed = read_approved(approved)
+    return replace(listed, allows_outside_reads=True) if trust else listed
+
+
+def _from_values(values: Iterable[object]) -> Expected:
+    pins = frozenset(parse_pin(value, "An entry of the approved list") for value in values)
+    if not pins:
+        raise UsageError(f"The approved list is empty, so no model can pass. {_LIST_REMEDY}")
+    return Expected(pins)
+
+
+def _from_file(path: str) -> Expected:
+    with unusable_list(path):
+        data = read_whole(path, limits.LOCK_BYTES)
+        if data is None:
+            raise MalformedError("there is no such file")
+        return replace(_decoded(data), source=shown_path(path))
+
+
+@contextlib.contextmanager
+def unusable_list(path: str) -> Iterator[None]:
+    try:
+        yield
+    except MalformedError as error:
+        raise FingerprintError(
+            f"Cannot use the approved list {printable(shown_path(path))}: {error}. {_LIST_REMEDY}"
+        ) from error
+
+
+@functools.lru_cache(maxsize=4)
+def _decoded(data: bytes) -> Expected:
+    """A gate reads its lists at each load. Only equal bytes prove that one has not changed."""
+    listed = lockfile.decode_list(data)
+    # One that `approve` made may be empty on purpose, and then refuses every model.
+    if not listed.remarks and not listed.has_header:
+        raise MalformedError("it is empty of IDs, so no model can pass")
+    return Expected(
+        frozenset(listed.remarks),
+        is_lock=listed.is_lock,
+        allows_outside_reads=listed.has_header,
+        remarks=listed.remarks,
+    )

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.registry import default_texts, followed_ops, output_names
-from tf_fingerprint_ext.comparison.equivalence import op_defs
+from tf_fingerprint_ext.comparison.equivalence import steps
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 
 REMEDY = "Run `python -m tests.registry` with the newest TensorFlow."
@@ -13,10 +13,10 @@ def test_the_tables_agree_with_the_registry():
     for name, op in followed_ops().items():
         texts = default_texts(op)
         for key in (attribute.name for attribute in op.attr):
-            listed = op_defs.defaults().get((name.encode(), key.encode()))
+            listed = steps.defaults().get((name.encode(), key.encode()))
             assert key not in texts or listed == texts[key], (name, key, REMEDY)
         outputs = [output.encode() for output in output_names(op)]
-        listed = op_defs.outputs().get(name.encode())
+        listed = steps.outputs().get(name.encode())
         assert listed == (outputs if len(outputs) > 1 else None), (name, REMEDY)
 
 
@@ -34,7 +34,7 @@ def test_the_tables_agree_with_the_registry():
     ],
 )
 def test_defaults(op, key, value, expected):
-    assert op_defs.is_default(op, key, view.AttrValue(**value)) == expected
+    assert steps.is_default(op, key, view.AttrValue(**value)) == expected
 
 
 @pytest.mark.parametrize(
@@ -54,4 +54,4 @@ def test_output_numbers(op, port, expected):
         b"sparse_types": view.AttrValue(list={"type": [1, 1]}),
         b"Tdense": view.AttrValue(list={"type": [1]}),
     }
-    assert op_defs.output_number(op, port, attributes) == expected
+    assert steps.output_number(op, port, attributes) == expected

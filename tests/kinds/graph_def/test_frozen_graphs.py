@@ -12,7 +12,7 @@ from tests.support import RELEASE, ROOT, cli, python
 from tf_fingerprint_ext.formats import wire
 from tf_fingerprint_ext.kinds.locating import locate
 from tf_fingerprint_ext.kinds.reading import read_model
-from tf_fingerprint_ext.models.summary import Summary, TensorSpec
+from tf_fingerprint_ext.models.model import Summary, TensorSpec
 
 GRAPHS = ROOT / "tests/releases/1.2/kinds/graph_def"
 IDS = dict(line.split("\t") for line in (GRAPHS / "ids.tsv").read_text().splitlines())

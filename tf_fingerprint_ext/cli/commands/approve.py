@@ -3,8 +3,7 @@
 import getpass
 from argparse import ArgumentParser, Namespace
 
-from tf_fingerprint_ext.cli.outcomes import FINE, Outcome, each, print_notes
-from tf_fingerprint_ext.cli.output import GOOD, Output, progress
+from tf_fingerprint_ext.cli.output import FINE, GOOD, Outcome, Output, each, print_notes, progress
 from tf_fingerprint_ext.errors import UsageError
 from tf_fingerprint_ext.publishing.approving import approve
 from tf_fingerprint_ext.text import shown_path

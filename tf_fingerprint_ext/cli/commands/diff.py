@@ -7,8 +7,18 @@ from typing import Any
 
 from tf_fingerprint_ext.cli import markdown
 from tf_fingerprint_ext.cli.conclusion import Conclusion, conclude, worth_showing
-from tf_fingerprint_ext.cli.outcomes import FINE, UNABLE, Outcome
-from tf_fingerprint_ext.cli.output import BAD, CAUTION, GOOD, HEADING, Output, is_terminal, progress
+from tf_fingerprint_ext.cli.output import (
+    BAD,
+    CAUTION,
+    FINE,
+    GOOD,
+    HEADING,
+    UNABLE,
+    Outcome,
+    Output,
+    is_terminal,
+    progress,
+)
 from tf_fingerprint_ext.cli.run_options import add_run_options, running
 from tf_fingerprint_ext.comparison import changes, diffing, gates
 from tf_fingerprint_ext.comparison.changes import Diff

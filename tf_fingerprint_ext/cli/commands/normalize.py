@@ -2,8 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from tf_fingerprint_ext.cli.outcomes import FINE, Outcome
-from tf_fingerprint_ext.cli.output import Output, progress
+from tf_fingerprint_ext.cli.output import FINE, Outcome, Output, progress
 from tf_fingerprint_ext.normalizing.copies import normalize
 
 SUMMARY = "Write a copy of a model in the bytes that every build of it has."

@@ -2,8 +2,19 @@
 
 from argparse import ArgumentParser, Namespace
 
-from tf_fingerprint_ext.cli.outcomes import FAILED, FINE, UNABLE, Outcome, print_problems
-from tf_fingerprint_ext.cli.output import BAD, CAUTION, GOOD, HEADING, Output, progress
+from tf_fingerprint_ext.cli.output import (
+    BAD,
+    CAUTION,
+    FAILED,
+    FINE,
+    GOOD,
+    HEADING,
+    UNABLE,
+    Outcome,
+    Output,
+    print_problems,
+    progress,
+)
 from tf_fingerprint_ext.cli.scan_text import print_skipped
 from tf_fingerprint_ext.inventory.origins import Candidate, Origin
 from tf_fingerprint_ext.provenance.ranking import origin

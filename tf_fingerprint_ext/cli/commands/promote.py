@@ -3,8 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from tf_fingerprint_ext.cli.expectation import add_expectation, expectation
-from tf_fingerprint_ext.cli.outcomes import FINE, Outcome, print_notes
-from tf_fingerprint_ext.cli.output import GOOD, Output, progress
+from tf_fingerprint_ext.cli.output import FINE, GOOD, Outcome, Output, print_notes, progress
 from tf_fingerprint_ext.publishing.promoting import promote
 
 SUMMARY = "Copy a model, check the copy, and only then let it appear at the target."

@@ -2,8 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from tf_fingerprint_ext.cli.outcomes import FINE, Outcome, each, print_notes
-from tf_fingerprint_ext.cli.output import GOOD, Output, progress
+from tf_fingerprint_ext.cli.output import FINE, GOOD, Outcome, Output, each, print_notes, progress
 from tf_fingerprint_ext.publishing.approving import revoke
 
 SUMMARY = "Take each model or fingerprint off an approved list."

@@ -8,8 +8,17 @@ from typing import Any
 
 from tf_fingerprint_ext.cli import scan_text
 from tf_fingerprint_ext.cli.expectation import ALLOW_UNRECORDED
-from tf_fingerprint_ext.cli.outcomes import FAILED, FINE, UNABLE, Outcome, failure
-from tf_fingerprint_ext.cli.output import BAD, CAUTION, Output, progress
+from tf_fingerprint_ext.cli.output import (
+    BAD,
+    CAUTION,
+    FAILED,
+    FINE,
+    UNABLE,
+    Outcome,
+    Output,
+    failure,
+    progress,
+)
 from tf_fingerprint_ext.errors import FingerprintError, UsageError
 from tf_fingerprint_ext.formats.lockfile import Lock
 from tf_fingerprint_ext.inventory import locking, relations

@@ -4,14 +4,20 @@ import re
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Sequence
 
-from tf_fingerprint_ext.cli.outcomes import FINE, Outcome, print_notes
-from tf_fingerprint_ext.cli.output import CAUTION, HEADING, Output, progress
+from tf_fingerprint_ext.cli.output import (
+    CAUTION,
+    FINE,
+    HEADING,
+    Outcome,
+    Output,
+    print_notes,
+    progress,
+)
 from tf_fingerprint_ext.fingerprint import PARTS, Fingerprint
 from tf_fingerprint_ext.formats import dtypes
 from tf_fingerprint_ext.kinds.locating import locate
 from tf_fingerprint_ext.kinds.reading import read_model
-from tf_fingerprint_ext.models.model import Model
-from tf_fingerprint_ext.models.summary import Summary
+from tf_fingerprint_ext.models.model import Model, Summary
 from tf_fingerprint_ext.scheme.digests import Role
 from tf_fingerprint_ext.support import garbage
 from tf_fingerprint_ext.text import printable, shape_text, shown_path, some

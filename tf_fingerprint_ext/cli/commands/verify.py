@@ -3,8 +3,19 @@
 from argparse import ArgumentParser, Namespace
 
 from tf_fingerprint_ext.cli.expectation import ALLOW_UNRECORDED, add_expectation, expectation
-from tf_fingerprint_ext.cli.outcomes import FAILED, FINE, Outcome, each, print_notes, print_problems
-from tf_fingerprint_ext.cli.output import BAD, CAUTION, GOOD, Output, progress
+from tf_fingerprint_ext.cli.output import (
+    BAD,
+    CAUTION,
+    FAILED,
+    FINE,
+    GOOD,
+    Outcome,
+    Output,
+    each,
+    print_notes,
+    print_problems,
+    progress,
+)
 from tf_fingerprint_ext.errors import Problem
 from tf_fingerprint_ext.graph.ops import EFFECT_KINDS
 from tf_fingerprint_ext.models.model import Model

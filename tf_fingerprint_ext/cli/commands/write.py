@@ -2,8 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from tf_fingerprint_ext.cli.outcomes import FINE, Outcome, each
-from tf_fingerprint_ext.cli.output import Output, progress
+from tf_fingerprint_ext.cli.output import FINE, Outcome, Output, each, progress
 from tf_fingerprint_ext.fingerprint import parse_parents
 from tf_fingerprint_ext.kinds.locating import locate
 from tf_fingerprint_ext.verification.fingerprints import record

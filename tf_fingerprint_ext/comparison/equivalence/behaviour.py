@@ -1,20 +1,102 @@
 """Works out what each signature of a MetaGraph computes once one loader has loaded it."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from tf_fingerprint_ext.comparison.equivalence import loaded_state
-from tf_fingerprint_ext.comparison.equivalence.entries import Entries, EntryPoint
-from tf_fingerprint_ext.comparison.equivalence.evaluation import Evaluator
+from tf_fingerprint_ext.comparison.equivalence.evaluation import Entries, EntryPoint, Evaluator
 from tf_fingerprint_ext.comparison.equivalence.object_graph import ObjectGraph
 from tf_fingerprint_ext.comparison.equivalence.operators import Operators
-from tf_fingerprint_ext.comparison.equivalence.resources import VARIABLE_OPS, Resources, Runtime
-from tf_fingerprint_ext.comparison.equivalence.source import Source
+from tf_fingerprint_ext.comparison.equivalence.resources import (
+    REFERENCE,
+    TABLE_OPS,
+    VARIABLE,
+    VARIABLE_OPS,
+    Resources,
+    Runtime,
+    declared_shape,
+)
+from tf_fingerprint_ext.comparison.equivalence.source import Source, implies, tensor_of
 from tf_fingerprint_ext.comparison.equivalence.steps import Plan, Steps
-from tf_fingerprint_ext.comparison.equivalence.terms import Term, TermKind, Terms
+from tf_fingerprint_ext.comparison.equivalence.terms import UNAWAITED, Port, Term, TermKind, Terms
 from tf_fingerprint_ext.comparison.equivalence.top_level import TopLevel
 from tf_fingerprint_ext.graph import ops
+
+_ASSIGNMENTS = {b"AssignVariableOp": VARIABLE, b"Assign": REFERENCE}
+_TABLE_WRITES = frozenset(
+    b"""InitializeTable InitializeTableFromTextFile InitializeTableFromTextFileV2 InitializeTableV2
+    LookupTableImport LookupTableImportV2 LookupTableInsert LookupTableInsertV2""".split()
+)
+
+
+class _NotPlainError(Exception):
+    pass
+
+
+def _contents_after(
+    terms: Terms, stages: Sequence[tuple[Term, Sequence[Term]]]
+) -> dict[Term, Port] | None:
+    """What each resource holds after these stages, each given with its effects.
+
+    None if loading does anything else, or if its outcome depends on a race.
+    """
+    held: dict[Term, Port] = {}
+    try:
+        for stage, effects in stages:
+            if any(term.operation.op == UNAWAITED for term in stage.after):
+                return None
+            _run(terms, effects, held)
+    except _NotPlainError:
+        return None
+    return held
+
+
+def _run(terms: Terms, effects: Sequence[Term], held: dict[Term, Port]) -> None:
+    writers: dict[Term, Term] = {}
+    reads: dict[Port, Port] = {}
+    was_read: set[Term] = set()
+    for term in effects:
+        _require(bool(term.inputs) and not term.doubt and term.inputs[0][0].kind is TermKind.STATE)
+        state, op = term.inputs[0][0], term.operation.op
+        if op == b"ReadVariableOp":
+            _require(state in held and (state not in writers or writers[state] in term.after))
+            reads[term, 0] = held[state]
+            was_read.add(state)
+            continue
+        values = tuple(reads.get(edge, edge) for edge in term.inputs[1:])
+        _require(state not in was_read and all(source.is_pure for source, _ in values))
+        if op in _TABLE_WRITES and state.operation.op in TABLE_OPS:
+            value = _written_table(terms, term, values, held.get(state))
+        else:
+            _require(_ASSIGNMENTS.get(op) == state.operation.op and len(values) == 1)
+            value = values[0]
+            _require(_fits(state, value[0]))
+        _require(state not in writers or held[state] == value)
+        writers[state], held[state] = term, value
+
+
+def _written_table(
+    terms: Terms, write: Term, values: tuple[Port, ...], before: Port | None
+) -> Port:
+    if before is None:
+        before = terms.pure(write.inputs[0][0].operation), 0
+    elif before[0].operation is write.operation and before[0].inputs[1:] == values:
+        return before
+    return terms.pure(write.operation, (before, *values), write.where), 0
+
+
+def _fits(variable: Term, value: Term) -> bool:
+    tensor = tensor_of(value)
+    return tensor is None or (
+        (b"dtype", tensor.dtype) in variable.operation.traits
+        and implies(tensor.shape, declared_shape(variable))
+    )
+
+
+def _require(condition: bool) -> None:
+    if not condition:
+        raise _NotPlainError
+
 
 _ALWAYS_INLINED_STEPS = 5000
 _MOST_GROWTH = 4
@@ -74,7 +156,7 @@ def _sum_up_loading(operators: Operators, entries: Entries, freezes: bool) -> bo
     operators.is_summing_up_load = True
     stages = [_follow(operators, entry, b"<stage of loading>") for entry in entries.stages()]
     operators.is_summing_up_load = False
-    contents = loaded_state.contents(terms, stages)
+    contents = _contents_after(terms, stages)
     for state, held in (contents or {}).items():
         state.inputs, state.outline = (held,), hash((state.outline, held[0].outline))
         inputs = state.inputs

@@ -1,9 +1,9 @@
 """Follows a graph through its calls, branches and loops."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import NamedTuple, Protocol, TypeAlias
 
-from tf_fingerprint_ext.comparison.equivalence import claims, frozen
+from tf_fingerprint_ext.comparison.equivalence import resources, source
 from tf_fingerprint_ext.comparison.equivalence.operators import Evaluated, Frame, Operators
 from tf_fingerprint_ext.comparison.equivalence.resources import REFERENCE, VARIABLE_OPS
 from tf_fingerprint_ext.comparison.equivalence.source import CONSTANT
@@ -13,6 +13,7 @@ from tf_fingerprint_ext.comparison.equivalence.terms import (
     After,
     Operand,
     Operation,
+    Shape,
     Term,
     TermKind,
     Terms,
@@ -136,7 +137,7 @@ class Evaluator:
     ) -> Work[Evaluated]:
         meaning, operators = step.meaning, self._operators
         routines = [self._routine(name) for name in meaning.functions]
-        operands = [frozen.dereferenced(value) for value in operands]
+        operands = [resources.dereferenced(value) for value in operands]
         if meaning.op not in CONTROL_FLOW.values():  # Such as an op of tf.data.
             bodies = []
             for routine in self._with_siblings(routines):
@@ -190,7 +191,7 @@ class Evaluator:
             return Evaluated(*pure_calls[key])
         before = len(frame.effects), operators.resources.uses
         known = {
-            node: operators.passed(claims.narrowed(self._terms, value, shapes, routine.name), entry)
+            node: operators.passed(source.narrowed(self._terms, value, shapes, routine.name), entry)
             for node, value, shapes in zip(routine.arguments, operands, routine.claims, strict=True)
         }
         self._active.add(routine.name)
@@ -198,7 +199,9 @@ class Evaluator:
         self._active.remove(routine.name)
         for node in routine.awaited:
             entry = join(entry, known[node].done)
-        results = [frozen.dereferenced(known[node].output(port)) for node, port in routine.outputs]
+        results = [
+            resources.dereferenced(known[node].output(port)) for node, port in routine.outputs
+        ]
         is_pure = before == (len(frame.effects), operators.resources.uses)
         if key is not None and is_pure and all(value.term.is_pure for value in results):
             pure_calls[key] = entry, results
@@ -231,12 +234,12 @@ class Evaluator:
         for i, value in enumerate(passed):
             if kinds[i] and (i not in steady or any(i in body.escaped for body in bodies)):
                 operators.resources.escape(value.term)
-        traits: Traits = ((b"declared shapes", claims.beyond(routines, passed, steady)),)
+        traits: Traits = ((b"declared shapes", source.beyond(routines, passed, steady)),)
         if runs_whole and any(body.remembers for body in bodies):  # Lowering copies the kernels.
             traits += ((b"_lower_using_switch_merge", False),)
         outcome = operators.make(
             self._with(operation, traits),
-            [frozen.held(value) for value in operands],
+            [resources.held(value) for value in operands],
             after,
             frame,
             where,
@@ -287,7 +290,7 @@ class Evaluator:
             i for i, value in enumerate(arguments) if value.term in operators.resources.escaped
         )
         operation = terms.operation(b"<function>", routine.traits)
-        results = [frozen.held(value) for value in outcome.values]
+        results = [resources.held(value) for value in outcome.values]
         closed = terms.close(operation, results, outcome.done, frame.effects)
         self._bodies[key] = Callee(
             closed, escaped, unchanged, operators.resources.kernels > kernels
@@ -321,3 +324,31 @@ def _is_safe(term: Term) -> bool:
     is_counter = term.operation.op == b"AddV2" and term.operation.traits in _INTEGER_TYPES
     sources = [source for source, _ in term.inputs] if is_counter else [term]
     return all(source.operation.op in (ARGUMENT, CONSTANT) for source in sources)
+
+
+class EntryPoint(NamedTuple):
+    """One thing that a loader or a caller runs."""
+
+    plans: Sequence[Plan]  # The graphs that it starts in.
+    follow: Callable[[Evaluator], Evaluated]
+    interface: Traits = ()
+    by_position: int = 0  # How many of its inputs Python takes without their names.
+
+
+class Entries(Protocol):
+    def stages(self) -> list[EntryPoint]: ...
+
+    def signatures(self) -> dict[bytes, EntryPoint]: ...
+
+
+def given(terms: Terms, name: bytes, dtype: int, shapes: Sequence[Shape]) -> Operand:
+    """An input of a signature. A model may state its shape in several places."""
+    known = sorted({shape for shape in shapes if shape is not None})
+    traits = (b"name", name), (b"dtype", dtype), (b"shape", tuple(known))
+    term = terms.pure(terms.operation(b"<input>", traits), where=Where(None, name))
+    return Operand(term, shape=known[-1] if known else None)
+
+
+def trait(side: str, name: bytes, description: Hashable) -> tuple[bytes, Hashable]:
+    """One line of what a caller must know."""
+    return f"the {side} {quoted(name)}".encode(), (name, description)

@@ -3,8 +3,7 @@
 from collections.abc import Hashable, Sequence
 from functools import partial
 
-from tf_fingerprint_ext.comparison.equivalence.entries import EntryPoint, given, trait
-from tf_fingerprint_ext.comparison.equivalence.evaluation import Evaluator
+from tf_fingerprint_ext.comparison.equivalence.evaluation import EntryPoint, Evaluator, given, trait
 from tf_fingerprint_ext.comparison.equivalence.operators import Evaluated, Frame, Operators
 from tf_fingerprint_ext.comparison.equivalence.resources import VARIABLE
 from tf_fingerprint_ext.comparison.equivalence.steps import Plan

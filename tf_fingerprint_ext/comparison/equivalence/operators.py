@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tf_fingerprint_ext.comparison.equivalence import frozen
+from tf_fingerprint_ext.comparison.equivalence import resources
 from tf_fingerprint_ext.comparison.equivalence.resources import (
     TABLE_OPS,
     VARIABLE_OPS,
@@ -97,13 +97,15 @@ class Operators:
         if op == CONSTANT:
             return self.passed(self.source.constant(self.terms, step.node, step.where), after)
         if operands and (op in _PASSING or (self.ignore_debug and op in _DEBUG_PASSING)):
-            return self.passed(frozen.dereferenced(operands[0]), self.all_done(operands[1:], after))
+            return self.passed(
+                resources.dereferenced(operands[0]), self.all_done(operands[1:], after)
+            )
         if op == b"NoOp" or (self.ignore_debug and self._is_debug_end(step)):
             return Evaluated(self.all_done(operands, after))
         if op == b"IdentityN":
             after = self.all_done(operands, after)
             return Evaluated(
-                after, [frozen.dereferenced(v)._replace(after=after) for v in operands]
+                after, [resources.dereferenced(v)._replace(after=after) for v in operands]
             )
         if (op in VARIABLE_OPS or op in TABLE_OPS) and not is_anonymous(step):
             return self.passed(Operand(self.resources.handle(step, edges(operands))), after)
@@ -113,13 +115,13 @@ class Operators:
             after = self.all_done(operands, after)
             return Evaluated(after, [value._replace(after=after) for value in restored])
         if operands and operands[0].term.kind is TermKind.FROZEN:
-            read = frozen.read(self.source, self.terms, step.meaning, operands)
+            read = resources.read(self.source, self.terms, step.meaning, operands)
             if isinstance(read, Operand):
                 return self.passed(read, after)
             if read is not None:
                 return self.make(*read, after, frame, step.where, step.meaning.shapes)
         if step.meaning.nature is Nature.PURE:
-            operands = [frozen.dereferenced(value) for value in operands]
+            operands = [resources.dereferenced(value) for value in operands]
         return self.plain(step, step.meaning.operation, operands, after, frame)
 
     def apply_verbatim(

@@ -4,18 +4,21 @@ import math
 import posixpath
 import struct
 from array import array
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Container, Hashable, Iterator, Sequence
 from functools import cached_property
 
-from tf_fingerprint_ext.comparison.equivalence.steps import Steps
+from tf_fingerprint_ext.comparison.equivalence.steps import Routine, Steps
 from tf_fingerprint_ext.comparison.equivalence.terms import (
     After,
     Operand,
     Pool,
+    Shape,
     Term,
+    TermKind,
     Terms,
     UnprovableError,
     Where,
+    edges,
 )
 from tf_fingerprint_ext.effects import graph_effects
 from tf_fingerprint_ext.formats import dtypes, layout, pieces, saved_model, wire
@@ -185,3 +188,38 @@ def tensor_of(term: Term) -> TensorDigest | None:
         return None
     (_, dtype), (_, shape), (_, values) = term.operation.traits
     return TensorDigest._make((dtype, shape, values, Role.WEIGHT))
+
+
+def implies(known: Shape, claim: Shape) -> bool:
+    if claim is None or known == claim:
+        return True
+    if known is None or len(known) != len(claim):
+        return False
+    return all(size < 0 or size == actual for actual, size in zip(known, claim, strict=True))
+
+
+def narrowed(terms: Terms, value: Operand, claims: Sequence[Shape], function: bytes) -> Operand:
+    """The argument as an inlined function sees it."""
+    for claim in claims:
+        if value.term.kind in (TermKind.PURE, TermKind.EFFECT) and not implies(value.shape, claim):
+            operation = terms.operation(b"<assumed shape>", ((b"shape", claim),))
+            term = terms.pure(operation, edges([value]), Where(None, function))
+            value = Operand(term, 0, value.after, claim)
+    return value
+
+
+def beyond(
+    routines: Sequence[Routine], operands: Sequence[Operand], steady: Container[int]
+) -> Hashable:
+    """The claims of functions that are not inlined, less those that are known to be true."""
+
+    def is_true(i: int, claim: Shape) -> bool:
+        term = operands[i].term
+        tensor = tensor_of(term)
+        is_known = term.kind is TermKind.FROZEN or implies(operands[i].shape, claim)
+        return i in steady and (implies(tensor.shape, claim) if tensor else is_known)
+
+    return tuple(
+        tuple((i, c) for i, own in enumerate(r.claims) for c in own if not is_true(i, c))
+        for r in routines
+    )

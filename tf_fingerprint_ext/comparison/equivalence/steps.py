@@ -1,10 +1,12 @@
 """Reads the nodes of a MetaGraph as steps: what each one means, in an order in which they run."""
 
-from collections.abc import Collection, Iterable
+import functools
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
+from urllib.parse import quote_from_bytes
 
-from tf_fingerprint_ext.comparison.equivalence import op_defs
+from tf_fingerprint_ext.comparison.equivalence import registry
 from tf_fingerprint_ext.comparison.equivalence.terms import (
     Operation,
     Pool,
@@ -24,6 +26,72 @@ from tf_fingerprint_ext.scheme.functions import Function
 from tf_fingerprint_ext.scheme.graph import Node
 from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
 from tf_fingerprint_ext.text import printable, quoted
+
+
+def attribute_text(value: view.AttrValue) -> str | None:
+    """A plain attribute as one word of `registry.DEFAULTS`; None for any other."""
+    kind = value.WhichOneof("value")
+    if kind in ("b", "i", "f", "type"):
+        return str(int(getattr(value, kind)))
+    if kind == "s" and len(value.s) < 100:
+        return quote_from_bytes(value.s, safe="")
+    if kind == "shape" and value.shape.unknown_rank:
+        return "?"
+    if kind == "list" and all(field.name in ("i", "f") for field, _ in value.list.ListFields()):
+        return "[" + ",".join(map(str, [*value.list.i, *value.list.f])) + "]"
+    return None
+
+
+def is_default(op: bytes, key: bytes, value: view.AttrValue) -> bool:
+    default = defaults().get((op, key))
+    return default is not None and default == attribute_text(value)
+
+
+def output_number(op: bytes, port: bytes, attributes: Mapping[bytes, view.AttrValue]) -> int | None:
+    """The position among all of a node's outputs of what a function calls `name:index`."""
+    name, _, index = port.partition(b":")
+    if not (index.isdigit() and len(index) < 10):
+        return None
+    if op not in outputs():
+        return int(index)
+    first = 0
+    for output in outputs()[op]:
+        output_name, _, length_key = output.partition(b"*")
+        length = 1
+        if length_key:
+            value = attributes.get(length_key)
+            if value is None:
+                default = defaults().get((op, length_key), "")
+                length = int(default) if default.isdigit() else 0
+            else:
+                length = value.i or len(value.list.type)
+        if output_name == name:
+            return first + int(index) if int(index) < length else None
+        first += length
+    return None
+
+
+@functools.cache
+def defaults() -> dict[tuple[bytes, bytes], str]:
+    return {(op, key): text.decode() for op, key, text in _rows(registry.DEFAULTS)}
+
+
+@functools.cache
+def outputs() -> dict[bytes, list[bytes]]:
+    return {op: names.split(b",") for op, _, names in _rows(registry.OUTPUTS)}
+
+
+def _rows(table: bytes) -> list[tuple[bytes, bytes, bytes]]:
+    """A word `key=value` holds for each op that follows it."""
+    rows = []
+    key = value = b""
+    for word in table.split():
+        if b"=" in word:
+            key, _, value = word.partition(b"=")
+        else:
+            rows.append((word, key, value))
+    return rows
+
 
 CALL = b"<call>"
 CONTROL_FLOW = {
@@ -160,7 +228,7 @@ class Steps:
         if op in self.library:
             return key == b"_disable_call_shape_inference"
         is_display_name = key == rules.DATASET_ATTRIBUTE and b"Dataset" in op
-        return is_display_name or op_defs.is_default(op, key, value)
+        return is_display_name or is_default(op, key, value)
 
     def _declared(self, label: labels.Label, key: bytes) -> tuple[Shape, ...]:
         attribute = label.attributes.get(key)
@@ -181,7 +249,7 @@ class Steps:
             return int(port or 0)
         if node.op in self.library:  # The library has put the output's number for its name.
             return int(port.partition(b":")[0])
-        number = op_defs.output_number(node.op, port, self.meaning(node).attributes)
+        number = output_number(node.op, port, self.meaning(node).attributes)
         if number is None:
             raise UnprovableError(f"reads {quoted(port)}, which {quoted(node.name)} does not have")
         return number

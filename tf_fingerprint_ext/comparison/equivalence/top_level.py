@@ -3,9 +3,14 @@
 from collections.abc import Hashable
 from functools import partial
 
-from tf_fingerprint_ext.comparison.equivalence import frozen
-from tf_fingerprint_ext.comparison.equivalence.entries import EntryPoint, given, trait
-from tf_fingerprint_ext.comparison.equivalence.evaluation import Evaluator, Feeds
+from tf_fingerprint_ext.comparison.equivalence import resources
+from tf_fingerprint_ext.comparison.equivalence.evaluation import (
+    EntryPoint,
+    Evaluator,
+    Feeds,
+    given,
+    trait,
+)
 from tf_fingerprint_ext.comparison.equivalence.operators import CHECKPOINT, Evaluated, Operators
 from tf_fingerprint_ext.comparison.equivalence.resources import Runtime
 from tf_fingerprint_ext.comparison.equivalence.steps import CALL, Plan
@@ -166,7 +171,7 @@ class TopLevel:
         }
         values = []
         for edge in fetches:
-            value = frozen.dereferenced(feeds.get(edge) or known[edge[0]].output(edge[1]))
+            value = resources.dereferenced(feeds.get(edge) or known[edge[0]].output(edge[1]))
             value = value._replace(after=join(value.after, runs.get(edge[0])))
             is_separate = len(nodes) > 1 and self._loader is Runtime.SERVING
             values.append(self._with_own_effects(value) if is_separate else value)

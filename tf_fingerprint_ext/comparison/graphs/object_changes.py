@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from tf_fingerprint_ext.comparison.changes import Change
-from tf_fingerprint_ext.comparison.renaming import renames
+from tf_fingerprint_ext.comparison.changes import Change, renames
 from tf_fingerprint_ext.comparison.values import typed_shape
 from tf_fingerprint_ext.formats import saved_model
 from tf_fingerprint_ext.scheme import objects

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from tf_fingerprint_ext.comparison.changes import Change
-from tf_fingerprint_ext.comparison.renaming import renames
+from tf_fingerprint_ext.comparison.changes import Change, renames
 from tf_fingerprint_ext.comparison.values import tensor_text, typed_shape
 from tf_fingerprint_ext.formats import dtypes, saved_model, wire
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view

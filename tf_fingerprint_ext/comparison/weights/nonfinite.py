@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from tf_fingerprint_ext.comparison.model_or_record import side_of
-from tf_fingerprint_ext.comparison.weights import graph_constants, movements
+from tf_fingerprint_ext.comparison.weights import distance, graph_constants
 from tf_fingerprint_ext.comparison.weights.weight_pairs import Weight, distinct_weights
 from tf_fingerprint_ext.errors import TRUST_IT, Problem
 from tf_fingerprint_ext.models.model import Model
@@ -44,7 +44,7 @@ def _counts(model: Model) -> Iterator[tuple[Weight, int, int]]:
         for key, weight in distinct_weights(side_of(part)).items():
             is_lone = math.prod(weight.tensor.shape) == 1 and key not in learned
             if not (part.is_conversion and is_lone):
-                yield weight, *movements.count_nonfinite(weight)
+                yield weight, *distance.count_nonfinite(weight)
 
 
 def _as_problems(model: Model, causes: list[str], remedy: str) -> list[Problem]:

@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from tf_fingerprint_ext.comparison.changes import Change, Topic
-from tf_fingerprint_ext.comparison.renaming import renames
+from tf_fingerprint_ext.comparison.changes import Change, Topic, renames
 from tf_fingerprint_ext.comparison.values import typed_shape
 from tf_fingerprint_ext.comparison.weights.weight_pairs import Weight, Weights
 from tf_fingerprint_ext.scheme.digests import FileDigest

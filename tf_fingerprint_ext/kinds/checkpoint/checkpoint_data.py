@@ -5,10 +5,14 @@ from dataclasses import dataclass, field
 
 from tf_fingerprint_ext.errors import LimitError, MalformedError, Problem, ProblemError
 from tf_fingerprint_ext.formats import dtypes, pieces, wire
-from tf_fingerprint_ext.formats.bundle import OBJECT_GRAPH_KEY, Bundle, Piece, read_bundle
-from tf_fingerprint_ext.formats.index_table import extend_crc
-from tf_fingerprint_ext.formats.pieces import join_crcs
-from tf_fingerprint_ext.formats.slices import SlicedTensor
+from tf_fingerprint_ext.formats.bundle import (
+    OBJECT_GRAPH_KEY,
+    Bundle,
+    Piece,
+    extend_crc,
+    read_bundle,
+)
+from tf_fingerprint_ext.formats.pieces import SlicedTensor, join_crcs
 from tf_fingerprint_ext.kinds import damage
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.scheme import hashing, weights

@@ -14,8 +14,7 @@ from tf_fingerprint_ext.kinds.checkpoint.checkpoint_data import (
     read_object_graph,
     shard_problem,
 )
-from tf_fingerprint_ext.models.model import Model, Place
-from tf_fingerprint_ext.models.summary import Summary
+from tf_fingerprint_ext.models.model import Model, Place, Summary
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.scheme import hashing, other_ids
 from tf_fingerprint_ext.scheme.digests import FileDigest, Role

@@ -1,8 +1,7 @@
 """The kind `keras`: a config, weights and assets, in a zip archive or in a folder."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from types import MappingProxyType
 
 from tf_fingerprint_ext.errors import Problem, ProblemError
@@ -20,7 +19,6 @@ from tf_fingerprint_ext.storage.tree import Entry, Listing, Tree
 class KerasKind(Kind):
     name, title = KERAS, "a .keras model"
     suffixes = MappingProxyType({".keras": "a Keras file"})
-    holds_record = can_normalize = True
 
     def find(self, tree: Tree, entry: Entry | None, children: Listing) -> Place | None:
         if entry and entry.kind == "folder":
@@ -83,12 +81,6 @@ class KerasKind(Kind):
                 raise ProblemError(replace(error.problem, kind="changed")) from None
             raise
         return keras_record.inspect(model, self.lack_of_record(place))
-
-    def normalize(self, place: Place) -> Callable[[ParentsOf], Recorded]:
-        from tf_fingerprint_ext.normalizing import keras_files
-
-        keras_files.rewrite(place)
-        return partial(self.write_record, place, True)
 
     def entry_files(self, place: Place) -> list[str]:
         return [place.name or keras_zip.CONFIG]

@@ -1,7 +1,9 @@
-"""A model of the kind `keras` or `hdf5`, once it has been read."""
+"""A model of the kind `keras` or `hdf5` once it has been read, and how its config is described."""
 
+import json
 import math
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,15 +13,154 @@ from tf_fingerprint_ext.formats import dtypes
 from tf_fingerprint_ext.formats.hdf5 import Dataset
 from tf_fingerprint_ext.formats.keras_weights import LORA_RANK, Legacy
 from tf_fingerprint_ext.kinds import tensor_labels
-from tf_fingerprint_ext.kinds.keras import layer_lines
 from tf_fingerprint_ext.kinds.keras.datasets import Store
 from tf_fingerprint_ext.kinds.keras.sniffing import misnamed
 from tf_fingerprint_ext.models.effect import Effect
-from tf_fingerprint_ext.models.model import Model
-from tf_fingerprint_ext.models.summary import Summary
+from tf_fingerprint_ext.models.model import Model, Summary, TensorSpec
 from tf_fingerprint_ext.scheme import keras_classes, keras_config
-from tf_fingerprint_ext.scheme.keras_config import Config
+from tf_fingerprint_ext.scheme.keras_config import Config, Shared
+from tf_fingerprint_ext.scheme.keras_names import (
+    Name,
+    is_functional,
+    layers_of,
+    settings_of,
+    split_automatic,
+)
 from tf_fingerprint_ext.scheme.other_ids import Layout
+
+_SHAPE_SETTINGS = ("batch_shape", "batch_input_shape")
+_STRUCTURE = ("name", "layers", "input_layers", "output_layers")
+
+
+def _name(layer: dict[str, Any]) -> str:
+    name = layer.get("name") or settings_of(layer).get("name")
+    return name.shown if type(name) is Name else ""
+
+
+def _names_in(value: Any) -> Iterator[Name]:
+    if type(value) is Name:
+        yield value
+    elif type(value) in (list, dict):
+        for item in value.values() if type(value) is dict else value:
+            yield from _names_in(item)
+
+
+def _ends(model: dict[str, Any], setting: str) -> list[dict[str, Any]]:
+    """The layers that a Functional model lists as its inputs or its outputs."""
+    by_name = {_name(layer): layer for layer in layers_of(model) or ()}
+    return [by_name[n.shown] for n in _names_in(settings_of(model)[setting]) if n.shown in by_name]
+
+
+def _input_layers(model: dict[str, Any]) -> list[dict[str, Any]]:
+    return _ends(model, "input_layers") if is_functional(model) else (layers_of(model) or [])[:1]
+
+
+def _shape(value: Any) -> tuple[int | None, ...] | None:
+    if type(value) is dict:  # A tuple or a TensorShape, in one of Keras's wrappers.
+        value = value.get("items", value.get("config"))
+    if type(value) is list and all(size is None or type(size) is int for size in value):
+        return tuple(value)
+    return None
+
+
+def _input(layer: dict[str, Any]) -> TensorSpec | None:
+    settings = settings_of(layer)
+    shape = next((_shape(settings[key]) for key in _SHAPE_SETTINGS if key in settings), None)
+    is_input = layer["class_name"] == "InputLayer"
+    if shape is None and not is_input:
+        return None
+    dtype = settings.get("input_dtype") or settings.get("dtype")
+    name = _name(layer) if is_input else f"{_name(layer)}_input"
+    return TensorSpec(name, dtype if type(dtype) is str else None, shape)
+
+
+def inputs_of(config: Config) -> tuple[TensorSpec, ...]:
+    if found := tuple(filter(None, map(_input, _input_layers(config.model)))):
+        return found
+    built = config.model.get("build_config")
+    shape = _shape(built.get("input_shape")) if type(built) is dict else None
+    return () if shape is None else (TensorSpec("inputs", None, shape),)
+
+
+def outputs_of(config: Config) -> tuple[TensorSpec, ...]:
+    """Only their names: Keras works out the rest when it builds the model."""
+    model = config.model
+    layers = (
+        _ends(model, "output_layers") if is_functional(model) else (layers_of(model) or [])[-1:]
+    )
+    return tuple(TensorSpec(_name(layer), None, None) for layer in layers)
+
+
+def generated_inputs(config: Config) -> tuple[str, ...]:
+    """The inputs whose names Keras made up. Keras 2 may name one after the layer that it feeds."""
+    found = []
+    for layer in _input_layers(config.model):
+        spec, name = _input(layer), settings_of(layer).get("name")
+        is_counted = type(name) is Name and name.rank >= 0
+        if spec and (is_counted or split_automatic(_name(layer), layer)):
+            found.append(spec.name)
+    return tuple(found)
+
+
+def config_lines(config: Config) -> Iterator[str]:
+    yield f"model {config.model['class_name']}({_settings(config.model)})"
+    yield from _layer_lines(config.model, "")
+    if config.training:
+        yield f"compile {_text(config.training)}"
+
+
+def _stable_names(layers: list[dict[str, Any]]) -> dict[str, str]:
+    """Counts the names that Keras made up afresh, since its own counters move with each build."""
+    names, seen = {}, Counter[str]()
+    for layer in layers:
+        shown, name = _name(layer), settings_of(layer).get("name")
+        automatic = split_automatic(shown, layer)
+        stem = name.text if type(name) is Name and name.rank >= 0 else automatic and automatic[0]
+        names[shown] = f"{stem}#{seen[stem] + 1}" if stem else shown
+        seen[stem or ""] += 1
+    return names
+
+
+def _layer_lines(model: dict[str, Any], prefix: str) -> Iterator[str]:
+    layers = layers_of(model) or []
+    names = _stable_names(layers)
+    for layer in layers:
+        path = prefix + names[_name(layer)]
+        calls = _text(layer["inbound_nodes"], names) if layer.get("inbound_nodes") else ""
+        line = f"layer {path} {layer['class_name']}({_settings(layer)})"
+        yield f"{line} on {calls}" if calls else line
+        yield from _layer_lines(layer, f"{path}/")
+    for setting in ("input_layers", "output_layers") if is_functional(model) else ():
+        yield f"{prefix}{setting} {_text(settings_of(model)[setting], names)}"
+
+
+def _settings(obj: dict[str, Any]) -> str:
+    if type(obj["config"]) is not dict:
+        return "" if layers_of(obj) else _text(obj["config"])
+    skipped = _STRUCTURE if layers_of(obj) else ("name",)
+    shown = ((k, v) for k, v in obj["config"].items() if k not in skipped and v is not None)
+    return ", ".join(f"{key}={_text(value)}" for key, value in shown)
+
+
+def _text(value: Any, names: Mapping[str, str] | None = None) -> str:
+    """`names` are those of the layers that the value may refer to."""
+    if type(value) is Name:
+        return (names or {}).get(value.shown) or value.text or f"#{value.number}"
+    if type(value) is Shared:
+        return f"shared#{value.number}"
+    if type(value) is list:
+        return f"[{', '.join(_text(item, names) for item in value)}]"
+    if type(value) is not dict:
+        return json.dumps(value, ensure_ascii=False)
+    if not keras_classes.is_object(value):
+        return "{" + ", ".join(f"{k}: {_text(v, names)}" for k, v in value.items()) + "}"
+    if value["class_name"] == "__keras_tensor__":
+        return _text(settings_of(value).get("keras_history"), names)
+    if names and value["class_name"] == "__tuple__":
+        return _text(value["config"], names)
+    inner = "".join(f"; {line}" for line in _layer_lines(value, ""))  # As in a TimeDistributed.
+    return f"{value['class_name']}({_settings(value)}{inner})"
+
 
 _TRAINING_GROUPS = (b"optimizer", b"optimizer_weights", b"metrics")
 WRITTEN_ON_WINDOWS = (
@@ -93,13 +234,13 @@ class KerasModel(Model):
         return Summary(
             parameters,
             *self.writer,
-            layer_lines.inputs_of(self.config),
-            layer_lines.outputs_of(self.config),
-            generated_inputs=layer_lines.generated_inputs(self.config),
+            inputs_of(self.config),
+            outputs_of(self.config),
+            generated_inputs=generated_inputs(self.config),
         )
 
     def details(self) -> list[str]:
-        return list(layer_lines.config_lines(self.config)) if self.config else []
+        return list(config_lines(self.config)) if self.config else []
 
     def computes_with(self) -> list[bytes]:
         return [key for key in self.tensors if not tensor_labels.is_hdf5_bookkeeping(key)]

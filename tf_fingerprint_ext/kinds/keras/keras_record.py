@@ -24,10 +24,9 @@ from tf_fingerprint_ext.kinds.keras.sniffing import misnamed
 from tf_fingerprint_ext.models.model import Model, Place
 from tf_fingerprint_ext.models.records import Basis, Findings, NewerSchemeError, ParentsOf, Recorded
 from tf_fingerprint_ext.scheme import hashing
-from tf_fingerprint_ext.scheme.digests import FileDigest
+from tf_fingerprint_ext.scheme.digests import FileDigest, model_id
 from tf_fingerprint_ext.scheme.encoding import digest
 from tf_fingerprint_ext.scheme.hashing import Span
-from tf_fingerprint_ext.scheme.identity import model_id
 from tf_fingerprint_ext.storage import paths, tree
 from tf_fingerprint_ext.storage.archives import ArchiveTree
 from tf_fingerprint_ext.storage.snapshot import Snapshot

@@ -1,6 +1,6 @@
 """The kind `saved_model`: a folder with a graph, a checkpoint, assets and `fingerprint.pb`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from tf_fingerprint_ext.errors import Problem
 from tf_fingerprint_ext.fingerprint import SAVED_MODEL
@@ -16,7 +16,7 @@ from tf_fingerprint_ext.storage.tree import Entry, Listing, Tree
 class SavedModelKind(Kind):
     name, title = SAVED_MODEL, "a SavedModel"
     given_as = "the folder that holds saved_model.pb"
-    by_tensorflow = holds_record = can_normalize = True
+    by_tensorflow = True
     list_files = staticmethod(saved_folder.list_files)
     loader_reads = staticmethod(saved_folder.loader_reads)
 
@@ -58,20 +58,15 @@ class SavedModelKind(Kind):
     def write_record(
         self, place: Place, force: bool, parents_of: ParentsOf, is_fresh: bool = False
     ) -> Recorded:
-        from tf_fingerprint_ext.kinds.saved_model import recording
+        from tf_fingerprint_ext.kinds.saved_model import folder_record
 
-        return recording.record(place, force, parents_of, is_fresh)
+        return folder_record.record(place, force, parents_of, is_fresh)
 
     def inspect(self, place: Place, snapshot: Snapshot, trust: bool, for_load: bool) -> Findings:
-        from tf_fingerprint_ext.kinds.saved_model import record_check
+        from tf_fingerprint_ext.kinds.saved_model import folder_record
 
         saved_folder.refuse_chunked(place.tree, snapshot.listing)
-        return record_check.inspect(place, snapshot, trust, for_load)
-
-    def normalize(self, place: Place) -> Callable[[ParentsOf], Recorded]:
-        from tf_fingerprint_ext.normalizing import saved_files
-
-        return saved_files.normalize(place)
+        return folder_record.inspect(place, snapshot, trust, for_load)
 
     def entry_files(self, place: Place) -> list[str]:
         return [*layout.GRAPHS, layout.TFLITE]

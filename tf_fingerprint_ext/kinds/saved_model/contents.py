@@ -11,7 +11,7 @@ from tf_fingerprint_ext.formats.native_hashes import NativeHashes
 from tf_fingerprint_ext.kinds import damage
 from tf_fingerprint_ext.kinds.checkpoint.checkpoint_data import CheckpointData, read_checkpoint
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
-from tf_fingerprint_ext.scheme import hashing, identity, pin
+from tf_fingerprint_ext.scheme import digests, hashing, pin
 from tf_fingerprint_ext.scheme.digests import FileDigest
 from tf_fingerprint_ext.scheme.hashing import Span
 from tf_fingerprint_ext.storage.snapshot import Snapshot
@@ -65,7 +65,7 @@ class Contents:
         return replace(self, problems=problems)
 
     def assets(self) -> dict[str, FileDigest]:
-        return {n: f for n, f in identity.assets(self.files).items() if n in self.in_id}
+        return {n: f for n, f in digests.assets(self.files).items() if n in self.in_id}
 
     def pinned(self, with_graph: bool) -> dict[str, FileDigest]:
         """The files that only the pin covers."""

@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from tf_fingerprint_ext.formats import dtypes, saved_model, wire
 from tf_fingerprint_ext.graph import ops
-from tf_fingerprint_ext.models.model import Model
-from tf_fingerprint_ext.models.summary import Summary, TensorSpec
+from tf_fingerprint_ext.models.model import Model, Summary, TensorSpec
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.scheme.graph import Node
 from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm

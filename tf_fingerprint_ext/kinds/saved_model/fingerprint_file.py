@@ -24,9 +24,8 @@ from tf_fingerprint_ext.kinds import damage
 from tf_fingerprint_ext.models.records import NewerSchemeError, Record
 from tf_fingerprint_ext.protos import record_pb2 as pb
 from tf_fingerprint_ext.scheme import pin
-from tf_fingerprint_ext.scheme.digests import FileDigest, Role, TensorDigest
+from tf_fingerprint_ext.scheme.digests import FileDigest, Role, TensorDigest, model_id
 from tf_fingerprint_ext.scheme.encoding import digest
-from tf_fingerprint_ext.scheme.identity import model_id
 from tf_fingerprint_ext.storage import archives, paths
 from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.storage.snapshot import Snapshot

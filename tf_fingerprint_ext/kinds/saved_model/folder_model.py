@@ -22,21 +22,20 @@ from tf_fingerprint_ext.formats.window import Window
 from tf_fingerprint_ext.graph import walks
 from tf_fingerprint_ext.graph.ops import FILE_READ
 from tf_fingerprint_ext.kinds import damage
-from tf_fingerprint_ext.kinds.saved_model import describing, variable_shapes
+from tf_fingerprint_ext.kinds.saved_model import describing, faults
 from tf_fingerprint_ext.kinds.saved_model.contents import (
     Contents,
     is_named,
     read_contents,
     with_named_assets,
 )
+from tf_fingerprint_ext.kinds.saved_model.faults import session_notes
 from tf_fingerprint_ext.kinds.saved_model.live_weights import live_weights
 from tf_fingerprint_ext.kinds.saved_model.notes import stability_notes
-from tf_fingerprint_ext.kinds.saved_model.sessions import session_notes
 from tf_fingerprint_ext.models.effect import Effect
-from tf_fingerprint_ext.models.model import Model, Place
-from tf_fingerprint_ext.models.summary import Summary
+from tf_fingerprint_ext.models.model import Model, Place, Summary
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
-from tf_fingerprint_ext.scheme import identity, meta_graph, pin, weights
+from tf_fingerprint_ext.scheme import digests, meta_graph, pin, weights
 from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
 from tf_fingerprint_ext.scheme.roles import tensor_roles
 from tf_fingerprint_ext.storage.snapshot import Snapshot
@@ -88,7 +87,7 @@ class SavedModel(Model):
         checkpoint = self.contents.checkpoint
         if checkpoint is None or checkpoint.bundle is None:
             return []
-        return variable_shapes.contradictions(self.forms[0], checkpoint.bundle.tensors)
+        return faults.contradictions(self.forms[0], checkpoint.bundle.tensors)
 
     def notes(self) -> list[str]:
         return [*session_notes(self), *stability_notes(self, self.named_assets)]
@@ -120,8 +119,8 @@ class SavedModel(Model):
     def without(self, placeholders: Collection[str]) -> Fingerprint:
         assets = {n: f for n, f in self.assets.items() if n not in placeholders}
         parts = {part: getattr(self.fingerprint, part) for part in PARTS}
-        parts["assets"] = identity.assets_digest(assets).hex()
-        return dataclasses.replace(self.fingerprint, id=identity.model_id(parts), **parts)
+        parts["assets"] = digests.assets_digest(assets).hex()
+        return dataclasses.replace(self.fingerprint, id=digests.model_id(parts), **parts)
 
     def alternatives(self) -> list[Fingerprint]:
         names = self.placeholders()
@@ -178,15 +177,13 @@ def identify(
     parts: dict[str, Any] = {
         **dataclasses.asdict(meta_graph.graph_parts(forms, wire.unknown(proto))),
         "weights": weights.weights_digest(tensors).hex(),
-        "assets": identity.assets_digest(contents.assets()).hex(),
+        "assets": digests.assets_digest(contents.assets()).hex(),
     }
     pinned = contents.pinned(pin_covers_graph)
     model = SavedModel(
         place=place,
         snapshot=contents.snapshot,
-        fingerprint=Fingerprint(
-            identity.model_id(parts), **parts, _beyond_id=pin.beyond_id(pinned)
-        ),
+        fingerprint=Fingerprint(digests.model_id(parts), **parts, _beyond_id=pin.beyond_id(pinned)),
         files=contents.files,
         tensors=tensors,
         assets=contents.assets(),

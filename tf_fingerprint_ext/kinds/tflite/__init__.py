@@ -39,9 +39,9 @@ class TfliteKind(Kind):
         return Precedence.DERIVED
 
     def read(self, place: Place, snapshot: Snapshot) -> Model:
-        from tf_fingerprint_ext.kinds.tflite import tflite_reading
+        from tf_fingerprint_ext.kinds.tflite import tflite_model
 
-        return tflite_reading.read(place, snapshot)
+        return tflite_model.read(place, snapshot)
 
 
 KIND = TfliteKind()
