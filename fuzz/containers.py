@@ -62,7 +62,6 @@ def tar_seeds():
 
 
 def fuzz_lock(data):
-    lockfile.stated_version(data)
     try:
         lock = lockfile.decode_lock(data)
     except MalformedError:

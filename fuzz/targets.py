@@ -17,7 +17,7 @@ from tf_fingerprint_ext.kinds.saved_model import fingerprint_file
 from tf_fingerprint_ext.models.model import Place
 from tf_fingerprint_ext.protos import record_pb2
 from tf_fingerprint_ext.verification import fingerprints
-from tf_fingerprint_ext.verification.checking import check, examine
+from tf_fingerprint_ext.verification.checking import check, check_files
 from tf_fingerprint_ext.verification.policy import Level, Policy
 
 MODELS = sorted((RELEASE / "models").iterdir())
@@ -77,7 +77,7 @@ def fuzz_record(data):
     records = (data, fingerprint_file._seal(b"", data))
     folders = [in_memory({**bare_model(), "fingerprint.pb": raw}) for raw in records]
     reports = [
-        examine(folder, Policy(Level.CHECKED), for_load=True, trust_record=True).verdict
+        check_files(folder, Policy(Level.CHECKED), for_load=True, trust_record=True).verdict
         for folder in folders
     ]
     return any(not report.problems for report in reports)

@@ -14,7 +14,7 @@ HOMES = {
 }
 PUBLIC = {PACKAGE, "tf-fingerprint", "beam"}
 # The distributions whose name is not that of their module.
-DISTRIBUTIONS = {"absl": "absl_py", "google": "protobuf"}
+DISTRIBUTIONS = {"google": "protobuf"}
 
 HEADER = """\
 # Written by `make generate` from the imports in the source.

@@ -52,7 +52,7 @@ def test_a_child_forked_while_another_thread_reads_has_its_collector():
     paused, done = threading.Event(), threading.Event()
 
     def read():
-        with garbage.paused():
+        with garbage.gc_disabled():
             paused.set()
             done.wait()
 

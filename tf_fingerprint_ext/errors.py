@@ -13,7 +13,14 @@ TRUST_IT = "If you trust it, add --trust, or `trust=True` in Python."
 
 @dataclass(frozen=True)
 class Problem:
-    """One thing wrong with one file. `kind` is for programs; `docs/cli.md` lists the values."""
+    """One thing wrong with one file.
+
+    Attributes:
+        file: Its name within the model, or "." for the model as a whole.
+        kind: For programs. `docs/cli.md` lists the values.
+        cause: What is wrong, as the rest of a sentence that begins with the file.
+        remedy: What to do about it.
+    """
 
     file: str
     kind: str
@@ -33,7 +40,12 @@ class FingerprintError(Exception):
 
 
 class FingerprintMismatchError(FingerprintError):
-    """A check failed: the model is damaged, incomplete, unrecorded or not the expected one."""
+    """A check failed: the model is damaged, incomplete, unrecorded or not the expected one.
+
+    Attributes:
+        path: The model.
+        problems: Each `Problem` that was found.
+    """
 
     def __init__(self, path: str, problems: Iterable[Problem] = ()) -> None:
         self.path = shown_path(path)
@@ -86,7 +98,7 @@ class ChecksumError(MalformedError):
 
 
 class UnsupportedError(MalformedError):
-    """The file may be sound, but it holds something that no ID could vouch for."""
+    """The file may be sound, but it holds something that no ID could cover."""
 
     kind, verdict = "unsupported", "is refused"
     remedy = "Keras writes no such file. If you trust it, load the model and save it again."

@@ -46,6 +46,16 @@ class Fingerprint:
     `id` is the first part of the text. It is made from the five parts, and stays the same when a
     model is only built again. TensorFlow's own hashes are kept beside them. Read from a file that
     only TensorFlow wrote, the ID and the parts are None, and those hashes are compared instead.
+
+    Attributes:
+        id: The digest of the five parts that follow.
+        program: The digest of what the model computes.
+        signatures: The digest of what its callers must know.
+        objects: The digest of the Python object that loading builds.
+        weights: The digest of its tensors.
+        assets: The digest of its other files, such as vocabularies.
+        parents: The IDs of the models that it was made from. They count in no comparison.
+        kind: The kind of model, such as "saved_model" or "keras".
     """
 
     id: str | None = None

@@ -46,7 +46,7 @@ def dies_in_a_helper(parent):
 
 def test_the_job_of_a_helper_that_dies_is_done_here(monkeypatch):
     monkeypatch.setattr(processes, "_PATIENCE_SECONDS", 0)
-    with processes.Helpers(dies_in_a_helper) as helpers:
+    with processes.ProcessPool(dies_in_a_helper) as helpers:
         while not any(helper.poll() == 1 for helper in helpers._all):
             assert helpers.run(os.getpid()) is True
             time.sleep(0.01)
@@ -58,7 +58,7 @@ import signal, time
 from functools import partial
 from tf_fingerprint_ext.support import processes, workers
 signal.signal(signal.SIGINT, signal.default_int_handler)
-with processes.Helpers(time.sleep) as helpers:
+with processes.ProcessPool(time.sleep) as helpers:
     while helpers._idle.qsize() < 2:
         helpers.run(0.01)
     def endless():

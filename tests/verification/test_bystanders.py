@@ -6,7 +6,7 @@ import tf_fingerprint_ext as tfe
 from tests.support import cli, edited_graph, kinds
 from tf_fingerprint_ext.kinds.locating import locate
 from tf_fingerprint_ext.support.progress import listener
-from tf_fingerprint_ext.verification.checking import examine
+from tf_fingerprint_ext.verification.checking import check_files
 from tf_fingerprint_ext.verification.fingerprints import record
 from tf_fingerprint_ext.verification.policy import Level, Policy
 
@@ -19,7 +19,7 @@ def test_write_names_them_and_a_change_fails_verify_but_no_load(model):
         change(model / "train.log")
         (problem,) = tfe.verify(model).problems
         assert "No loader reads" in str(problem) and "incomplete" not in str(problem)
-        report = examine(locate(model), Policy(Level.STRICT), for_load=True).verdict
+        report = check_files(locate(model), Policy(Level.STRICT), for_load=True).verdict
         assert not report.problems and "train.log" in report.notes[0]
 
 
@@ -56,7 +56,7 @@ def test_an_empty_placeholder_that_came_later_passes(model, name):
     report = tfe.verify(model, expect=recorded.pin, strict=True)
     assert report.ok and report.fingerprint == recorded and name in report.notes[0]
     assert (
-        examine(
+        check_files(
             locate(model), Policy(Level.SOUND), for_load=True, trust_record=True
         ).verdict.fingerprint
         == recorded

@@ -11,7 +11,7 @@ from tests.kind_files import KINDS, copied, edited_config, members, model_at
 from tests.support import OTHER_ID, cli, flip, kinds
 from tests.test_release_kinds import IDS
 from tf_fingerprint_ext.kinds.locating import locate
-from tf_fingerprint_ext.verification.checking import examine
+from tf_fingerprint_ext.verification.checking import check_files
 from tf_fingerprint_ext.verification.policy import Level, Policy
 
 ID = IDS["keras3.keras"][1]
@@ -101,7 +101,7 @@ def test_a_changed_model_under_its_old_record(archive):
             run.code == 1
             and f"changed in program since it was recorded as {ID}" in run.out + run.err
         )
-    assert examine(
+    assert check_files(
         locate(archive), Policy(Level.SOUND), for_load=True, trust_record=True
     ).verdict.problems
     assert tfe.write_fingerprint(archive, force=True).parents == ()
@@ -109,15 +109,15 @@ def test_a_changed_model_under_its_old_record(archive):
 
 
 def test_an_untouched_file_is_trusted_without_parsing_it():
-    examined = examine(
+    checked = check_files(
         locate(KINDS / "recorded.keras"), Policy(Level.SOUND), for_load=True, trust_record=True
     )
     assert (
-        not examined.verdict.problems
-        and examined.findings.model is None
-        and examined.changed_files() == []
+        not checked.verdict.problems
+        and checked.findings.model is None
+        and checked.changed_files() == []
     )
-    assert examined.verdict.fingerprint.id == IDS["recorded.keras"][1]
+    assert checked.verdict.fingerprint.id == IDS["recorded.keras"][1]
 
 
 @pytest.mark.exhaustive

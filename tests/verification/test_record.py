@@ -148,7 +148,7 @@ def test_200_kills_lose_nothing(model):
             assert int(parent.stdout.readline()) == -signal.SIGKILL
             is_old = (model / "fingerprint.pb").read_bytes() == old
             assert tfe.verify(model, expect=pin, strict=not is_old).ok
-    (model / ".fingerprint.pb.tfe-tmp-0123").write_bytes(b"left by a kill")
+    (model / ".fingerprint.pb.tfe-tmp-0123456789abcdef").write_bytes(b"left by a kill")
     tfe.write_fingerprint(model)
     assert names(model) == files
 

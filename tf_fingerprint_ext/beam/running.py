@@ -19,6 +19,7 @@ from tf_fingerprint_ext.errors import FingerprintError, UsageError
 from tf_fingerprint_ext.inventory import opening
 from tf_fingerprint_ext.inventory.results import Finding
 from tf_fingerprint_ext.inventory.scanning import Options
+from tf_fingerprint_ext.kinds.locating import tree_for
 from tf_fingerprint_ext.storage.archives import has_archive_name
 from tf_fingerprint_ext.storage.paths import PathLike, scheme_of
 from tf_fingerprint_ext.storage.tree import Tree
@@ -32,9 +33,9 @@ _EXTRAS = {"s3": "aws", "gs": "gcp", "azfs": "azure"}  # Beam has clients of its
 def survey_on_beam(root: PathLike, options: Options, flags: str) -> list[Finding]:
     """As `survey`. `flags` are Beam's pipeline options, as a shell would be given them."""
     pipeline_options = _parse(flags)
-    tree = opening.root_at(root)
+    tree = tree_for(root)
     if not has_archive_name(tree.address) or tree.entry("") is None:
-        opening.leads_from(tree, options.selection)  # A wrong root should not start a cluster.
+        opening.tasks_from(tree, options.selection)  # A wrong root should not start a cluster.
     try:
         # Standard output is for the results alone.
         with contextlib.redirect_stdout(sys.stderr), _results_file(pipeline_options) as file:

@@ -10,8 +10,9 @@ from typing import Any
 from tf_fingerprint_ext.errors import FingerprintError, UsageError
 from tf_fingerprint_ext.inventory import opening
 from tf_fingerprint_ext.inventory.results import Finding, Note, ScanResult, failure
-from tf_fingerprint_ext.inventory.scanning import Options, parse_options, read_lead, results_among
-from tf_fingerprint_ext.inventory.walking import Lead
+from tf_fingerprint_ext.inventory.scanning import Options, parse_options, read_task, results_among
+from tf_fingerprint_ext.inventory.walking import ScanTask
+from tf_fingerprint_ext.kinds.locating import tree_for
 from tf_fingerprint_ext.storage.archives import ArchiveTree
 from tf_fingerprint_ext.storage.paths import PathLike, path_text
 from tf_fingerprint_ext.storage.tree import join
@@ -34,7 +35,7 @@ class Numbered:
 
     number: int
     findings: list[Finding]
-    lead: Lead | None = None  # Still to be followed.
+    task: ScanTask | None = None  # Still to be followed.
     is_last: bool = False
 
 
@@ -75,7 +76,7 @@ class Scan(beam.PTransform):  # type: ignore[misc]
         approved: Approved | EllipsisType = ...,
     ) -> None:
         super().__init__()
-        self._root = None if root is None else opening.root_at(root)
+        self._root = None if root is None else tree_for(root)
         self._options = parse_options(
             verify, allow_unrecorded, use_records, all_kinds, exclude, approved
         )
@@ -90,29 +91,29 @@ class Scan(beam.PTransform):  # type: ignore[misc]
 def _walk(root: Any, options: Options) -> Iterator[Numbered]:
     """A root that is not a tree yet came from a PCollection, and its paths begin with it."""
     prefix = path_text(root) if isinstance(root, (str, bytes, os.PathLike)) else ""
-    leads: Iterable[Lead | Finding]
+    tasks: Iterable[ScanTask | Finding]
     try:
-        tree = opening.root_at(prefix) if prefix else root
-        leads = opening.leads_from(tree, options.selection)
+        tree = tree_for(prefix) if prefix else root
+        tasks = opening.tasks_from(tree, options.selection)
     except FingerprintError as error:
-        leads = [failure(".", error)]
+        tasks = [failure(".", error)]
     number = 0
-    for lead in leads:
-        if prefix and not isinstance(lead, Note):
-            lead = replace(lead, path=prefix if lead.path == "." else join(prefix, lead.path))
+    for task in tasks:
+        if prefix and not isinstance(task, Note):
+            task = replace(task, path=prefix if task.path == "." else join(prefix, task.path))
         # Any other worker would have to unpack the whole archive again for each model.
-        if isinstance(lead, Lead) and not isinstance(lead.tree, ArchiveTree):
-            yield Numbered(number, [], lead)
+        if isinstance(task, ScanTask) and not isinstance(task.tree, ArchiveTree):
+            yield Numbered(number, [], task)
         else:
-            yield Numbered(number, opening.follow(lead, partial(read_lead, options)))
+            yield Numbered(number, opening.run_task(task, partial(read_task, options)))
         number += 1
     yield Numbered(number, [], is_last=True)
 
 
 def _read(step: Numbered, options: Options) -> Numbered:
-    if step.lead is None:
+    if step.task is None:
         return step
-    return Numbered(step.number, opening.follow(step.lead, partial(read_lead, options)))
+    return Numbered(step.number, opening.run_task(step.task, partial(read_task, options)))
 
 
 def _models(step: Numbered, options: Options) -> Iterator[ScanResult]:

@@ -1,1 +1,4 @@
-"""The `tf-fingerprint` command: arguments and rendering."""
+"""The `tf-fingerprint` command: arguments and rendering.
+
+Start at `main.py`, and then read the command's own module in `commands/`.
+"""

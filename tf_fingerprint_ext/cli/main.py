@@ -55,7 +55,9 @@ def _parser(wanted: str = "") -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"%(prog)s {VERSION}")
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
     names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
-    for name in [wanted] if wanted in names else names:
+    if wanted in names:
+        names = [wanted]  # Only that command's module is imported.
+    for name in names:
         command = importlib.import_module(f"{commands.__name__}.{name}")
         text = command.SUMMARY
         # An abbreviated option would stop working when a later release adds one like it.

@@ -36,7 +36,8 @@ def _code(text: str, most: int = _MOST_CHARACTERS) -> str:
     text = printable(text)
     # Long runs of backticks would need longer fences than every renderer accepts.
     text = re.sub("`{4,}", lambda run: r"\x60" * len(run[0]), text)
-    text = text[:most] + "..." * (len(text) > most)
+    if len(text) > most:
+        text = text[:most] + "..."
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     padding = " " if not text or text[0] in "` " or text[-1] in "` \\" else ""
     return fence + padding + text + padding + fence
@@ -57,8 +58,12 @@ def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str
 
 
 def _opening(old: str | None, new: str | None, end: Conclusion | None) -> Iterator[str]:
-    verdict = "" if end is None else ": passed" if end.code == FINE else ": not passed"
-    yield f"## Model review{verdict}"
+    if end is None:
+        yield "## Model review"
+    elif end.code == FINE:
+        yield "## Model review: passed"
+    else:
+        yield "## Model review: not passed"
     yield from ("", f"- Old: `{old}`" if old else "- Old: a probe", f"- New: `{new}`")
 
 
@@ -67,14 +72,11 @@ def _closing(end: Conclusion) -> tuple[str, str]:
 
 
 def _gates(gates: Sequence[Gate]) -> Iterator[str]:
-    rows = [
-        [
-            gate.name,
-            gate.verdict if gate else f"**{gate.verdict}**",
-            some([_code(reason) for reason in gate.reasons], _MOST_REASONS),
-        ]
-        for gate in worth_showing(gates)
-    ]
+    rows = []
+    for gate in worth_showing(gates):
+        verdict = gate.verdict if gate else f"**{gate.verdict}**"
+        reasons = some([_code(reason) for reason in gate.reasons], _MOST_REASONS)
+        rows.append([gate.name, verdict, reasons])
     return _table(["Gate", "Verdict", "Why"], rows)
 
 
@@ -157,15 +159,12 @@ def _findings(diff: Diff) -> Iterator[str]:
 
 def _changes(diff: Diff, changes: Iterable[Change]) -> Iterator[str]:
     lines = {found.where: f", {_code(str(found))}" for found in diff.lines}
-    rows = [
-        [
-            _code(change.where),
-            _code(change.what)
-            + lines.get(change.where, "")
-            + " **breaks callers**" * change.breaking,
-        ]
-        for change in changes
-    ]
+    rows = []
+    for change in changes:
+        what = _code(change.what) + lines.get(change.where, "")
+        if change.breaking:
+            what += " **breaks callers**"
+        rows.append([_code(change.where), what])
     return _table(["Where", "What"], rows)
 
 

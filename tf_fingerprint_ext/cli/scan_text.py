@@ -76,9 +76,12 @@ def print_lineage(family: list[Relative], out: Output) -> None:
     out.line("", "Lineage:", HEADING)
     for relative, depth, lasts, again in relations.descent(family):
         trunk = "".join("    " if last else "|   " for last in lasts[:-1])
-        branch = ("`-- " if lasts[-1] else "|-- ") if lasts else ""
-        if depth > len(lasts):
+        if not lasts:
+            branch = ""
+        elif depth > len(lasts):
             branch = f"{'    ' if lasts[-1] else '|   '}[{depth}] "
+        else:
+            branch = "`-- " if lasts[-1] else "|-- "
         failed = set(relative.failed)
         paths = [f"{path} (FAILED)" if path in failed else path for path in relative.paths]
         where = (some(paths) or "(not in this tree)") + (" (see above)" if again else "")

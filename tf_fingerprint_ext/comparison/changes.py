@@ -32,14 +32,23 @@ class Topic(enum.Enum):
 
 @dataclass(frozen=True)
 class Change:
-    """One difference, in the model's own names."""
+    """One difference, in the model's own names.
+
+    Attributes:
+        part: The part of the fingerprint that it belongs to.
+        kind: "added", "removed", "changed", "renamed", "moved" or "rewired".
+        where: The layer, op, tensor, signature or file.
+        what: The difference, in words.
+        breaking: For signatures: whether existing callers would break.
+        incidental: Whether it probably only follows from another change.
+    """
 
     part: str
-    kind: str  # "added", "removed", "changed", "renamed", "moved" or "rewired".
+    kind: str
     where: str
     what: str
-    breaking: bool = False  # For signatures: whether existing callers would break.
-    incidental: bool = False  # Whether it probably only follows from another change.
+    breaking: bool = False
+    incidental: bool = False
     _topic: Topic = dataclasses.field(default=Topic.OTHER, repr=False, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
@@ -52,23 +61,41 @@ class Change:
 
 @dataclass(frozen=True)
 class Diff:
-    """How two models differ. It is true if they do."""
+    """How two models differ. It is true if they do.
+
+    Attributes:
+        old: The old model's fingerprint.
+        new: The new model's fingerprint.
+        changed: The parts that differ.
+        changes: Each difference that could be named.
+        summaries: A short verdict on some parts.
+        movements: New non-finite values first, then the largest movers.
+        unmoved: The layers that stayed as they were while weights changed.
+        lines: How each text asset changed.
+        pinned: Those of the changes that the ID leaves out.
+        new_effects: The ways in which only the new model reaches outside itself.
+        equivalent: Whether the IDs differ, yet all signatures are proved equivalent.
+        notes: What the comparison leaves open.
+        gates: The verdict of each gate that was run.
+        writers: The library and version that wrote each model, if they differ.
+        refused: The changed parts that `allow` leaves out, if it names any.
+    """
 
     old: Fingerprint
     new: Fingerprint
-    changed: tuple[str, ...]  # The parts that differ.
+    changed: tuple[str, ...]
     changes: tuple[Change, ...]
-    summaries: dict[str, str] = dataclasses.field(hash=False)  # A short verdict on some parts.
-    movements: tuple[Movement, ...] = ()  # New non-finite values first, then the largest movers.
-    unmoved: tuple[str, ...] = ()  # The layers that stayed as they were while weights changed.
+    summaries: dict[str, str] = dataclasses.field(hash=False)
+    movements: tuple[Movement, ...] = ()
+    unmoved: tuple[str, ...] = ()
     lines: tuple[LineChanges, ...] = ()
-    pinned: tuple[Change, ...] = ()  # Those of the changes that the ID leaves out.
+    pinned: tuple[Change, ...] = ()
     new_effects: tuple[Effect, ...] = ()
-    equivalent: bool = False  # Whether the IDs differ, yet all signatures are proved equivalent.
+    equivalent: bool = False
     notes: tuple[str, ...] = ()
     gates: tuple[Gate, ...] = ()
-    writers: tuple[str, ...] = ()  # The library and version that wrote each model, if they differ.
-    refused: tuple[str, ...] = ()  # The changed parts that `allow` leaves out, if it names any.
+    writers: tuple[str, ...] = ()
+    refused: tuple[str, ...] = ()
 
     def __bool__(self) -> bool:
         return bool(self.changed)
@@ -99,17 +126,25 @@ class Diff:
 
     def __str__(self) -> str:
         """The causes on one screen. The fields have everything."""
-        return "\n".join(row.text for row in rows(self))
+        return "\n".join(map(str, rows(self)))
 
 
 class Row(NamedTuple):
+    """One line of the report: `heading`, then `text`."""
+
     text: str
     bar: float | None = None  # For a tensor, from 0 to 1: its change beside the largest.
     alarming: bool = False
+    heading: str = ""
+    is_indented: bool = False
+
+    def __str__(self) -> str:
+        indent = "  " if self.is_indented else ""
+        return indent + self.heading + self.text
 
 
 class _Section(NamedTuple):
-    heading: str
+    title: Row
     rows: list[Row]
     footer: list[Row]
 
@@ -124,35 +159,46 @@ def writers_text(diff: Diff) -> list[str]:
 
 
 def rows(diff: Diff) -> Iterator[Row]:
-    """Rows under a heading begin with two spaces."""
+    """The lines of a report that fits on one screen."""
+    notes = [Row(note) for note in diff.notes]
     if not diff.changed:
-        yield from map(Row, [f"Same model: {diff.new}", *diff.notes])
+        yield Row(f" {diff.new}", heading="Same model:")
+        yield from notes
         return
-    top = [
-        *writers_text(diff),
-        f"Changed: {', '.join(diff.changed)}",
-        *[EQUIVALENT] * diff.equivalent,
-        *diff.notes,
-    ]
-    yield from map(Row, top)
+    top = [Row(text) for text in writers_text(diff)]
+    top.append(Row(f" {', '.join(diff.changed)}", heading="Changed:"))
+    if diff.equivalent:
+        top.append(Row(EQUIVALENT))
+    top += notes
+    yield from top
+
     sections = list(_sections(diff))
-    # One line is left for the caller's verdict.
-    spare = _MOST_LINES - 1 - len(top) - sum(1 + len(section.footer) for section in sections)
+    room = _share_lines(sections, _MOST_LINES - len(top) - 1)  # One is for the caller's verdict.
+    for title, found, footer in sections:
+        yield title
+        shown = found
+        if len(found) > room[title]:
+            shown = found[: room[title] - 1]
+            shown.append(Row(f"... and {len(found) - len(shown):,} more"))
+        for row in shown + footer:
+            yield row._replace(is_indented=True)
+
+
+def _share_lines(sections: list[_Section], lines: int) -> dict[Row, int]:
+    """The rows that each section may show. What a short one does not need goes to the longer."""
+    spare = lines - sum(1 + len(section.footer) for section in sections)
     room = {}
     for done, section in enumerate(sorted(sections, key=lambda section: len(section.rows))):
-        room[section.heading] = min(len(section.rows), max(1, spare // (len(sections) - done)))
-        spare -= room[section.heading]
-    for heading, found, footer in sections:
-        yield Row(heading)
-        shown = found if len(found) <= room[heading] else found[: room[heading] - 1]
-        more = [Row(f"... and {len(found) - len(shown):,} more")] * (len(shown) < len(found))
-        yield from (row._replace(text=f"  {row.text}") for row in (*shown, *more, *footer))
+        fair_share = max(1, spare // (len(sections) - done))
+        room[section.title] = min(len(section.rows), fair_share)
+        spare -= room[section.title]
+    return room
 
 
 def _sections(diff: Diff) -> Iterator[_Section]:
     lines = {changes.where: changes for changes in diff.lines}
     for part in diff.changed:
-        heading = f"{part}: {diff.summaries.get(part, '')}".rstrip()
+        heading = Row(f" {diff.summaries.get(part, '')}".rstrip(), heading=f"{part}:")
         found = causes_in(diff, part)
         if part == "weights":
             unmoved = f"{count(len(diff.unmoved), 'layer')} did not move: "
@@ -165,7 +211,7 @@ def _sections(diff: Diff) -> Iterator[_Section]:
             yield _Section(heading, [Row(str(change)) for change in found], [])
     if diff.new_effects:
         effects = [Row(str(effect), alarming=True) for effect in diff.new_effects]
-        yield _Section(f"effects: {len(effects):,} new", effects, [])
+        yield _Section(Row(f" {len(effects):,} new", heading="effects:"), effects, [])
 
 
 def _weight_rows(diff: Diff, found: list[Change]) -> Iterator[Row]:

@@ -208,9 +208,12 @@ def _compare(old: Layer, new: Layer, where: str, prefix: str) -> Iterator[Change
             return
     else:
         skipped = ("name", "inbound_nodes", "build_config")
-        bare = [{**without(x, *skipped), "config": _own_settings(x)} for x in (old, new)]
-        in_use = set(differences_by_setting(without_unset(*bare), without_unset(*bare[::-1])))
-        for setting, what in differences_by_setting(bare[0], bare[1]):
+        before = {**without(old, *skipped), "config": _own_settings(old)}
+        after = {**without(new, *skipped), "config": _own_settings(new)}
+        in_use = set(
+            differences_by_setting(without_unset(before, after), without_unset(after, before))
+        )
+        for setting, what in differences_by_setting(before, after):
             topic = Topic.KEEPS_SHAPES if _keeps_shapes(old, new, setting) else Topic.OTHER
             if (setting, what) not in in_use and is_own(old) and is_own(new):
                 topic = Topic.UNSET
@@ -226,9 +229,10 @@ def _compare(old: Layer, new: Layer, where: str, prefix: str) -> Iterator[Change
         pairs = _match(old_layers, new_layers)
         yield from _compare_layers(old_layers, new_layers, pairs, prefix)
         renamed = {_name_key(old_layers[i]): _shown(new_layers[j]) for i, j in pairs}
-        for key in _ENDS if old["class_name"] == new["class_name"] else ():
-            ends = settings_of(old).get(key), settings_of(new).get(key)
-            yield from _rewired(*ends, renamed, where, key.replace("_layer", ""))
+        if old["class_name"] == new["class_name"]:
+            for key in _ENDS:
+                ends = settings_of(old).get(key), settings_of(new).get(key)
+                yield from _rewired(*ends, renamed, where, key.replace("_layer", ""))
 
 
 def _keeps_shapes(old: Layer, new: Layer, setting: str) -> bool:
@@ -304,19 +308,20 @@ def _match_unnamed(old: list[Layer], new: list[Layer]) -> list[tuple[int, int]]:
     shown = [_shown(layer) for layer in new]
     if len(old) == len(new) == len(positions) and positions.keys() == set(shown):
         return [(positions[name], j) for j, name in enumerate(shown)]
-    classes = [[layer["class_name"] for layer in layers] for layers in (old, new)]
-    if classes[0] == classes[1] or max(len(old), len(new)) > _MOST_ALIGNED:
+    old_classes = [layer["class_name"] for layer in old]
+    new_classes = [layer["class_name"] for layer in new]
+    if old_classes == new_classes or max(len(old), len(new)) > _MOST_ALIGNED:
         return [(i, i) for i in range(min(len(old), len(new)))]
-    looks = [
-        [encode(as_value([layer["class_name"], _own_settings(layer)])) for layer in layers]
-        for layers in (old, new)
-    ]
     pairs: list[tuple[int, int]] = []
-    for _, i, i_end, j, j_end in _align(looks[0], looks[1]):
-        for tag, a, a_end, b, b_end in _align(classes[0][i:i_end], classes[1][j:j_end]):
+    for _, i, i_end, j, j_end in _align(_encoded(old), _encoded(new)):
+        for tag, a, a_end, b, b_end in _align(old_classes[i:i_end], new_classes[j:j_end]):
             if tag == "equal" or a_end - a == b_end - b:
                 pairs += zip(range(i + a, i + a_end), range(j + b, j + b_end), strict=True)
     return pairs
+
+
+def _encoded(layers: list[Layer]) -> list[bytes]:
+    return [encode(as_value([layer["class_name"], _own_settings(layer)])) for layer in layers]
 
 
 def _align(old: list[Any], new: list[Any]) -> list[Any]:

@@ -36,12 +36,11 @@ _ONLY_THE_ORDER = {
     "program": Change("program", "moved", "ops", "only the order of independent ops differs"),
     "weights": Change("weights", "moved", "tensors", "the same values, in the order of the ops"),
 }
-_COUNTER = re.compile(r"_[0-9]+\b")
 # Freezing a graph or saving it again may replace these ops with others.
 _REPLACEABLE = re.compile(rb"Const|Placeholder|Var|Gather|Table|If$|Case$|While$")
 
 
-@garbage.paused()
+@garbage.gc_disabled()
 def diff(
     old: PathLike,
     new: PathLike,
@@ -101,8 +100,10 @@ def _refused_parts(old: Side, new: Side, found: Diff, allow: frozenset[str]) -> 
 
 def changed_parts(old: Fingerprint, new: Fingerprint) -> tuple[str, ...]:
     """Another kind of model counts as another program, even where neither has one."""
-    forced = "program" if old.kind != new.kind else None
-    return tuple(p for p in PARTS if p == forced or getattr(old, p) != getattr(new, p))
+    changed = {part for part in PARTS if getattr(old, part) != getattr(new, part)}
+    if old.kind != new.kind:
+        changed.add("program")
+    return tuple(part for part in PARTS if part in changed)
 
 
 def _one_kind(old: Side, new: Side) -> tuple[Diff, list[WeightChange]]:
@@ -131,21 +132,17 @@ def _one_kind(old: Side, new: Side) -> tuple[Diff, list[WeightChange]]:
             continue
         if all(change.incidental for change in found):
             found = [dataclasses.replace(change, incidental=False) for change in found]
-        if writers and (unset := sum(change._topic is Topic.UNSET for change in found)):
-            # A new version writes its new settings into every layer.
-            found = [
-                dataclasses.replace(c, incidental=c.incidental or c._topic is Topic.UNSET)
-                for c in found
-            ]
-            summaries[part] = (
-                f"leaving out {count(unset, 'unused setting')} that only one version writes"
-            )
+        unset = [change for change in found if change._topic is Topic.UNSET]
+        if writers and unset:  # A new version writes its new settings into every layer.
+            found = [_incidental_if_unset(change) for change in found]
+            settings = count(len(unset), "unused setting")
+            summaries[part] = f"leaving out {settings} that only one version writes"
         if part == "signatures" and found:
             verdict = "would break" if any(c.breaking for c in found) else "keep working"
             summaries[part] = f"existing callers {verdict}"
-        changes += found or [
-            Change(part, "changed", "model", UNEXPLAINED, _topic=Topic.UNEXPLAINED)
-        ]
+        if not found:
+            found = [Change(part, "changed", "model", UNEXPLAINED, _topic=Topic.UNEXPLAINED)]
+        changes += found
     proof = _proof(old, new, changed, changes, weights)
     pinned = pinned_changes(old, new)
     head_weights = _head_changes(old, new)
@@ -179,6 +176,10 @@ def _one_kind(old: Side, new: Side) -> tuple[Diff, list[WeightChange]]:
     return result, weights
 
 
+def _incidental_if_unset(change: Change) -> Change:
+    return dataclasses.replace(change, incidental=True) if change._topic is Topic.UNSET else change
+
+
 def _has_the_same_ops(old: Side, new: Side) -> bool:
     """The converter orders independent ops by chance, and a TFLite file's ID covers their order."""
     if old.fingerprint.kind != TFLITE:
@@ -186,9 +187,9 @@ def _has_the_same_ops(old: Side, new: Side) -> bool:
     from tf_fingerprint_ext.kinds.tflite.tflite_model import TfliteModel
 
     assert isinstance(old.model, TfliteModel) and isinstance(new.model, TfliteModel)
-    return not (
-        old.model.around.all_bytes or new.model.around.all_bytes
-    ) and old.model.has_the_same_ops_as(new.model)
+    if old.model.around.all_bytes or new.model.around.all_bytes:
+        return False
+    return old.model.has_the_same_ops_as(new.model)
 
 
 def _of_the_optimizer(old: Side, new: Side, changed: tuple[str, ...]) -> Iterator[str]:
@@ -284,17 +285,18 @@ def _with_pinned_parts(
 
 def _new_effects(old: Side, new: Side) -> Iterator[Effect]:
     """An effect is the same if only the counters in the names of its place differ."""
-
-    def likeness(effect: Effect) -> tuple[str, str, str]:
-        return effect.kind, effect.op, _COUNTER.sub("", effect.where)
-
-    if old.model and new.model and (effects := new.model.effects()):
-        before = set(old.model.effects())
-        known = Counter(map(likeness, before.difference(effects)))
-        for effect in (effect for effect in effects if effect not in before):
-            known[likeness(effect)] -= 1
-            if known[likeness(effect)] < 0:
-                yield effect
+    effects = new.model.effects() if new.model else []
+    if old.model is None or not effects:
+        return
+    before = set(old.model.effects())
+    gone = Counter(effect.without_counters() for effect in before.difference(effects))
+    for effect in effects:
+        if effect in before:
+            continue
+        if gone[effect.without_counters()]:
+            gone[effect.without_counters()] -= 1
+        else:
+            yield effect
 
 
 def _proof(

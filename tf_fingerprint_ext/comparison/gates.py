@@ -104,9 +104,13 @@ def _unread_weights(evidence: Evidence) -> Iterator[Objection]:
         if graph_constants.has_new_compiled_code(evidence.old, evidence.new):
             yield UNDECIDED, "the code that jax2tf compiled changed, and it may hold weights"
         model = evidence.new.model
-        for effect in model.effects() if model and model.is_conversion else ():
-            if effect.kind == UNKNOWN_OP:
-                yield UNDECIDED, f"the program changed, and {effect.op} may hold weights of its own"
+        if model and model.is_conversion:
+            for effect in model.effects():
+                if effect.kind == UNKNOWN_OP:
+                    yield (
+                        UNDECIDED,
+                        f"the program changed, and {effect.op} may hold weights of its own",
+                    )
 
 
 def _max_change(evidence: Evidence, most: float) -> Iterator[Objection]:
@@ -170,12 +174,11 @@ def _unstated_outputs(evidence: Evidence) -> Iterator[Objection]:
         for c in evidence.diff.changes
         if c.part == "program" and c._topic is not Topic.KEEPS_SHAPES
     ]
-    doubts += [
-        change
-        for change, old, new in evidence.weights
-        if not (old and new and old.tensor[:2] == new.tensor[:2])
-        and any(weight and weight.counts for weight in (old, new))
-    ]
+    for change, old, new in evidence.weights:
+        keeps_dtype_and_shape = old and new and old.tensor[:2] == new.tensor[:2]
+        is_used = (old and old.counts) or (new and new.counts)
+        if is_used and not keeps_dtype_and_shape:
+            doubts.append(change)
     for change in doubts:
         yield UNDECIDED, f"{change}, and this kind of file does not state its outputs' shapes"
 

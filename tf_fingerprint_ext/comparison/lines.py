@@ -76,8 +76,10 @@ def _surplus(ours: Array, theirs: Array) -> Array:
 
 def _examples(read: TextSource, hashes: Array) -> tuple[str, ...]:
     wanted = dict.fromkeys(hashes[:_EXAMPLES].tolist())
+    if not wanted:
+        return ()
     found: dict[int, str] = {}
-    for line in itertools.chain.from_iterable(_split(read())) if wanted else ():
+    for line in itertools.chain.from_iterable(_split(read())):
         if hash(line) in wanted:
             more = "..." if len(line) > _EXAMPLE_BYTES else ""
             found[hash(line)] = printable(line[:_EXAMPLE_BYTES]) + more

@@ -12,19 +12,30 @@ PASSED, FAILED, UNDECIDED = "passed", "failed", "undecided"
 
 @dataclass(frozen=True, eq=False)
 class Movement:
-    """How far one tensor moved. The three measures are None if it has no old self of its shape."""
+    """How far one tensor moved. The three measures are None if it has no old self of its shape.
 
-    where: str  # As in its `Change`.
+    Attributes:
+        where: As in its `Change`.
+        key: The tensor's key in its file.
+        relative: The norm of the difference over the old norm. It is infinite if the old values
+            were all zero, and NaN if an element changed to or from a NaN or an infinity.
+        largest: The largest difference among the elements that are finite on both sides.
+        share: The share of its elements that changed.
+        new_nans: How many elements became NaN.
+        new_infinities: How many became infinite.
+        nans: How many are NaN in the new tensor, whether or not they are new.
+        training_state: Whether it belongs to an optimizer, a metric or a counter.
+    """
+
+    where: str
     key: str
-    # The norm of the difference over the old norm. It is infinite if the old values were all
-    # zero, and NaN if an element changed to or from a NaN or an infinity.
     relative: float | None
-    largest: float | None  # Among the elements that are finite on both sides.
+    largest: float | None
     share: float | None
     new_nans: int = 0
     new_infinities: int = 0
-    nans: int = 0  # In the new tensor, whether or not they are new.
-    training_state: bool = False  # Whether it belongs to an optimizer, a metric or a counter.
+    nans: int = 0
+    training_state: bool = False
 
     def _compared(self) -> tuple[object, ...]:
         """A NaN equals nothing, but two diffs of the same models must be equal."""
@@ -76,7 +87,16 @@ def share_text(share: float) -> str:
 
 @dataclass(frozen=True)
 class LineChanges:
-    """How a text asset changed. A line that both sides have has moved if its number differs."""
+    """How a text asset changed. A line that both sides have has moved if its number differs.
+
+    Attributes:
+        where: The asset's name.
+        added: How many lines only the new asset has.
+        removed: How many only the old one has.
+        moved: How many have another number.
+        first_added: Some of the added lines.
+        first_removed: Some of the removed lines.
+    """
 
     where: str
     added: int
@@ -98,18 +118,27 @@ class LineChanges:
 
 
 def _examples(lines: tuple[str, ...], total: int) -> str:
-    shown = [f"'{line}'" for line in lines] + ["..."] * (total > len(lines))
+    shown = [f"'{line}'" for line in lines]
+    if total > len(lines):
+        shown.append("...")
     return f" ({', '.join(shown)})" if lines else ""
 
 
 @dataclass(frozen=True)
 class Gate:
-    """One check of a change. It is true only if it passed."""
+    """One check of a change. It is true only if it passed.
 
-    name: str  # "nonfinite", "breaking", "effects", "pin" or "max-change".
-    verdict: str  # "passed", "failed" or "undecided".
+    Attributes:
+        name: "nonfinite", "breaking", "effects", "pin" or "max-change".
+        verdict: "passed", "failed" or "undecided".
+        reasons: Why it did not pass.
+        required: Whether it must pass. If not, it may be undecided.
+    """
+
+    name: str
+    verdict: str
     reasons: tuple[str, ...] = ()
-    required: bool = True  # If not, it may be undecided.
+    required: bool = True
 
     def __bool__(self) -> bool:
         return self.verdict == PASSED

@@ -21,7 +21,8 @@ def pinned_changes(old: Side, new: Side) -> tuple[Change, ...]:
                 pinned[graph] = side.files[graph]
     changes: list[Change] = []
     for part in ("program", "objects", "weights", "assets"):
-        before, after = ({n: f for n, f in s.items() if _part_of(n) == part} for s in (olds, news))
+        before = {name: file for name, file in olds.items() if _part_of(name) == part}
+        after = {name: file for name, file in news.items() if _part_of(name) == part}
         changes += file_changes(part, before, after)
     return tuple(_with_optimizer_apart(change, old, new) for change in changes)
 

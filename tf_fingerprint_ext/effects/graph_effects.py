@@ -33,9 +33,11 @@ def _effects(
         graph = f" of MetaGraph {tags}" if len(forms) > 1 else ""
         survey = Survey(form)
         for site, op in find_nodes(survey):
-            where = f"node {quoted(site.node.name)} of {_place(survey, site)}{graph}"
+            node, place = quoted(site.node.name), _place(survey, site)
+            where = f"node {node} of {place}{graph}"
+            names = (node, place, graph)
             kinds = _kinds(op) or op_table.UNLISTED.kinds
-            effects.update(Effect(kind, printable(op[:200]), where) for kind in kinds)
+            effects.update(Effect(kind, printable(op[:200]), where, names) for kind in kinds)
     return sorted(effects)
 
 

@@ -140,16 +140,21 @@ def _objects(config: Config) -> Iterator[tuple[str, dict[str, Any]]]:
             name = settings_of(layer).get("name")
             path = prefix + (name.shown if type(name) is Name else layer["class_name"])
             pending.append((layer, path, path + "/"))
-        items = value.values() if type(value) is dict else value if type(value) is list else ()
         if layers:
             items = [*settings_of(value).values(), *(v for k, v in value.items() if k != "config")]
+        elif type(value) is dict:
+            items = list(value.values())
+        elif type(value) is list:
+            items = value
+        else:
+            continue
         pending += (
             (i, where, prefix) for i in items if type(i) in (dict, list) and i is not layers
         )
 
 
 def _custom_names(config: Config) -> Iterator[tuple[str, str]]:
-    """Functions that are given by a bare name, as in HDF5, which the loader's caller supplies."""
+    """Functions that are given by name, as in HDF5, which the loader's caller supplies."""
     pending: list[tuple[str, Any, tuple[str, ...]]]
     pending = [("compile", config.training, _COMPILED_FUNCTIONS)]
     for where, obj in _objects(config):

@@ -137,15 +137,17 @@ def _drop_unread_vocabularies(
         built = {name for child in layers if type(name := names.get(child.node_id)) is str}
         for copy in layers_of(model) or ():
             is_built = type(copy.get("name")) is str and copy["name"] in built
-            for obj in objects_in(copy) if is_built or model["class_name"] == "Sequential" else ():
-                settings_of(obj).pop("vocabulary", None)
+            if is_built or model["class_name"] == "Sequential":
+                for obj in objects_in(copy):
+                    settings_of(obj).pop("vocabulary", None)
 
 
 def _effects(obj: dict[str, Any]) -> Iterator[Effect]:
     name, op = settings_of(obj).get("name"), obj["class_name"]
     layer = f"layer {quoted(name)} of " if isinstance(name, str) else ""
     where = f"{layer}the Keras metadata"
+    names = (layout.KERAS_METADATA, str(name))
     if keras_code.runs_code(obj):
-        yield Effect(PYTHON, op.replace("__lambda__", "Lambda"), where)
+        yield Effect(PYTHON, op.replace("__lambda__", "Lambda"), where, names)
     if keras_code.outside_file(obj) is not None:
-        yield Effect(FILE_READ, op, where)
+        yield Effect(FILE_READ, op, where, names)

@@ -236,9 +236,10 @@ class PathClaims:
                     shared.update(aliases)
                     if scope is None:
                         names[node.name] = aliases
-        users: dict[bytes, list[Site]] = {
-            name: [] for name, aliases in names.items() if all(shared[a] == 1 for a in aliases)
-        }
+        users: dict[bytes, list[Site]] = {}
+        for handle, aliases in names.items():
+            if all(shared[alias] == 1 for alias in aliases):
+                users[handle] = []
         for known in survey.main.nodes.values():
             for source in known.sources:
                 found = users.get(saved_model.split_tensor_name(source)[0])

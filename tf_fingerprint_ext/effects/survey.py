@@ -100,12 +100,12 @@ class Survey:
     @cached_property
     def exposed(self) -> set[bytes]:
         """The top-level nodes that a signature feeds."""
-        return {
-            saved_model.split_tensor_name(name)[0]
-            for entry in self.meta.signature_def
-            for info in entry.value.inputs
-            for name in saved_model.tensor_names(info.value)
-        }
+        nodes = set()
+        for entry in self.meta.signature_def:
+            for info in entry.value.inputs:
+                for name in saved_model.tensor_names(info.value):
+                    nodes.add(saved_model.split_tensor_name(name)[0])
+        return nodes
 
     @cached_property
     def assets(self) -> set[tuple[bytes, bytes]]:

@@ -249,13 +249,19 @@ def _check_tiling(key: bytes, shape: tuple[int, ...], pieces: list[Piece]) -> No
             raise MalformedError("a slice lies outside the tensor")
     if 0 in shape:
         return
-    cut = [i for i, size in enumerate(shape) if any(p.shape[i] != size for p in pieces)]
+    cut = []  # The axes along which the tensor is cut.
+    for axis, size in enumerate(shape):
+        if any(piece.shape[axis] != size for piece in pieces):
+            cut.append(axis)
     if len(cut) > limits.SLICED_AXES:
         raise LimitError(f"the number of axes that {quoted(key)} is cut along", limits.SLICED_AXES)
+    # Boxes fill a box exactly if their corners, counted with alternating signs, cancel its own.
     corners = Counter({(0,) * len(cut): -1})
     for piece in pieces:
-        edges = [((piece.start[i], 1), (piece.start[i] + piece.shape[i], -1)) for i in cut]
-        inside = [[e for e in pair if e[0] < shape[i]] for i, pair in zip(cut, edges, strict=True)]
+        inside = []
+        for axis in cut:
+            start, end = piece.start[axis], piece.start[axis] + piece.shape[axis]
+            inside.append([(at, sign) for at, sign in ((start, 1), (end, -1)) if at < shape[axis]])
         for corner in itertools.product(*inside):
             corners[tuple(at for at, _ in corner)] += math.prod(sign for _, sign in corner)
     if any(corners.values()):

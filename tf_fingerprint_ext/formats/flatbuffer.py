@@ -90,7 +90,9 @@ class FlatReader:
         self._window, self._schema = window, schema
         self._page = functools.lru_cache(256)(lambda n: window.read(n * _PAGE_BYTES, _PAGE_BYTES))
         self._layouts: dict[tuple[int, str], list[tuple[Slot, int]]] = {}
-        self._blanks = {n: {s.name: s.default for s in row} for n, row in schema.tables.items()}
+        self._blanks = {}
+        for name, slots in schema.tables.items():
+            self._blanks[name] = {slot.name: slot.default for slot in slots}
         self._tables = self._bytes = 0
 
     def root(self, kind: str) -> FlatTable:

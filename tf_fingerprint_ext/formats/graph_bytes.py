@@ -1,4 +1,4 @@
-"""Recognizes a bare GraphDef, and parses its binary form within limits."""
+"""Recognizes a plain GraphDef, and parses its binary form within limits."""
 
 import re
 from collections.abc import Iterator

@@ -109,7 +109,8 @@ def _graph_class() -> Any:
         enum = file.enum_type.add(name=name)
         for key, number in values.items():
             enum.value.add(name=key, number=number)
-    for field in (field for message in file.message_type for field in message.field):
+    fields = [field for message in file.message_type for field in message.field]
+    for field in fields:
         if real := _REAL_TYPES.get((field.name, field.type)):
             field.type = real[0]
             if real[1]:

@@ -166,7 +166,8 @@ def _dtype(dataset: Any, path: bytes) -> tuple[int, bytes]:
         return dtypes.STRING, mark
     if stored.kind in "biufc" and stored.name in _NUMBERS:
         # Not every backend heeds the byte order of an array.
-        return _NUMBERS[stored.name], mark + b"big-endian" * (stored.str[0] == ">")
+        byte_order = b"big-endian" if stored.str[0] == ">" else b""
+        return _NUMBERS[stored.name], mark + byte_order
     if stored.kind == "V" and not stored.names and not stored.shape and stored.itemsize <= 2:
         if stored.itemsize == 2:
             return _NUMBERS["bfloat16"], b"" if marked else b"opaque"

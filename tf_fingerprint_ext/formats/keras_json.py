@@ -43,10 +43,9 @@ def check_size(size: int, what: str) -> None:
 def _is_too_deep(value: dict[str, Any]) -> bool:
     level: list[Any] = [value]
     for _ in range(limits.CONFIG_DEPTH):
-        level = [
-            item
-            for holder in level
-            for item in (holder.values() if type(holder) is dict else holder)
-            if type(item) in (dict, list)
-        ]
+        below = []
+        for holder in level:
+            items = holder.values() if type(holder) is dict else holder
+            below += [item for item in items if type(item) in (dict, list)]
+        level = below
     return bool(level)

@@ -164,7 +164,7 @@ class Archive:
         """The member's bytes as they lie in the file."""
         info = self.members[name]
         with _errors():
-            self._zip.open(info).close()  # It holds the member's header against the directory.
+            self._zip.open(info).close()  # It compares the member's header with the directory.
             lengths = _LOCAL_HEADER.unpack(self._window.read(info.header_offset, 30))
         if not self.is_packed(name) and info.compress_size != info.file_size:
             raise MalformedError(f"the member {quoted(name)} has two sizes")

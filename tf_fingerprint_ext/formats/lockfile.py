@@ -95,7 +95,8 @@ def _with_line(data: bytes, line: str) -> bytes:
     """Adds a line to a list, in the encoding and with the line ends that it has."""
     text, encoding = _text(data), json.detect_encoding(data)
     end = match[0] if (match := _LINE_END.search(text)) else "\n"
-    text += end * (bool(text) and not text.endswith(("\r", "\n")))
+    if text and not text.endswith(("\r", "\n")):
+        text += end
     return f"{text}{line}{end}".encode(encoding, "surrogateescape")
 
 

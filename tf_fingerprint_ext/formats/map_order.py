@@ -93,8 +93,9 @@ class _MapSorter:
             result = self._attributes[raw] = short[0], raw
             return result
         entry, functions = saved_model.read_attribute(raw)
-        for function in saved_model.functions_in(entry.value) if functions else ():
-            self._sort_attributes(function.attr)
+        if functions:
+            for function in saved_model.functions_in(entry.value):
+                self._sort_attributes(function.attr)
         key = entry.key = entry.key  # C++ writes the key and the value even when they are empty.
         entry.value.SetInParent()
         result = self._attributes[raw] = key, entry.SerializeToString()

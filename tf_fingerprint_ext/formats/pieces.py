@@ -216,10 +216,10 @@ class SlicedTensor:
         # Where each piece begins in the whole, and how far any piece up to it reaches. They narrow
         # the search for the pieces that a range of elements touches.
         self._firsts = [self._position(p.start) for p in self._pieces]
-        ends = (
-            self._position(p.start) + self._position(tuple(n - 1 for n in p.shape))
-            for p in self._pieces
-        )
+        ends = []
+        for piece in self._pieces:
+            last = tuple(size - 1 for size in piece.shape)
+            ends.append(self._position(piece.start) + self._position(last))
         self._reach = list(itertools.accumulate(ends, max))
 
     def _position(self, index: tuple[int, ...]) -> int:

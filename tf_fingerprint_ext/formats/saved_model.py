@@ -87,7 +87,9 @@ def embedded_checkpoint_graph(meta: view.MetaGraphDef) -> bytes | None:
     """The copy of the checkpoint's object graph that a TF2 MetaGraph hands to its save op."""
     nodes = {node.name: node for node in meta.graph_def.node}
     save = nodes.get(split_tensor_name(meta.saver_def.save_tensor_name)[0])
-    for name in reversed(save.input) if save is not None else ():
+    if save is None:
+        return None
+    for name in reversed(save.input):
         source = nodes.get(split_tensor_name(name)[0])
         if source is not None and source.op == b"Const":
             strings = attributes(source).get(b"value", view.AttrValue()).tensor.string_val
@@ -126,7 +128,9 @@ def short_string(raw: bytes) -> tuple[bytes, bytes] | None:
 
 def functions_in(value: view.AttrValue) -> list[view.NameAttrList]:
     kind = value.WhichOneof("value")
-    return [value.func] if kind == "func" else value.list.func[:] if kind == "list" else []
+    if kind == "func":
+        return [value.func]
+    return value.list.func[:] if kind == "list" else []
 
 
 def attributes(node: view.NodeDef) -> dict[bytes, view.AttrValue]:

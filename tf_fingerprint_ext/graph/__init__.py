@@ -1,1 +1,4 @@
-"""The groups of ops, and the walks over a TensorFlow graph."""
+"""What TensorFlow graphs have in common, whoever reads them.
+
+`ops.py` has the named groups of ops, and `walks.py` the walks over a graph.
+"""

@@ -76,7 +76,14 @@ def current_mode() -> Mode:
 
 
 def mode(value: str) -> AbstractContextManager[None]:
-    """Sets "off", "warn", "on" or "strict" within a `with` block, for this thread or task."""
+    """Sets the flag within a `with` block, for this thread or task.
+
+    Args:
+        value: "off", "warn", "on" or "strict".
+
+    Raises:
+        FingerprintError: the value is none of these.
+    """
     return _overridden(_parse(value, "The mode"))
 
 

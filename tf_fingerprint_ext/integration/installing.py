@@ -1,12 +1,11 @@
 """`install()`: guards the saves and loads that Keras, Hub, MLflow and TF1 code make."""
 
 import importlib
+import logging
 import sys
 import threading
 from collections.abc import Mapping
 from types import EllipsisType, TracebackType
-
-from absl import logging
 
 from tf_fingerprint_ext.errors import FingerprintError
 from tf_fingerprint_ext.integration import (

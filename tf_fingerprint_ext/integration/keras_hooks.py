@@ -275,7 +275,7 @@ def _keras(package: str) -> list[Hook]:
         return _keras2(package)
     api, library = "keras.src.saving.saving_api", "keras.src.saving.saving_lib"
     weights, folder = partial(_load_weights, _keras3_weights), partial(_load_model, KERAS)
-    # A pickle has no record, so it is held only against an approved list.
+    # A pickle has no record, so only an approved list applies to it.
     listed = partial(Hook, coverage=Coverage.APPROVED_ONLY)
     saveable = "keras.src.saving.keras_saveable"
     return [

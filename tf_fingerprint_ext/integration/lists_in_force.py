@@ -10,9 +10,11 @@ from tf_fingerprint_ext.integration.startup import APPROVED, INHERITED
 from tf_fingerprint_ext.storage import private
 from tf_fingerprint_ext.storage.paths import path_text, scheme_of
 from tf_fingerprint_ext.storage.tree import Tree
+from tf_fingerprint_ext.support.logs import LOGGER, log
 from tf_fingerprint_ext.text import printable
 from tf_fingerprint_ext.verification.expectations import Approved, read_approved
 
+_LOGGER = f"{LOGGER}.approved"
 _MOST_INLINE = 16_000  # A much longer variable would keep every child process from starting.
 
 
@@ -35,10 +37,6 @@ def in_force() -> list[str]:
     return lists
 
 
-def _logger() -> logging.Logger:
-    return logging.getLogger("tf_fingerprint_ext.approved")
-
-
 def hold_from_start(settings: Mapping[str, str], folder: str) -> None:
     if APPROVED in settings:
         _variable_at_start[settings[APPROVED]] = _anchored(settings[APPROVED], folder)
@@ -55,7 +53,10 @@ def adopt(lists: list[str]) -> None:
 
 
 def hold(holder: object, approved: Approved) -> None:
-    """IDs are checked now. A file is read at each load, and need not exist yet."""
+    """Puts a list in force until `release`.
+
+    Fingerprints are checked now. A file is read at each load, and need not exist yet.
+    """
     is_path = isinstance(approved, (bytes, os.PathLike)) or (
         isinstance(approved, str) and not _is_inline(approved)
     )
@@ -88,11 +89,10 @@ def _is_inline(text: str) -> bool:
 
 
 def _anchored(text: str, folder: str) -> str:
-    return (
-        text
-        if _is_inline(text) or scheme_of(text) or os.path.isabs(text)
-        else os.path.join(os.path.abspath(folder), text)
-    )
+    """Makes a relative path absolute, so that a later `chdir` cannot choose another list."""
+    if _is_inline(text) or scheme_of(text) or os.path.isabs(text):
+        return text
+    return os.path.join(os.path.abspath(folder), text)
 
 
 @functools.cache  # It also keeps the file until the process ends.
@@ -104,10 +104,10 @@ def _as_file(pins: str) -> Tree:
 
 def log_verdict(accepted: bool, message: str) -> None:
     """Logs one line, which shows even in a program that has set up no logging."""
-    logger = _logger()
+    logger = logging.getLogger(_LOGGER)
     if logger.level == logging.NOTSET:
         logger.setLevel(logging.INFO)
     level = logging.INFO if accepted else logging.ERROR
     if not logger.hasHandlers():
         level = max(level, logging.WARNING)  # Python's handler of last resort shows no less.
-    logger.log(level, "tf_fingerprint_ext: %s", printable(message))
+    log(level, printable(message), _LOGGER)

@@ -1,16 +1,14 @@
 """Logs how one load ended: for the event log, for the approved lists, and if the library failed."""
 
 import contextlib
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
-
-from absl import logging
 
 from tf_fingerprint_ext.errors import FingerprintError, FingerprintMismatchError
 from tf_fingerprint_ext.integration import lists_in_force
 from tf_fingerprint_ext.kinds.load_advice import load_advice
 from tf_fingerprint_ext.kinds.table import kind_of
-from tf_fingerprint_ext.memory.checks import CheckedFiles
 from tf_fingerprint_ext.models.model import Summary, TensorSpec
 from tf_fingerprint_ext.storage.private import PrivateTree
 from tf_fingerprint_ext.storage.tree import join
@@ -18,6 +16,7 @@ from tf_fingerprint_ext.support import nesting
 from tf_fingerprint_ext.support.logs import log
 from tf_fingerprint_ext.text import count, printable, shape_text, shown_path, some
 from tf_fingerprint_ext.verification import event_log
+from tf_fingerprint_ext.verification.checking import CheckedFiles
 from tf_fingerprint_ext.verification.policy import Policy
 
 

@@ -19,7 +19,7 @@ from tf_fingerprint_ext.fingerprint import CHECKPOINT, HDF5, KERAS
 from tf_fingerprint_ext.formats import layout
 from tf_fingerprint_ext.kinds.locating import locate, place_at
 from tf_fingerprint_ext.kinds.reading import read_model, take_snapshot
-from tf_fingerprint_ext.kinds.table import kind_named, kind_of
+from tf_fingerprint_ext.kinds.table import OPENED_BY_TENSORFLOW, kind_named, kind_of
 from tf_fingerprint_ext.models.model import Place
 from tf_fingerprint_ext.scheme import pin
 from tf_fingerprint_ext.storage import archives, failures, mlflow_uris, paths, private
@@ -106,7 +106,7 @@ def _kind_by_name(path: str) -> str:
 
 
 def _place(text: str, kind: str) -> Place:
-    if kind_named(kind).by_tensorflow:
+    if kind in OPENED_BY_TENSORFLOW:
         # A file or a folder can have the same name as a checkpoint's prefix.
         return place_at(paths.tree_at(f"{text}.index" if kind == CHECKPOINT else text))
     folder, name = paths.file_at(text)
@@ -127,7 +127,7 @@ def _address(place: Place) -> str:
 
 
 def _where_it_loads(place: Place) -> Place:
-    of_keras = not kind_of(place).by_tensorflow
+    of_keras = place.kind not in OPENED_BY_TENSORFLOW
     if place.tree.local_path is not None:
         return _past_its_link(place) if of_keras else place
     if not of_keras and paths.tensorflow_opens(place.tree.address):
@@ -153,7 +153,7 @@ def _past_its_link(place: Place) -> Place:
 
 
 def _argument(place: Place) -> str:
-    if kind_of(place).by_tensorflow:
+    if place.kind in OPENED_BY_TENSORFLOW:
         return join(private.address_for_tensorflow(place.tree), place.name)
     return _address(place)
 
@@ -205,7 +205,7 @@ def keep_what_is_needed(source: LoaderInput, weights_too: bool) -> None:
     A function can outlive the object that it came from, so they stay until the process ends.
     """
     place, listing = source.place, source.snapshot.listing
-    if not isinstance(place.tree, PrivateTree) or not kind_of(place).by_tensorflow:
+    if not isinstance(place.tree, PrivateTree) or place.kind not in OPENED_BY_TENSORFLOW:
         return
     if weights_too:
         private.keep(place.tree)

@@ -1,12 +1,12 @@
 """One checked load, whichever library's call it is. Start at `checked_load`."""
 
+import logging
 import os
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
-
-from absl import logging
 
 from tf_fingerprint_ext.errors import (
     FingerprintError,
@@ -19,15 +19,14 @@ from tf_fingerprint_ext.fingerprint import KERAS, SAVED_MODEL, Fingerprint
 from tf_fingerprint_ext.graph.ops import PYTHON
 from tf_fingerprint_ext.integration import lists_in_force, load_log, loader_inputs
 from tf_fingerprint_ext.integration.flag import current_mode
-from tf_fingerprint_ext.integration.load_log import describe_failed_load
 from tf_fingerprint_ext.integration.loader_inputs import LoaderInput
-from tf_fingerprint_ext.kinds.table import kind_of
-from tf_fingerprint_ext.memory.checks import NO_FINGERPRINT, CheckedFiles
-from tf_fingerprint_ext.memory.destinations import NOT_COMPARED, Destination, Restored
+from tf_fingerprint_ext.kinds.table import OPENED_BY_TENSORFLOW
+from tf_fingerprint_ext.memory.checks import NO_FINGERPRINT
+from tf_fingerprint_ext.memory.destinations import NOT_COMPARED, Destination
 from tf_fingerprint_ext.support import garbage, nesting, workers
-from tf_fingerprint_ext.support.logs import log, tolerated
+from tf_fingerprint_ext.support.logs import log, tolerated, warn_of
 from tf_fingerprint_ext.text import printable
-from tf_fingerprint_ext.verification.checking import examine
+from tf_fingerprint_ext.verification.checking import CheckedFiles, check_files
 from tf_fingerprint_ext.verification.expectations import Expected, read_approved
 from tf_fingerprint_ext.verification.policy import LEVEL_OF_FLAG, Level, Policy
 
@@ -71,28 +70,26 @@ def checked_load(load: Load) -> Any:
 
     Raises:
         FingerprintMismatchError: the policy refuses the model.
-        FingerprintError: the policy needs a verdict, and the files could not be checked.
+        FingerprintError: the policy must be sure, and the files could not be checked.
     """
+    # However the block ends, the log gets one line with what the entry knows by then.
     with load_log.logged(loader_inputs.name_of(load.path)) as log_entry:
-        policy = log_entry.policy = _policy_for(load)
+        policy = _policy_for(load)
+        log_entry.policy = policy
         source = _find_files(load, policy)
-
-        def check_files() -> CheckedFiles | None:
-            log_entry.files = _read_files(load, source, policy)
-            _decide_on_files(log_entry.files, policy)
-            return log_entry.files
 
         destination = load.destination
         if _can_check_during_load(load, source, policy):
-            with workers.crew() as threads:  # Ctrl-C leaves this block at once.
-                check = threads.start(check_files)
-                result = _call_library(load, source, check.result)
-                files = check.result()
+            result, files = _load_during_check(load, source, policy, log_entry)
         else:
-            files = check_files()
-            if files:
+            files = _check_files(load, source, policy, log_entry)
+            if files:  # A model that is loaded into notes its weights, to see which ones change.
                 destination = destination.before_load()
-            result = _call_library(load, source, lambda: files)
+            try:
+                result = _call_library(load, source)
+            except Exception as error:
+                _report_failure(load, files, error)
+                raise
 
         changed = _changed_files(files, policy)
         if source:
@@ -101,7 +98,8 @@ def checked_load(load: Load) -> Any:
         fingerprint = files.verdict.fingerprint if files and not changed else None
         restored = NOT_COMPARED
         if files and fingerprint:
-            restored = _compare_in_memory(destination, result, files, policy)
+            with tolerated(not policy.must_be_sure, NO_FINGERPRINT):
+                restored = destination.compare(result, files)
         # Even a refused `load_weights` has changed the model, so this comes before the decision.
         destination.attach(result, fingerprint, restored)
 
@@ -125,6 +123,7 @@ def unchecked_load(load: Load) -> Any:
 
 
 def is_nested(kind: str, path: Any) -> bool:
+    """Whether an outer call has checked this path, as this kind of model or as any (None)."""
     name = loader_inputs.name_of(path)
     in_progress = nesting.current().loads
     return (kind, name) in in_progress or (None, name) in in_progress
@@ -142,16 +141,12 @@ def _policy_for(load: Load) -> Policy:
     return Policy(LEVEL_OF_FLAG[current_mode()], tuple(expected), load.deny, load.loader.by_keras)
 
 
-def _is_unchecked(policy: Policy) -> bool:
-    return policy.level is Level.OFF and not policy.needs_content
-
-
 def _find_files(load: Load, policy: Policy) -> LoaderInput | None:
     """The files that the library will read. None means that it gets the caller's own path."""
     if load.source:
         return load.source
     needs_copy = not load.obstacle and loader_inputs.needs_copy(load.path)
-    if _is_unchecked(policy) and not needs_copy:
+    if policy.checks_nothing and not needs_copy:
         return None
     try:
         if load.obstacle:
@@ -159,42 +154,53 @@ def _find_files(load: Load, policy: Policy) -> LoaderInput | None:
         return loader_inputs.find(load.path, load.loader.kind, load.loader.or_by_name)
     except Exception as error:
         problems = error.problems if isinstance(error, FingerprintMismatchError) else ()
-        can_go_on = not (needs_copy or policy.needs_verdict or policy.stops_at(problems))
-        with tolerated(can_go_on, _UNCHECKED):
+        can_go_on = not (needs_copy or policy.must_be_sure or policy.flag_refuses(problems))
+        if not can_go_on:
             raise
-    return None
+        warn_of(error, _UNCHECKED)
+        return None
 
 
+# The last check for a loader that `is_repeated`, by the versions of the files and the policy.
 _last_checked: dict[tuple[object, ...], CheckedFiles] = {}
 
 
+def _check_files(
+    load: Load, source: LoaderInput | None, policy: Policy, log_entry: load_log.LogEntry
+) -> CheckedFiles | None:
+    """Raises if the load must not go ahead. The log also names a model that is refused."""
+    log_entry.files = _read_files(load, source, policy)
+    _decide_on_files(log_entry.files, policy)
+    return log_entry.files
+
+
+@garbage.gc_disabled()
 def _read_files(load: Load, source: LoaderInput | None, policy: Policy) -> CheckedFiles | None:
     """None means that there is nothing to check, or that we cannot tell."""
-    if source is None or _is_unchecked(policy):
+    if source is None or policy.checks_nothing:
         return None
     place = source.place
     key = (place.tree.address, place.name, policy, *source.snapshot.listing.items())
     if load.loader.is_repeated and (known := _last_checked.get(key)):
         return known
-    with tolerated(not policy.needs_verdict, _UNCHECKED):
-        files = _examine(source, policy)
-        if load.loader.is_repeated:
-            _last_checked.clear()
-            _last_checked[key] = files
-        return files
-    return None
-
-
-@garbage.paused()
-def _examine(source: LoaderInput, policy: Policy) -> CheckedFiles:
-    trust_record = not policy.needs_verdict
-    examined = examine(source.place, policy, source.snapshot, True, trust_record)
-    findings = examined.findings
-    tensors = findings.model.tensors if findings.model else None
-    # The parsed graph can be large, and the load need not share memory with it.
-    if kind_of(source.place).by_tensorflow:
-        findings = replace(findings, model=None)
-    return CheckedFiles(examined.place, examined.snapshot, findings, examined.verdict, tensors)
+    try:
+        # A record may stand in for the parsing of the files, unless we must be sure.
+        trust_record = not policy.must_be_sure
+        files = check_files(
+            place, policy, source.snapshot, for_load=True, trust_record=trust_record
+        )
+    except Exception as error:
+        if policy.must_be_sure:
+            raise
+        warn_of(error, _UNCHECKED)
+        return None
+    if place.kind in OPENED_BY_TENSORFLOW:
+        # The parsed graph can be large, and the load need not share memory with it.
+        files = replace(files, findings=replace(files.findings, model=None))
+    if load.loader.is_repeated:
+        _last_checked.clear()
+        _last_checked[key] = files
+    return files
 
 
 def _decide_on_files(files: CheckedFiles | None, policy: Policy) -> None:
@@ -202,7 +208,7 @@ def _decide_on_files(files: CheckedFiles | None, policy: Policy) -> None:
     if files is None:
         return
     verdict, path = files.verdict, files.place.path
-    if verdict.stops_a_load:
+    if verdict.refuses_load:
         raise FingerprintMismatchError(path, verdict.problems)
     if policy.by_keras and PYTHON in policy.deny and files.place.kind == SAVED_MODEL:
         raise UsageError(
@@ -217,7 +223,7 @@ def _decide_on_files(files: CheckedFiles | None, policy: Policy) -> None:
 
 def _can_check_during_load(load: Load, source: LoaderInput | None, policy: Policy) -> bool:
     """A refusal then only keeps the result from the caller, so nothing else may be at stake."""
-    if source is None or policy.needs_verdict or not load.destination.is_new:
+    if source is None or policy.must_be_sure or not load.destination.is_new:
         return False
     if sum(entry.size for entry in source.snapshot.listing.values()) < _OVERLAP_BYTES:
         return False
@@ -227,25 +233,36 @@ def _can_check_during_load(load: Load, source: LoaderInput | None, policy: Polic
         return False
 
 
-def _call_library(
-    load: Load, source: LoaderInput | None, checked_files: Callable[[], CheckedFiles | None]
-) -> Any:
+def _load_during_check(
+    load: Load, source: LoaderInput | None, policy: Policy, log_entry: load_log.LogEntry
+) -> tuple[Any, CheckedFiles | None]:
+    """A refusal is raised in place of the library's result, and also in place of its error."""
+    with workers.thread_pool() as threads:  # Ctrl-C leaves this block at once.
+        check = threads.start(partial(_check_files, load, source, policy, log_entry))
+        try:
+            result = _call_library(load, source)
+        except Exception as error:
+            _report_failure(load, check.result(), error)
+            raise
+        return result, check.result()
+
+
+def _call_library(load: Load, source: LoaderInput | None) -> Any:
     """Runs the library's function. Meanwhile the hooks let the files of this model pass."""
     argument = source.argument if source else load.path
     name = loader_inputs.name_of(argument)
     passing = {(source.place.kind if source else None, name)}
     if source and source.place.kind == KERAS and not source.place.name:
         passing.update((None, os.path.join(name, file)) for file in source.snapshot.listing)
-    try:
-        with nesting.within(loads=nesting.current().loads | passing, keras_url=None):
-            return load.function(argument)
-    except Exception as error:
-        files = checked_files()  # A check that ran meanwhile may raise, and name a damaged file.
-        with tolerated(True, "The model that failed to load cannot be described."):
-            load.destination.after_failure(files)
-            if files and not isinstance(error, FingerprintError):
-                describe_failed_load(files)
-        raise
+    with nesting.within(loads=nesting.current().loads | passing, keras_url=None):
+        return load.function(argument)
+
+
+def _report_failure(load: Load, files: CheckedFiles | None, failure: Exception) -> None:
+    with tolerated(True, "The model that failed to load cannot be described."):
+        load.destination.after_failure(files)
+        if files and not isinstance(failure, FingerprintError):
+            load_log.describe_failed_load(files)
 
 
 def _is_building_a_graph() -> bool:
@@ -263,17 +280,9 @@ def _changed_files(files: CheckedFiles | None, policy: Policy) -> list[Problem]:
     try:
         return [Problem(name, "unstable", cause, remedy) for name in files.changed_files()]
     except FingerprintError as error:
-        if policy.needs_verdict:
+        if policy.must_be_sure:
             raise
         return [Problem(".", "unreadable", "could not be listed again after the load", str(error))]
-
-
-def _compare_in_memory(
-    destination: Destination, result: Any, files: CheckedFiles, policy: Policy
-) -> Restored:
-    with tolerated(not policy.needs_verdict, NO_FINGERPRINT):
-        return destination.compare(result, files)
-    return NOT_COMPARED
 
 
 def _probe_problems(load: Load, result: Any, fingerprint: Fingerprint | None) -> list[Problem]:
@@ -285,7 +294,7 @@ def _probe_problems(load: Load, result: Any, fingerprint: Fingerprint | None) ->
 
 
 def _decide_on_loaded(path: str, problems: list[Problem], policy: Policy) -> None:
-    if policy.refuses_loaded(problems):
+    if policy.refuses_after_load(problems):
         raise FingerprintMismatchError(path, problems)
     for problem in problems:
         log(logging.WARNING, f"{NO_FINGERPRINT} {problem}")

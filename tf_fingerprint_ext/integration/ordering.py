@@ -6,10 +6,9 @@ key. We keep all of Keras's order that is fixed, so an ID that was stable stays 
 settle the rest by where the endpoint captures each variable.
 """
 
+import logging
 from collections.abc import Iterator
 from typing import Any
-
-from absl import logging
 
 from tf_fingerprint_ext.memory.tracking import descendants
 from tf_fingerprint_ext.support.logs import log

@@ -14,11 +14,11 @@ from tf_fingerprint_ext.integration.patching import Call, Coverage, Hook
 from tf_fingerprint_ext.integration.tensorflow_hooks import hooked_save
 from tf_fingerprint_ext.memory import adapters, messages, tracking
 from tf_fingerprint_ext.memory.baselines import end_fingerprints
-from tf_fingerprint_ext.memory.checks import CheckedFiles
 from tf_fingerprint_ext.memory.destinations import Destination, NewKerasModel, Restored
 from tf_fingerprint_ext.scheme import preset_pin
 from tf_fingerprint_ext.support.logs import tolerated
 from tf_fingerprint_ext.text import printable
+from tf_fingerprint_ext.verification.checking import CheckedFiles
 
 _CONVERT_IT = "Load it where no list is in force, call `save_to_preset`, and approve that folder."
 

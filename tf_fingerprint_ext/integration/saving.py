@@ -1,13 +1,12 @@
 """One checked save, whichever library's call it is. Start at `checked_save`."""
 
+import logging
 import os
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-
-from absl import logging
 
 from tf_fingerprint_ext.errors import (
     FingerprintMismatchError,
@@ -162,7 +161,7 @@ def _record_where_saved(save: Save, path: str) -> Fingerprint | None:
     return _conclude(save, path, outcome)
 
 
-@garbage.paused()
+@garbage.gc_disabled()
 def _check_and_record(save: Save, draft: Draft) -> _Outcome:
     """It never raises, since nothing of ours, not even a bug, may cost the user a save."""
     try:

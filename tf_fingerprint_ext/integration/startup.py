@@ -48,7 +48,7 @@ class _Finder:
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
             spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
             if spec is not None:
-                if spec.loader is not None:  # A bare folder of that name is not the library.
+                if spec.loader is not None:  # A mere folder of that name is not the library.
                     spec.loader = _Notifier(spec.loader, self._callback)  # type: ignore[assignment]
                 return spec
         return None

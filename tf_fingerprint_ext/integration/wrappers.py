@@ -117,6 +117,15 @@ def save_model(
 ) -> Fingerprint | None:
     """Saves as `keras.saving.save_model` does, and otherwise behaves as `save`.
 
+    Args:
+        model: A Keras model.
+        filepath: A `.keras` or HDF5 file, on a disk or at a URL.
+        overwrite: If false, Keras asks before it replaces a file.
+        *arguments: Passed on to Keras.
+        parents: As for `save`.
+        reproducible: As for `save`.
+        **options: Passed on to Keras.
+
     Returns:
         The fingerprint. An HDF5 file has no room for a record, so this is its only copy. The result
         is None as for `save`, and if `overwrite` is false and the user keeps the existing file.
@@ -154,6 +163,18 @@ def load_model(
     """Loads as `keras.saving.load_model` does, and otherwise behaves as `load`.
 
     As with `tf.keras`, TF_USE_LEGACY_KERAS=1 selects Keras 2.
+
+    Args:
+        filepath: The model's folder, file, archive or URL.
+        *arguments: Passed on to Keras.
+        expect: As for `load`.
+        deny: As for `load`.
+        probe: As for `load`.
+        trust: As for `load`.
+        **options: Passed on to Keras.
+
+    Returns:
+        The model, with the attribute `fingerprint`.
 
     Raises:
         FingerprintMismatchError: as for `load`, or Keras left a weight unrestored.

@@ -1,4 +1,4 @@
-"""Turns a root into leads, and a lead into the place of a model. Archives are searched here."""
+"""Turns a root into tasks, and a task into the place of a model. Archives are searched here."""
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
@@ -7,19 +7,18 @@ from functools import partial
 from typing import Literal, TypeVar
 
 from tf_fingerprint_ext.errors import FingerprintError, NoModelError, ProblemError, problems_raised
-from tf_fingerprint_ext.fingerprint import GRAPH_DEF, TFLITE
+from tf_fingerprint_ext.fingerprint import CHECKPOINT, GRAPH_DEF, TFLITE
 from tf_fingerprint_ext.formats import foreign
 from tf_fingerprint_ext.formats.window import window_in
 from tf_fingerprint_ext.inventory import selection
 from tf_fingerprint_ext.inventory.results import Finding, Note, Skipped, failure
 from tf_fingerprint_ext.inventory.selection import Selection
-from tf_fingerprint_ext.inventory.walking import Lead, walk
+from tf_fingerprint_ext.inventory.walking import ScanTask, walk
 from tf_fingerprint_ext.kinds import locating, table
 from tf_fingerprint_ext.models.model import Place
-from tf_fingerprint_ext.storage import archives, paths
+from tf_fingerprint_ext.storage import archives
 from tf_fingerprint_ext.storage.archives import ArchiveTree, read_members
 from tf_fingerprint_ext.storage.local import LocalTree
-from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.storage.tree import Entry, Tree, changed_meanwhile
 from tf_fingerprint_ext.support import limits, processes, workers
@@ -27,20 +26,10 @@ from tf_fingerprint_ext.text import quoted
 
 T = TypeVar("T")
 _PYTORCH = (b"PK\3\4", b"\x80")  # A zip archive, or a pickle.
-Reader = Callable[[Lead, Place], T]
+Reader = Callable[[ScanTask, Place], T]
 
 
-def root_at(path: PathLike) -> Tree:
-    """A folder is resolved as TensorFlow does it, and a file as Keras and tar do."""
-    tree = paths.tree_at(path)
-    if tree.local_path is None or ".." not in paths.path_text(path):
-        return tree
-    folder, name = paths.file_at(path)
-    entry = folder.entry(name)
-    return folder.at(name) if entry and entry.kind == "file" else tree
-
-
-def leads_from(root: Tree, selection: Selection) -> Iterator[Lead | Finding]:
+def tasks_from(root: Tree, selection: Selection) -> Iterator[ScanTask | Finding]:
     """An archive counts as a folder. A root that is one file is read whatever its kind.
 
     Raises:
@@ -48,114 +37,116 @@ def leads_from(root: Tree, selection: Selection) -> Iterator[Lead | Finding]:
     """
     try:
         if place := locating.model_named_as_an_archive(root):
-            return iter([Lead(".", "place", place.tree, place.name, place.kind)])
+            return iter([ScanTask(".", "place", place.tree, place.name, place.kind)])
         tree, entry = archives.enter(root)
         if entry and entry.kind == "file" and not locating.find(tree, entry, {}):
             tree = archives.unpack_by_content(tree, entry) or tree
             entry = tree.entry("")
         if entry is None or entry.kind != "folder":
             place = locating.place_at(tree)
-            if place.name or table.kind_of(place).is_prefix:
-                return iter([Lead(".", "place", place.tree, place.name, place.kind)])
+            if place.name or place.kind == CHECKPOINT:
+                return iter([ScanTask(".", "place", place.tree, place.name, place.kind)])
             tree = place.tree
     except ProblemError as error:
         return iter([failure(".", error)])
     return walk(tree, selection, open_archives=not isinstance(tree, ArchiveTree))
 
 
-def follow_all(leads: Iterable[Lead | Finding], read: Reader[T]) -> Iterator[T | Finding]:
-    """Follows leads on all cores, and yields what they lead to in their order."""
-    here = partial(follow, read=read)
-    with processes.Helpers(here) as helpers:
-        tasks = (partial(helpers.run if _is_portable(lead) else here, lead) for lead in leads)
-        for found in workers.in_order(tasks):
+def run_all(tasks: Iterable[ScanTask | Finding], read: Reader[T]) -> Iterator[T | Finding]:
+    """Runs the tasks on all cores, and yields what they find in their order."""
+    here = partial(run_task, read=read)
+    with processes.ProcessPool(here) as pool:
+        jobs = (partial(pool.run if _is_portable(task) else here, task) for task in tasks)
+        for found in workers.in_order(jobs):
             yield from found
 
 
-def _is_portable(lead: Lead | Finding) -> bool:
+def _is_portable(task: ScanTask | Finding) -> bool:
     """Another process would lack a remote store's settings, and would unpack an archive again."""
-    return isinstance(lead, Lead) and type(lead.tree) is LocalTree and lead.opened_as != "archive"
+    return (
+        isinstance(task, ScanTask) and type(task.tree) is LocalTree and task.opened_as != "archive"
+    )
 
 
-def follow(lead: Lead | Finding, read: Reader[T]) -> list[T | Finding]:
+def run_task(task: ScanTask | Finding, read: Reader[T]) -> list[T | Finding]:
     """Raises nothing: whatever one model does to us, the others still get their turn."""
-    if not isinstance(lead, Lead):
-        return [lead]
+    if not isinstance(task, ScanTask):
+        return [task]
     try:
-        with problems_raised(lead.path, lead.name or "."):
-            if lead.opened_as == "archive":
-                if misnamed := locating.model_named_as_an_archive(lead.tree.at(lead.name)):
-                    return [read(lead, misnamed)]
-                return _search_archive(lead, read)
-            place = _place(lead)
-            return [read(lead, place)] if place else []
+        with problems_raised(task.path, task.name or "."):
+            if task.opened_as == "archive":
+                if misnamed := locating.model_named_as_an_archive(task.tree.at(task.name)):
+                    return [read(task, misnamed)]
+                return _search_archive(task, read)
+            place = _place(task)
+            return [read(task, place)] if place else []
     except Exception as error:
-        if lead.name and isinstance(error, NoModelError):
-            return [Skipped(lead.path, error.reason, _is_foreign_model(lead))]
-        return [failure(lead.path, error)]
+        if task.name and isinstance(error, NoModelError):
+            return [Skipped(task.path, error.reason, _is_foreign_model(task))]
+        return [failure(task.path, error)]
 
 
-def _place(lead: Lead) -> Place | None:
-    if lead.opened_as == "place":
-        return Place(lead.kind, lead.tree, lead.name, lead.candidates)
-    tree = lead.tree.at(lead.name)
-    if lead.opened_as == "model":
+def _place(task: ScanTask) -> Place | None:
+    if task.opened_as == "place":
+        return Place(task.kind, task.tree, task.name, task.candidates)
+    tree = task.tree.at(task.name)
+    if task.opened_as == "model":
         return locating.place_at(tree)
     entry = tree.entry("")
     if entry is None or entry.kind != "file":
         return None
-    head = window_in(lead.tree, lead.name, entry).read(0, foreign.HEAD_BYTES)
+    head = window_in(task.tree, task.name, entry).read(0, foreign.HEAD_BYTES)
     found = (kind.find(tree, entry, {}) for kind in table.all_kinds() if kind.may_own("", head))
     place = next(filter(None, found), None)
-    if place is None and lead.name.endswith(".ckpt") and head.startswith(_PYTORCH):
-        raise NoModelError(lead.path, "perhaps a PyTorch file, which gets no ID")
+    if place is None and task.name.endswith(".ckpt") and head.startswith(_PYTORCH):
+        raise NoModelError(task.path, "perhaps a PyTorch file, which gets no ID")
     return place if place and table.kind_of(place).is_whole(place) else None
 
 
-def _is_foreign_model(lead: Lead) -> bool:
+def _is_foreign_model(task: ScanTask) -> bool:
     with contextlib.suppress(FingerprintError):
-        entry = lead.tree.entry(lead.name)
-        if entry and entry.kind == "file" and lead.opened_as != "unknown":
-            return foreign.what_it_is(window_in(lead.tree, lead.name, entry)) is not None
+        entry = task.tree.entry(task.name)
+        if entry and entry.kind == "file" and task.opened_as != "unknown":
+            return foreign.what_it_is(window_in(task.tree, task.name, entry)) is not None
     return True
 
 
-def _is_conversion(lead: Lead | Finding) -> bool:
-    return isinstance(lead, Lead) and lead.kind in (TFLITE, GRAPH_DEF)
+def _is_conversion(task: ScanTask | Finding) -> bool:
+    return isinstance(task, ScanTask) and task.kind in (TFLITE, GRAPH_DEF)
 
 
-def _search_archive(archive: Lead, read: Reader[T]) -> list[T | Finding]:
+def _search_archive(archive: ScanTask, read: Reader[T]) -> list[T | Finding]:
     entry = archive.tree.entry(archive.name)
     if entry is None or entry.kind != "file":
         raise ProblemError(changed_meanwhile(archive.name))
-    leads: list[Lead | Finding] = []
+    tasks: list[ScanTask | Finding] = []
     holds = _peek_into(archive, entry)
     if holds == "ours":
         unpacked = archives.unpack(archive.tree, archive.name, entry)
-        leads += walk(unpacked, replace(archive.selection, exclude=()), open_archives=False)
-    models = [lead for lead in leads if not isinstance(lead, (Note, Skipped))]
+        tasks += walk(unpacked, replace(archive.selection, exclude=()), open_archives=False)
+    models = [task for task in tasks if not isinstance(task, (Note, Skipped))]
     if not models:
-        is_foreign = holds == "foreign" or any(getattr(x, "may_be_model", False) for x in leads)
+        is_foreign = holds == "foreign" or any(getattr(x, "may_be_model", False) for x in tasks)
         return [Skipped(archive.path, "an archive without a model that gets an ID", is_foreign)]
 
     # An archive with one model goes by that model's path, whatever conversions lie beside it.
-    models = [lead for lead in models if not _is_conversion(lead)] or models
+    models = [task for task in models if not _is_conversion(task)] or models
 
-    def outside(lead: Lead | Finding) -> Lead | Finding:
-        if isinstance(lead, Note):
-            return Note(f"In {quoted(archive.path)}: {lead.text}")
-        stands_for = lead.path == "." or (len(models) == 1 and lead is models[0])
-        return replace(lead, path=archive.path if stands_for else f"{archive.path}/{lead.path}")
+    def outside(task: ScanTask | Finding) -> ScanTask | Finding:
+        if isinstance(task, Note):
+            return Note(f"In {quoted(archive.path)}: {task.text}")
+        stands_for = task.path == "." or (len(models) == 1 and task is models[0])
+        return replace(task, path=archive.path if stands_for else f"{archive.path}/{task.path}")
 
     wanted = [
-        lead
-        for lead in map(outside, leads)
-        if isinstance(lead, Note) or not archive.selection.excludes(lead.path)
+        task
+        for task in map(outside, tasks)
+        if isinstance(task, Note) or not archive.selection.excludes(task.path)
     ]
-    return list(follow_all(wanted, read))
+    return list(run_all(wanted, read))
 
 
-def _peek_into(archive: Lead, entry: Entry) -> Literal["ours", "foreign", "nothing"]:
+def _peek_into(archive: ScanTask, entry: Entry) -> Literal["ours", "foreign", "nothing"]:
     """Reads the names first, to unpack no data set. From a URL that would mean fetching twice."""
     if archive.tree.local_path is None:
         return "ours"
@@ -163,11 +154,14 @@ def _peek_into(archive: Lead, entry: Entry) -> Literal["ours", "foreign", "nothi
     with read_members(Snapshot(archive.tree, {archive.name: entry}), archive.name, most) as members:
         for member in members:
             name = member.name.rpartition("/")[2]
-            ways = [
-                guess.opened_as for guess in selection.guesses([name], archive.selection).values()
-            ]
-            head = next(iter(member.blocks), b"") if ways == ["unknown"] else b""
-            if ways == ["model"] or any(kind.may_own(name, head) for kind in table.all_kinds()):
+            candidate = selection.candidates_by_name([name], archive.selection).get(name)
+            head = b""
+            if candidate and candidate.opened_as == "model":
                 return "ours"
-            is_foreign |= ways in ([None], ["archive"])
+            if candidate and candidate.opened_as == "unknown":
+                head = next(iter(member.blocks), b"")
+            if any(kind.may_own(name, head) for kind in table.all_kinds()):
+                return "ours"
+            if candidate and candidate.opened_as in (None, "archive"):
+                is_foreign = True
     return "foreign" if is_foreign else "nothing"

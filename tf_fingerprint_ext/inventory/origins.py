@@ -32,16 +32,28 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Origin:
-    """The outcome of `origin`. It is true only if a candidate holds all of the weights."""
+    """The outcome of `origin`. It is true only if a candidate holds all of the weights.
+
+    Attributes:
+        path: The model whose origin was sought.
+        fingerprint: Its fingerprint.
+        weights: How many weights it computes with.
+        candidates: The models that it was compared with, the best first.
+        skipped: What was found among the candidates, and was not read.
+        converted: Whether it is a conversion. Then "holds" means "is consistent with, within
+            rounding".
+        unchecked: How many more constants a conversion has, which no candidate explains.
+        tied: The sources that a conversion cannot tell apart, if several.
+    """
 
     path: str
     fingerprint: Fingerprint
-    weights: int  # How many the model computes with.
-    candidates: tuple[Candidate, ...]  # The best first.
+    weights: int
+    candidates: tuple[Candidate, ...]
     skipped: tuple[Skipped, ...] = ()
-    converted: bool = False  # Then "holds" means "is consistent with, within rounding".
-    unchecked: int = 0  # How many more constants a conversion has, which no candidate explains.
-    tied: tuple[str, ...] = ()  # The sources that a conversion cannot tell apart, if several.
+    converted: bool = False
+    unchecked: int = 0
+    tied: tuple[str, ...] = ()
 
     @property
     def best(self) -> str | None:

@@ -66,11 +66,11 @@ def duplicates(results: list[ScanResult]) -> list[Duplicates]:
 
 def shared_programs(results: list[ScanResult]) -> list[SharedProgram]:
     """Groups with one program and more than one fingerprint."""
-    return [
-        SharedProgram(program, [result.path for result in group])
-        for program, group in _grouped(results, lambda found: found.program).items()
-        if program not in NO_PROGRAMS and len({result.fingerprint for result in group}) > 1
-    ]
+    shared = []
+    for program, group in _grouped(results, lambda found: found.program).items():
+        if program not in NO_PROGRAMS and len({result.fingerprint for result in group}) > 1:
+            shared.append(SharedProgram(program, [result.path for result in group]))
+    return shared
 
 
 def family(results: list[ScanResult]) -> list[Relative]:
@@ -80,15 +80,12 @@ def family(results: list[ScanResult]) -> list[Relative]:
         known = result._recorded or result.fingerprint
         if known and known.id:
             groups[known.id].append((result, known))
-    relatives = [
-        Relative(
-            model_id,
-            [result.path for result, _ in group],
-            sorted({parent for _, known in group for parent in known.parents}),
-            [result.path for result, _ in group if not result.ok],
-        )
-        for model_id, group in groups.items()
-    ]
+    relatives = []
+    for model_id, group in groups.items():
+        paths = [result.path for result, _ in group]
+        failed = [result.path for result, _ in group if not result.ok]
+        parents = {parent for _, known in group for parent in known.parents}
+        relatives.append(Relative(model_id, paths, sorted(parents), failed))
     absent = {parent for relative in relatives for parent in relative.parents} - groups.keys()
     return [*relatives, *(Relative(parent, [], [], []) for parent in sorted(absent))]
 

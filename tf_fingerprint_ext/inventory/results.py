@@ -17,17 +17,28 @@ from tf_fingerprint_ext.text import printable
 
 @dataclass(frozen=True)
 class ScanResult:
-    """One model under the root, or one folder that could not be searched."""
+    """One model under the root, or one folder that could not be searched.
 
-    path: str  # Relative to the root, with "/" between names; "." if the root is the model.
+    Attributes:
+        path: Relative to the root, with "/" between names; "." if the root is the model.
+        fingerprint: None if the model could not be read.
+        source: "content", or "record" if it was taken from fingerprint.pb and not checked.
+        size: The size of the model's files, in bytes.
+        problems: What is wrong with it.
+        partial: As in `Report`.
+        storage_failed: Whether the storage failed or memory ran out. Then the problems say nothing
+            of the model.
+    """
+
+    path: str
     fingerprint: Fingerprint | None = None
-    source: str = "content"  # Or "record": taken from fingerprint.pb, and not checked.
-    size: int = 0  # Of the model's files, in bytes.
+    source: str = "content"
+    size: int = 0
     problems: tuple[Problem, ...] = ()
-    partial: bool = False  # As in `Report`.
+    partial: bool = False
     # The size of each file by its identity on disk, so that links do not count as waste.
     _files: dict[Hashable, int] = field(default_factory=dict, repr=False, compare=False)
-    storage_failed: bool = False  # Or memory ran out. Then the problems say nothing of the model.
+    storage_failed: bool = False
     # What the record of a failed model says, which is how its children know it.
     _recorded: Fingerprint | None = field(default=None, repr=False, compare=False)
     # What the model is without its empty placeholders, such as assets/.gitkeep.

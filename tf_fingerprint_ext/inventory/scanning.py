@@ -11,7 +11,8 @@ from tf_fingerprint_ext.inventory import opening
 from tf_fingerprint_ext.inventory.results import Finding, Skipped
 from tf_fingerprint_ext.inventory.results import ScanResult as ScanResult  # Pickles name it here.
 from tf_fingerprint_ext.inventory.selection import BY_NAME, Selection
-from tf_fingerprint_ext.inventory.walking import Lead
+from tf_fingerprint_ext.inventory.walking import ScanTask
+from tf_fingerprint_ext.kinds.locating import tree_for
 from tf_fingerprint_ext.kinds.reading import take_snapshot
 from tf_fingerprint_ext.kinds.table import kind_of
 from tf_fingerprint_ext.models.model import Model, Place
@@ -22,7 +23,7 @@ from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.storage.tree import Listing
 from tf_fingerprint_ext.support import garbage
 from tf_fingerprint_ext.support.arguments import one_or_several
-from tf_fingerprint_ext.verification.checking import examine
+from tf_fingerprint_ext.verification.checking import check_files
 from tf_fingerprint_ext.verification.expectations import Approved, read_approved
 from tf_fingerprint_ext.verification.policy import Level, Policy, level_of_a_check
 
@@ -96,8 +97,8 @@ def scan(
 
 def survey(root: PathLike, options: Options) -> Iterator[Finding]:
     """As `scan`, with what was skipped and the notes among the results."""
-    leads = opening.leads_from(opening.root_at(root), options.selection)
-    return opening.follow_all(leads, partial(read_lead, options))
+    tasks = opening.tasks_from(tree_for(root), options.selection)
+    return opening.run_all(tasks, partial(read_task, options))
 
 
 def results_among(findings: Iterable[Finding], options: Options) -> Iterator[ScanResult]:
@@ -110,17 +111,17 @@ def results_among(findings: Iterable[Finding], options: Options) -> Iterator[Sca
             yield ScanResult(finding.path, problems=(problem,))
 
 
-def read_lead(options: Options, lead: Lead, place: Place) -> ScanResult:
-    snapshot = take_snapshot(place) if lead.listed is None else Snapshot(place.tree, lead.listed)
-    result = _read(options, lead.path, place, snapshot)
-    if result.ok or result.storage_failed or not (lead.listed or lead.candidates):
+def read_task(options: Options, task: ScanTask, place: Place) -> ScanResult:
+    snapshot = take_snapshot(place) if task.listed is None else Snapshot(place.tree, task.listed)
+    result = _read(options, task.path, place, snapshot)
+    if result.ok or result.storage_failed or not (task.listed or task.candidates):
         return result
     place = replace(place, candidates=None)
-    fresh = take_snapshot(place)  # What the lead lists is as old as the scan.
-    return result if fresh.listing == snapshot.listing else _read(options, lead.path, place, fresh)
+    fresh = take_snapshot(place)  # What the task lists is as old as the scan.
+    return result if fresh.listing == snapshot.listing else _read(options, task.path, place, fresh)
 
 
-@garbage.paused()
+@garbage.gc_disabled()
 def _read(options: Options, path: str, place: Place, snapshot: Snapshot) -> ScanResult:
     files = _sizes(path, place, snapshot.listing)
     sized = ScanResult(path, size=sum(files.values()), _files=files)
@@ -128,8 +129,8 @@ def _read(options: Options, path: str, place: Place, snapshot: Snapshot) -> Scan
     if record and _sizes_match(record, snapshot.listing):
         return replace(sized, fingerprint=record.fingerprint, source="record")
     # Only `verify` minds a change to a file that no loader reads, such as a README.
-    examined = examine(place, options.policy, snapshot, for_load=not options.verify)
-    findings, verdict = examined.findings, examined.verdict
+    checked = check_files(place, options.policy, snapshot, for_load=not options.verify)
+    findings, verdict = checked.findings, checked.verdict
     record = _record(place, snapshot) if verdict.problems else None
     return replace(
         sized,

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import Literal, NamedTuple
 
 from tf_fingerprint_ext.formats import layout
+from tf_fingerprint_ext.kinds.kind import ModelCandidate
 from tf_fingerprint_ext.kinds.table import called_by_suffix, kind_by_suffix
 from tf_fingerprint_ext.storage.archives import has_archive_name
 
@@ -34,52 +34,39 @@ BY_NAME = Selection()
 EVERY_FILE = Selection(every_file=True)
 
 
-# A "place" is known to be a model's. An "unknown" is a model only if its first bytes say so.
-OpenedAs = Literal["place", "model", "unknown", "archive"]
-
-
-class Guess(NamedTuple):
-    name: str  # As in `Place`.
-    what: str  # For the user.
-    opened_as: OpenedAs | None  # None if we cannot read it.
-    kind: str = ""  # Of a "place", or the one that a "model" is named as.
-    candidates: tuple[str, ...] | None = None  # Of a "place".
-
-
 _UNREADABLE = {
-    suffix: what
-    for suffixes, what in [
-        ("onnx", "named as an ONNX model"),
-        ("safetensors", "named as a safetensors file"),
-        ("pt pth", "named as a PyTorch file"),
-        ("pb", "a protobuf file of no kind that we know"),
-        ("7z rar tzst zst lz4", "a kind of archive"),
-    ]
-    for suffix in suffixes.split()
+    "onnx": "named as an ONNX model",
+    "safetensors": "named as a safetensors file",
+    **dict.fromkeys(("pt", "pth"), "named as a PyTorch file"),
+    "pb": "a protobuf file of no kind that we know",
+    **dict.fromkeys(("7z", "rar", "tzst", "zst", "lz4"), "a kind of archive"),
 }
 _VAGUE = ("model", "mdl", "weights", "ckpt")
 
 
-def guesses(files: Iterable[str], selection: Selection) -> dict[str, Guess]:
+def candidates_by_name(files: Iterable[str], selection: Selection) -> dict[str, ModelCandidate]:
     found = {}
     for name in files:
         if name.startswith(".") and layout.is_clutter(name):
             continue
-        if by_name := guess(name):
+        if by_name := candidate_by_name(name):
             found[name] = by_name
         elif selection.opens_any_content(name):
-            found[name] = Guess(name, "a file", "unknown")
+            found[name] = ModelCandidate(name, "a file", opened_as="unknown")
     return found
 
 
-def guess(name: str) -> Guess | None:
+def candidate_by_name(name: str) -> ModelCandidate | None:
     _, dot, suffix = name.lower().rpartition(".")
     if not dot or suffix in _VAGUE:
-        return Guess(name, "a file", "unknown")
+        return ModelCandidate(name, "a file", opened_as="unknown")
     if kind := kind_by_suffix(name):
-        return Guess(name, called_by_suffix(name) or kind.title, "model", kind.name)
+        what = called_by_suffix(name) or kind.title
+        return ModelCandidate(name, what, opened_as="model", kind=kind.name)
     if suffix == "bin" and name.startswith("pytorch_model"):
         suffix = "pt"
     if suffix in _UNREADABLE:
-        return Guess(name, _UNREADABLE[suffix], None)
-    return Guess(name, "an archive", "archive") if has_archive_name(name) else None
+        return ModelCandidate(name, _UNREADABLE[suffix], opened_as=None)
+    if has_archive_name(name):
+        return ModelCandidate(name, "an archive", opened_as="archive")
+    return None

@@ -8,20 +8,18 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tf_fingerprint_ext.errors import FingerprintError, Problem, ProblemError
-from tf_fingerprint_ext.fingerprint import SAVED_MODEL
+from tf_fingerprint_ext.fingerprint import CHECKPOINT, SAVED_MODEL
 from tf_fingerprint_ext.formats import layout
 from tf_fingerprint_ext.inventory import versions
 from tf_fingerprint_ext.inventory.results import Finding, ScanResult, Skipped, failure
 from tf_fingerprint_ext.inventory.selection import (
     BY_NAME,
-    Guess,
-    OpenedAs,
     Selection,
-    guess,
-    guesses,
+    candidate_by_name,
+    candidates_by_name,
 )
 from tf_fingerprint_ext.kinds import table
-from tf_fingerprint_ext.kinds.kind import Sighting
+from tf_fingerprint_ext.kinds.kind import ModelCandidate, OpenedAs
 from tf_fingerprint_ext.storage.local import LocalTree
 from tf_fingerprint_ext.storage.tree import TEMPORARY_MARK, Entry, Listing, Tree, join, not_a_file
 
@@ -91,14 +89,14 @@ _GRAPHS = (*layout.GRAPHS, f"{versions.TRITON_FOLDER}/{layout.GRAPH}")
 
 
 @dataclass(frozen=True)
-class Lead:
+class ScanTask:
     """A place that is worth opening."""
 
     path: str
     opened_as: OpenedAs
     tree: Tree
     name: str = ""  # Of a file or a checkpoint in the tree; "" if the tree is the model.
-    kind: str = ""  # As in `Guess`.
+    kind: str = ""  # As in `ModelCandidate`.
     candidates: tuple[str, ...] | None = None
     selection: Selection = BY_NAME  # For what an archive holds.
     listed: Listing | None = None  # A SavedModel's files, where a bulk listing gave them.
@@ -112,17 +110,17 @@ class _Folder:
     children: Listing
     above: frozenset[Hashable]  # The identities of this folder and of those around it.
     links: int  # How many links led here.
-    pending: "list[tuple[str, Guess | None]]" = field(default_factory=list)
+    pending: "list[tuple[str, ModelCandidate | None]]" = field(default_factory=list)
     models: list[str] = field(default_factory=list)
     has_versions: bool | None = None
 
 
 class _Visit(NamedTuple):
-    found: "list[Lead | Finding]"
+    found: "list[ScanTask | Finding]"
     entered: _Folder | None = None
 
 
-def walk(root: Tree, selection: Selection, open_archives: bool) -> "Iterator[Lead | Finding]":
+def walk(root: Tree, selection: Selection, open_archives: bool) -> "Iterator[ScanTask | Finding]":
     """A link is followed unless it leads back to a folder above it."""
     try:
         walker = _Walker(root, selection, open_archives)
@@ -136,7 +134,8 @@ def walk(root: Tree, selection: Selection, open_archives: bool) -> "Iterator[Lea
         if folder.pending:
             found, entered = walker.visit(folder, *folder.pending.pop())
             yield from found
-            stack += [entered] if entered else []
+            if entered:
+                stack.append(entered)
         elif note := versions.ignored_note(stack.pop().path, folder.models):
             yield note
 
@@ -152,13 +151,15 @@ class _Walker:
         around = _Folder("", {}, _identities_above(self._root, entry), links=0)
         return self._enter(around, "", entry._replace(is_link=False))
 
-    def visit(self, parent: _Folder, name: str, guess: Guess | None) -> _Visit:
+    def visit(self, parent: _Folder, name: str, candidate: ModelCandidate | None) -> _Visit:
         path = join(parent.path, name)
         if self._selection.excludes(path):
             return _Visit([])
         try:
-            if guess:
-                return _Visit(self._other_kind(path, guess, parent.path, parent.children.get(name)))
+            if candidate:
+                return _Visit(
+                    self._other_kind(path, candidate, parent.path, parent.children.get(name))
+                )
             if not name:
                 return _Visit([Skipped(f"{path}//", "a folder with an empty name")])
             if TEMPORARY_MARK in name:
@@ -180,66 +181,67 @@ class _Walker:
         path = join(parent.path, name)
         tree = self._root.at(path)
         children = self._lister.children(path, tree)
-        found: list[Lead | Finding] = []
+        found: list[ScanTask | Finding] = []
         own = set(_NEVER_SEARCHED)
-        sighted = [(kind.name, s) for kind in table.all_kinds() for s in kind.sight(tree, children)]
-        kind, itself = next(((kind, s) for kind, s in sighted if not s.name), ("", None))
-        own.update(itself.own if itself else ())
-        if kind == SAVED_MODEL:  # Serving knows only these.
-            found.append(
-                Lead(path or ".", "place", tree, "", kind, listed=self._lister.saved_model(path))
-            )
-            parent.models += [] if entry.is_link else [name]
-        elif itself:
-            found += self._other_kind(
-                path or ".", Guess("", itself.what, "place", kind), path, entry
-            )
-        else:
+        known = _known_models(tree, children)
+        itself = next((candidate for candidate in known if not candidate.name), None)
+        if itself is None:
             found += self._version_without_model(parent, name, children)
+        elif itself.kind == SAVED_MODEL:  # Serving knows only these.
+            listed = self._lister.saved_model(path)
+            found.append(ScanTask(path or ".", "place", tree, kind=SAVED_MODEL, listed=listed))
+            if not entry.is_link:
+                parent.models.append(name)
+        else:
+            found += self._other_kind(path or ".", itself, path, entry)
+        if itself:
+            own.update(itself.own)
 
         # Folders that link to each other would otherwise be walked in every possible order.
-        links = parent.links + entry.is_link
+        links = parent.links + 1 if entry.is_link else parent.links
         if links > 1 and entry.identity in self._visited:
             return _Visit(found)
         identities = set() if entry.identity is None else {entry.identity}
         self._visited |= identities
         pending = _to_visit(
             {child: e for child, e in children.items() if child not in own},
-            sighted,
+            known,
             self._selection,
         )
         return _Visit(found, _Folder(path, children, parent.above | identities, links, pending))
 
     def _other_kind(
-        self, path: str, guess: Guess, folder: str, entry: Entry | None
-    ) -> "list[Lead | Finding]":
-        if guess.opened_as is None:
-            return [Skipped(path, f"{guess.what}, which gets no ID")]
-        if guess.opened_as == "unknown" and entry is UNMEASURED:
+        self, path: str, candidate: ModelCandidate, folder: str, entry: Entry | None
+    ) -> "list[ScanTask | Finding]":
+        if candidate.opened_as is None:
+            return [Skipped(path, f"{candidate.what}, which gets no ID")]
+        if candidate.opened_as == "unknown" and entry is UNMEASURED:
             entry = self._root.entry(path)
-        if guess.opened_as == "unknown" and not (entry and entry.size):
+        if candidate.opened_as == "unknown" and not (entry and entry.size):
             return []
-        if guess.opened_as == "archive" and not self._open_archives:
+        if candidate.opened_as == "archive" and not self._open_archives:
             return [Skipped(path, "an archive within an archive")]
         if entry and entry.kind in ("broken", "special"):
-            problem = _dead_link(guess.name) if entry.kind == "broken" else not_a_file(guess.name)
+            problem = (
+                _dead_link(candidate.name) if entry.kind == "broken" else not_a_file(candidate.name)
+            )
             return [ScanResult(path, problems=(problem,))]
         tree = self._root.at(folder)
         return [
-            Lead(
+            ScanTask(
                 path,
-                guess.opened_as,
+                candidate.opened_as,
                 tree,
-                guess.name,
-                guess.kind,
-                guess.candidates,
+                candidate.name,
+                candidate.kind,
+                candidate.candidates,
                 self._selection,
             )
         ]
 
     def _version_without_model(
         self, parent: _Folder, name: str, children: Listing
-    ) -> "list[Lead | Finding]":
+    ) -> "list[ScanTask | Finding]":
         path = join(parent.path, name)
         if name == versions.TRITON_FOLDER:
             return [ScanResult(path, problems=(versions.NO_GRAPH,))]
@@ -263,21 +265,36 @@ class _Walker:
         return base.has_versions
 
 
+def _known_models(folder: Tree, children: Listing) -> list[ModelCandidate]:
+    """The models that the kinds recognize in a folder's listing."""
+    known = []
+    for kind in table.all_kinds():
+        for candidate in kind.find_candidates(folder, children):
+            known.append(candidate._replace(kind=kind.name))
+    return known
+
+
 def _to_visit(
-    children: Listing, sighted: list[tuple[str, Sighting]], selection: Selection
-) -> list[tuple[str, Guess | None]]:
+    children: Listing, known: list[ModelCandidate], selection: Selection
+) -> list[tuple[str, ModelCandidate | None]]:
     """The folders, dead links and files that may be models, the last name first."""
     folders = {name for name, entry in children.items() if entry.kind == "folder"}
-    broken = (name for name, entry in children.items() if entry.kind == "broken")
-    owned = {name for _, sighting in sighted if sighting.name for name in sighting.own}
-    found: dict[str, Guess | None] = {**guesses(children.keys() - folders - owned, selection)}
-    for kind, (name, what, own, candidates) in (pair for pair in sighted if pair[1].name):
-        is_taken = table.kind_named(kind).is_prefix and name in children  # It then goes by a file.
-        found[min(own) if is_taken else name] = Guess(name, what, "place", kind, candidates)
-    for name in (name for name in children if name.endswith(".dvc") and name not in folders):
+    broken = [name for name, entry in children.items() if entry.kind == "broken"]
+    inside = [candidate for candidate in known if candidate.name]
+    other_files = children.keys() - folders
+    for candidate in inside:
+        other_files.difference_update(candidate.own)
+
+    found: dict[str, ModelCandidate | None] = dict(candidates_by_name(other_files, selection))
+    for candidate in inside:
+        if candidate.kind == CHECKPOINT and candidate.name in children:
+            found[min(candidate.own)] = candidate  # Its prefix is taken, so it goes by a file.
+        else:
+            found[candidate.name] = candidate
+    for name in children:
         data = name.removesuffix(".dvc")
-        if data not in children and guess(data):
-            found[name] = Guess(name, "a DVC pointer without its data", None)
+        if data not in children and name not in folders and candidate_by_name(data):
+            found[name] = ModelCandidate(name, "a DVC pointer without its data", opened_as=None)
     found |= dict.fromkeys([*folders, *filter(versions.is_version, broken)])
     return [(name, found[name]) for name in sorted(found, reverse=True)]
 

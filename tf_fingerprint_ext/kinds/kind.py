@@ -5,7 +5,7 @@ import enum
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from tf_fingerprint_ext.errors import FingerprintError, Problem
 from tf_fingerprint_ext.models.model import Model, Place
@@ -25,13 +25,20 @@ class Precedence(enum.IntEnum):
     DERIVED = 2  # A conversion of a model, or an adapter for it.
 
 
-class Sighting(NamedTuple):
-    """A model that a folder's listing shows."""
+# A "place" is known to be a model's. A "model" is named as one. An "unknown" is a model only if its
+# first bytes say so.
+OpenedAs = Literal["place", "model", "unknown", "archive"]
+
+
+class ModelCandidate(NamedTuple):
+    """A name in a folder that is, or may be, a model."""
 
     name: str  # As in `Place`.
     what: str  # For the user.
-    own: Collection[str]  # The names in the folder that are no models by themselves.
+    own: Collection[str] = ()  # The names in the folder that are no models by themselves.
     candidates: tuple[str, ...] | None = None  # As in `Place`.
+    opened_as: OpenedAs | None = "place"  # None if we cannot read it.
+    kind: str = ""  # Of a "place", or the one that a "model" is named as.
 
 
 class Kind(abc.ABC):
@@ -42,16 +49,13 @@ class Kind(abc.ABC):
 
     name: str
     title: str  # With its article.
-    given_as = ""  # What to give as the path, if the title does not say.
     suffixes: Mapping[str, str] = MappingProxyType({})  # What a scan calls the files that it opens.
-    is_prefix = False  # Whether its name only begins the names of its files.
-    by_tensorflow = False  # Whether TensorFlow's file systems open it, and not the system's.
 
     @abc.abstractmethod
     def find(self, tree: Tree, entry: Entry | None, children: Listing) -> Place | None:
         """The model at a path, given what is there and what that holds if it is a folder."""
 
-    def sight(self, folder: Tree, children: Listing) -> Iterable[Sighting]:
+    def find_candidates(self, folder: Tree, children: Listing) -> Iterable[ModelCandidate]:
         """The models in a folder that a suffix does not show. The sizes of files may be unknown."""
         return ()
 
@@ -101,10 +105,10 @@ class Kind(abc.ABC):
         )
 
     def inspect(self, place: Place, snapshot: Snapshot, trust: bool, for_load: bool) -> Findings:
-        """Holds the files against the record.
+        """Compares the files with the record.
 
         With `trust`, a record whose files all match may give the ID. With `for_load`, files that
-        no loader reads are neither read nor held against the model.
+        no loader reads are not read, and a change to one is no problem.
         """
         findings = Findings.of(self.read(place, snapshot))
         return replace(findings, basis=Basis.NO_ROOM, lack=self.lack_of_record(place))
@@ -112,11 +116,3 @@ class Kind(abc.ABC):
     def entry_files(self, place: Place) -> list[str]:
         """The files by which loaders find the model, in the order in which they may appear."""
         return [place.name]
-
-    def companions(self, name: str) -> Mapping[str, bytes]:
-        """The files to write beside a copy that has this name."""
-        return {}
-
-    def fitting_suffixes(self, name: str) -> tuple[str, ...]:
-        """The suffixes under which a loader reads a file as it does under this name."""
-        return ()

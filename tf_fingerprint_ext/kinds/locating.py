@@ -15,7 +15,7 @@ from tf_fingerprint_ext.fingerprint import CHECKPOINT, SAVED_MODEL, TFLITE
 from tf_fingerprint_ext.formats import foreign, layout
 from tf_fingerprint_ext.formats.window import window_in
 from tf_fingerprint_ext.kinds.saved_model.saved_folder import refuse_chunked
-from tf_fingerprint_ext.kinds.table import all_kinds, kind_of
+from tf_fingerprint_ext.kinds.table import OPENED_BY_TENSORFLOW, all_kinds, kind_of
 from tf_fingerprint_ext.models.model import Place
 from tf_fingerprint_ext.storage import archives, paths, replacing
 from tf_fingerprint_ext.storage.archives import ArchiveTree
@@ -33,27 +33,31 @@ def locate(path: PathLike) -> Place:
         FingerprintMismatchError: the path is an archive that is damaged or unsafe.
         FingerprintError: there is no model, or several, or the storage failed.
     """
-    tree = paths.tree_at(path)
+    tree = tree_for(path)
     with problems_raised(tree.path):
-        return _as_keras_resolves(path, tree) or place_at(tree)
+        return place_at(tree)
 
 
-def _as_keras_resolves(path: PathLike, folded: Tree) -> Place | None:
-    """For `link/..`, Keras and tar follow the link, where TensorFlow folds the text."""
+def tree_for(path: PathLike) -> Tree:
+    """Where a path leads for the program that would open it.
+
+    For `link/..`, Keras and tar follow the link, where TensorFlow folds the text.
+    """
+    folded = paths.tree_at(path)
     if folded.local_path is None or ".." not in paths.path_text(path):
-        return None
+        return folded
     folder, name = paths.file_at(path)
     followed = folder.at(name)
     if followed.address == folded.address:
-        return None
+        return folded
     try:
         place = place_at(followed)
     except FingerprintError:
-        if (entry := followed.entry("")) and entry.kind == "file":
-            raise
-        return None
-    is_followed = not kind_of(place).by_tensorflow or isinstance(place.tree, ArchiveTree)
-    return place if is_followed else None
+        entry = followed.entry("")
+        return followed if entry and entry.kind == "file" else folded
+    if place.kind in OPENED_BY_TENSORFLOW and not isinstance(place.tree, ArchiveTree):
+        return folded
+    return followed
 
 
 def place_at(tree: Tree) -> Place:
@@ -121,8 +125,11 @@ def _only_model(archive: ArchiveTree) -> Place:
 
 def _whole_models(places: Collection[Place]) -> list[Place]:
     """Leaves out the shards of other models, and files that hold other data."""
-    files = (place for place in places if place.name and not kind_of(place).is_prefix)
-    shards = {(p.tree.address, n) for p in files for n in kind_of(p).list_files(p) if n != p.name}
+    shards = set()
+    for place in places:
+        if place.name and place.kind != CHECKPOINT:
+            names = kind_of(place).list_files(place).keys() - {place.name}
+            shards.update({(place.tree.address, name) for name in names})
     return [p for p in places if (p.tree.address, p.name) not in shards and kind_of(p).is_whole(p)]
 
 
@@ -151,7 +158,7 @@ def _models_below(top: Tree) -> Iterator[Place]:
         for name, child in reversed(children.items()):
             if name in ("__MACOSX", ".git") or layout.is_clutter(name):
                 continue
-            if place and kind_of(place).is_prefix and prefix_of(name) is not None:
+            if place and place.kind == CHECKPOINT and prefix_of(name) is not None:
                 continue  # The state file has picked one.
             if not whole or (child.kind == "folder" and name not in layout.FOLDERS):
                 pending.append((tree.at(name), child))

@@ -9,6 +9,7 @@ from tf_fingerprint_ext.formats.foreign import Foreign
 from tf_fingerprint_ext.formats.window import window_in
 from tf_fingerprint_ext.kinds import damage, table
 from tf_fingerprint_ext.kinds.checkpoint import prefixes
+from tf_fingerprint_ext.storage import failed_downloads
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.storage.tree import Entry, Listing, Tree
 from tf_fingerprint_ext.text import some
@@ -52,7 +53,7 @@ def _by_content(folder: Tree, name: str, entry: Entry) -> Foreign | None:
     if pointer := damage.unusable(snapshot, name):
         return Foreign("a Git LFS pointer", pointer.remedy)
     if page := damage.web_page(snapshot, name):
-        return Foreign(page.cause.removeprefix("is "), page.remedy)
+        return Foreign(failed_downloads.WEB_PAGE, page.remedy)
     return foreign.what_it_is(window_in(folder, name, entry))
 
 
@@ -73,7 +74,10 @@ def models_inside(folder: Tree, names: Listing) -> NoModelError | None:
     triton = [f"{name}/model.savedmodel" for name in children if name.isdigit()]
     mlflow = ["data/model", "data/tfmodel"] if "MLmodel" in names else []
     places = children + triton + mlflow
-    found = [n for n in places if any(folder.entry(f"{n}/{graph}") for graph in layout.GRAPHS)]
+    found = []
+    for place in places:
+        if any(folder.entry(f"{place}/{graph}") for graph in layout.GRAPHS):
+            found.append(place)
     if not found:
         return None
     found.sort(key=lambda name: (len(name), name))

@@ -17,7 +17,7 @@ def take_snapshot(place: Place) -> Snapshot:
         return Snapshot(place.tree, kind_of(place).list_files(place))
 
 
-@garbage.paused()
+@garbage.gc_disabled()
 def read_model(place: Place, snapshot: Snapshot | None = None) -> Model:
     """Raises FingerprintMismatchError if the model is damaged, or changes while it is read."""
     snapshot = snapshot or take_snapshot(place)

@@ -14,6 +14,8 @@ KINDS = {
     name: f"{__package__}.{name}"
     for name in (SAVED_MODEL, KERAS, HDF5, CHECKPOINT, TFLITE, GRAPH_DEF)
 }
+# TensorFlow's file systems open these. The other kinds are opened as any file is.
+OPENED_BY_TENSORFLOW = (SAVED_MODEL, CHECKPOINT)
 
 
 def kind_named(name: str) -> Kind:
@@ -30,13 +32,16 @@ def all_kinds() -> Iterator[Kind]:
 
 
 def any_kind() -> str:
-    return either([kind.given_as or kind.title for kind in all_kinds()])
+    others = [kind.title for kind in all_kinds() if kind.name != SAVED_MODEL]
+    return either(["the folder that holds saved_model.pb", *others])
 
 
 def called_by_suffix(name: str) -> str | None:
     """What a file with this name would be, if the name is one of a kind's."""
-    suffixes = kind.suffixes if (kind := kind_by_suffix(name)) else {}
-    return next((what for end, what in suffixes.items() if name.lower().endswith(end)), None)
+    kind = kind_by_suffix(name)
+    if kind is None:
+        return None
+    return next(what for end, what in kind.suffixes.items() if name.lower().endswith(end))
 
 
 def kind_by_suffix(name: str) -> Kind | None:

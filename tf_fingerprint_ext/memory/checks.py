@@ -1,17 +1,12 @@
 """Compares the in-memory weights with the file that they were just saved to or loaded from."""
 
-import functools
+import logging
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, NamedTuple
-
-from absl import logging
 
 from tf_fingerprint_ext.errors import Problem
 from tf_fingerprint_ext.fingerprint import HDF5, KERAS
 from tf_fingerprint_ext.formats.keras_weights import LORA_RANK
-from tf_fingerprint_ext.kinds.reading import read_model
-from tf_fingerprint_ext.kinds.table import kind_of
 from tf_fingerprint_ext.memory import (
     adapted_state,
     adapters,
@@ -26,32 +21,9 @@ from tf_fingerprint_ext.memory.omissions import Omissions, find_omissions
 from tf_fingerprint_ext.models.model import Model
 from tf_fingerprint_ext.scheme.digests import TensorDigest
 from tf_fingerprint_ext.support.logs import log
-from tf_fingerprint_ext.verification.checking import Examination
+from tf_fingerprint_ext.verification.checking import CheckedFiles
 
 NO_FINGERPRINT = "The loaded model gets no fingerprint."
-
-
-@dataclass(frozen=True)
-class CheckedFiles(Examination):
-    """An examination for a load. It keeps the digests of tensors where it drops the model."""
-
-    tensors: Mapping[bytes, TensorDigest] | None = None  # None if a record was trusted.
-
-    @functools.cached_property
-    def model(self) -> Model:
-        return self.findings.model or read_model(self.place, self.snapshot)
-
-    @property
-    def name(self) -> str:
-        return self.place.name or "."
-
-    def stored_tensors(self) -> Mapping[bytes, TensorDigest]:
-        if self.tensors is not None:
-            return self.tensors
-        record = kind_of(self.place).read_record(self.place, self.snapshot)
-        if record and record.tensors:
-            return record.tensors
-        return self.model.tensors
 
 
 class Comparison(NamedTuple):

@@ -1,20 +1,20 @@
 """Where a load puts a model. That decides what is compared, and what gets the fingerprint."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
-
-from absl import logging
 
 from tf_fingerprint_ext.errors import Problem
 from tf_fingerprint_ext.fingerprint import CHECKPOINT, SAVED_MODEL, Fingerprint
 from tf_fingerprint_ext.memory import baselines, checks, messages, tracking
 from tf_fingerprint_ext.memory import weights as held
 from tf_fingerprint_ext.memory.baselines import Baseline
-from tf_fingerprint_ext.memory.checks import NO_FINGERPRINT, CheckedFiles
+from tf_fingerprint_ext.memory.checks import NO_FINGERPRINT
 from tf_fingerprint_ext.memory.weights import Weight
 from tf_fingerprint_ext.scheme.digests import TensorDigest
 from tf_fingerprint_ext.support.logs import log, tolerated
+from tf_fingerprint_ext.verification.checking import CheckedFiles
 
 _BY_NAME = "`by_name=True` skips each layer whose name is not in the file. Compare the names."
 _BUILD_IT = "Call the model on a batch first."

@@ -94,12 +94,11 @@ def _is_castable(dtype: int) -> bool:
 def _cast_digest(stored: Model, key: bytes, dtype: int) -> bytes:
     import numpy
 
+    from tf_fingerprint_ext.models import decoding
+
     tensor = stored.tensors[key]
-    stored_dtype = numpy.dtype(dtypes.name(tensor.dtype))  # Keras and TensorFlow register bfloat16.
-    values = numpy.frombuffer(b"".join(stored.values(key)), stored_dtype)
-    if stored.big_endian:
-        values = values.byteswap()
-    with numpy.errstate(all="ignore"):
+    values = decoding.decode(b"".join(stored.values(key)), tensor.dtype, stored.big_endian)
+    with numpy.errstate(all="ignore"):  # Keras and TensorFlow register the name bfloat16.
         cast = values.astype(dtypes.name(dtype)).reshape(tensor.shape)
     return held.array_digest(cast).digest
 

@@ -49,7 +49,7 @@ def left_out(
 
 
 def _cause(weight: Weight, default_cause: str) -> str:
-    if weight.is_bare:
+    if weight.is_plain_tf_variable:
         return (
             "Keras 3 does not save a `tf.Variable`. Make it with `add_weight`, or give a constant "
             "`trainable=False` and set it in `__init__` or `build`."

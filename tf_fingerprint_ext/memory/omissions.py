@@ -90,7 +90,9 @@ def find_omissions(
         digests, TensorMatcher(tensors), read_file, in_own_format, changed, unchanged
     )
     # Keras does not store these, so an equal tensor in the file is chance.
-    never_stored = [w for w in digests if w.is_bare and id(w.variable) not in in_own_format]
+    never_stored = [
+        w for w in digests if w.is_plain_tf_variable and id(w.variable) not in in_own_format
+    ]
     remaining = [weight for weight in digests if weight not in never_stored]
     for reason in _REASONS:
         if remaining:
@@ -184,7 +186,9 @@ _REASONS = (
 def _separate_constants(missing: list[Weight], comparison: _Comparison) -> Omissions:
     learned = {weight for weight in missing if not _may_be_constant(weight, comparison)}
     # A weight is no constant if the rest of its layer was left out too.
-    dropped_layers = {id(w.layer) for w in learned if w.layer is not None and not w.is_bare}
+    dropped_layers = {
+        id(w.layer) for w in learned if w.layer is not None and not w.is_plain_tf_variable
+    }
     certain, constants = [], []
     for weight in missing:
         if weight in learned or id(weight.layer) in dropped_layers:
@@ -197,7 +201,7 @@ def _separate_constants(missing: list[Weight], comparison: _Comparison) -> Omiss
 def _may_be_constant(weight: Weight, comparison: _Comparison) -> bool:
     if weight.trainable or adapted_state.is_normalization(weight.layer):
         return False
-    if not weight.is_bare:
+    if not weight.is_plain_tf_variable:
         was_skipped = weight in comparison.unchanged
         is_left_out_on_purpose = id(weight.variable) in comparison.in_own_format
         if weight.is_frozen and (was_skipped or not is_left_out_on_purpose):

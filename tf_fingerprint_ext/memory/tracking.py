@@ -51,6 +51,12 @@ def fingerprint_of(loaded: object) -> Fingerprint | None:
     It works when the model has an attribute `fingerprint` of its own, and for a `TFSMLayer`, a Hub
     `KerasLayer`, an MLflow pyfunc model, a TF1 session or a TFLite interpreter that was loaded
     under `install()`.
+
+    Args:
+        loaded: What a load returned.
+
+    Returns:
+        The fingerprint at the time of the load, or None.
     """
     for candidate in with_wrapped(loaded):
         if fingerprint := _roots.get(candidate):

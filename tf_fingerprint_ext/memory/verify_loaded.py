@@ -51,12 +51,17 @@ class _Matching:
 
 
 def verify_loaded(model: Any, *, against: PathLike | EllipsisType = ...) -> Report:
-    """Checks every byte of the weights of a Keras model, a loaded SavedModel or any trackable.
+    """Checks every byte of the weights of an object in memory.
 
-    Without `against`, each weight must still be what a checked load put there, and no file is
-    read. With the path of a model of any kind, each must be in that model. Problems with weights
-    have the kind "weights-differ". The report is `partial` if some weight could not be judged,
-    and false, with the kind "not-compared", if the object has no weights.
+    Args:
+        model: A Keras model, a loaded SavedModel or any trackable.
+        against: The path of a model of any kind, which must hold each weight. Without it, each
+            weight must still be what a checked load put there.
+
+    Returns:
+        A report. Problems with weights have the kind "weights-differ". It is `partial` if some
+        weight could not be judged, and false, with the kind "not-compared", if the object has no
+        weights.
 
     Raises:
         FingerprintError: `against` is not a model, no checked load gave `model` and there is no
@@ -227,7 +232,7 @@ def _match(
             differing.append(weight)
         elif matcher.holds(digests[weight]):
             continue  # An export of Keras 3 holds a weight twice, where another file holds it once.
-        elif weight.trainable or (weight.is_frozen and not weight.is_bare):
+        elif weight.trainable or (weight.is_frozen and not weight.is_plain_tf_variable):
             absent.append(weight)
         else:
             constants.append(weight)

@@ -33,9 +33,8 @@ class Weight:
     variable: Any
     trainable: bool
     layer: Any = None  # The Keras layer that owns it.
-    is_bare: bool = (
-        False  # A `tf.Variable` in a layer of Keras 3, which neither lists nor saves it.
-    )
+    # A `tf.Variable` in a layer of Keras 3, which neither lists nor saves it.
+    is_plain_tf_variable: bool = False
     is_untracked: bool = False  # It or its layer is kept where Keras does not list it.
 
     @property
@@ -185,7 +184,9 @@ def _bare_weights(layer: Any, attribute: str, part: Any) -> Iterator[Weight]:
         variables = [weight.variable for weight in _of_trackable(part)]
     for variable in variables:
         trainable = bool(variable.trainable and layer.trainable)
-        yield Weight(f"{layer.name}/{attribute}", variable, trainable, layer, is_bare=True)
+        yield Weight(
+            f"{layer.name}/{attribute}", variable, trainable, layer, is_plain_tf_variable=True
+        )
 
 
 def _reachable_from(value: Any) -> Iterator[Any]:

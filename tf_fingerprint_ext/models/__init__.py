@@ -1,1 +1,4 @@
-"""What is known of a model once it has been read, whatever its kind."""
+"""What is known of a model once it has been read, whatever its kind.
+
+Start at `Place` and `Model` in `model.py`.
+"""

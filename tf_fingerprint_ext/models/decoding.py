@@ -64,7 +64,8 @@ def _float_table(name: str) -> Array:
     codes = np.arange(256)
     exponent = (codes >> mantissa_bits) % 2**exponent_bits
     fraction = codes % 2**mantissa_bits / 2**mantissa_bits
-    values = np.ldexp(fraction + (exponent > 0), np.maximum(exponent, 1) - bias)
+    leading_bit = np.where(exponent > 0, 1, 0)  # Subnormal numbers lack it.
+    values = np.ldexp(leading_bit + fraction, np.maximum(exponent, 1) - bias)
     if name == "float8_e5m2":  # It alone has infinities.
         values[exponent == 31] = np.inf
     values[codes >> (exponent_bits + mantissa_bits) > 0] *= -1

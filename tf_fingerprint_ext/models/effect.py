@@ -1,13 +1,15 @@
 """A way in which a model reaches outside itself, and the kinds that a user can deny."""
 
+import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tf_fingerprint_ext.errors import TRUST_IT, Problem, UsageError
 from tf_fingerprint_ext.graph.ops import EFFECT_KINDS
 from tf_fingerprint_ext.support.arguments import one_or_several
 from tf_fingerprint_ext.text import printable, quoted
 
+_COUNTER = re.compile(r"_[0-9]+\b")
 _REMEDY = f"Use 'all', or some of {', '.join(EFFECT_KINDS)}."
 
 
@@ -18,6 +20,13 @@ class Effect:
     kind: str
     op: str
     where: str
+    # The model's own names for that place, unless `where` is just one name.
+    _names: tuple[str, ...] = field(default=(), compare=False, repr=False)
+
+    def without_counters(self) -> tuple[str, ...]:
+        """It is equal for one effect in two builds, whose names may end in other numbers."""
+        names = self._names or (self.where,)
+        return (self.kind, self.op, *(_COUNTER.sub("", name) for name in names))
 
     def __str__(self) -> str:
         return printable(f"{self.kind}: {self.op} in {self.where}")

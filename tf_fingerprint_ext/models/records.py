@@ -1,4 +1,4 @@
-"""A model's own record, and what holding its files against that shows."""
+"""A model's own record, and what a comparison of its files with that record shows."""
 
 import enum
 from collections.abc import Callable, Iterable, Mapping

@@ -14,16 +14,21 @@ from tf_fingerprint_ext.publishing.copying import Copy
 from tf_fingerprint_ext.publishing.targets import Target
 from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.storage.snapshot import Snapshot
+from tf_fingerprint_ext.storage.tree import Listing
 from tf_fingerprint_ext.text import printable
 from tf_fingerprint_ext.verification.fingerprints import record
 
 
 def normalize(source: PathLike, target: PathLike) -> Fingerprint:
-    """Writes the SavedModel or `.keras` file at `source` to `target`, in reproducible bytes.
+    """Writes a copy of a model in the bytes that every build of it has.
 
-    The copy has the same ID, and a record. A target that is named as an archive is written as one.
-    The source is never changed, and nothing is overwritten: if the target exists, it must hold
-    these very bytes.
+    Args:
+        source: A SavedModel or a `.keras` file. It is never changed.
+        target: Where the copy goes. One that is named as an archive is written as one. If it
+            exists, it must hold these very bytes.
+
+    Returns:
+        The fingerprint of the copy, which has the same ID and a record.
 
     Raises:
         FingerprintMismatchError: the source is damaged, or does not match its record.
@@ -49,7 +54,7 @@ def normalize(source: PathLike, target: PathLike) -> Fingerprint:
 
 
 def _rewritten(copy: Copy) -> Fingerprint:
-    # This holds the copy against the record or the CRCs that it has, so damage is never blessed.
+    # This checks the copy with the record or the CRCs that it has, so damage is never recorded.
     before = record(copy.place, False, lambda _: ()).fingerprint
     after = record_reproducibly(copy.place, lambda _: before.parents).fingerprint
     if after.id != before.id:
@@ -70,7 +75,10 @@ def _is_there(copy: Copy, target: Target) -> bool:
         file = target.folder.entry(target.name)
         there = {target.name: file} if file else {}
     ours = copy.files()
-    shapes = [{n: (e.kind, e.size) for n, e in side.items()} for side in (there, ours.listing)]
-    if shapes[0] != shapes[1]:
+    if _kinds_and_sizes(there) != _kinds_and_sizes(ours.listing):
         return False
     return claiming.file_digests(Snapshot(target.folder, there)) == claiming.file_digests(ours)
+
+
+def _kinds_and_sizes(listing: Listing) -> dict[str, tuple[str, int]]:
+    return {name: (entry.kind, entry.size) for name, entry in listing.items()}

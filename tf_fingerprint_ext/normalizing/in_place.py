@@ -31,7 +31,7 @@ def require_rewritable(place: Place) -> None:
         )
 
 
-@garbage.paused()
+@garbage.gc_disabled()
 def record_reproducibly(place: Place, parents_of: ParentsOf) -> Recorded:
     """As a forced `record`, for a local model that nothing else is writing to.
 

@@ -80,7 +80,8 @@ def _rewrite_argument_attributes(
     """Returns the positions of the arguments whose Python names are their own."""
     named = set()
     inputs = function.signature.input_arg
-    for position, attributes in ((entry.key, entry.value.attr) for entry in function.arg_attr):
+    for argument in function.arg_attr:
+        position, attributes = argument.key, argument.value.attr
         for i, raw in enumerate(attributes[:]):
             if _DISPLAY_NAME not in raw and _COLOCATION not in raw:
                 attributes[i] = shared.attribute(raw)

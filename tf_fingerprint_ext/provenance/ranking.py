@@ -11,8 +11,8 @@ from tf_fingerprint_ext.inventory import opening
 from tf_fingerprint_ext.inventory.origins import Candidate, Origin
 from tf_fingerprint_ext.inventory.results import Finding, Note, ScanResult, Skipped
 from tf_fingerprint_ext.inventory.selection import BY_NAME
-from tf_fingerprint_ext.inventory.walking import Lead
-from tf_fingerprint_ext.kinds.locating import locate
+from tf_fingerprint_ext.inventory.walking import ScanTask
+from tf_fingerprint_ext.kinds.locating import locate, tree_for
 from tf_fingerprint_ext.kinds.reading import read_model
 from tf_fingerprint_ext.kinds.table import any_kind
 from tf_fingerprint_ext.models.model import Model, Place
@@ -40,6 +40,13 @@ def origin(model: PathLike, *candidates: PathLike | Iterable[PathLike]) -> Origi
     `model` computes with count. Those of a TFLite file or a frozen graph are held by tensors that
     a converter could have turned into them. This says nothing about whether the programs are the
     same.
+
+    Args:
+        model: The model's folder, file, archive or URL.
+        *candidates: The models that it may have come from, or folders of them.
+
+    Returns:
+        The candidates, the best first.
 
     Raises:
         FingerprintMismatchError: `model` is damaged.
@@ -78,9 +85,9 @@ def _compare_all(
 ) -> tuple[list[_Compared], list[Skipped]]:
     """The subject itself is left out, unless it is one of the roots."""
     read = partial(_compare_one, _address(subject.place), compare)
-    leads = itertools.chain.from_iterable(map(_leads, roots))
+    tasks = itertools.chain.from_iterable(map(_leads, roots))
     compared, skipped = [], []
-    for found in opening.follow_all(leads, read):
+    for found in opening.run_all(tasks, read):
         if isinstance(found, Skipped):
             skipped.append(found)
         elif isinstance(found, ScanResult):
@@ -100,12 +107,15 @@ def _compare_all(
 
 
 def _compare_one(
-    subject_address: tuple[str, ...], compare: Callable[[Model], Match], lead: Lead, place: Place
+    subject_address: tuple[str, ...],
+    compare: Callable[[Model], Match],
+    task: ScanTask,
+    place: Place,
 ) -> _Compared:
     model = read_model(place)
     match = compare(model)
     return _Compared(
-        Candidate(lead.path, model.fingerprint, others=match.others),
+        Candidate(task.path, model.fingerprint, others=match.others),
         match,
         is_the_model=_address(place) == subject_address,
         is_export=bool(model.forms),
@@ -164,18 +174,18 @@ def _paths(given: Iterable[PathLike | Iterable[PathLike]]) -> list[str]:
     return list(dict.fromkeys(paths))
 
 
-def _leads(root: str) -> Iterator[Lead | Finding]:
-    tree = opening.root_at(root)
+def _leads(root: str) -> Iterator[ScanTask | Finding]:
+    tree = tree_for(root)
     try:
-        leads = opening.leads_from(tree, BY_NAME)
+        tasks = opening.tasks_from(tree, BY_NAME)
     except NoModelError as error:
         if tree.entry("") is None:
             raise
         # A shell pattern such as `runs/*` also names files that are no models.
-        leads = iter([Skipped(".", error.reason)])
-    for lead in leads:
-        if not isinstance(lead, Note):
-            yield replace(lead, path=root if lead.path == "." else join(root, lead.path))
+        tasks = iter([Skipped(".", error.reason)])
+    for task in tasks:
+        if not isinstance(task, Note):
+            yield replace(task, path=root if task.path == "." else join(root, task.path))
 
 
 def _address(place: Place) -> tuple[str, ...]:

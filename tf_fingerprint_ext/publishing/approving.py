@@ -23,7 +23,7 @@ from tf_fingerprint_ext.storage.paths import read_whole
 from tf_fingerprint_ext.storage.tree import cannot
 from tf_fingerprint_ext.support import limits
 from tf_fingerprint_ext.text import printable, shown_path, some
-from tf_fingerprint_ext.verification.checking import examine
+from tf_fingerprint_ext.verification.checking import check_files
 from tf_fingerprint_ext.verification.event_log import log_event
 from tf_fingerprint_ext.verification.expectations import unusable_list
 from tf_fingerprint_ext.verification.policy import Level, Policy
@@ -44,8 +44,8 @@ def approve(model: str, list_path: str, by: str, reason: str, trust: bool = Fals
     """
     from tf_fingerprint_ext.comparison.weights import nonfinite  # Late, as it imports numpy.
 
-    examined = examine(locate(model), Policy(Level.SOUND))
-    findings = examined.findings
+    checked = check_files(locate(model), Policy(Level.SOUND))
+    findings = checked.findings
     problems = list(findings.problems)
     if findings.model and not problems and not trust:
         problems += nonfinite.nan_weights(findings.model)

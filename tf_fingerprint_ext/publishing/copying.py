@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tf_fingerprint_ext.errors import ProblemError
+from tf_fingerprint_ext.fingerprint import CHECKPOINT
 from tf_fingerprint_ext.formats import layout
 from tf_fingerprint_ext.kinds import damage
+from tf_fingerprint_ext.kinds.checkpoint import prefixes
 from tf_fingerprint_ext.kinds.table import kind_of
 from tf_fingerprint_ext.models.model import Place
 from tf_fingerprint_ext.storage.archives import ArchiveTree
@@ -70,8 +72,9 @@ def copy_model(
         _keep_empty_folders(source.tree, folder / inner)
     elif name != source.name:
         (folder / inner / source.name).rename(folder / inner / name)
-    for companion, content in kind_of(source).companions(name).items() if top is source else ():
-        (folder / companion).write_bytes(content)
+    if source.kind == CHECKPOINT and top is source:
+        # The source's own state file names other checkpoints too, often by an absolute path.
+        (folder / prefixes.STATE).write_bytes(prefixes.state_file_for(name))
     place = Place(source.kind, LocalTree(source.tree.path, str(folder / inner)), name)
     return Copy(workspace, folder, place, tuple(sorted(skipped)))
 

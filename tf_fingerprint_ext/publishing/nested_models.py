@@ -1,4 +1,4 @@
-"""Takes the other models out of a copy of a model's folder or archive. No pin vouches for them.
+"""Takes the other models out of a copy of a model's folder or archive. Its pin leaves them out.
 
 They are found as `scan` finds them, so what is left passes `scan --approved`.
 """
@@ -11,10 +11,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from tf_fingerprint_ext.errors import ProblemError
+from tf_fingerprint_ext.fingerprint import CHECKPOINT
 from tf_fingerprint_ext.inventory import opening
 from tf_fingerprint_ext.inventory.results import Note, Skipped
 from tf_fingerprint_ext.inventory.selection import EVERY_FILE
-from tf_fingerprint_ext.inventory.walking import Lead, walk
+from tf_fingerprint_ext.inventory.walking import ScanTask, walk
 from tf_fingerprint_ext.kinds.reading import take_snapshot
 from tf_fingerprint_ext.kinds.table import kind_of
 from tf_fingerprint_ext.models.model import Place
@@ -57,7 +58,7 @@ def _own_files(copy: Copy) -> tuple[set[str], set[str]]:
     files, recorded = take_snapshot(place), set()
     with contextlib.suppress(ProblemError):  # The check of the copy says what is wrong.
         record = kind.read_record(place, files)
-        recorded = {join(inner, name) for name in (record.files if record else ())}
+        recorded = {join(inner, name) for name in record.files} if record else set()
     needed = (name for name, entry in files.listing.items() if kind.needs(name, entry))
     return {join(inner, name) for name in needed}, recorded
 
@@ -73,23 +74,23 @@ def _other_models(copy: Copy, names: set[str]) -> Iterator[tuple[str, set[str]]]
     def below(path: str) -> set[str]:
         return {name for name in names if path in (".", "", name) or name.startswith(f"{path}/")}
 
-    def files_of(lead: Lead, place: Place) -> set[str] | None:
+    def files_of(task: ScanTask, place: Place) -> set[str] | None:
         """None for a model that takes its whole folder or archive with it."""
         kind = kind_of(place)
         is_ours = replace(place, tree=ours.tree) == ours and place.tree.address == ours.tree.address
         is_part = place.tree.address == ours.tree.address and place.name in own
         if is_ours or is_part or not kind.is_whole(place):
             return set()
-        if isinstance(place.tree, ArchiveTree) or not (place.name or kind.is_prefix):
+        if isinstance(place.tree, ArchiveTree) or not (place.name or place.kind == CHECKPOINT):
             return None
         return {join(_inner(copy, place), name) for name in kind.list_files(place)}
 
-    for lead in walk(copy.files().tree, EVERY_FILE, open_archives=True):
-        for found in opening.follow(lead, files_of):
-            if isinstance(lead, Note) or isinstance(found, Note):
+    for task in walk(copy.files().tree, EVERY_FILE, open_archives=True):
+        for found in opening.run_task(task, files_of):
+            if isinstance(task, Note) or isinstance(found, Note):
                 continue
             if isinstance(found, Skipped) and not found.may_be_model:
                 continue
-            files = found if isinstance(found, set) else below(lead.path)
+            files = found if isinstance(found, set) else below(task.path)
             if files - covered:
-                yield lead.path, files
+                yield task.path, files

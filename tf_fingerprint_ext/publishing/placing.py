@@ -1,16 +1,15 @@
 """Takes a model that a library has saved on a stage to the folder, file or URL that it is for."""
 
 import contextlib
+import logging
 import os
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from absl import logging
-
 from tf_fingerprint_ext.errors import FingerprintError, StorageError, problems_raised
-from tf_fingerprint_ext.fingerprint import KERAS, SAVED_MODEL
+from tf_fingerprint_ext.fingerprint import CHECKPOINT, KERAS, SAVED_MODEL
 from tf_fingerprint_ext.formats import keras_zip, layout
 from tf_fingerprint_ext.kinds.locating import place_at
 from tf_fingerprint_ext.kinds.table import kind_of
@@ -23,6 +22,7 @@ from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.storage.replacing import Stage
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.storage.tree import Entry, Tree
+from tf_fingerprint_ext.support.logs import log
 from tf_fingerprint_ext.text import printable, some
 
 
@@ -43,7 +43,7 @@ def upload_model(place: Place, url: PathLike) -> list[str]:
         earlier = EarlierFiles([], []) if place.name else earlier_files(there, files.listing)
 
         def put(name: str) -> None:
-            is_named_for_it = name == place.name or kind_of(place).is_prefix
+            is_named_for_it = name == place.name or place.kind == CHECKPOINT
             new = new_name + name.removeprefix(place.name) if is_named_for_it else name
             folder.write(new, files.blocks(name))
 
@@ -206,7 +206,7 @@ def _not_placed(error: BaseException, draft: Draft, kept: Path) -> BaseException
     if draft.replaces_something and draft.target.local_path is None:
         where = f"{_OLD_IS_BROKEN} {where}"
     if not isinstance(error, Exception):  # Ctrl-C stays what it is.
-        logging.error("tf_fingerprint_ext: %s", where)
+        log(logging.ERROR, where)
         return error
     if isinstance(error, OSError):
         return StorageError(f"Cannot write the model: {error.strerror or error}. {where}")

@@ -49,12 +49,20 @@ _OWNER_ONLY = (
 
 @dataclass(frozen=True)
 class Promotion:
-    """The outcome of `promote`."""
+    """The outcome of `promote`.
 
-    path: str  # Where the model is now.
+    Attributes:
+        path: Where the model is now.
+        fingerprint: The fingerprint of the published copy.
+        copied: False if the model was there already.
+        version: The number that `next` chose.
+        notes: What was left out or renamed on the way.
+    """
+
+    path: str
     fingerprint: Fingerprint
-    copied: bool  # False if the model was there already.
-    version: int | None = None  # The number that `next` chose.
+    copied: bool
+    version: int | None = None
     notes: tuple[str, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:

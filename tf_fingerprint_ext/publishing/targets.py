@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tf_fingerprint_ext.errors import AlreadyExistsError, UsageError
+from tf_fingerprint_ext.fingerprint import CHECKPOINT, HDF5, KERAS
 from tf_fingerprint_ext.formats import layout
 from tf_fingerprint_ext.kinds.reading import take_snapshot
-from tf_fingerprint_ext.kinds.table import called_by_suffix, kind_of
+from tf_fingerprint_ext.kinds.table import called_by_suffix
 from tf_fingerprint_ext.models.model import Place
 from tf_fingerprint_ext.publishing import claiming
 from tf_fingerprint_ext.publishing.copying import Copy
@@ -53,7 +54,7 @@ def target_for(source: Place, path: PathLike) -> Target:
     folder, name = tree.split()
     if not is_folder and has_archive_name(name):
         return Target(folder, name, owns_folder=False, is_archive=True)
-    if not source.name or kind_of(source).is_prefix:
+    if not source.name or source.kind == CHECKPOINT:
         return Target(tree, source.name)
     is_one_file = len(take_snapshot(source).listing) == 1
     suffix = posixpath.splitext(source.name)[1].lower()
@@ -71,10 +72,20 @@ def _require_fitting_name(source: Place, name: str) -> None:
     if layout.is_fixed_name(name) and name != layout.TFLITE:
         cause = f"Under the name {name}, {source.path} would not be taken for a model of its own"
         raise UsageError(printable(f"{cause}. Choose another name."))
-    fitting, asked = map(kind_of(source).fitting_suffixes, (source.name, name))
+    fitting = _fitting_suffixes(source.kind, source.name)
+    asked = _fitting_suffixes(source.kind, name)
     if source.name.endswith(fitting) and not (name.endswith(fitting) and asked == fitting):
         cause = f"Keras could not open {source.path} under the name {name}"
         raise UsageError(printable(f"{cause}. Choose a name that ends in just {fitting[0]}."))
+
+
+def _fitting_suffixes(kind: str, name: str) -> tuple[str, ...]:
+    """The suffixes under which Keras reads a file as it does under this name."""
+    if kind == KERAS:
+        return (".keras",)
+    if kind == HDF5:
+        return (".weights.h5",) if name.endswith(".weights.h5") else (".h5", ".hdf5")
+    return ()
 
 
 def folder_outside(source: Place, path: PathLike) -> Tree:

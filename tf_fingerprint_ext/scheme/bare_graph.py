@@ -1,4 +1,4 @@
-"""The ID of a bare GraphDef, as `docs/format-graph.md` defines it. These rules are frozen.
+"""The ID of a plain GraphDef, as `docs/format-graph.md` defines it. These rules are frozen.
 
 Nothing here may depend on the order of a map's entries, which each protobuf backend chooses.
 """

@@ -51,12 +51,13 @@ class BucketTree(ServerTree):
         }
 
     def _upload(self, file: str, name: str, exclusive: bool) -> None:
-        for client, oldest in self._oldest_clients.items() if exclusive else ():
-            version = importlib.import_module(client).__version__
-            if tuple(map(int, re.findall("[0-9]+", version))) < oldest:
-                reason = f"{client} {version} could overwrite what another run writes there"
-                remedy = f"Install {client} {'.'.join(map(str, oldest))} or later"
-                raise tree.cannot("write", self.path, reason, remedy)
+        if exclusive:
+            for client, oldest in self._oldest_clients.items():
+                version = importlib.import_module(client).__version__
+                if tuple(map(int, re.findall("[0-9]+", version))) < oldest:
+                    reason = f"{client} {version} could overwrite what another run writes there"
+                    remedy = f"Install {client} {'.'.join(map(str, oldest))} or later"
+                    raise tree.cannot("write", self.path, reason, remedy)
         system, key = self._open(name)
         mode = "create" if exclusive else "overwrite"
         system.put_file(file, key, callback=urls.upload_callback(file), mode=mode)

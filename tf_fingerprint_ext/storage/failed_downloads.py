@@ -7,6 +7,7 @@ from tf_fingerprint_ext.text import count
 
 HEAD_BYTES = 2**10
 POINTER_BYTES = range(100, HEAD_BYTES)
+WEB_PAGE = "an HTML or XML page, such as a server sends for an error or a login"
 _LFS_POINTER = re.compile(
     rb"version https://git-lfs\.github\.com/spec/v1\s.*?\ssize ([0-9]{1,19})\s*", re.DOTALL
 )
@@ -28,6 +29,5 @@ def web_page(name: str, head: bytes) -> Problem | None:
     """An HTML page, or the XML with which object stores report an error."""
     if _PAGE.match(head[:HEAD_BYTES]) is None:
         return None
-    cause = "is an HTML or XML page, such as a server sends for an error or a login"
     remedy = "Download it again from a link to the raw file, signed in if the site requires that."
-    return Problem(name, "web-page", cause, remedy)
+    return Problem(name, "web-page", f"is {WEB_PAGE}", remedy)

@@ -50,7 +50,7 @@ def sweep(near: Path, levels: int = _LEVELS_SWEPT) -> None:
 @contextlib.contextmanager
 def flushing(folder: Path) -> Iterator[None]:
     """Writes the files in `folder` through to the disk while the block runs."""
-    with workers.crew() as threads:
+    with workers.thread_pool() as threads:
         job = threads.start(partial(_flush_listed, list(os.walk(folder))))
         yield
         job.result()

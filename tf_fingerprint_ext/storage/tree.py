@@ -179,7 +179,9 @@ def not_a_file(name: str) -> Problem:
 
 def cannot(action: str, path: str, reason: object, remedy: str = "") -> StorageError:
     if not remedy:
-        remedy = "Check the path and its permissions" + ", and free space" * (action == "write")
+        remedy = "Check the path and its permissions"
+        if action == "write":
+            remedy += ", and free space"
     return StorageError(
         printable(f"Cannot {action} {shown_path(path)}: {str(reason).rstrip('.')}. {remedy}.")
     )

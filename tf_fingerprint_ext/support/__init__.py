@@ -1,1 +1,4 @@
-"""Small helpers that know nothing of models: text, limits, threads and progress."""
+"""Small helpers that know nothing of models: limits, logging, threads and progress.
+
+Each module stands alone. `limits.py` is the one that users notice.
+"""

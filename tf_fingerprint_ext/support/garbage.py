@@ -9,7 +9,7 @@ _pauses: set[object] = set()
 
 
 @contextlib.contextmanager
-def paused() -> Iterator[None]:
+def gc_disabled() -> Iterator[None]:
     """Each full collection walks the whole heap, which makes large graphs cost more than linearly.
 
     Whoever pauses it resumes it, so overlapping threads cannot keep it off for good.

@@ -11,7 +11,7 @@ from tf_fingerprint_ext.text import printable
 
 @contextlib.contextmanager
 def importing(package: str, purpose: str, if_absent: str = "") -> Iterator[None]:
-    """A broken installation can raise anything, and must never be held against a model."""
+    """A broken installation can raise anything, and a model must never get the blame."""
     try:
         yield
     except MemoryError:

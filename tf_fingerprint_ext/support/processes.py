@@ -25,7 +25,7 @@ _LOST = (OSError, EOFError, ValueError, pickle.PickleError)
 _PROGRAM = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__} as m; m.serve()"
 
 
-class Helpers(Generic[A, R]):
+class ProcessPool(Generic[A, R]):
     """Runs one picklable function for many threads. A job that no helper takes runs here."""
 
     def __init__(self, function: Callable[[A], R]) -> None:
@@ -34,7 +34,7 @@ class Helpers(Generic[A, R]):
         self._all: list[subprocess.Popen[bytes]] = []
         self._unstarted = threading.Lock()
 
-    def __enter__(self) -> "Helpers[A, R]":
+    def __enter__(self) -> "ProcessPool[A, R]":
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -37,13 +37,13 @@ def thread_count() -> int:
     return int(setting)
 
 
-def _own_crew() -> "Crew | None":
-    return getattr(_this_thread, "crew", None)
+def _own_pool() -> "ThreadPool | None":
+    return getattr(_this_thread, "thread_pool", None)
 
 
 def stop_if_asked() -> None:
     """Long work calls this between blocks, so that Ctrl-C does not wait for it."""
-    own = _own_crew()
+    own = _own_pool()
     if own is not None and own.stopped:
         from concurrent.futures import CancelledError
 
@@ -59,42 +59,42 @@ class Job(Generic[T]):
 
     def result(self) -> T:
         # A worker that waited for a job still in the queue could wait for ever, so it does the job.
-        if self._future is None or (_own_crew() is not None and self._future.cancel()):
+        if self._future is None or (_own_pool() is not None and self._future.cancel()):
             return self._task()
         return self._future.result()
 
 
-class Crew:
+class ThreadPool:
     def __init__(self) -> None:
         self.stopped = False
-        self._pool: ThreadPoolExecutor | None = None
+        self._executor: ThreadPoolExecutor | None = None
         with contextlib.suppress(RuntimeError):  # Python refuses this import once it is exiting.
             from concurrent.futures import thread
 
-            self._pool = thread.ThreadPoolExecutor(thread_count(), initializer=self._join)
+            self._executor = thread.ThreadPoolExecutor(thread_count(), initializer=self._join)
 
     def _join(self) -> None:
-        _this_thread.crew = self
+        _this_thread.thread_pool = self
 
     def start(self, task: Callable[[], T]) -> Job[T]:
         with contextlib.suppress(RuntimeError):  # No thread can start in a save from `atexit`.
-            if self._pool:
-                return Job(task, self._pool.submit(contextvars.copy_context().run, task))
+            if self._executor:
+                return Job(task, self._executor.submit(contextvars.copy_context().run, task))
         return Job(task, None)
 
     def stop(self, wait: bool) -> None:
         self.stopped = True
-        if self._pool:
-            self._pool.shutdown(wait, cancel_futures=True)
+        if self._executor:
+            self._executor.shutdown(wait, cancel_futures=True)
 
 
 @contextlib.contextmanager
-def crew() -> Iterator[Crew]:
+def thread_pool() -> Iterator[ThreadPool]:
     """The threads to start jobs on. Jobs that are unfinished when the block ends are stopped."""
-    if own := _own_crew():
+    if own := _own_pool():
         yield own
         return
-    fresh = Crew()
+    fresh = ThreadPool()
     try:
         yield fresh
     except BaseException as error:
@@ -107,7 +107,7 @@ def in_order(tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
     """Yields each task's result as it becomes ready, and works only a little ahead."""
     most_ahead = thread_count() * _QUEUED_PER_THREAD
     jobs: deque[Job[T]] = deque()
-    with crew() as threads:
+    with thread_pool() as threads:
         for task in tasks:
             jobs.append(threads.start(task))
             while jobs and (jobs[0].done() or len(jobs) > most_ahead):
@@ -119,9 +119,9 @@ def in_order(tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
 def run_all(tasks: Sequence[Callable[[], T]]) -> list[T]:
     if len(tasks) < 2:
         return [task() for task in tasks]
-    with crew() as threads:
+    with thread_pool() as threads:
         jobs = [threads.start(task) for task in tasks]
-        if _own_crew() is None:
+        if _own_pool() is None:
             return [job.result() for job in jobs]
         # Idle workers take jobs from the front, so this one helps from the back.
         return [job.result() for job in reversed(jobs)][::-1]

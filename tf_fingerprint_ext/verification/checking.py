@@ -1,6 +1,7 @@
 """`verify`: reads a model once, and has the policy judge what that shows."""
 
-from collections.abc import Callable, Iterable
+import functools
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from types import EllipsisType
 from typing import Any
@@ -13,6 +14,7 @@ from tf_fingerprint_ext.kinds.table import kind_of
 from tf_fingerprint_ext.models.effect import denied_kinds
 from tf_fingerprint_ext.models.model import Model, Place
 from tf_fingerprint_ext.models.records import Findings
+from tf_fingerprint_ext.scheme.digests import TensorDigest
 from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.storage.replacing import interrupted_save
 from tf_fingerprint_ext.storage.snapshot import Snapshot
@@ -25,13 +27,21 @@ FurtherCheck = Callable[[Model], Iterable[Problem]]  # Of the same reading as th
 
 @dataclass(frozen=True)
 class Report:
-    """The outcome of `verify`. It is true only if there are no problems."""
+    """The outcome of `verify`. It is true only if there are no problems.
+
+    Attributes:
+        path: The model.
+        problems: What is wrong with it.
+        notes: What is worth knowing, but is no problem.
+        fingerprint: That of the content, if the content could be read.
+        partial: Whether it passed on less than our record or an expected fingerprint.
+    """
 
     path: str
     problems: tuple[Problem, ...] = ()
     notes: tuple[str, ...] = ()
-    fingerprint: Fingerprint | None = None  # Of the content, if that could be read.
-    partial: bool = False  # Whether it passed on less than our record or an expected fingerprint.
+    fingerprint: Fingerprint | None = None
+    partial: bool = False
 
     @property
     def ok(self) -> bool:
@@ -46,20 +56,40 @@ class Report:
             "path": self.path,
             "ok": self.ok,
             "partial": self.partial,
-            **{name: found and getattr(found, name) for name in ("id", "pin", "kind")},
+            "id": found.id if found else None,
+            "pin": found.pin if found else None,
+            "kind": found.kind if found else None,
             "problems": [problem.to_dict() for problem in self.problems],
             "notes": list(self.notes),
         }
 
 
 @dataclass(frozen=True)
-class Examination:
-    """A verdict, with what a caller needs who goes on to use the model."""
+class CheckedFiles:
+    """One reading of a model's files: what was found, and what was decided."""
 
     place: Place
     snapshot: Snapshot
     findings: Findings
     verdict: Verdict
+    tensors: Mapping[bytes, TensorDigest] | None  # None if a record was trusted, or after damage.
+
+    @property
+    def name(self) -> str:
+        return self.place.name or "."
+
+    @functools.cached_property
+    def model(self) -> Model:
+        """The files are parsed now if the check did not need to, or did not keep the result."""
+        return self.findings.model or reading.read_model(self.place, self.snapshot)
+
+    def stored_tensors(self) -> Mapping[bytes, TensorDigest]:
+        if self.tensors is not None:
+            return self.tensors
+        record = kind_of(self.place).read_record(self.place, self.snapshot)
+        if record and record.tensors:
+            return record.tensors
+        return self.model.tensors
 
     def changed_files(self) -> list[str]:
         """The files that have changed since, of those that a loader may read."""
@@ -124,25 +154,26 @@ def check_path(path: PathLike, policy: Policy, further: FurtherCheck | None = No
     return check(place, policy, further)
 
 
-@garbage.paused()
+@garbage.gc_disabled()
 def check(place: Place, policy: Policy, further: FurtherCheck | None = None) -> Report:
-    examined = examine(place, policy)
-    verdict, model = examined.verdict, examined.findings.model
+    checked = check_files(place, policy)
+    verdict, model = checked.verdict, checked.findings.model
     found, problems, notes = verdict.fingerprint, verdict.problems, verdict.notes
     if further and model:
         problems += tuple(further(model))
     return Report(place.path, problems, notes, found, verdict.partial)
 
 
-@garbage.paused()
-def examine(
+@garbage.gc_disabled()
+def check_files(
     place: Place,
     policy: Policy,
     snapshot: Snapshot | None = None,
+    *,
     for_load: bool = False,
     trust_record: bool = False,
-) -> Examination:
-    """`for_load` and `trust_record` are as in `Kind.inspect`."""
+) -> CheckedFiles:
+    """Reads the files, and has the policy judge them. The options are as in `Kind.inspect`."""
     try:
         with problems_raised(place.path, place.name or "."):
             snapshot = snapshot or reading.take_snapshot(place)
@@ -156,4 +187,6 @@ def examine(
     if findings.problems and (interrupted := interrupted_save(place.tree.at(place.name))):
         findings = replace(findings, problems=(interrupted, *findings.problems))
     with problems_raised(place.path, place.name or "."):
-        return Examination(place, snapshot, findings, judge(findings, policy))
+        verdict = judge(findings, policy)
+    tensors = findings.model.tensors if findings.model else None
+    return CheckedFiles(place, snapshot, findings, verdict, tensors)

@@ -12,6 +12,7 @@ from typing import Literal
 
 from tf_fingerprint_ext.fingerprint import Fingerprint
 from tf_fingerprint_ext.storage import local, mlflow_uris, paths
+from tf_fingerprint_ext.support.logs import log
 from tf_fingerprint_ext.text import printable, shown_path, without_secrets
 from tf_fingerprint_ext.verification.expectations import Expected
 
@@ -41,9 +42,7 @@ def log_event(
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         message = f"Cannot write to {file}: {reason}. Set {_VARIABLE} to a file on a disk."
-        logging.getLogger("tf_fingerprint_ext").warning(
-            "tf_fingerprint_ext: %s", printable(message)
-        )
+        log(logging.WARNING, printable(message))
 
 
 def resolve(path: str) -> str:

@@ -13,7 +13,13 @@ from tf_fingerprint_ext.support import garbage
 
 
 def read_fingerprint(export_dir: PathLike) -> Fingerprint:
-    """The fingerprint as recorded. Only the record is read, so nothing is checked.
+    """Reads a model's record. Nothing else is read, so nothing is checked.
+
+    Args:
+        export_dir: A SavedModel, a `.keras` file or a lone `fingerprint.pb`.
+
+    Returns:
+        The fingerprint as it was recorded.
 
     Raises:
         FingerprintMismatchError: the record is missing or corrupt.
@@ -31,9 +37,15 @@ def read_fingerprint(export_dir: PathLike) -> Fingerprint:
 def write_fingerprint(
     export_dir: PathLike, *, force: bool = False, parents: Parents = ()
 ) -> Fingerprint:
-    """Records the fingerprint in a SavedModel or a .keras file, atomically, and returns it.
+    """Records the fingerprint in a model, atomically.
 
-    `parents` are added to those that the record already holds for this model.
+    Args:
+        export_dir: A SavedModel or a `.keras` file.
+        force: Replaces a record that the files contradict.
+        parents: Added to those that the record already holds for this model.
+
+    Returns:
+        The fingerprint.
 
     Raises:
         FingerprintMismatchError: the model is incomplete or, unless `force` is set, it does not
@@ -44,7 +56,7 @@ def write_fingerprint(
     return record(locate(export_dir), force, lambda _: given).fingerprint
 
 
-@garbage.paused()
+@garbage.gc_disabled()
 def record(place: Place, force: bool, parents_of: ParentsOf, is_fresh: bool = False) -> Recorded:
     with problems_raised(place.path, place.name or "."):
         return kind_of(place).write_record(place, force, parents_of, is_fresh)
@@ -53,9 +65,15 @@ def record(place: Place, force: bool, parents_of: ParentsOf, is_fresh: bool = Fa
 def compute_fingerprint(export_dir: PathLike) -> Fingerprint:
     """Computes a model's fingerprint from its content. It never reads the record.
 
+    Args:
+        export_dir: The model's folder, file, archive or URL.
+
+    Returns:
+        The fingerprint.
+
     Raises:
         FingerprintMismatchError: the model is incomplete or cannot be parsed.
         FingerprintError: the path is not a model, or cannot be read.
     """
-    with garbage.paused():
+    with garbage.gc_disabled():
         return read_model(locate(export_dir)).full_fingerprint()

@@ -48,11 +48,15 @@ class Policy:
         return bool(self.expected or self.deny)
 
     @property
-    def needs_verdict(self) -> bool:
+    def checks_nothing(self) -> bool:
+        return self.level is Level.OFF and not self.needs_content
+
+    @property
+    def must_be_sure(self) -> bool:
         """Whether a load is also refused when we cannot tell."""
         return self.level is Level.STRICT or self.needs_content
 
-    def stops_at(self, problems: Sequence[Problem]) -> bool:
+    def flag_refuses(self, problems: Sequence[Problem]) -> bool:
         """Whether the flag refuses a load or a save that has these problems."""
         if self.level in (Level.OFF, Level.WARN):
             return False
@@ -60,11 +64,11 @@ class Policy:
             return bool(problems)
         return any(map(is_known_fault, problems))
 
-    def refuses_loaded(self, problems: Sequence[Problem]) -> bool:
+    def refuses_after_load(self, problems: Sequence[Problem]) -> bool:
         """Whether a load is refused for what showed only once the library had done its part."""
         if any(problem.kind == OUTPUTS_DIFFER for problem in problems):
             return True  # The caller gave a probe, which holds in every mode.
-        return bool(problems) and (self.needs_verdict or self.stops_at(problems))
+        return bool(problems) and (self.must_be_sure or self.flag_refuses(problems))
 
 
 def level_of_a_check(strict: bool, allow_unrecorded: bool) -> Level:
@@ -81,7 +85,7 @@ class Verdict:
     problems: tuple[Problem, ...]
     notes: tuple[str, ...]
     partial: bool  # Whether it passes on less than our record or an expected fingerprint.
-    stops_a_load: bool
+    refuses_load: bool
 
 
 def judge(findings: Findings, policy: Policy) -> Verdict:
@@ -100,9 +104,9 @@ def judge(findings: Findings, policy: Policy) -> Verdict:
         notes.append(f"The check is partial. {findings.lack}")
 
     cannot_be_matched = policy.needs_content and not known
-    stops_a_load = bool(refusals) or cannot_be_matched or policy.stops_at(problems)
+    refuses_load = bool(refusals) or cannot_be_matched or policy.flag_refuses(problems)
     found = match or findings.fingerprint
-    return Verdict(found, tuple(problems), tuple(notes), partial, stops_a_load)
+    return Verdict(found, tuple(problems), tuple(notes), partial, refuses_load)
 
 
 def _does_without_a_record(findings: Findings, level: Level, is_expected: bool) -> bool:

@@ -1,5 +1,6 @@
 """The `diff` command."""
 
+import math
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Sequence
@@ -124,7 +125,7 @@ def _objections(refused: Sequence[str]) -> list[str]:
 
 
 def _compare(args: Namespace, rules: gates.Rules, out: Output) -> Outcome:
-    with progress("diff"), garbage.paused():
+    with progress("diff"), garbage.gc_disabled():
         found = diffing.compare(read_side(args.old), read_side(args.new), rules)
     if not found.changed:
         end = conclude("the fingerprints are equal", [], found.gates)
@@ -156,7 +157,7 @@ def _prove(args: Namespace, rules: gates.Rules, out: Output) -> Outcome:
         raise UsageError(
             "--equivalent goes by no part, so --allow takes only gates. Drop the parts."
         )
-    with progress("diff"), garbage.paused():
+    with progress("diff"), garbage.gc_disabled():
         old, new, old_model, new_model = _models(args, "prove anything of")
         proof = prove(old_model, new_model, args.signature, args.ignore_debug)
         found = diffing.compare(old, new, rules)
@@ -194,7 +195,7 @@ def _run_both(args: Namespace, rules: gates.Rules, out: Output) -> Outcome:
             old, new = probing.read_sides(args.old, args.new, args.trust)
             pins = old.pin, new.fingerprint.pin
         else:
-            with garbage.paused():
+            with garbage.gc_disabled():
                 old_side, new_side, old, new = _models(args, "run")
                 found = diffing.compare(old_side, new_side, rules)
             pins = found.old.pin, found.new.pin
@@ -234,12 +235,11 @@ def print_diff(diff: Diff, out: Output) -> None:
     has_bars = is_terminal(sys.stdout)
     for row in changes.rows(diff):
         if row.bar is not None and has_bars:
-            out.line(row.text[1:], f"  {_bar(row.bar)}", BAD if row.alarming else _BAR_STYLE)
-        elif row.text.startswith(" "):
-            out.line(row.text)
+            out.line(f" {row.text}", f"  {_bar(row.bar)}", BAD if row.alarming else _BAR_STYLE)
+        elif row.heading:
+            out.line(row.text, row.heading, HEADING)
         else:
-            lead, colon, rest = row.text.partition(":")
-            out.line(rest, lead + colon, HEADING)
+            out.line(str(row))
     _print_gates(diff.gates, out)
 
 
@@ -249,9 +249,11 @@ def _print_conclusion(end: Conclusion, out: Output) -> None:
 
 def _bar(fraction: float) -> str:
     """Any change at all gets a mark."""
-    eighths = max(round(fraction * _BAR_CELLS * 8), fraction > 0)
+    eighths = round(fraction * _BAR_CELLS * 8)
+    if fraction > 0:
+        eighths = max(eighths, 1)
     if not (sys.stdout.encoding or "").lower().startswith("utf"):
-        return ("#" * -(-eighths // 8)).ljust(_BAR_CELLS)
+        return ("#" * math.ceil(eighths / 8)).ljust(_BAR_CELLS)
     whole, part = divmod(eighths, 8)
     return (_EIGHTHS[-1] * whole + (_EIGHTHS[part - 1] if part else "")).ljust(_BAR_CELLS)
 

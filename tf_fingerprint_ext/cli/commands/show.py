@@ -39,7 +39,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace, out: Output) -> Outcome:
     if args.recorded:
         return _show_record(args.dir, out)
-    with progress(args.dir), garbage.paused():
+    with progress(args.dir), garbage.gc_disabled():
         model = read_model(locate(args.dir))
         # Only the JSON has TensorFlow's hashes, which cost a second pass over the graph.
         fingerprint = model.full_fingerprint() if args.json else model.fingerprint
@@ -71,7 +71,7 @@ def _show_record(path: str, out: Output) -> Outcome:
     from tf_fingerprint_ext.kinds.saved_model.fingerprint_file import ONLY_NATIVE
     from tf_fingerprint_ext.verification.fingerprints import read_fingerprint
 
-    with progress(path), garbage.paused():
+    with progress(path), garbage.gc_disabled():
         fingerprint = read_fingerprint(path)
     notes = [] if fingerprint.id else [str(ONLY_NATIVE)]
     _print_rows(_rows(fingerprint), out)

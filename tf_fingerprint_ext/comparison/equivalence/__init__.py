@@ -30,14 +30,20 @@ _FROZEN_CAVEAT = (
 )
 
 
-@garbage.paused()
+@garbage.gc_disabled()
 def equivalent(
     old: PathLike, new: PathLike, signatures: str | Iterable[str] = (), ignore_debug: bool = False
 ) -> Equivalence:
     """Tries to prove that each signature of `old` computes the same in `new`.
 
-    `signatures` limits it to those keys. With `ignore_debug`, ops that only check or print do not
-    count. "Not proved" does not mean that the models differ.
+    Args:
+        old: A SavedModel.
+        new: Another.
+        signatures: The keys to prove. By default, all of those of `old`.
+        ignore_debug: Looks through the ops that only check or print.
+
+    Returns:
+        A verdict for each signature. "Not proved" does not mean that the models differ.
 
     Raises:
         FingerprintMismatchError: a model is incomplete or corrupt.
@@ -46,7 +52,7 @@ def equivalent(
     return prove(read_model(locate(old)), read_model(locate(new)), signatures, ignore_debug)
 
 
-@garbage.paused()
+@garbage.gc_disabled()
 def prove(
     old: Model, new: Model, signatures: str | Iterable[str] = (), ignore_debug: bool = False
 ) -> Equivalence:

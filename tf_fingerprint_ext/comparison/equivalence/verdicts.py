@@ -8,9 +8,14 @@ from tf_fingerprint_ext.text import printable
 
 @dataclass(frozen=True)
 class SignatureProof:
-    """The verdict on one signature of the old model. `reason` says where the graphs part.
+    """The verdict on one signature of the old model.
 
-    `caveat` says why the results of a proved signature may still differ.
+    Attributes:
+        tags: The tags of its MetaGraph.
+        key: The signature's key.
+        proved: Whether it computes the same in the new model.
+        reason: If not, where the graphs part.
+        caveat: Why the results of a proved signature may still differ.
     """
 
     tags: tuple[str, ...]
@@ -39,7 +44,11 @@ class SignatureProof:
 
 @dataclass(frozen=True)
 class Equivalence:
-    """True only if the old model has a signature, and all are proved."""
+    """True only if the old model has a signature, and all are proved.
+
+    Attributes:
+        signatures: The verdict on each signature of the old model.
+    """
 
     signatures: tuple[SignatureProof, ...]
 

@@ -10,7 +10,7 @@ CAUSE, ECHO, PLUMBING = 0, 1, 2
 
 
 @dataclass(frozen=True)
-class Clue:
+class Difference:
     kind: str
     where: str
     what: str
@@ -18,7 +18,7 @@ class Clue:
     formerly: str = ""  # The old model's name for the place.
 
 
-def to_changes(findings: list[Clue], prefix: str) -> list[Change]:
+def to_changes(findings: list[Difference], prefix: str) -> list[Change]:
     """Keras keeps several copies of a layer: `dense`, `model/dense`. The longest name stands."""
     findings = sorted(findings, key=lambda finding: finding.rank)
     tails: dict[tuple[str, str], dict[str, int]] = defaultdict(dict)
@@ -39,6 +39,6 @@ def to_changes(findings: list[Clue], prefix: str) -> list[Change]:
     return list(changes.values())
 
 
-def _cause(finding: Clue) -> tuple[str, str]:
+def _cause(finding: Difference) -> tuple[str, str]:
     """A new layer is inlined in one copy and called in the next, so there the ops do not count."""
     return finding.kind, "" if finding.kind in ("added", "removed") else finding.what

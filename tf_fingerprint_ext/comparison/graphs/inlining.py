@@ -153,17 +153,24 @@ class Opener:
         olds, news = _without_shared(olds, news), _without_shared(news, olds)
         if _size(olds) + _size(news) > self._budget:  # Calls within calls multiply.
             self._budget -= sum(len(function.nodes) for function in (*olds, *news))
-            olds, news = ({f: n for f, n in side.items() if n == 1} for side in (olds, news))
+            olds = {function: 1 for function, calls in olds.items() if calls == 1}
+            news = {function: 1 for function, calls in news.items() if calls == 1}
         self._budget -= _size(olds) + _size(news)
         return set(olds), set(news)
 
     def _may_share_work(self, old: list[Node], new: list[Node], is_function: bool) -> bool:
         """If not, the calls pair up, and their functions can be compared by themselves."""
-        sides = list(zip(self._libraries, (old, new), strict=True))
-        work = [_own_ops(lib, (n for n in nodes if n.op not in ops.IDLE)) for lib, nodes in sides]
-        calls = [sorted(node.op for node in nodes if callee(lib, node)) for lib, nodes in sides]
+        old_work, old_calls = _work_and_calls(self._libraries[0], old)
+        new_work, new_calls = _work_and_calls(self._libraries[1], new)
+        if old_work != new_work or old_calls != new_calls:
+            return True
         # The calls of a top-level graph serve separate signatures, so no op moves among them.
-        return work[0] != work[1] or calls[0] != calls[1] or (is_function and len(calls[0]) > 1)
+        return is_function and len(old_calls) > 1
+
+
+def _work_and_calls(library: Library, nodes: list[Node]) -> tuple[Counter[bytes], list[bytes]]:
+    work = _own_ops(library, [node for node in nodes if node.op not in ops.IDLE])
+    return work, sorted(node.op for node in nodes if callee(library, node))
 
 
 def _without_shared(ours: dict[Function, int], theirs: dict[Function, int]) -> dict[Function, int]:

@@ -39,7 +39,8 @@ def _match_in_step(old: list[Node], new: list[Node], seeds: list[Pair]) -> dict[
         return None
     match, changed = dict(zip(old, new, strict=True)), 0
     for a, b in match.items():
-        changed += a.label.digest != b.label.digest
+        if a.label.digest != b.label.digest:
+            changed += 1
         if changed > 1 or [(match.get(source), port) for source, port in a.inputs] != b.inputs:
             return None
         if (a.controls or b.controls) and {match[c] for c in a.controls} != set(b.controls):
@@ -50,9 +51,11 @@ def _match_in_step(old: list[Node], new: list[Node], seeds: list[Pair]) -> dict[
 def _cost(old: list[Node], new: list[Node], match: dict[Node, Node]) -> int:
     cost = len(old) + len(new) - 2 * len(match)
     for a, b in match.items():
-        cost += a.label.digest != b.label.digest
+        if a.label.digest != b.label.digest:
+            cost += 1
         inputs = zip(a.inputs, b.inputs, strict=False)
-        cost += any(match.get(x) is not y for (x, _), (y, _) in inputs)
+        if any(match.get(x) is not y for (x, _), (y, _) in inputs):
+            cost += 1
     return cost
 
 
@@ -74,9 +77,13 @@ def _arity(node: Node) -> Hashable:
 
 
 def _layer_name(node: Node) -> Hashable:
-    """The name without the model's own, which a second build changes. Bare names say too little."""
+    """The name without the model's own, which a second build changes."""
     scopes = node.name.split(b"/")
-    return (node.label.digest, *scopes[len(scopes) > 2 :]) if len(scopes) > 1 else node
+    if len(scopes) == 1:
+        return node  # A name without a scope says too little.
+    if len(scopes) > 2:
+        del scopes[0]
+    return (node.label.digest, *scopes)
 
 
 _LIKENESSES: tuple[Key, ...] = (_exact, _own_attributes, _op, _arity)
@@ -124,7 +131,9 @@ class _Matcher:
         for node in old:
             if node not in self._match:
                 groups[key(node)][0].append(node)
-        for node in new if groups else ():
+        if not groups:
+            return
+        for node in new:
             if node not in self._taken:
                 groups[key(node)][1].append(node)
         for olds, news in groups.values():

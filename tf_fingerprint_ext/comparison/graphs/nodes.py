@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from tf_fingerprint_ext.comparison.graphs.differences import CAUSE, ECHO, PLUMBING, Clue
+from tf_fingerprint_ext.comparison.graphs.differences import CAUSE, ECHO, PLUMBING, Difference
 from tf_fingerprint_ext.comparison.graphs.matching import (
     DERIVED_ATTRIBUTES,
     Pair,
@@ -43,25 +43,38 @@ class Body:
         if node.op != b"Const" or not scope:
             return self.place(scope)
         # A constant is named after the op that it feeds, which alone may not say where that is.
-        bare = b"/" not in scope and not self.layer
-        return f"{self.title}/" * bare + self.place(node.name)
+        if b"/" not in scope and not self.layer:
+            return f"{self.title}/{self.place(node.name)}"
+        return self.place(node.name)
 
 
-def attribute_changes(old: Label, new: Label) -> Iterator[tuple[str, int]]:
+def attribute_changes(old: Label, new: Label) -> Iterator[tuple[bytes, str, int]]:
+    """The key of each attribute that differs, the change in words, and its rank."""
     for key in sorted(old.attributes.keys() | new.attributes.keys()):
         a, b = old.attributes.get(key), new.attributes.get(key)
         if a and b and (a.encoded == b.encoded or (is_call(a) and is_call(b))):
             continue
-        if key == b"value" and new.op == b"Const" and not (a and b):
+        if _is_constant(new, key) and not (a and b):
             continue  # Blanked on one side, because its readers changed.
-        name = "constant" if key == b"value" and new.op == b"Const" else printable(key)
         change = value_change(a.value if a else None, b.value if b else None)
         if key == b"module" and new.op == b"XlaCallModule":
             change = _JAX_CHANGE
-        rank = PLUMBING if key in DERIVED_ATTRIBUTES else ECHO if key in _NAME_LIKE else CAUSE
         if key == b"_output_shapes" and new.op == ARGUMENT:
-            name, rank = "shape", ECHO
-        yield f"{name} {change}", rank
+            yield key, f"shape {change}", ECHO
+        elif _is_constant(new, key):
+            yield key, f"constant {change}", CAUSE
+        else:
+            yield key, f"{printable(key)} {change}", _rank_of(key)
+
+
+def _is_constant(label: Label, key: bytes) -> bool:
+    return label.op == b"Const" and key == b"value"
+
+
+def _rank_of(key: bytes) -> int:
+    if key in DERIVED_ATTRIBUTES:
+        return PLUMBING
+    return ECHO if key in _NAME_LIKE else CAUSE
 
 
 class BodyDiff:
@@ -73,13 +86,13 @@ class BodyDiff:
         self._returned = {b: title for title, _, (b, _) in outputs if b.op == b"Identity"}
         self._origin = {b: a for a, b in self.match.items()}
 
-    def findings(self) -> Iterator[Clue]:
+    def findings(self) -> Iterator[Difference]:
         for finding, times in Counter(self._paired_findings()).items():
             yield replace(finding, what=f"{finding.what} ({times} nodes)") if times > 1 else finding
         for title, old, new in self._outputs:
             if self._is_rewired(old, new):
                 what = f"{title} reads {_instead(old, new)}"
-                yield Clue("rewired", self._new.place(b""), what, self._new.rank(new[0]))
+                yield Difference("rewired", self._new.place(b""), what, self._new.rank(new[0]))
         yield from _grouped(
             "removed", self._old, [n for n in self._old.nodes if n not in self.match]
         )
@@ -93,14 +106,14 @@ class BodyDiff:
         gone = [node for node in self._old.nodes if node not in kept]
         return gone, [node for node in self._new.nodes if self._origin.get(node) not in kept]
 
-    def _paired_findings(self) -> Iterator[Clue]:
+    def _paired_findings(self) -> Iterator[Difference]:
         # Numbering begins at the outputs; people begin at the inputs.
         for b in reversed(self._new.nodes):
             if (a := self._origin.get(b)) and not self._is_untouched(a, b):
                 for kind, what, rank in self._node_changes(a, b):
                     formerly = self._old.scope(a) if b"/" in a.name else ""
                     rank = max(rank, self._new.rank(b))
-                    yield Clue(kind, self._new.scope(b), what, rank, formerly)
+                    yield Difference(kind, self._new.scope(b), what, rank, formerly)
 
     def _is_untouched(self, a: Node, b: Node) -> bool:
         """A quick answer for the most common pair."""
@@ -117,13 +130,10 @@ class BodyDiff:
                 ECHO if {a.op, b.op} in ops.STATE_TWINS else CAUSE,
             )
         elif a.label.digest != b.label.digest:
-            for change, rank in attribute_changes(a.label, b.label):
-                rank = max(rank, ECHO if self._inherits(a, b, change) else CAUSE)
-                yield (
-                    "changed",
-                    change if change.startswith("constant ") else f"{op} {change}",
-                    rank,
-                )
+            for key, text, rank in attribute_changes(a.label, b.label):
+                if self._inherits(a, b, key):
+                    rank = max(rank, ECHO)
+                yield "changed", text if _is_constant(b.label, key) else f"{op} {text}", rank
             if a.label.extra != b.label.extra:
                 yield "changed", f"{op} has another type or asset", ECHO
         if a.op == ARGUMENT and a.number != b.number:
@@ -162,9 +172,9 @@ class BodyDiff:
         moved = old[1] != new[1] if same_op else _index(old[1]) != _index(new[1])
         return self.match[old[0]] is not new[0] or moved
 
-    def _inherits(self, a: Node, b: Node, change: str) -> bool:
+    def _inherits(self, a: Node, b: Node, key: bytes) -> bool:
         """Whether this is a change of dtype that an input has too."""
-        attribute = b.label.attributes.get(change.partition(" ")[0].encode())
+        attribute = b.label.attributes.get(key)
         if attribute is None or not attribute.value.HasField("type"):
             return False
         inputs = zip(a.inputs, b.inputs, strict=False)
@@ -183,7 +193,8 @@ def _is_counterpart(a: Node, b: Node) -> bool:
 
 def _argument_pairs(old: list[Node], new: list[Node]) -> list[Pair]:
     """Inputs go by position. Captures shift with any change, so their readers pair them."""
-    olds, news = ([n for n in nodes if n.op == ARGUMENT] for nodes in (old, new))
+    olds = [node for node in old if node.op == ARGUMENT]
+    news = [node for node in new if node.op == ARGUMENT]
     pairs = list(zip(olds, news, strict=False))
     if len(olds) != len(news):
         return pairs[:1]
@@ -209,7 +220,7 @@ def _edge_text(edge: Edge) -> str:
     return printable(node.name if plain else node.name + b":" + port)
 
 
-def _grouped(kind: str, body: Body, nodes: list[Node]) -> Iterator[Clue]:
+def _grouped(kind: str, body: Body, nodes: list[Node]) -> Iterator[Difference]:
     """One finding for each scope, where a helper counts to the scope of the op that it serves."""
     members = set(nodes)
     served: dict[Node, Node] = {}
@@ -226,4 +237,6 @@ def _grouped(kind: str, body: Body, nodes: list[Node]) -> Iterator[Clue]:
         # In Keras 2, the model's function calls each layer that its serving function inlines.
         repeats = body.layer and all(node.op in ops.CALLS for node in main)
         rank = max(min(map(body.rank, main or group)), CAUSE if main and not repeats else ECHO)
-        yield Clue(kind, where, f"{kind} {some([_op_text(n) for n in main or group], 6)}", rank)
+        yield Difference(
+            kind, where, f"{kind} {some([_op_text(n) for n in main or group], 6)}", rank
+        )

@@ -26,7 +26,8 @@ def object_changes(old: CanonicalForm, new: CanonicalForm, prefix: str) -> Itera
 
 
 def _tree_changes(old: CanonicalForm, new: CanonicalForm) -> Iterator[tuple[str, Object, str]]:
-    olds, news = ({obj.path: obj for obj in form.code.tree.order} for form in (old, new))
+    olds = {obj.path: obj for obj in old.code.tree.order}
+    news = {obj.path: obj for obj in new.code.tree.order}
     # What hangs under an object that came or went comes or goes with it.
     gone = {
         p: o for p, o in olds.items() if p not in news and (not o.parent or o.parent.path in news)
@@ -71,7 +72,8 @@ def _trait_changes(old: CanonicalForm, a: Object, new: CanonicalForm, b: Object)
         yield f"{_summary(a)} -> {_summary(b)}"
         return
     before, after = old.describer.traits(a), new.describer.traits(b)
-    for trait in (trait for trait in after if before[trait] != after[trait]):
+    changed = [trait for trait in after if before[trait] != after[trait]]
+    for trait in changed:
         if trait == "checkpoint keys":
             yield f"restored from {_keys(old, a)} -> {_keys(new, b)}"
         elif trait == "order of keys" and a.children.keys() != b.children.keys():
@@ -125,7 +127,11 @@ def _collection_changes(old: CanonicalForm, new: CanonicalForm, prefix: str) -> 
     for key, name in sorted((olds.keys() | news.keys()) - {*renamed, *renamed.values()}):
         a, b = olds.get((key, name)), news.get((key, name))
         if a != b:
-            kind = "added" if a is None else "removed" if b is None else "changed"
+            kind = "changed"
+            if a is None:
+                kind = "added"
+            elif b is None:
+                kind = "removed"
             yield Change(
                 "objects", kind, prefix + printable(name), f"{kind} in collection {quoted(key)}"
             )

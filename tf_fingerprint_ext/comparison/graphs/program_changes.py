@@ -6,7 +6,7 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 
-from tf_fingerprint_ext.comparison.graphs.differences import CAUSE, ECHO, PLUMBING, Clue
+from tf_fingerprint_ext.comparison.graphs.differences import CAUSE, ECHO, PLUMBING, Difference
 from tf_fingerprint_ext.comparison.graphs.inlining import (
     Inlined,
     Leftovers,
@@ -119,7 +119,7 @@ def counterparts(
     return itertools.zip_longest(sorted(olds, key=order), sorted(news, key=order))
 
 
-def program_findings(old: Code, new: Code) -> list[Clue]:
+def program_findings(old: Code, new: Code) -> list[Difference]:
     """Compares function by function, and again through the calls if ops moved between them."""
     first = _ProgramDiff(old, new, None)
     if not have_moved(*first.leftovers):
@@ -132,27 +132,32 @@ class _ProgramDiff:
         self._old, self._new, self._opener = old, new, opener
         self.leftovers = Leftovers(old.library), Leftovers(new.library)
         self._told: set[str] = set()
-        self.findings: list[Clue] = []
+        self.findings: list[Difference] = []
         self._pending: deque[tuple[Function, Function, int]] = deque()
         self._seen: set[tuple[Function, Function]] = set()
         self._symbols: tuple[dict[Symbol, Symbol], dict[Symbol, Symbol]] = {}, {}
         self._told_captures: set[str] = set()
         self._first_users: tuple[dict[Symbol, str], dict[Symbol, str]] = {}, {}
         self._held = held_functions(old), held_functions(new)
-        self._holders = [{name: obj for obj, name in held.values()} for held in self._held]
+        self._holders = []
+        for held in self._held:
+            self._holders.append({name: obj for obj, name in held.values()})
         self._compare_main()
         self._compare_objects()
 
     def _compare_main(self) -> None:
         old, new = self._old.main, self._new.main
-        olds, news = ({title: edges for _, title, edges in main.roots} for main in (old, new))
+        olds = {title: edges for _, title, edges in old.roots}
+        news = {title: edges for _, title, edges in new.roots}
         pairs = [(title, title) for title in news if title in olds]
         gone, fresh = [t for t in olds if t not in news], [t for t in news if t not in olds]
         if len(gone) == len(fresh):  # Keys were renamed.
             pairs += zip(gone, fresh, strict=True)
         else:
             for kind, titles in (("removed", gone), ("added", fresh)):
-                self.findings += [Clue(kind, printable(b" ".join(t)), kind, ECHO) for t in titles]
+                self.findings += [
+                    Difference(kind, printable(b" ".join(t)), kind, ECHO) for t in titles
+                ]
         outputs = [
             (printable(b" ".join(after)), a, b)
             for before, after in pairs
@@ -168,7 +173,7 @@ class _ProgramDiff:
             match = self._compare_bodies(*bodies, outputs)
         if new.by_name:  # Then names are part of the program.
             self.findings += [
-                Clue("renamed", printable(a.name), f"renamed to {printable(b.name)}")
+                Difference("renamed", printable(a.name), f"renamed to {printable(b.name)}")
                 for a, b in match.items()
                 if a.name != b.name
             ]
@@ -188,7 +193,7 @@ class _ProgramDiff:
         for key, (obj, name) in news.items():
             rank = rank_of(obj)
             if key not in olds:
-                self.findings.append(Clue("added", str(obj), "added function", rank))
+                self.findings.append(Difference("added", str(obj), "added function", rank))
                 continue
             a, b = self._old.library.function(olds[key][1]), self._new.library.function(name)
             self._follow(a, b, str(obj), rank)
@@ -196,7 +201,9 @@ class _ProgramDiff:
             self._drain()
         for key, (obj, _) in olds.items():
             if key not in news:
-                self.findings.append(Clue("removed", str(obj), "removed function", rank_of(obj)))
+                self.findings.append(
+                    Difference("removed", str(obj), "removed function", rank_of(obj))
+                )
 
     def _follow(self, a: Function, b: Function, where: str, rank: int) -> None:
         if (a, b) in self._seen:
@@ -222,11 +229,11 @@ class _ProgramDiff:
             rank = max(rank, ECHO)  # One of the two may be a mere wrapper.
         else:
             self._compare_bodies(old, new, outputs)
-        for change, own_rank in attribute_changes(a.header, b.header):
-            self.findings.append(Clue("changed", where, change, max(rank, own_rank)))
+        for _, change, own_rank in attribute_changes(a.header, b.header):
+            self.findings.append(Difference("changed", where, change, max(rank, own_rank)))
         if len(a.outputs) != len(b.outputs):
             what = f"returns {len(b.outputs)} values, not {len(a.outputs)}"
-            self.findings.append(Clue("changed", where, what, max(rank, ECHO)))
+            self.findings.append(Difference("changed", where, what, max(rank, ECHO)))
         self._pair_symbols(a.header.symbols, b.header.symbols, where, rank)
 
     def _compare_inlined(
@@ -243,7 +250,9 @@ class _ProgramDiff:
         titles = [title for title, _, _ in outputs]
         ends = list(zip(titles, a.outputs, b.outputs, strict=True))
         match = self._compare_bodies(inlined_body(old, a), inlined_body(new, b), ends)
-        self.findings.append(Clue("moved", new.title, "ops moved into or out of a call", ECHO))
+        self.findings.append(
+            Difference("moved", new.title, "ops moved into or out of a call", ECHO)
+        )
         return match
 
     def _compare_bodies(self, old: Body, new: Body, outputs: Outputs) -> dict[Node, Node]:
@@ -288,18 +297,18 @@ class _ProgramDiff:
                 what = (
                     f"{verb} shares its {thing} with {'another node' if other == where else other}"
                 )
-                self.findings.append(Clue("rewired", where, what, max(rank, ECHO)))
+                self.findings.append(Difference("rewired", where, what, max(rank, ECHO)))
             elif not known:
                 for f, g in counterparts(self._old.behind(a), self._new.behind(b)):
                     if f is None or g is None:
                         what = "has another number of implementations"
-                        self.findings.append(Clue("changed", where, what, rank))
+                        self.findings.append(Difference("changed", where, what, rank))
                     elif f.digest == g.digest:
                         if b[0] == labels.GRADIENT and self._old.trace(f.name) != self._new.trace(
                             g.name
                         ):
                             what = "its custom gradient goes to other inputs"
-                            self.findings.append(Clue("changed", where, what, rank))
+                            self.findings.append(Difference("changed", where, what, rank))
                         pending += zip(f.symbols, g.symbols, strict=True)
                         self._compare_captures(f, g, function_title(g), rank)
                     else:
@@ -312,7 +321,7 @@ class _ProgramDiff:
         # Each wrapper around a function captures the same again.
         fresh = [change for change in changes if change not in self._told_captures]
         self._told_captures.update(changes)
-        self.findings += [Clue("changed", where, f"captures {c}", rank) for c in fresh]
+        self.findings += [Difference("changed", where, f"captures {c}", rank) for c in fresh]
 
 
 def capture_changes(
@@ -322,7 +331,8 @@ def capture_changes(
     news = [(_capture_key(new, obj), obj) for obj in new.tree.captures(new_function)]
     if len(olds) != len(news):  # Positions shift, so only what came or went is told.
         shared = dict(olds).keys() & dict(news).keys()
-        olds, news = ([c for c in captures if c[0] not in shared] for captures in (olds, news))
+        olds = [(key, obj) for key, obj in olds if key not in shared]
+        news = [(key, obj) for key, obj in news if key not in shared]
     for a, b in itertools.zip_longest(olds, news):
         if a and b and a[0] == b[0]:
             continue

@@ -111,12 +111,13 @@ def _exchanged(old: Side, new: Side) -> tuple[list[Constant], list[Constant]]:
     return gone, [constant for raw, constant in news.items() if raw not in olds]
 
 
+def _compiled_code(side: Side) -> set[bytes]:
+    return {raw for _, raw, entry in _attributes(side, b"XlaCallModule") if entry.key == b"module"}
+
+
 def has_new_compiled_code(old: Side, new: Side) -> bool:
     """jax2tf puts the weights that a function closes over into its bytecode."""
-    olds, news = (
-        {raw for _, raw, entry in _attributes(side, b"XlaCallModule") if entry.key == b"module"}
-        for side in (old, new)
-    )
+    olds, news = _compiled_code(old), _compiled_code(new)
     return not news <= olds
 
 

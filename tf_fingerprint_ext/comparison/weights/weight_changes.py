@@ -69,10 +69,8 @@ def weight_changes(old: Weights, new: Weights) -> tuple[list[WeightChange], str]
 
 def content_changes(old: Weights, new: Weights) -> tuple[list[WeightChange], str]:
     """For two kinds of model, whose keys have nothing in common. Training state is left out."""
-    olds, news = (
-        {(tag, key): w for key, w in weights.items() if w.counts}
-        for tag, weights in (("old", old), ("new", new))
-    )
+    olds = {("old", key): weight for key, weight in old.items() if weight.counts}
+    news = {("new", key): weight for key, weight in new.items() if weight.counts}
     twins = renames(olds, news, lambda weight: weight.tensor[:3])
     matched = {*twins, *twins.values()}
     found = []

@@ -41,10 +41,14 @@ def second_copies(tensors: Mapping[bytes, TensorDigest], names: Mapping[bytes, s
 def members_by_use(keys: Iterable[bytes], form: CanonicalForm) -> list[bytes]:
     """The members among `keys`, in the order in which the model's functions capture them."""
     members = list(filter(_is_member, keys))
+    if not members:
+        return []
     tree, bindings = form.code.tree, form.checkpoint.bindings
     places: dict[bytes, int] = {}
-    for obj in tree.order if members else ():
-        for name in () if obj.serves_saver else concrete_functions(obj):
+    for obj in tree.order:
+        if obj.serves_saver:
+            continue
+        for name in concrete_functions(obj):
             for captured in filter(bindings.__contains__, tree.captures(name)):
                 for attribute in bindings[captured].attributes:
                     places.setdefault(attribute.checkpoint_key, len(places))
@@ -58,10 +62,18 @@ def _members(form: CanonicalForm) -> list[Object]:
 
 def is_reordered(old: CanonicalForm, new: CanonicalForm) -> bool:
     """A second build may rename the variables, and then only their shapes tell."""
-    variables = [[obj.proto.variable for obj in _members(form)] for form in (old, new)]
-    names = [[variable.name for variable in side] for side in variables]
-    shapes = [[variable.shape.SerializeToString() for variable in side] for side in variables]
-    return any(a != b and sorted(a) == sorted(b) for a, b in (names, shapes))
+    old_names, old_shapes = _names_and_shapes(old)
+    new_names, new_shapes = _names_and_shapes(new)
+    return _is_shuffled(old_names, new_names) or _is_shuffled(old_shapes, new_shapes)
+
+
+def _names_and_shapes(form: CanonicalForm) -> tuple[list[bytes], list[bytes]]:
+    variables = [obj.proto.variable for obj in _members(form)]
+    return [v.name for v in variables], [v.shape.SerializeToString() for v in variables]
+
+
+def _is_shuffled(old: list[bytes], new: list[bytes]) -> bool:
+    return old != new and sorted(old) == sorted(new)
 
 
 def without_members(

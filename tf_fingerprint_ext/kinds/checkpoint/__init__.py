@@ -1,7 +1,6 @@
 """The kind `checkpoint`: an index and its shards, which share a prefix."""
 
 import bisect
-import os
 from collections.abc import Iterator
 from dataclasses import replace
 from types import MappingProxyType
@@ -9,7 +8,7 @@ from types import MappingProxyType
 from tf_fingerprint_ext.fingerprint import CHECKPOINT
 from tf_fingerprint_ext.formats import layout
 from tf_fingerprint_ext.kinds.checkpoint import prefixes
-from tf_fingerprint_ext.kinds.kind import Kind, Precedence, Sighting
+from tf_fingerprint_ext.kinds.kind import Kind, ModelCandidate, Precedence
 from tf_fingerprint_ext.models.model import Model, Place
 from tf_fingerprint_ext.models.records import Findings
 from tf_fingerprint_ext.storage.snapshot import Snapshot
@@ -19,17 +18,19 @@ from tf_fingerprint_ext.storage.tree import Listing, Tree
 class CheckpointKind(Kind):
     name, title = CHECKPOINT, "a checkpoint"
     suffixes = MappingProxyType({".index": "an index, perhaps of a checkpoint"})
-    is_prefix = by_tensorflow = True
     find = staticmethod(prefixes.find)
 
-    def sight(self, folder: Tree, children: Listing) -> Iterator[Sighting]:
+    def find_candidates(self, folder: Tree, children: Listing) -> Iterator[ModelCandidate]:
         found = prefixes.prefixes_in(n for n, entry in children.items() if entry.kind != "folder")
         names = sorted(children) if found else []
-        for prefix in (prefix for prefix in found if prefix and not layout.is_clutter(prefix)):
+        for prefix in found:
+            if not prefix or layout.is_clutter(prefix):
+                continue
             # These begin with the prefix and "-" or ".", which sort just before "/".
-            first, end = (bisect.bisect_left(names, prefix + mark) for mark in "-/")
+            first = bisect.bisect_left(names, prefix + "-")
+            end = bisect.bisect_left(names, prefix + "/")
             candidates = tuple(names[first:end])
-            yield Sighting(prefix, self.title, [f"{prefix}.index"], candidates)
+            yield ModelCandidate(prefix, self.title, [f"{prefix}.index"], candidates)
 
     def may_own(self, name: str, head: bytes) -> bool:
         return bool(prefixes.prefixes_in([name]))
@@ -53,14 +54,6 @@ class CheckpointKind(Kind):
 
     def entry_files(self, place: Place) -> list[str]:
         return [f"{place.name}.index", prefixes.STATE]
-
-    def companions(self, name: str) -> dict[str, bytes]:
-        """The source's own state file names other checkpoints too, often by an absolute path."""
-        from google.protobuf.text_encoding import CEscape
-
-        path = CEscape(os.fsencode(name), False)
-        text = f'model_checkpoint_path: "{path}"\nall_model_checkpoint_paths: "{path}"\n'
-        return {prefixes.STATE: text.encode()}
 
 
 KIND = CheckpointKind()

@@ -46,9 +46,11 @@ class CheckpointData:
 
     def digest_tensors(self) -> tuple[dict[bytes, TensorDigest], list[Problem]]:
         """The tensors whose shards are all there. Only sliced ones are read again."""
+        if self.bundle is None:
+            return {}, []
         tensors, problems = {}, []
-        big_endian = self.bundle is not None and self.bundle.big_endian
-        for key, tensor in self.bundle.tensors.items() if self.bundle else ():
+        big_endian = self.bundle.big_endian
+        for key, tensor in self.bundle.tensors.items():
             first = tensor.pieces[0]
             if any(piece.shard not in self.files for piece in tensor.pieces):
                 continue
@@ -159,9 +161,10 @@ class _Watcher:
         self._wanted: dict[Span, int] = {}
         graph = bundle.tensors.get(OBJECT_GRAPH_KEY)
         wanted = [(graph.pieces[0], graph.pieces[0].size)] if graph else []
-        for tensor in bundle.tensors.values() if crcs else ():
-            if not dtypes.item_size(tensor.dtype) and tensor is not graph:
-                wanted += [(p, pieces.bytes_to_check(tensor.dtype, p)) for p in tensor.pieces]
+        if crcs:
+            for tensor in bundle.tensors.values():
+                if not dtypes.item_size(tensor.dtype) and tensor is not graph:
+                    wanted += [(p, pieces.bytes_to_check(tensor.dtype, p)) for p in tensor.pieces]
         room = _MOST_KEPT_BYTES
         for piece, size in wanted:
             if size <= room:
@@ -189,7 +192,9 @@ def _crc_problems(
 ) -> tuple[Problem, ...]:
     failed: dict[str, list[str]] = {}
     for key, tensor in bundle.tensors.items():
-        for piece in (piece for piece in tensor.pieces if piece.shard in files):
+        for piece in tensor.pieces:
+            if piece.shard not in files:
+                continue
             crc, start = watcher.crc_of(_span(piece)), watcher.start_of(_span(piece))
             if not pieces.crc_matches(snapshot, tensor.dtype, piece, crc, start):
                 failed.setdefault(piece.shard, []).append(quoted(key))

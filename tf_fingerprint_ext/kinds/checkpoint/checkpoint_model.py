@@ -73,7 +73,9 @@ def list_files(place: Place) -> Listing:
     dashed = (name for name in around if name.startswith(f"{prefix}-"))
     if others := [name for name in dashed if not _NUMBERED.fullmatch(name, len(prefix) + 1)]:
         starts = _starts_of_savers(prefix, _peek_at_graph(Snapshot(tree, dict(listing)), prefix))
-        for name in (name for name in others if name.startswith(starts)):
+        for name in others:
+            if not name.startswith(starts):
+                continue
             listing |= tree.walk(name) if around[name].kind == "folder" else {name: around[name]}
     return dict(sorted(listing.items()))
 
@@ -91,7 +93,7 @@ def _peek_at_graph(snapshot: Snapshot, prefix: str) -> view.TrackableObjectGraph
 
 
 def _starts_of_savers(prefix: str, graph: view.TrackableObjectGraph | None) -> tuple[str, ...]:
-    savers = {node.registered_saver.name for node in (graph.nodes if graph else ())}
+    savers = {node.registered_saver.name for node in graph.nodes} if graph else set()
     return tuple(f"{prefix}-{saver.decode('utf-8', 'replace')}" for saver in savers if saver)
 
 
@@ -130,7 +132,9 @@ def _files_of_savers(
     snapshot: Snapshot, prefix: str, graph: view.TrackableObjectGraph
 ) -> dict[str, FileDigest]:
     starts, files = _starts_of_savers(prefix, graph), {}
-    for name in (name for name in snapshot.listing if name.startswith(starts)):
+    for name in snapshot.listing:
+        if not name.startswith(starts):
+            continue
         if problem := damage.unusable(snapshot, name):
             raise ProblemError(problem)
         size = snapshot.listing[name].size

@@ -160,3 +160,11 @@ def _latest_path(data: bytes) -> bytes:
     if not path or b"\0" in path:
         raise MalformedError("it names no checkpoint")
     return path
+
+
+def state_file_for(prefix: str) -> bytes:
+    """A state file that names only this checkpoint, by a relative path."""
+    from google.protobuf.text_encoding import CEscape
+
+    path = CEscape(os.fsencode(prefix), False)
+    return f'model_checkpoint_path: "{path}"\nall_model_checkpoint_paths: "{path}"\n'.encode()

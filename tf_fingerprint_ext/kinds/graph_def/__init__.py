@@ -1,4 +1,4 @@
-"""The kind `graph_def`: a bare GraphDef in one file, as binary or as text."""
+"""The kind `graph_def`: a plain GraphDef in one file, as binary or as text."""
 
 import contextlib
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from tf_fingerprint_ext.fingerprint import GRAPH_DEF
 from tf_fingerprint_ext.formats import graph_bytes, layout
 from tf_fingerprint_ext.formats.window import window_in
 from tf_fingerprint_ext.kinds import damage
-from tf_fingerprint_ext.kinds.kind import Kind, Precedence, Sighting
+from tf_fingerprint_ext.kinds.kind import Kind, ModelCandidate, Precedence
 from tf_fingerprint_ext.models.model import Model, Place
 from tf_fingerprint_ext.storage import archives
 from tf_fingerprint_ext.storage.snapshot import Snapshot
@@ -36,11 +36,11 @@ class GraphDefKind(Kind):
         )
         return Place(self.name, folder, name) if is_ours else None
 
-    def sight(self, folder: Tree, children: Listing) -> Iterator[Sighting]:
+    def find_candidates(self, folder: Tree, children: Listing) -> Iterator[ModelCandidate]:
         for name in filter(_is_named_so, children):
             with contextlib.suppress(FingerprintError):  # The scan then lists it as skipped.
                 if self.is_whole(Place(self.name, folder, name)):
-                    yield Sighting(name, self.title, [name])
+                    yield ModelCandidate(name, self.title, [name])
 
     def may_own(self, name: str, head: bytes) -> bool:
         return _is_named_so(name) or _begins_with_known_ops(head)

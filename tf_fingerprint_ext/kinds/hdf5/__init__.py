@@ -10,13 +10,12 @@ from tf_fingerprint_ext.fingerprint import HDF5
 from tf_fingerprint_ext.formats import hdf5, keras_weights
 from tf_fingerprint_ext.formats.window import window_in
 from tf_fingerprint_ext.kinds.keras import sniffing
-from tf_fingerprint_ext.kinds.kind import Kind, Precedence, Sighting
+from tf_fingerprint_ext.kinds.kind import Kind, ModelCandidate, Precedence
 from tf_fingerprint_ext.models.model import Model, Place
 from tf_fingerprint_ext.models.records import Basis, Findings
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.storage.tree import Entry, Listing, Tree
 
-_WEIGHTS = ".weights.h5"
 _SHARDED = "sharded Keras weights"
 
 
@@ -38,13 +37,15 @@ class Hdf5Kind(Kind):
     def find(self, tree: Tree, entry: Entry | None, children: Listing) -> Place | None:
         return sniffing.find_file(HDF5, tree, entry)
 
-    def sight(self, folder: Tree, children: Listing) -> Iterator[Sighting]:
+    def find_candidates(self, folder: Tree, children: Listing) -> Iterator[ModelCandidate]:
         shards: dict[str, list[str]] = {}
         for match in filter(None, map(sniffing.SHARD.fullmatch, children)):
             shards.setdefault(match[1] + sniffing.SHARD_MAP, []).append(match[0])
         if sniffing.has_shards(children) and sniffing.is_keras_folder(folder, folder.children("")):
             shards.pop(sniffing.PRESET_SHARDS, None)  # They belong to the folder's model.
-        return (Sighting(name, _SHARDED, own) for name, own in shards.items() if name in children)
+        return (
+            ModelCandidate(name, _SHARDED, own) for name, own in shards.items() if name in children
+        )
 
     def may_own(self, name: str, head: bytes) -> bool:
         return head.startswith(hdf5.SIGNATURE)
@@ -71,9 +72,6 @@ class Hdf5Kind(Kind):
         # A wrong name fails the check, unless the ID is the expected one: Keras 2 loads the file.
         wrong_name = sniffing.misnamed(place)
         return replace(findings, basis=Basis.NOTHING, lack=wrong_name) if wrong_name else findings
-
-    def fitting_suffixes(self, name: str) -> tuple[str, ...]:
-        return (_WEIGHTS,) if name.endswith(_WEIGHTS) else (".h5", ".hdf5")
 
 
 KIND = Hdf5Kind()

@@ -8,7 +8,7 @@ from tf_fingerprint_ext.errors import Problem, ProblemError
 from tf_fingerprint_ext.fingerprint import KERAS
 from tf_fingerprint_ext.formats import keras_zip
 from tf_fingerprint_ext.kinds.keras import sniffing
-from tf_fingerprint_ext.kinds.kind import Kind, Sighting
+from tf_fingerprint_ext.kinds.kind import Kind, ModelCandidate
 from tf_fingerprint_ext.models.model import Model, Place
 from tf_fingerprint_ext.models.records import Findings, ParentsOf, Record, Recorded
 from tf_fingerprint_ext.scheme.preset_pin import covered_weights
@@ -25,14 +25,14 @@ class KerasKind(Kind):
             return Place(KERAS, tree) if sniffing.is_keras_folder(tree, children) else None
         return sniffing.find_file(KERAS, tree, entry)
 
-    def sight(self, folder: Tree, children: Listing) -> Iterator[Sighting]:
+    def find_candidates(self, folder: Tree, children: Listing) -> Iterator[ModelCandidate]:
         may_be = keras_zip.CONFIG in children or keras_zip.WEIGHTS in children
         if may_be and sniffing.is_keras_folder(folder, folder.children("")):
             own = ["assets", keras_zip.WEIGHTS, *covered_weights(children)]
             if sniffing.has_shards(children):
                 shards = filter(None, map(sniffing.SHARD.fullmatch, children))
                 own += [sniffing.PRESET_SHARDS, *(s[0] for s in shards if s[1] == "model")]
-            yield Sighting("", "an unzipped Keras model", own)
+            yield ModelCandidate("", "an unzipped Keras model", own)
 
     def may_own(self, name: str, head: bytes) -> bool:
         return head.startswith(keras_zip.SIGNATURE)
@@ -84,9 +84,6 @@ class KerasKind(Kind):
 
     def entry_files(self, place: Place) -> list[str]:
         return [place.name or keras_zip.CONFIG]
-
-    def fitting_suffixes(self, name: str) -> tuple[str, ...]:
-        return (".keras",)
 
 
 KIND = KerasKind()

@@ -108,8 +108,10 @@ def _vocabulary_faults(snapshot: Snapshot, name: str, config: dict[str, Any]) ->
     pair = [f"{folder}/vocabulary.json", f"{folder}/merges.txt"]
     if pair[1] in present or (pair[0] in present and "add_prefix_space" in settings_of(config)):
         needed = pair  # A byte-pair tokenizer has both.
+    if not present:
+        needed = [folder]
     faults = []
-    for file in needed if present else [folder]:
+    for file in needed:
         try:
             require(snapshot, file)
         except ProblemError as error:
@@ -295,8 +297,9 @@ def _unzip(snapshot: Snapshot, name: str) -> _Unwrapped:
         for asset, m in members.items()
     }
     metadata = b""
-    for block in archive.blocks(METADATA) if METADATA in archive.members else ():
-        metadata += block[: _METADATA_BYTES - len(metadata)]  # The CRC needs all of it read.
+    if METADATA in archive.members:
+        for block in archive.blocks(METADATA):
+            metadata += block[: _METADATA_BYTES - len(metadata)]  # The CRC needs all of it read.
     store = _weights_in(archive, snapshot, name)
     try:
         listing = _list_weights(store, window.size)

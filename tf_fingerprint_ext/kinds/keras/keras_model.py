@@ -40,8 +40,10 @@ def _name(layer: dict[str, Any]) -> str:
 def _names_in(value: Any) -> Iterator[Name]:
     if type(value) is Name:
         yield value
-    elif type(value) in (list, dict):
-        for item in value.values() if type(value) is dict else value:
+    elif type(value) is dict:
+        yield from _names_in(list(value.values()))
+    elif type(value) is list:
+        for item in value:
             yield from _names_in(item)
 
 
@@ -130,8 +132,9 @@ def _layer_lines(model: dict[str, Any], prefix: str) -> Iterator[str]:
         line = f"layer {path} {layer['class_name']}({_settings(layer)})"
         yield f"{line} on {calls}" if calls else line
         yield from _layer_lines(layer, f"{path}/")
-    for setting in ("input_layers", "output_layers") if is_functional(model) else ():
-        yield f"{prefix}{setting} {_text(settings_of(model)[setting], names)}"
+    if is_functional(model):
+        for setting in ("input_layers", "output_layers"):
+            yield f"{prefix}{setting} {_text(settings_of(model)[setting], names)}"
 
 
 def _settings(obj: dict[str, Any]) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from tf_fingerprint_ext.errors import Problem
 from tf_fingerprint_ext.fingerprint import SAVED_MODEL
 from tf_fingerprint_ext.formats import layout
-from tf_fingerprint_ext.kinds.kind import Kind, Sighting
+from tf_fingerprint_ext.kinds.kind import Kind, ModelCandidate
 from tf_fingerprint_ext.kinds.saved_model import saved_folder
 from tf_fingerprint_ext.models.model import Model, Place
 from tf_fingerprint_ext.models.records import Findings, ParentsOf, Record, Recorded
@@ -15,8 +15,6 @@ from tf_fingerprint_ext.storage.tree import Entry, Listing, Tree
 
 class SavedModelKind(Kind):
     name, title = SAVED_MODEL, "a SavedModel"
-    given_as = "the folder that holds saved_model.pb"
-    by_tensorflow = True
     list_files = staticmethod(saved_folder.list_files)
     loader_reads = staticmethod(saved_folder.loader_reads)
 
@@ -27,15 +25,15 @@ class SavedModelKind(Kind):
         is_ours = entry and name in (*layout.GRAPHS, layout.RECORD)
         return Place(self.name, folder) if is_ours else None
 
-    def sight(self, folder: Tree, children: Listing) -> Iterator[Sighting]:
+    def find_candidates(self, folder: Tree, children: Listing) -> Iterator[ModelCandidate]:
         if saved_folder.holds_model(folder, children):
-            yield Sighting("", self.title, list(filter(layout.is_fixed_name, children)))
+            yield ModelCandidate("", self.title, list(filter(layout.is_fixed_name, children)))
 
     def may_own(self, name: str, head: bytes) -> bool:
         return layout.is_fixed_name(name.lower())
 
     def needs(self, name: str, entry: Entry) -> bool:
-        is_idle = saved_folder.is_bystander(name, entry.size, layout.TEXT_GRAPH)
+        is_idle = saved_folder.is_unused_file(name, entry.size, layout.TEXT_GRAPH)
         return name == layout.RECORD or not is_idle
 
     def read(self, place: Place, snapshot: Snapshot) -> Model:

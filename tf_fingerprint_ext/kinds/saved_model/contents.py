@@ -69,7 +69,9 @@ class Contents:
 
     def pinned(self, with_graph: bool) -> dict[str, FileDigest]:
         """The files that only the pin covers."""
-        names = _pinned_names(self.snapshot) + [self.graph_name] * with_graph
+        names = _pinned_names(self.snapshot)
+        if with_graph:
+            names.append(self.graph_name)
         return {name: self.files.get(name, pin.NOT_A_FILE) for name in names}
 
     @functools.cached_property
@@ -119,7 +121,8 @@ def with_named_assets(
 ) -> tuple[Contents, frozenset[str]]:
     """Makes the ID need each asset that the graph names, and returns those names too."""
     named, problems = set(), []
-    for asset in (asset for meta in proto.meta_graphs for asset in saved_model.asset_files(meta)):
+    assets = [asset for meta in proto.meta_graphs for asset in saved_model.asset_files(meta)]
+    for asset in assets:
         name = layout.from_bytes(asset.filename)
         if stays_inside(name):
             named.add(posixpath.normpath(layout.ASSETS + name))

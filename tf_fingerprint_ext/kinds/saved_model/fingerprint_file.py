@@ -81,7 +81,9 @@ def encode_record(record: Record) -> bytes:
 
 def _keep_unknown(old: Any, new: Any, key: str) -> None:
     unknown = {(getattr(e, key), e.digest): wire.unknown(e) for e in old if wire.has_unknown(e)}
-    for entry in new if unknown else ():
+    if not unknown:
+        return
+    for entry in new:
         entry.MergeFromString(unknown.get((getattr(entry, key), entry.digest), b""))
 
 
@@ -174,9 +176,12 @@ def load_record(
     if data is None:
         return None
     record = open_record(data, name)
-    for file in record.files if listing is not None else ():
-        if not stays_inside(file) and file not in (listing or ()):
-            raise ProblemError(Problem(name, "corrupt", f"is corrupt: {leads_out(file)}", REWRITE))
+    if listing is not None:
+        for file in record.files:
+            if not stays_inside(file) and file not in listing:
+                raise ProblemError(
+                    Problem(name, "corrupt", f"is corrupt: {leads_out(file)}", REWRITE)
+                )
     return record
 
 

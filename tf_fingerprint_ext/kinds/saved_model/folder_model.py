@@ -56,12 +56,13 @@ class SavedModel(Model):
         return self.contents.checkpoint.values(key)
 
     def tensor_names(self) -> dict[bytes, str]:
-        return {
-            attribute.checkpoint_key: obj.proto.variable.name.decode("utf-8", "backslashreplace")
-            for form in self.forms
-            for obj, binding in form.checkpoint.bindings.items()
-            for attribute in binding.attributes
-        }
+        names = {}
+        for form in self.forms:
+            for obj, binding in form.checkpoint.bindings.items():
+                name = obj.proto.variable.name.decode("utf-8", "backslashreplace")
+                for attribute in binding.attributes:
+                    names[attribute.checkpoint_key] = name
+        return names
 
     def effects(self) -> list[Effect]:
         with problems_raised(self.place.path, self.contents.graph_name):
@@ -211,11 +212,19 @@ def read(place: Place, snapshot: Snapshot) -> SavedModel:
     return model
 
 
-@garbage.paused()
+@garbage.gc_disabled()
 def fingerprint_meta_graph(proto: Any) -> GraphFingerprint:
-    """The `program`, `signatures` and `objects` of a MetaGraphDef, given as a message or bytes.
+    """Fingerprints a MetaGraphDef without the files around it.
 
-    They equal those of a SavedModel that TensorFlow wrote with this one MetaGraph.
+    Args:
+        proto: The MetaGraphDef, as a message or as bytes.
+
+    Returns:
+        The `program`, `signatures` and `objects` of a SavedModel that TensorFlow wrote with this
+        one MetaGraph.
+
+    Raises:
+        FingerprintError: it cannot be parsed.
     """
     if getattr(getattr(proto, "DESCRIPTOR", None), "name", None) == "MetaGraphDef":
         proto = proto.SerializeToString()

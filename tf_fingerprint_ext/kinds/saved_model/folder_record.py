@@ -34,7 +34,7 @@ from tf_fingerprint_ext.kinds.saved_model.folder_model import (
     identify,
     parse_graph,
 )
-from tf_fingerprint_ext.kinds.saved_model.saved_folder import is_bystander, loader_reads
+from tf_fingerprint_ext.kinds.saved_model.saved_folder import is_unused_file, loader_reads
 from tf_fingerprint_ext.models.model import Place
 from tf_fingerprint_ext.models.records import Basis, Findings, ParentsOf, Record, Recorded
 from tf_fingerprint_ext.scheme import pin
@@ -44,7 +44,7 @@ from tf_fingerprint_ext.text import printable, quoted, some
 
 
 @dataclass(frozen=True)
-class Audit:
+class RecordCheck:
     """One reading of all that a loader may read in a folder, and of its record."""
 
     place: Place
@@ -62,7 +62,7 @@ class Audit:
     def covered(self) -> Mapping[str, FileDigest]:
         return self.record.files if self.record else {}
 
-    def identified(self, known: KnownForms | None = None) -> "Audit":
+    def identified(self, known: KnownForms | None = None) -> "RecordCheck":
         model, contents = identify(self.place, self.contents, known)
         return replace(self, model=model, contents=contents)
 
@@ -108,7 +108,7 @@ class Audit:
         contents, snapshot = self.contents, self.contents.snapshot
         same_index = contents.files.get(layout.INDEX) == self.covered.get(layout.INDEX)
         for name, file in self.covered.items():
-            if is_bystander(name, file.size, contents.graph_name):
+            if is_unused_file(name, file.size, contents.graph_name):
                 continue
             known, found = contents.problems.get(name), contents.files.get(name)
             if known and known.kind in ("missing", "special", "lfs-pointer", "limit"):
@@ -174,14 +174,19 @@ class Audit:
         """The files added since the record that are no damage: those a loader reads, and others."""
         used: list[str] = []
         unused: list[str] = []
-        for name, entry in self.contents.snapshot.listing.items() if self.covered else ():
+        if not self.covered:
+            return used, unused
+        for name, entry in self.contents.snapshot.listing.items():
             if name in self.covered or name == layout.RECORD or layout.is_clutter(name):
                 continue
             if name in self.added_placeholders:
                 unused.append(name)
             elif name not in self.contents.in_id and not layout.is_loaded(name):
-                shown = name + "/" * (entry.kind == "folder")
-                (used if loader_reads(name, entry) else unused).append(shown)
+                shown = f"{name}/" if entry.kind == "folder" else name
+                if loader_reads(name, entry):
+                    used.append(shown)
+                else:
+                    unused.append(shown)
         return used, unused
 
 
@@ -189,7 +194,7 @@ def has_native(fingerprint: Fingerprint) -> bool:
     return any(getattr(fingerprint, name) for name in NATIVE_FIELDS)
 
 
-def begin(place: Place, snapshot: Snapshot, crcs: bool = True) -> Audit:
+def begin(place: Place, snapshot: Snapshot, crcs: bool = True) -> RecordCheck:
     """Reads the files but not the graph. With `crcs`, CRCs stand in for a record that is absent."""
     record, problem = None, None
     try:
@@ -201,39 +206,39 @@ def begin(place: Place, snapshot: Snapshot, crcs: bool = True) -> Audit:
     # Even with no record, a file that a loader will open must be a real one.
     names = [name for name in snapshot.listing if layout.is_loaded(name)]
     graph = contents.graph_name
-    names += [n for n, file in covered.items() if not is_bystander(n, file.size, graph)]
-    return Audit(place, record, problem, contents.with_files(names))
+    names += [n for n, file in covered.items() if not is_unused_file(n, file.size, graph)]
+    return RecordCheck(place, record, problem, contents.with_files(names))
 
 
 def inspect(place: Place, snapshot: Snapshot, trust_record: bool, for_load: bool) -> Findings:
-    audit = begin(place, snapshot)
-    trusted = _as_recorded(audit) if trust_record else None
+    check = begin(place, snapshot)
+    trusted = _as_recorded(check) if trust_record else None
     found: Fingerprint | None
     if trusted:
         found, pinned, problems = *trusted, []
     else:
-        audit = audit.identified()
-        problems = audit.mismatches()
-        found, pinned = _of_content(audit, problems), audit.model.pinned if audit.model else {}
-    used, unused = audit.added_files()
-    notes = session_notes(audit.model) if audit.model else []
+        check = check.identified()
+        problems = check.mismatches()
+        found, pinned = _of_content(check, problems), check.model.pinned if check.model else {}
+    used, unused = check.added_files()
+    notes = session_notes(check.model) if check.model else []
     if unused:
         notes.append(
             f"Not in the record, and not part of the model: {printable(some(unused, 20))}."
         )
     if for_load:
-        notes += unused_files.resized(audit.covered, audit.contents)
+        notes += unused_files.resized(check.covered, check.contents)
     else:
-        problems += unused_files.mismatches(audit.covered, audit.contents)
+        problems += unused_files.mismatches(check.covered, check.contents)
     findings = Findings(
-        found, audit.model, audit.contents.files, pinned, tuple(problems), tuple(notes)
+        found, check.model, check.contents.files, pinned, tuple(problems), tuple(notes)
     )
     if used:
         return replace(findings, basis=Basis.PART_OF_RECORD, lack=damage.not_in_record(used))
-    if audit.recorded.id or audit.record_problem:
+    if check.recorded.id or check.record_problem:
         return findings
-    if not has_native(audit.recorded):
-        return replace(findings, basis=Basis.NOTHING, lack=ONLY_ZEROS if audit.record else ABSENT)
+    if not has_native(check.recorded):
+        return replace(findings, basis=Basis.NOTHING, lack=ONLY_ZEROS if check.record else ABSENT)
     if unchecked := _beyond_native(snapshot):
         cause = f"{ONLY_NATIVE.cause}, which does not cover {some(unchecked, 10)}"
         return replace(findings, basis=Basis.NOTHING, lack=replace(ONLY_NATIVE, cause=cause))
@@ -249,25 +254,25 @@ def _beyond_native(snapshot: Snapshot) -> list[str]:
     ]
 
 
-def _as_recorded(audit: Audit) -> tuple[Fingerprint, Mapping[str, FileDigest]] | None:
+def _as_recorded(check: RecordCheck) -> tuple[Fingerprint, Mapping[str, FileDigest]] | None:
     """The recorded fingerprint with today's pin, if the files are those that it describes."""
-    if not audit.recorded.id or audit.mismatches():
+    if not check.recorded.id or check.mismatches():
         return None
     try:
-        pinned = audit.contents.pinned(with_graph=parse_graph(audit.contents)[1])
+        pinned = check.contents.pinned(with_graph=parse_graph(check.contents)[1])
     except MalformedError:
         return None
-    return replace(audit.recorded, _beyond_id=pin.beyond_id(pinned)), pinned
+    return replace(check.recorded, _beyond_id=pin.beyond_id(pinned)), pinned
 
 
-def _of_content(audit: Audit, problems: list[Problem]) -> Fingerprint | None:
-    if audit.model is None:
+def _of_content(check: RecordCheck, problems: list[Problem]) -> Fingerprint | None:
+    if check.model is None:
         return None
-    if not audit.has_recorded_id():
-        return audit.model.full_fingerprint()
-    found = replace(audit.recorded, _beyond_id=audit.model.fingerprint._beyond_id)
+    if not check.has_recorded_id():
+        return check.model.full_fingerprint()
+    found = replace(check.recorded, _beyond_id=check.model.fingerprint._beyond_id)
     if problems:  # It is the recorded model in other bytes, so with other hashes of TensorFlow's.
-        full = audit.model.full_fingerprint()
+        full = check.model.full_fingerprint()
         return replace(found, **{name: getattr(full, name) for name in NATIVE_FIELDS})
     return found
 
@@ -304,7 +309,7 @@ def record(
     return Recorded(fingerprint, model, notes)
 
 
-def _sound_model(read: Audit, force: bool) -> tuple[SavedModel, frozenset[str]]:
+def _sound_model(read: RecordCheck, force: bool) -> tuple[SavedModel, frozenset[str]]:
     """The model, and the names of its files that a loader may read."""
     contents = read.contents
     loaded = filter(layout.is_loaded, contents.snapshot.listing)
@@ -315,8 +320,9 @@ def _sound_model(read: Audit, force: bool) -> tuple[SavedModel, frozenset[str]]:
         problems = {problem.file: problem for problem in found}
     for name in sorted(names.intersection(contents.problems)):
         problems.setdefault(name, contents.problems[name])
-    for fault in read.model.faults() if read.model else ():
-        problems.setdefault(fault.file, fault)
+    if read.model:
+        for fault in read.model.faults():
+            problems.setdefault(fault.file, fault)
     if problems or read.model is None:
         raise FingerprintMismatchError(read.place.path, problems.values())
     return read.model, names

@@ -130,9 +130,13 @@ def _has_chance_order(model: Model) -> bool:
             and all(ours[function][0] > theirs[function][-1] for function in ours)
         )
 
-    lists = (obj.children[ALL_VARIABLES] for obj in tree.order if ALL_VARIABLES in obj.children)
-    members = ([tree.at(child.node_id) for child in obj.proto.children] for obj in lists)
-    return any(are_swapped(*pair) for found in members for pair in itertools.pairwise(found))
+    for obj in tree.order:
+        if ALL_VARIABLES in obj.children:
+            children = obj.children[ALL_VARIABLES].proto.children
+            members = [tree.at(child.node_id) for child in children]
+            if any(are_swapped(*pair) for pair in itertools.pairwise(members)):
+                return True
+    return False
 
 
 def _has_seed_as_weight(model: Model) -> bool:

@@ -20,7 +20,7 @@ def holds_model(folder: Tree, children: Listing) -> bool:
     if "variables" not in children or children["variables"].kind != "folder":
         return False
     names = [layout.VARIABLES + name for name in folder.children("variables")]
-    # A cleaner of temporary files leaves the bare folders, as in TensorFlow Hub's cache.
+    # A cleaner of temporary files leaves the empty folders, as in TensorFlow Hub's cache.
     if all(n in layout.FOLDERS or layout.is_clutter(n) for n in [*children, *names]):
         return True
     return any(name.startswith((layout.INDEX, f"{layout.CHECKPOINT}.data-")) for name in names)
@@ -56,7 +56,7 @@ def loader_reads(name: str, entry: Entry) -> bool:
     return layout.is_loaded(name) or pin.covers_file(name, entry.size)
 
 
-def is_bystander(name: str, size: int, graph_name: str) -> bool:
+def is_unused_file(name: str, size: int, graph_name: str) -> bool:
     of_the_model = name == graph_name or name.startswith(layout.ASSETS) or layout.is_shard(name)
     return not (of_the_model or layout.is_loaded(name) or pin.covers_file(name, size))
 

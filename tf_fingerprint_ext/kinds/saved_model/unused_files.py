@@ -11,7 +11,7 @@ from tf_fingerprint_ext.errors import Problem, ProblemError
 from tf_fingerprint_ext.formats import layout
 from tf_fingerprint_ext.kinds import damage
 from tf_fingerprint_ext.kinds.saved_model.contents import Contents
-from tf_fingerprint_ext.kinds.saved_model.saved_folder import is_bystander
+from tf_fingerprint_ext.kinds.saved_model.saved_folder import is_unused_file
 from tf_fingerprint_ext.scheme import hashing
 from tf_fingerprint_ext.scheme.digests import FileDigest
 from tf_fingerprint_ext.scheme.hashing import Span
@@ -26,7 +26,7 @@ _REMEDY = (
 
 
 def _recorded(covered: Mapping[str, FileDigest], contents: Contents) -> dict[str, FileDigest]:
-    return {n: f for n, f in covered.items() if is_bystander(n, f.size, contents.graph_name)}
+    return {n: f for n, f in covered.items() if is_unused_file(n, f.size, contents.graph_name)}
 
 
 def _digest(files: Snapshot, name: str) -> FileDigest | None:
@@ -68,7 +68,7 @@ def to_record(contents: Contents) -> tuple[dict[str, FileDigest], list[str]]:
     files, digests, left_out = contents.snapshot, {}, []
     for name, entry in files.listing.items():
         is_companion = entry.kind == "file" and layout.is_companion(name)
-        if is_companion and is_bystander(name, entry.size, contents.graph_name):
+        if is_companion and is_unused_file(name, entry.size, contents.graph_name):
             # A name such as `C:\logs\run.txt` would lead out of the folder on Windows.
             digest = _digest(files, name) if stays_inside(name) else None
             if digest:

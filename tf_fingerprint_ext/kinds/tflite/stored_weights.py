@@ -32,7 +32,9 @@ def dense_values(file: TfliteFile, tensor: FlatTable, read: ReadExtent) -> Itera
 
 def _unpacked(blocks: Iterable[bytes], bits: int, count: int) -> Iterator[bytes]:
     """One element to a byte. The first lies in the lowest bits."""
-    tables = [bytes((n >> shift) % 2**bits for n in range(256)) for shift in range(0, 8, bits)]
+    tables = []
+    for shift in range(0, 8, bits):
+        tables.append(bytes((byte >> shift) % 2**bits for byte in range(256)))
     for block in blocks:
         wide = bytearray(len(block) * len(tables))
         for position, table in enumerate(tables):
@@ -101,14 +103,15 @@ def quantization_of(
 
 
 def _constant(file: TfliteFile, graph: FlatTable, index: int, read: ReadExtent) -> Sequence[Any]:
-    import numpy as np
+    from tf_fingerprint_ext.models import decoding  # Late, as it imports numpy.
 
     tensor = graph["tensors"][index] if 0 <= index < len(graph["tensors"]) else None
     if tensor is None or not file.data(tensor):
         return ()
-    name = dtypes.name(element_type(tensor)[0])
-    if name not in ("float16", "float32", "int8", "uint8", "int16", "int32", "int64"):
+    dtype, _ = element_type(tensor)
+    if dtypes.name(dtype) not in ("float16", "float32", "int8", "uint8", "int16", "int32", "int64"):
         return ()
-    data, dtype = b"".join(dense_values(file, tensor, read)), np.dtype(name).newbyteorder("<")
-    values: list[Any] = np.frombuffer(data, dtype, len(data) // dtype.itemsize).tolist()
+    data = b"".join(dense_values(file, tensor, read))
+    odd_bytes = len(data) % (dtypes.item_size(dtype) or 1)
+    values: list[Any] = decoding.decode(data[: len(data) - odd_bytes], dtype).tolist()
     return values

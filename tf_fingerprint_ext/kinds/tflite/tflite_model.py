@@ -119,12 +119,13 @@ class TfliteModel(Model):
         return unordered_ops(self.form) == unordered_ops(other.form)
 
     def effects(self) -> list[Effect]:
-        return sorted(
-            Effect(kind, printable(name[:200]), f"op {label} of subgraph {number}")
-            for number, graph in enumerate(self.file.subgraphs)
-            for label, op in tflite_id.labelled_ops(self.file, graph)
-            for kind, name in self._effects_of(op)
-        )
+        effects = []
+        for number, graph in enumerate(self.file.subgraphs):
+            for label, op in tflite_id.labelled_ops(self.file, graph):
+                where, names = f"op {label} of subgraph {number}", (label, str(number))
+                for kind, name in self._effects_of(op):
+                    effects.append(Effect(kind, printable(name[:200]), where, names))
+        return sorted(effects)
 
     def _effects_of(self, op: FlatTable) -> set[tuple[str, bytes]]:
         builtin, custom = self.file.builtin(op), self.file.custom_name(op)
@@ -201,7 +202,7 @@ def read(place: Place, snapshot: Snapshot) -> TfliteModel:
 
 
 def _opens_as_another(window: Window, head: bytes) -> bool:
-    """Some formats need not begin at the first byte, and this ID would not vouch for them."""
+    """Some formats need not begin at the first byte, and this ID would not cover them."""
     if archives.format_of(head) or foreign.is_table(window):
         return True
     return hdf5.find_signature(window) is not None or keras_zip.is_keras(window)

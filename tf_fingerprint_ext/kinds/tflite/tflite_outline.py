@@ -88,9 +88,10 @@ def _subgraph(form: TfliteForm, number: int, read: ReadExtent) -> Iterator[Item]
         results: dict[str, str] = {}
         for position, index in enumerate(op["outputs"] or ()):
             if index >= 0:
-                sources[index] = label + f":{position}" * bool(position)
-                described = _tensor(form, tensors[index]).items()
-                results |= {f"{position}: " * bool(position) + k: v for k, v in described}
+                sources[index] = f"{label}:{position}" if position else label
+                prefix = f"{position}: " if position else ""
+                for key, text in _tensor(form, tensors[index]).items():
+                    results[prefix + key] = text
         yield Item("program", f"output of {name}", results, {}, f"of {group}", is_minor=True)
     returned = enumerate(graph["outputs"] or ())
     links = {f"output {position}": sources.get(index, "a constant") for position, index in returned}
@@ -115,7 +116,7 @@ def unordered_ops(form: TfliteForm) -> Value:
             sources |= {index: whole + b"%d" % at for at, index in enumerate(op["outputs"] or ())}
             (in_order if _WITH_STATE.search(name) else free).append(whole)
         returned = [sources.get(i) or _stored(form, tensors, i) for i in graph["outputs"] or ()]
-        described.append([sorted(free), in_order, returned])
+        described.append([form.subgraph_name(graph), sorted(free), in_order, returned])
     return described
 
 
