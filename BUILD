@@ -14,6 +14,7 @@ py_library(
     deps = [
         ":errors",
         ":inventory",
+        ":kinds",
         ":pypi.apache_beam",
         ":storage",
         ":text",
@@ -34,6 +35,7 @@ py_library(
         ":inventory",
         ":kinds",
         ":models",
+        ":normalizing",
         ":provenance",
         ":publishing",
         ":pypi.rich",
@@ -49,6 +51,7 @@ py_library(
     name = "comparison",
     srcs = glob(["tf_fingerprint_ext/comparison/**/*.py"]),
     deps = [
+        ":effects",
         ":errors",
         ":fingerprint",
         ":formats",
@@ -57,6 +60,23 @@ py_library(
         ":models",
         ":protos_py",
         ":pypi.numpy",
+        ":scheme",
+        ":storage",
+        ":support",
+        ":text",
+    ],
+)
+
+py_library(
+    name = "effects",
+    srcs = glob(["tf_fingerprint_ext/effects/**/*.py"]),
+    deps = [
+        ":errors",
+        ":formats",
+        ":graph",
+        ":models",
+        ":protos_py",
+        ":pypi.protobuf",
         ":scheme",
         ":storage",
         ":support",
@@ -113,8 +133,8 @@ py_library(
         ":kinds",
         ":memory",
         ":models",
+        ":normalizing",
         ":publishing",
-        ":pypi.absl_py",
         ":pypi.wrapt",
         ":running",
         ":scheme",
@@ -146,6 +166,7 @@ py_library(
     name = "kinds",
     srcs = glob(["tf_fingerprint_ext/kinds/**/*.py"]),
     deps = [
+        ":effects",
         ":errors",
         ":fingerprint",
         ":formats",
@@ -171,7 +192,6 @@ py_library(
         ":formats",
         ":kinds",
         ":models",
-        ":pypi.absl_py",
         ":pypi.numpy",
         ":scheme",
         ":storage",
@@ -187,11 +207,35 @@ py_library(
     deps = [
         ":errors",
         ":fingerprint",
+        ":formats",
         ":graph",
+        ":pypi.numpy",
         ":scheme",
         ":storage",
         ":support",
         ":text",
+    ],
+)
+
+py_library(
+    name = "normalizing",
+    srcs = glob(["tf_fingerprint_ext/normalizing/**/*.py"]),
+    deps = [
+        ":effects",
+        ":errors",
+        ":fingerprint",
+        ":formats",
+        ":graph",
+        ":kinds",
+        ":models",
+        ":protos_py",
+        ":publishing",
+        ":pypi.protobuf",
+        ":scheme",
+        ":storage",
+        ":support",
+        ":text",
+        ":verification",
     ],
 )
 
@@ -206,12 +250,12 @@ py_library(
     srcs = glob(["tf_fingerprint_ext/provenance/**/*.py"]),
     deps = [
         ":errors",
+        ":fingerprint",
         ":formats",
         ":inventory",
         ":kinds",
         ":models",
         ":pypi.numpy",
-        ":scheme",
         ":storage",
         ":support",
         ":text",
@@ -230,7 +274,6 @@ py_library(
         ":inventory",
         ":kinds",
         ":models",
-        ":pypi.absl_py",
         ":scheme",
         ":storage",
         ":support",
@@ -290,7 +333,7 @@ py_library(
 py_library(
     name = "support",
     srcs = glob(["tf_fingerprint_ext/support/**/*.py"]),
-    deps = [":errors", ":pypi.absl_py", ":text"],
+    deps = [":errors", ":text"],
 )
 
 py_library(
@@ -318,6 +361,7 @@ py_library(
         ":inventory",
         ":kinds",
         ":memory",
+        ":normalizing",
         ":provenance",
         ":publishing",
         ":running",
@@ -334,6 +378,7 @@ py_library(
         ":formats",
         ":kinds",
         ":models",
+        ":scheme",
         ":storage",
         ":support",
         ":text",
@@ -342,7 +387,6 @@ py_library(
 
 # Stand-ins for the packages that the Python on PATH supplies.
 [py_library(name = "pypi." + name) for name in [
-    "absl_py",
     "apache_beam",
     "blake3",
     "cramjam",
