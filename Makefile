@@ -12,7 +12,7 @@ PROTOC := .venvs/protoc/bin/python -m grpc_tools.protoc -Itf_fingerprint_ext/pro
 # Without bytecode, every import of TensorFlow is several times slower.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: test test-fast demo lint generate check-generated test-ecosystem test-matrix \
+.PHONY: test test-fast test-jax demo lint generate check-generated test-ecosystem test-matrix \
 	test-packages test-presets test-servers test-sweeps bazel-test bench fuzz
 
 test: .venvs/dev/ready
@@ -50,6 +50,9 @@ test-sweeps: .venvs/dev/ready
 test-presets: .venvs/hub/ready
 	PYTHONPATH=.venvs/hub $(DEV)/python -m pytest -q tests/integration/test_preset_loads.py
 
+test-jax: .venvs/jax/ready
+	KERAS_BACKEND=jax .venvs/jax/bin/python -m pytest -q tests/without_tensorflow
+
 test-servers:
 	PYTHON=$(PYTHON) scripts/servers.sh
 
@@ -71,8 +74,8 @@ fuzz: .venvs/core/ready
 
 .venvs/dev/ready: $(SETUP) requirements/test.txt requirements/servers.txt
 	$(PYTHON) -m venv .venvs/dev
-	$(DEV)/pip install -q -e ".[tensorflow,litert]" tf-keras -r requirements/test.txt \
-		-r requirements/servers.txt
+	$(DEV)/pip install -q -e ".[tensorflow,litert,data,onnx]" tf-keras tf2onnx \
+		-r requirements/test.txt -r requirements/servers.txt
 	touch $@
 
 .venvs/dev/ecosystem: .venvs/dev/ready requirements/ecosystem.txt
@@ -83,6 +86,13 @@ fuzz: .venvs/core/ready
 .venvs/hub/ready: .venvs/dev/ready
 	$(DEV)/pip install -q --upgrade --no-deps --target .venvs/hub \
 		"keras==3.15.*" "keras-hub==0.32.*" regex sentencepiece tokenizers
+	touch $@
+
+# Keras on JAX, and ONNX Runtime, where there is no TensorFlow.
+.venvs/jax/ready: $(SETUP) requirements/test.txt
+	$(PYTHON) -m venv .venvs/jax
+	.venvs/jax/bin/pip install -q -e ".[data,onnx]" keras jax onnx orbax-checkpoint \
+		-r requirements/test.txt
 	touch $@
 
 # Our dependencies without TensorFlow, and without the library, so that Bazel must supply it.

@@ -1,4 +1,9 @@
-"""The value that names a model, and the parsing of its ID."""
+"""The value that names a model, and the parsing of its text.
+
+A model's *fingerprint* is one string that covers all that a loader uses. The code also calls that
+string the *pin*. It begins with the *ID*, which leaves out what a rebuild changes. The *record* is
+the copy that is stored with a model, as in `fingerprint.pb`.
+"""
 
 import re
 from collections.abc import Iterable

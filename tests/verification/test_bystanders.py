@@ -57,7 +57,7 @@ def test_an_empty_placeholder_that_came_later_passes(model, name):
     assert report.ok and report.fingerprint == recorded and name in report.notes[0]
     assert (
         check_files(
-            locate(model), Policy(Level.SOUND), for_load=True, trust_record=True
+            locate(model), Policy(Level.ON), for_load=True, trust_record=True
         ).verdict.fingerprint
         == recorded
     )

@@ -102,7 +102,7 @@ def test_a_changed_model_under_its_old_record(archive):
             and f"changed in program since it was recorded as {ID}" in run.out + run.err
         )
     assert check_files(
-        locate(archive), Policy(Level.SOUND), for_load=True, trust_record=True
+        locate(archive), Policy(Level.ON), for_load=True, trust_record=True
     ).verdict.problems
     assert tfe.write_fingerprint(archive, force=True).parents == ()
     assert tfe.verify(archive).ok
@@ -110,7 +110,7 @@ def test_a_changed_model_under_its_old_record(archive):
 
 def test_an_untouched_file_is_trusted_without_parsing_it():
     checked = check_files(
-        locate(KINDS / "recorded.keras"), Policy(Level.SOUND), for_load=True, trust_record=True
+        locate(KINDS / "recorded.keras"), Policy(Level.ON), for_load=True, trust_record=True
     )
     assert (
         not checked.verdict.problems

@@ -61,15 +61,38 @@ def _has_weights(file: Any) -> bool:
         return True
     if any(map(file.id.links.exists, (VARS, b"layers", _OLD_LAYERS, _MODEL_WEIGHTS))):
         return True
-    # A look-up in a damaged list finds nothing, where going through the list fails.
-    if not all(map(file.id.links.exists, file.id)) or not all(map(file.attrs.get_id, file.attrs)):
-        raise MalformedError("the list of its groups is garbled")
+    _require_readable_index(file)
     return False
+
+
+def _require_readable_index(file: Any) -> None:
+    """A look-up in a damaged index finds nothing, so only going through it shows the damage."""
+    finds_groups = all(file.id.links.exists(name) for name in file.id)
+    if not finds_groups or not all(file.attrs.get_id(name) for name in file.attrs):
+        raise MalformedError("the list of its groups is garbled")
 
 
 def has_paths(listing: Hierarchy) -> bool:
     """Whether the file has the newer layout, which binds weights by their paths."""
     return any(group.rpartition(b"/")[2] == VARS for group in listing.groups)
+
+
+def _weight_paths(file: Any, listing: Hierarchy, owner: bytes, prefix: bytes) -> dict[bytes, bytes]:
+    """The datasets that the group `owner` lists, each under `prefix` and its position."""
+    if owner not in listing.groups:
+        raise MalformedError(f"the layer {quoted(owner)} is listed, but missing")
+    paths = {}
+    for number, name in enumerate(_names(file[owner or b"/"], "weight_names")):
+        path = _join(owner, name)
+        if path not in listing.datasets:
+            raise MalformedError(f"the weight {quoted(path)} is listed, but missing")
+        paths[b"%b/%d" % (prefix, number)] = path
+    return paths
+
+
+def _require_few_enough(paths: Mapping[bytes, bytes]) -> None:
+    if len(paths) > limits.DATASETS:
+        raise LimitError("the number of its weights", limits.DATASETS)
 
 
 def read_legacy(file: Any, listing: Hierarchy) -> Legacy | None:
@@ -84,25 +107,16 @@ def read_legacy(file: Any, listing: Hierarchy) -> Legacy | None:
     group = file[holder or b"/"]
     paths: dict[bytes, bytes] = {}
     layer_names: list[bytes] = []
-
-    def bind(prefix: bytes, owner: bytes) -> bool:
-        if owner not in listing.groups:
-            raise MalformedError(f"the layer {quoted(owner)} is listed, but missing")
-        names = _names(file[owner or b"/"], "weight_names")
-        for number, name in enumerate(names):
-            path = paths[b"%b/%d" % (prefix, number)] = _join(owner, name)
-            if path not in listing.datasets:
-                raise MalformedError(f"the weight {quoted(path)} is listed, but missing")
-        if len(paths) > limits.DATASETS:
-            raise LimitError("the number of its weights", limits.DATASETS)
-        return bool(names)
-
     for name in _names(group, "layer_names"):
-        if bind(b"/layer/%d" % len(layer_names), _join(holder, name)):
+        prefix = b"/layer/%d" % len(layer_names)
+        if weights := _weight_paths(file, listing, _join(holder, name), prefix):
+            paths |= weights
             layer_names.append(name)
+        _require_few_enough(paths)
     for prefix, owner in ((b"/model", _join(holder, _TOP_LEVEL)), (b"/optimizer", _OPTIMIZER)):
         if owner in listing.groups:
-            bind(prefix, owner)
+            paths |= _weight_paths(file, listing, owner, prefix)
+    _require_few_enough(paths)
     version, backend = _text(group, "keras_version"), _text(group, "backend")
     training = _text(file, "training_config")
     return Legacy(holder, paths, layer_names, version, backend, config, training)
@@ -146,7 +160,7 @@ def _names(group: Any, attribute: str) -> list[bytes]:
 
 
 def bound_paths(listing: Hierarchy, legacy: Legacy | None) -> dict[bytes, bytes]:
-    """For each key, the dataset. A file's name picks the loader, so a key for each that fits."""
+    """Maps each weight's position, its path, or both, to its dataset. Either loader may be used."""
     by_order = legacy.paths if legacy else {}
     listed = set(by_order.values())
     by_path = [p for p in listing.datasets if p not in listed or VARS in p.split(b"/")]
@@ -188,12 +202,18 @@ def misplaced(
         if _OLD_LAYERS in listing.groups:
             yield shard, f"holds {quoted(_OLD_LAYERS)}, which the list of shards cannot lead to"
         for path in listing.datasets:
-            group = b"/".join(itertools.takewhile(VARS.__ne__, path.split(b"/")))
-            if path in seen or shard not in groups.get(_join(group, VARS), ()):
+            group = _vars_group_of(path)
+            if path in seen or shard not in groups.get(group, ()):
                 yield shard, f"holds {quoted(path)}, which the list of shards puts elsewhere"
             seen.add(path)
-            filled.add((shard, _join(group, VARS)))
+            filled.add((shard, group))
     for group, shards in groups.items():
         for shard in shards:
             if (shard, group) not in filled:
                 yield shard, f"lacks {quoted(group)}, which the list of shards puts there"
+
+
+def _vars_group_of(path: bytes) -> bytes:
+    """`layers/dense/vars` for `layers/dense/vars/0`."""
+    owner = itertools.takewhile(lambda name: name != VARS, path.split(b"/"))
+    return _join(b"/".join(owner), VARS)

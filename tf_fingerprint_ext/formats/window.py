@@ -53,7 +53,8 @@ class _Stream(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        at = offset + (0, self._at, self._window.size)[whence]
+        origins = {io.SEEK_SET: 0, io.SEEK_CUR: self._at, io.SEEK_END: self._window.size}
+        at = origins[whence] + offset
         if at < 0:
             raise OSError("a position before the start of the file")
         self._at = at
@@ -66,9 +67,9 @@ class _Stream(io.RawIOBase):
         return len(data)
 
 
-def window_on(snapshot: Snapshot, name: str) -> Window:
+def window_of_listed(snapshot: Snapshot, name: str) -> Window:
     return Window(partial(snapshot.read, name), snapshot.listing[name].size)
 
 
-def window_in(folder: Tree, name: str, entry: Entry) -> Window:
-    return window_on(Snapshot(folder, {name: entry}), name)
+def window_of_file(folder: Tree, name: str, entry: Entry) -> Window:
+    return window_of_listed(Snapshot(folder, {name: entry}), name)

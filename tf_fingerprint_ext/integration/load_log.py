@@ -28,6 +28,7 @@ class LogEntry:
     resolved: str
     policy: Policy | None = None
     files: CheckedFiles | None = None
+    was_replaced: bool = False  # Then `files` may not be what was loaded.
 
 
 @contextlib.contextmanager
@@ -58,7 +59,7 @@ def _write_event(event: event_log.Event, entry: LogEntry) -> None:
         is_a_copy = isinstance(place.tree, PrivateTree) or nesting.current().keras_url
         if place.tree.local_path and not is_a_copy:
             resolved = join(place.tree.address, place.name)
-        if fingerprint:
+        if fingerprint and not entry.was_replaced:
             pin = fingerprint.pin
             remark = event_log.remarks_on(fingerprint, entry.policy.expected)
     event_log.log_event(event, entry.path, pin, remark, resolved)

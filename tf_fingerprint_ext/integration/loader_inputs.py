@@ -71,8 +71,8 @@ def needs_copy(given: Any) -> bool:
     return not (sys.modules.get("tensorflow") and paths.tensorflow_opens(text))
 
 
-def find(given: Any, kind: str, or_by_name: bool = False) -> LoaderInput:
-    """`kind` is what the loader takes the path for; with `or_by_name`, only if it is a folder."""
+def find(given: Any, kind: str, file_kind_by_suffix: bool = False) -> LoaderInput:
+    """`kind` and `file_kind_by_suffix` are as in `Loader`."""
     with problems_raised(name_of(given)):
         if isinstance(given, GivenBytes):
             return _from_content(given, kind)
@@ -84,9 +84,11 @@ def find(given: Any, kind: str, or_by_name: bool = False) -> LoaderInput:
             return _from_stream(given)
         if kind == KERAS and (repository := _HUB_REPOSITORY.fullmatch(name_of(given))):
             given = _from_hub(repository[1])
-        place = locate(given) if or_by_name else _place(paths.path_text(given), kind)
+        place = locate(given) if file_kind_by_suffix else _place(paths.path_text(given), kind)
         place = _where_it_loads(place)
-        _require_kind(place, _kind_by_name(_address(place)) if or_by_name and place.name else kind)
+        _require_kind(
+            place, _kind_by_name(_address(place)) if file_kind_by_suffix and place.name else kind
+        )
         return LoaderInput(place, take_snapshot(place), _argument(place))
 
 

@@ -24,7 +24,7 @@ from tf_fingerprint_ext.kinds.table import OPENED_BY_TENSORFLOW
 from tf_fingerprint_ext.memory.checks import NO_FINGERPRINT
 from tf_fingerprint_ext.memory.destinations import NOT_COMPARED, Destination
 from tf_fingerprint_ext.support import garbage, nesting, workers
-from tf_fingerprint_ext.support.logs import log, tolerated, warn_of
+from tf_fingerprint_ext.support.logs import errors_logged, log, tolerated, warn_of
 from tf_fingerprint_ext.text import printable
 from tf_fingerprint_ext.verification.checking import CheckedFiles, check_files
 from tf_fingerprint_ext.verification.expectations import Expected, read_approved
@@ -44,7 +44,7 @@ class Loader:
     """How a library's function reads the path that it is given."""
 
     kind: str  # What it takes the path for.
-    or_by_name: bool = False  # That holds only for a folder, and a file goes by its name.
+    file_kind_by_suffix: bool = False  # `kind` then applies only to a folder.
     by_keras: bool = False  # It also reads the Keras metadata in a SavedModel.
     reads_later: bool = False  # It may open the weights again after it has returned.
     is_repeated: bool = False  # Programs call it once for each variable.
@@ -62,7 +62,7 @@ class Load:
     deny: frozenset[str] = frozenset()
     probe: "Probe | None" = None
     source: LoaderInput | None = None  # Its files, if they had to be found earlier.
-    obstacle: str = ""  # Why they cannot be checked, if the caller knows that they cannot.
+    why_unchecked: str = ""  # Why they cannot be checked, if the caller knows that they cannot.
 
 
 def checked_load(load: Load) -> Any:
@@ -72,7 +72,7 @@ def checked_load(load: Load) -> Any:
         FingerprintMismatchError: the policy refuses the model.
         FingerprintError: the policy must be sure, and the files could not be checked.
     """
-    # However the block ends, the log gets one line with what the entry knows by then.
+    # The log gets one line if we refuse the model, or if a checked load succeeds.
     with load_log.logged(loader_inputs.name_of(load.path)) as log_entry:
         policy = _policy_for(load)
         log_entry.policy = policy
@@ -82,7 +82,7 @@ def checked_load(load: Load) -> Any:
         if _can_check_during_load(load, source, policy):
             result, files = _load_during_check(load, source, policy, log_entry)
         else:
-            files = _check_files(load, source, policy, log_entry)
+            files = _check_and_enforce(load, source, policy, log_entry)
             if files:  # A model that is loaded into notes its weights, to see which ones change.
                 destination = destination.before_load()
             try:
@@ -96,14 +96,16 @@ def checked_load(load: Load) -> Any:
             reads_later = load.loader.reads_later or _is_building_a_graph()
             loader_inputs.keep_what_is_needed(source, reads_later)
         fingerprint = files.verdict.fingerprint if files and not changed else None
+        log_entry.was_replaced = bool(changed)
         restored = NOT_COMPARED
         if files and fingerprint:
-            with tolerated(not policy.must_be_sure, NO_FINGERPRINT):
+            with tolerated(not policy.fails_closed, NO_FINGERPRINT):
                 restored = destination.compare(result, files)
         # Even a refused `load_weights` has changed the model, so this comes before the decision.
         destination.attach(result, fingerprint, restored)
 
         _decide_on_loaded(log_entry.path, [*changed, *restored.missing], policy)
+        # Only a model that has passed so far is run.
         _decide_on_loaded(log_entry.path, _probe_problems(load, result, fingerprint), policy)
     return result
 
@@ -145,16 +147,16 @@ def _find_files(load: Load, policy: Policy) -> LoaderInput | None:
     """The files that the library will read. None means that it gets the caller's own path."""
     if load.source:
         return load.source
-    needs_copy = not load.obstacle and loader_inputs.needs_copy(load.path)
+    needs_copy = not load.why_unchecked and loader_inputs.needs_copy(load.path)
     if policy.checks_nothing and not needs_copy:
         return None
     try:
-        if load.obstacle:
-            raise FingerprintError(load.obstacle)
-        return loader_inputs.find(load.path, load.loader.kind, load.loader.or_by_name)
+        if load.why_unchecked:
+            raise FingerprintError(load.why_unchecked)
+        return loader_inputs.find(load.path, load.loader.kind, load.loader.file_kind_by_suffix)
     except Exception as error:
         problems = error.problems if isinstance(error, FingerprintMismatchError) else ()
-        can_go_on = not (needs_copy or policy.must_be_sure or policy.flag_refuses(problems))
+        can_go_on = not (needs_copy or policy.fails_closed or policy.flag_refuses(problems))
         if not can_go_on:
             raise
         warn_of(error, _UNCHECKED)
@@ -165,17 +167,17 @@ def _find_files(load: Load, policy: Policy) -> LoaderInput | None:
 _last_checked: dict[tuple[object, ...], CheckedFiles] = {}
 
 
-def _check_files(
+def _check_and_enforce(
     load: Load, source: LoaderInput | None, policy: Policy, log_entry: load_log.LogEntry
 ) -> CheckedFiles | None:
     """Raises if the load must not go ahead. The log also names a model that is refused."""
-    log_entry.files = _read_files(load, source, policy)
+    log_entry.files = _run_check(load, source, policy)
     _decide_on_files(log_entry.files, policy)
     return log_entry.files
 
 
 @garbage.gc_disabled()
-def _read_files(load: Load, source: LoaderInput | None, policy: Policy) -> CheckedFiles | None:
+def _run_check(load: Load, source: LoaderInput | None, policy: Policy) -> CheckedFiles | None:
     """None means that there is nothing to check, or that we cannot tell."""
     if source is None or policy.checks_nothing:
         return None
@@ -185,12 +187,12 @@ def _read_files(load: Load, source: LoaderInput | None, policy: Policy) -> Check
         return known
     try:
         # A record may stand in for the parsing of the files, unless we must be sure.
-        trust_record = not policy.must_be_sure
+        trust_record = not policy.fails_closed
         files = check_files(
             place, policy, source.snapshot, for_load=True, trust_record=trust_record
         )
     except Exception as error:
-        if policy.must_be_sure:
+        if policy.fails_closed:
             raise
         warn_of(error, _UNCHECKED)
         return None
@@ -222,8 +224,8 @@ def _decide_on_files(files: CheckedFiles | None, policy: Policy) -> None:
 
 
 def _can_check_during_load(load: Load, source: LoaderInput | None, policy: Policy) -> bool:
-    """A refusal then only keeps the result from the caller, so nothing else may be at stake."""
-    if source is None or policy.must_be_sure or not load.destination.is_new:
+    """Only if a refused result can just be dropped, and no pin, `deny` or "strict" applies."""
+    if source is None or policy.fails_closed or not load.destination.is_new:
         return False
     if sum(entry.size for entry in source.snapshot.listing.values()) < _OVERLAP_BYTES:
         return False
@@ -238,7 +240,7 @@ def _load_during_check(
 ) -> tuple[Any, CheckedFiles | None]:
     """A refusal is raised in place of the library's result, and also in place of its error."""
     with workers.thread_pool() as threads:  # Ctrl-C leaves this block at once.
-        check = threads.start(partial(_check_files, load, source, policy, log_entry))
+        check = threads.start(partial(_check_and_enforce, load, source, policy, log_entry))
         try:
             result = _call_library(load, source)
         except Exception as error:
@@ -251,15 +253,16 @@ def _call_library(load: Load, source: LoaderInput | None) -> Any:
     """Runs the library's function. Meanwhile the hooks let the files of this model pass."""
     argument = source.argument if source else load.path
     name = loader_inputs.name_of(argument)
-    passing = {(source.place.kind if source else None, name)}
+    already_checked = {(source.place.kind if source else None, name)}
     if source and source.place.kind == KERAS and not source.place.name:
-        passing.update((None, os.path.join(name, file)) for file in source.snapshot.listing)
-    with nesting.within(loads=nesting.current().loads | passing, keras_url=None):
+        already_checked.update((None, os.path.join(name, file)) for file in source.snapshot.listing)
+    # Any load that the library starts from here is of another file than Keras's URL.
+    with nesting.within(loads=nesting.current().loads | already_checked, keras_url=None):
         return load.function(argument)
 
 
 def _report_failure(load: Load, files: CheckedFiles | None, failure: Exception) -> None:
-    with tolerated(True, "The model that failed to load cannot be described."):
+    with errors_logged("The model that failed to load cannot be described."):
         load.destination.after_failure(files)
         if files and not isinstance(failure, FingerprintError):
             load_log.describe_failed_load(files)
@@ -280,7 +283,7 @@ def _changed_files(files: CheckedFiles | None, policy: Policy) -> list[Problem]:
     try:
         return [Problem(name, "unstable", cause, remedy) for name in files.changed_files()]
     except FingerprintError as error:
-        if policy.must_be_sure:
+        if policy.fails_closed:
             raise
         return [Problem(".", "unreadable", "could not be listed again after the load", str(error))]
 

@@ -16,7 +16,7 @@ from tf_fingerprint_ext.memory import adapters, messages, tracking
 from tf_fingerprint_ext.memory.baselines import end_fingerprints
 from tf_fingerprint_ext.memory.destinations import Destination, NewKerasModel, Restored
 from tf_fingerprint_ext.scheme import preset_pin
-from tf_fingerprint_ext.support.logs import tolerated
+from tf_fingerprint_ext.support.logs import errors_logged
 from tf_fingerprint_ext.text import printable
 from tf_fingerprint_ext.verification.checking import CheckedFiles
 
@@ -132,7 +132,7 @@ def _from_preset(call: Call) -> Any:
     # KerasHub loads the preset's weights into a backbone that it is given.
     load = partial(_overwrite, call, arguments.get("backbone"))
     return loading.checked_load(
-        Load(load, call.path, Loader(KERAS), model, obstacle=_obstacle(call))
+        Load(load, call.path, Loader(KERAS), model, why_unchecked=_obstacle(call))
     )
 
 
@@ -144,7 +144,7 @@ def _overwrite(call: Call, part: Any, path: Any) -> Any:
 def _enable_lora(call: Call) -> Any:
     result = call.run()
     if not loading.is_idle():
-        with tolerated(True, "`save_lora_weights` may not tell which weights were trained."):
+        with errors_logged("`save_lora_weights` may not tell which weights were trained."):
             adapters.note_lora_enabled(call.get("self"))
     return result
 
@@ -179,7 +179,7 @@ def _load_vocabulary(call: Call) -> Any:
             "the preset and its fingerprint. Set it to tokenizer.json, and save the preset again."
         )
     load = partial(_overwrite, call, call.get("self"))
-    return loading.hooked_load(Load(load, call.path, Loader(KERAS), obstacle=_obstacle(call)))
+    return loading.hooked_load(Load(load, call.path, Loader(KERAS), why_unchecked=_obstacle(call)))
 
 
 _CLASSES = {

@@ -79,8 +79,6 @@ def checked_save(save: Save) -> Fingerprint | None:
     is_recorded = save.wants_equal_bytes() or current_mode() != "off"
     if is_recorded:
         fix_order(save.obj)
-    if save.by_keras and not save.weights_only:
-        tracking.note_save(save.obj, None)
     path = loader_inputs.name_of(save.path)
     target = _target_of(save, is_recorded)
     if target is None:
@@ -112,7 +110,7 @@ def record_in_place(path: str) -> Fingerprint | None:
 
 
 def _target_of(save: Save, is_recorded: bool) -> Tree | None:
-    """Where the model goes. None means that the library writes there by itself."""
+    """Where the model goes from the stage. None means that the library writes there itself."""
     path = loader_inputs.name_of(save.path)
     if mlflow_uris.is_uri(path):
         raise mlflow_uris.read_only(path)
@@ -126,7 +124,7 @@ def _target_of(save: Save, is_recorded: bool) -> Tree | None:
         return target if needs_us and replacing.can_replace(Path(target.address)) else None
     target = paths.tree_at(path)  # An unknown scheme or a missing client shows before the work.
     if save.by_keras or save.wants_equal_bytes() or not paths.tensorflow_opens(path):
-        return target
+        return target  # Only a file on a disk can be rewritten, or written by Keras.
     # An upload that fails leaves the new model on our disk, where TensorFlow would leave neither.
     if is_recorded and placing.holds_a_folder_model(target) and not _has_remote_workers():
         return target
@@ -150,6 +148,9 @@ def _may_overwrite(path: str) -> bool:
 def _call_library(save: Save, path: Any) -> None:
     with nesting.within(saves=nesting.current().saves | {loader_inputs.name_of(path)}):
         save.function(path)
+    if save.by_keras and not save.weights_only:
+        # The last Keras file is no parent of this one, which so often overwrites it.
+        tracking.note_save(save.obj, model_id=None)
 
 
 def _record_where_saved(save: Save, path: str) -> Fingerprint | None:
@@ -176,8 +177,9 @@ def _check_and_record(save: Save, draft: Draft) -> _Outcome:
             return _Outcome()
         return _Outcome(_record(save, place, model, is_fresh=True))
     except FingerprintMismatchError as error:
-        own = [p for p in error.problems if is_known_fault(p) and p.file not in draft.earlier.users]
-        return _Outcome(damage=tuple(own), failure=error)
+        faults = filter(is_known_fault, error.problems)
+        in_new_files = [fault for fault in faults if fault.file not in draft.earlier.user_files]
+        return _Outcome(damage=tuple(in_new_files), failure=error)
     except Exception as error:
         return _Outcome(failure=error)
 
@@ -202,10 +204,12 @@ def _record(save: Save, place: Place, model: Model | None, is_fresh: bool) -> Fi
             recorded = error.result
     if recorded is None:
         if model is None:
-            recorded = record(place, True, parents_of, is_fresh)
+            recorded = record(place, force=True, parents_of=parents_of, is_fresh=is_fresh)
         elif place.kind == KERAS:
             with problems_raised(place.path, place.name or "."):
-                recorded = keras_record.record_model(model, model.snapshot, True, parents_of)
+                recorded = keras_record.record_model(
+                    model, model.snapshot, force=True, parents_of=parents_of
+                )
         else:
             recorded = Recorded(model.fingerprint, model, [])
     for note in (*recorded.model.notes(), *recorded.notes):
@@ -214,7 +218,7 @@ def _record(save: Save, place: Place, model: Model | None, is_fresh: bool) -> Fi
 
 
 def _refuse_if_incomplete(outcome: _Outcome, draft: Draft) -> None:
-    """A model that is known not to be whole never replaces one that may be."""
+    """Under "warn", lost weights are only logged. Damaged files never replace a model."""
     problems = [*outcome.damage, *outcome.missing]
     if current_mode() in ("off", "warn"):
         for problem in outcome.missing:
@@ -234,8 +238,6 @@ def _conclude(save: Save, path: str, outcome: _Outcome) -> Fingerprint | None:
             raise outcome.failure
     if outcome.fingerprint:
         log_event("saved", path, outcome.fingerprint.pin)
-        # A .keras file is a parent of later exports, but not of the next Keras file, which so
-        # often overwrites it.
-        if outcome.fingerprint.kind == KERAS:
+        if outcome.fingerprint.kind == KERAS:  # It is a parent of later exports.
             tracking.note_save(save.obj, outcome.fingerprint.id)
     return outcome.fingerprint

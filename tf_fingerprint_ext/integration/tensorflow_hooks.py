@@ -22,7 +22,7 @@ from tf_fingerprint_ext.memory.checks import check_restored
 from tf_fingerprint_ext.memory.destinations import Handles, NewNodes
 from tf_fingerprint_ext.storage.tree import join
 from tf_fingerprint_ext.support import nesting
-from tf_fingerprint_ext.support.logs import tolerated
+from tf_fingerprint_ext.support.logs import errors_logged, tolerated
 from tf_fingerprint_ext.support.optional import tensorflow
 
 _IN_A_SAVED_MODEL = re.compile(r"(?:(.+?)[/\\]+)?variables[/\\]variables", re.DOTALL)
@@ -179,7 +179,7 @@ def _read_checkpoint(call: Call) -> Any:
 def check_in_memory(path: Any, find_problems: Callable[[str], list[Problem]]) -> None:
     """Refuses or logs what a load got wrong, where that load is not a `checked_load`."""
     name, problems = loader_inputs.name_of(path), []
-    with tolerated(True, "The restored weights were not checked."):
+    with errors_logged("The restored weights were not checked."):
         problems = find_problems(name)
     if problems:
         with tolerated(current_mode() in ("off", "warn"), "Loading all the same."):

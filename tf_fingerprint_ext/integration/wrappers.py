@@ -76,8 +76,8 @@ def load(
 ) -> Any:
     """Checks the model, loads it as `tf.saved_model.load` does, and sets `.fingerprint` on it.
 
-    `expect`, `deny` and `probe` hold whatever the flag says. The first two are checked from the
-    content, before TensorFlow reads the model.
+    `expect`, `deny` and `probe` are enforced even with `TF_FINGERPRINT=off`. The first two are
+    checked from the content, before TensorFlow reads the model.
 
     Args:
         export_dir: A folder, an archive or a URL.
@@ -131,8 +131,8 @@ def save_model(
         is None as for `save`, and if `overwrite` is false and the user keeps the existing file.
 
     Raises:
-        FingerprintMismatchError: Keras left a weight out. An earlier model stays in its place, and
-            the error says where the new file is.
+        FingerprintMismatchError: Keras left a weight out, and the flag is not "warn". An earlier
+            model stays in its place, and the error says where the new file is.
         FingerprintError: as for `save`.
     """
     packages = (cls.__module__.partition(".")[0] for cls in type(model).__mro__)
@@ -187,7 +187,7 @@ def load_model(
     request = Load(
         lambda path: keras.models.load_model(path, *arguments, **options),
         filepath,
-        Loader(folder_kind, or_by_name=True, by_keras=True, reads_later=True),
+        Loader(folder_kind, file_kind_by_suffix=True, by_keras=True, reads_later=True),
         NewKerasModel(skips_weights(load_options)),
     )
     return checked_load(_with_requirements(request, load_options, expect, deny, probe, trust))

@@ -9,7 +9,7 @@ from typing import Literal, TypeVar
 from tf_fingerprint_ext.errors import FingerprintError, NoModelError, ProblemError, problems_raised
 from tf_fingerprint_ext.fingerprint import CHECKPOINT, GRAPH_DEF, TFLITE
 from tf_fingerprint_ext.formats import foreign
-from tf_fingerprint_ext.formats.window import window_in
+from tf_fingerprint_ext.formats.window import window_of_file
 from tf_fingerprint_ext.inventory import selection
 from tf_fingerprint_ext.inventory.results import Finding, Note, Skipped, failure
 from tf_fingerprint_ext.inventory.selection import Selection
@@ -95,7 +95,7 @@ def _place(task: ScanTask) -> Place | None:
     entry = tree.entry("")
     if entry is None or entry.kind != "file":
         return None
-    head = window_in(task.tree, task.name, entry).read(0, foreign.HEAD_BYTES)
+    head = window_of_file(task.tree, task.name, entry).read(0, foreign.HEAD_BYTES)
     found = (kind.find(tree, entry, {}) for kind in table.all_kinds() if kind.may_own("", head))
     place = next(filter(None, found), None)
     if place is None and task.name.endswith(".ckpt") and head.startswith(_PYTORCH):
@@ -107,7 +107,7 @@ def _is_foreign_model(task: ScanTask) -> bool:
     with contextlib.suppress(FingerprintError):
         entry = task.tree.entry(task.name)
         if entry and entry.kind == "file" and task.opened_as != "unknown":
-            return foreign.what_it_is(window_in(task.tree, task.name, entry)) is not None
+            return foreign.what_it_is(window_of_file(task.tree, task.name, entry)) is not None
     return True
 
 

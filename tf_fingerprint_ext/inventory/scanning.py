@@ -37,7 +37,7 @@ class Options:
 
     @property
     def verify(self) -> bool:
-        return self.policy.level is not Level.SOUND
+        return self.policy.level is not Level.ON
 
     @property
     def is_gate(self) -> bool:
@@ -56,7 +56,7 @@ def parse_options(
     """Takes the arguments of `scan`."""
     if allow_unrecorded and not verify:
         raise UsageError("`allow_unrecorded` applies only where records are checked. Add `verify`.")
-    level = level_of_a_check(False, allow_unrecorded) if verify else Level.SOUND
+    level = level_of_a_check(False, allow_unrecorded) if verify else Level.ON
     expected = () if approved is ... else (read_approved(approved),)
     selection = Selection(every_file=all_kinds, exclude=tuple(one_or_several(exclude)))
     return Options(Policy(level, expected), selection, use_records and not verify and not expected)

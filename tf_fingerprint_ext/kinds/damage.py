@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from tf_fingerprint_ext.errors import LimitError, MalformedError, Problem, ProblemError
 from tf_fingerprint_ext.formats import foreign
-from tf_fingerprint_ext.formats.window import Window, window_on
+from tf_fingerprint_ext.formats.window import Window, window_of_listed
 from tf_fingerprint_ext.scheme.digests import FileDigest
 from tf_fingerprint_ext.scheme.hashing import digest_data
 from tf_fingerprint_ext.storage import failed_downloads
@@ -109,7 +109,9 @@ def web_page(snapshot: Snapshot, name: str) -> Problem | None:
     entry = snapshot.listing.get(name)
     if entry is None or entry.kind != "file":
         return None
-    return failed_downloads.web_page(name, window_on(snapshot, name).read(0, foreign.HEAD_BYTES))
+    return failed_downloads.web_page(
+        name, window_of_listed(snapshot, name).read(0, foreign.HEAD_BYTES)
+    )
 
 
 @contextlib.contextmanager

@@ -104,11 +104,13 @@ class Kind(abc.ABC):
             f"elsewhere, and check it with `--expect {pin}`."
         )
 
-    def inspect(self, place: Place, snapshot: Snapshot, trust: bool, for_load: bool) -> Findings:
+    def inspect(
+        self, place: Place, snapshot: Snapshot, trust_record: bool, for_load: bool
+    ) -> Findings:
         """Compares the files with the record.
 
-        With `trust`, a record whose files all match may give the ID. With `for_load`, files that
-        no loader reads are not read, and a change to one is no problem.
+        With `trust_record`, a record whose files all match may give the ID. With `for_load`, files
+        that no loader reads are not read, and a change to one is no problem.
         """
         findings = Findings.of(self.read(place, snapshot))
         return replace(findings, basis=Basis.NO_ROOM, lack=self.lack_of_record(place))

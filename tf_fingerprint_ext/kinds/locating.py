@@ -13,7 +13,7 @@ from tf_fingerprint_ext.errors import (
 )
 from tf_fingerprint_ext.fingerprint import CHECKPOINT, SAVED_MODEL, TFLITE
 from tf_fingerprint_ext.formats import foreign, layout
-from tf_fingerprint_ext.formats.window import window_in
+from tf_fingerprint_ext.formats.window import window_of_file
 from tf_fingerprint_ext.kinds.saved_model.saved_folder import refuse_chunked
 from tf_fingerprint_ext.kinds.table import OPENED_BY_TENSORFLOW, all_kinds, kind_of
 from tf_fingerprint_ext.models.model import Place
@@ -88,7 +88,7 @@ def model_named_as_an_archive(tree: Tree) -> Place | None:
     entry = tree.entry("") if archives.has_archive_name(name) else None
     if entry is None or entry.kind != "file":
         return None
-    head = window_in(folder, name, entry).read(0, foreign.HEAD_BYTES)
+    head = window_of_file(folder, name, entry).read(0, foreign.HEAD_BYTES)
     return find(tree, entry, {}) if foreign.is_tflite(head) else None
 
 

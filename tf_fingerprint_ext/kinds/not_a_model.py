@@ -6,7 +6,7 @@ from functools import partial
 from tf_fingerprint_ext.errors import NoModelError
 from tf_fingerprint_ext.formats import foreign, layout
 from tf_fingerprint_ext.formats.foreign import Foreign
-from tf_fingerprint_ext.formats.window import window_in
+from tf_fingerprint_ext.formats.window import window_of_file
 from tf_fingerprint_ext.kinds import damage, table
 from tf_fingerprint_ext.kinds.checkpoint import prefixes
 from tf_fingerprint_ext.storage import failed_downloads
@@ -54,7 +54,7 @@ def _by_content(folder: Tree, name: str, entry: Entry) -> Foreign | None:
         return Foreign("a Git LFS pointer", pointer.remedy)
     if page := damage.web_page(snapshot, name):
         return Foreign(failed_downloads.WEB_PAGE, page.remedy)
-    return foreign.what_it_is(window_in(folder, name, entry))
+    return foreign.what_it_is(window_of_file(folder, name, entry))
 
 
 def _begins_v1_checkpoint(folder: Tree, prefix: str) -> bool:

@@ -13,7 +13,7 @@ from tf_fingerprint_ext.memory.baselines import Baseline
 from tf_fingerprint_ext.memory.checks import NO_FINGERPRINT
 from tf_fingerprint_ext.memory.weights import Weight
 from tf_fingerprint_ext.scheme.digests import TensorDigest
-from tf_fingerprint_ext.support.logs import log, tolerated
+from tf_fingerprint_ext.support.logs import errors_logged, log
 from tf_fingerprint_ext.verification.checking import CheckedFiles
 
 _BY_NAME = "`by_name=True` skips each layer whose name is not in the file. Compare the names."
@@ -74,7 +74,7 @@ class NewObject(Destination):
     is_new = True
 
     def compare(self, result: Any, files: CheckedFiles) -> Restored:
-        with tolerated(True, "`verify_loaded` will need `against=` for this model."):
+        with errors_logged("`verify_loaded` will need `against=` for this model."):
             tensors = files.stored_tensors()
             return Restored(Baseline(files.place.path, files.verdict.fingerprint, tensors))
         return Restored()
@@ -131,7 +131,7 @@ class ExistingModel(Destination):
     before: Mapping[Weight, TensorDigest] | None = None
 
     def before_load(self) -> "ExistingModel":
-        with tolerated(True, NO_FINGERPRINT):
+        with errors_logged(NO_FINGERPRINT):
             if held.is_keras(self.model):
                 return replace(self, before=held.digests_of(held.weights_of(self.model)))
         return self
@@ -200,7 +200,7 @@ class ExistingModel(Destination):
         return digests
 
     def attach(self, result: Any, fingerprint: Fingerprint | None, restored: Restored) -> None:
-        with tolerated(True, "A model that shares these weights may keep a stale fingerprint."):
+        with errors_logged("A model that shares these weights may keep a stale fingerprint."):
             if held.is_keras(self.model):
                 baselines.end_fingerprints(self._changed_variables(restored))
         baselines.attach(self.model, fingerprint, restored.baseline, restored.is_whole)

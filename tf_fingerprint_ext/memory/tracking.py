@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 from tf_fingerprint_ext.fingerprint import Fingerprint
 from tf_fingerprint_ext.support import nesting
-from tf_fingerprint_ext.support.logs import tolerated
+from tf_fingerprint_ext.support.logs import errors_logged
 
 V = TypeVar("V")
 
@@ -91,7 +91,7 @@ def mark_loaded(
         and fingerprint.id is not None
         and not nesting.current().in_keras_scratch_file
     ):
-        with tolerated(True, "The loaded model will not be recorded as a parent."):
+        with errors_logged("The loaded model will not be recorded as a parent."):
             for loaded in (root, *others):
                 if loaded is not None:
                     _note_origin(loaded, fingerprint.id)
@@ -121,7 +121,7 @@ def _note_origin(loaded: object, model_id: str) -> None:
 def note_save(model: object, model_id: str | None) -> None:
     """Notes the .keras file that each part of a model last went into. None forgets it."""
     if not nesting.current().in_keras_scratch_file:
-        with tolerated(True, "The saved model will not be recorded as a parent."):
+        with errors_logged("The saved model will not be recorded as a parent."):
             for part in _keras3_parts(model) or descendants(model):
                 _saves.put(part, model_id)
 

@@ -44,7 +44,7 @@ def approve(model: str, list_path: str, by: str, reason: str, trust: bool = Fals
     """
     from tf_fingerprint_ext.comparison.weights import nonfinite  # Late, as it imports numpy.
 
-    checked = check_files(locate(model), Policy(Level.SOUND))
+    checked = check_files(locate(model), Policy(Level.ON))
     findings = checked.findings
     problems = list(findings.problems)
     if findings.model and not problems and not trust:

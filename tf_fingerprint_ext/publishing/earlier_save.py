@@ -32,7 +32,7 @@ class EarlierFiles(NamedTuple):
     """The files that the new save does not write again."""
 
     stale: list[str]  # The earlier save wrote them, so they go.
-    users: list[str]  # They stay, and the new record lists them.
+    user_files: list[str]  # They stay, and the new record lists them.
 
 
 def earlier_files(place: Place, fresh: Collection[str]) -> EarlierFiles:

@@ -62,7 +62,7 @@ def upload_model(place: Place, url: PathLike) -> list[str]:
 
 def _clear(there: Place, earlier: EarlierFiles) -> list[str]:
     """Removes what only an earlier save wrote, and returns what else a loader may read."""
-    left = list(earlier.users)
+    left = list(earlier.user_files)
     for name in earlier.stale:
         try:
             there.tree.remove(name)
@@ -115,6 +115,14 @@ def holds_a_folder_model(target: Tree) -> bool:
     return False
 
 
+def _holds_a_remote_model(target: Tree) -> bool:
+    with contextlib.suppress(FingerprintError):
+        entry = target.entry("")
+        if entry and entry.kind == "file":
+            return True
+    return holds_a_folder_model(target)
+
+
 @contextlib.contextmanager
 def draft_in(stage: Stage, target: Tree, by_keras: bool) -> Iterator[Draft]:
     """Finds what was saved. If it will replace a model, it is flushed while the block runs."""
@@ -122,7 +130,7 @@ def draft_in(stage: Stage, target: Tree, by_keras: bool) -> Iterator[Draft]:
     lists_of_shards = [name for name in written if name.endswith(".json")]
     name = lists_of_shards[0] if lists_of_shards else stage.name
     on_disk = target.local_path is not None
-    exists = os.path.lexists(target.address) if on_disk else holds_a_folder_model(target)
+    exists = os.path.lexists(target.address) if on_disk else _holds_a_remote_model(target)
     draft = Draft(stage, target, name, exists, EarlierFiles([], []))
     with staging.flushing(stage.folder) if exists and on_disk else contextlib.nullcontext():
         try:
@@ -154,7 +162,7 @@ def _with_earlier_files(draft: Draft, written: list[str]) -> Draft:
     earlier = earlier_files(Place(place.kind, target), place.tree.walk(""))
     draft = replace(draft, earlier=earlier)
     try:
-        replacing.carry_over(earlier.users, Path(target.address), draft.stage.path)
+        replacing.carry_over(earlier.user_files, Path(target.address), draft.stage.path)
     except OSError as error:
         reason = f"Cannot list {error.filename} in the record: {error.strerror}."
         return replace(draft, obstacle=StorageError(printable(reason)))

@@ -243,7 +243,7 @@ def _check(source: Place, place: Place, rules: _Rules, beside: Sequence[Problem]
         unservable = objections.unservable(model) if rules.for_serving else []
         return [*nonfinite.nan_weights(model), *unservable, *beside]
 
-    report = check(place, Policy(Level.SOUND, (rules.expected,)), None if rules.trust else unfit)
+    report = check(place, Policy(Level.ON, (rules.expected,)), None if rules.trust else unfit)
     if not report.ok or report.fingerprint is None:
         log_event("refused", source.path, report.to_dict()["pin"])
         raise FingerprintMismatchError(source.path, report.problems)
@@ -279,7 +279,7 @@ def _check_copy(source: Place, copy: Copy, rules: _Rules) -> _Passed:
 def _holds(target: Target, expected: Expected) -> Fingerprint | None:
     """The fingerprint of the model at `target`, if it is sound and expected."""
     try:
-        report = check(place_at(target.tree), Policy(Level.SOUND, (expected,)))
+        report = check(place_at(target.tree), Policy(Level.ON, (expected,)))
     except StorageError:
         raise
     except FingerprintError:  # There is no model.

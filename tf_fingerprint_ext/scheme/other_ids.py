@@ -28,13 +28,16 @@ _COUNTER = re.compile(rb"_([0-9]{1,9})(?=[_/]|\Z)")
 
 
 class Layout(NamedTuple):
-    """What Keras's loaders act on in an HDF5 file, besides the config and the values."""
+    """What Keras's loaders act on in an HDF5 file, besides the config and the values.
+
+    The ID hashes these fields in this order, so never add one or move one.
+    """
 
     groups: list[bytes]  # An empty group can hide another, or decide that a list is skipped.
     backslashed: list[bytes]  # Only Windows finds these datasets.
-    forms: list[tuple[bytes, bytes]]
+    forms: list[tuple[bytes, bytes]]  # For each dataset that is stored in an unusual way, how.
     layer_names: list[tuple[bytes, int]]  # `load_weights(by_name=True)` matches these.
-    traits: list[bytes]
+    traits: list[bytes]  # What decides how a loader converts the weights of the older layout.
 
 
 def layout_of(
@@ -67,7 +70,7 @@ def _layer_names(legacy: Legacy, config: Config | None) -> list[tuple[bytes, int
 
 
 def pinned_layer_names(legacy: Legacy | None, config: Config | None) -> dict[str, FileDigest]:
-    """`by_name=True` matches counters too. Even `dense` needs this, as its ID is `dense_1`'s."""
+    """The ID ignores counters, but `by_name=True` uses them, so the pin covers the full names."""
     if legacy is None or not _automatic_names(legacy, config):
         return {}
     return {LAYER_NAMES: _as_file(legacy.layer_names)}
@@ -163,7 +166,11 @@ def without_counters(names: Sequence[bytes]) -> list[tuple[bytes, int]]:
 
 
 def _split(name: bytes) -> tuple[bytes, list[tuple[int, int]], bytes]:
-    """The counters compare from the left, and a word that has none comes first."""
+    """Splits `a_2/b_1` into the stem `a/b` and its counters, as a key to sort names by.
+
+    Each counter goes with its place in the stem, negated. So `a/b_1` sorts before `a_2/b`, as the
+    word `a` without a counter was made before `a_2`.
+    """
     stem, *rest = _COUNTER.split(name)
     counters = []
     for counter, text in zip(rest[::2], rest[1::2], strict=True):

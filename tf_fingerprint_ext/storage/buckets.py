@@ -37,7 +37,7 @@ class BucketTree(ServerTree):
 
     def bulk(self, name: str = "") -> Listing:
         with self._explained("list", name):
-            system, key = self._open(name)
+            system, key = self._system_and_key(name)
             return urls.named_below(key, list(system.find(key, detail=True).values()))
 
     def walk(self, name: str) -> Listing:
@@ -58,7 +58,7 @@ class BucketTree(ServerTree):
                     reason = f"{client} {version} could overwrite what another run writes there"
                     remedy = f"Install {client} {'.'.join(map(str, oldest))} or later"
                     raise tree.cannot("write", self.path, reason, remedy)
-        system, key = self._open(name)
+        system, key = self._system_and_key(name)
         mode = "create" if exclusive else "overwrite"
         system.put_file(file, key, callback=urls.upload_callback(file), mode=mode)
 
@@ -70,7 +70,7 @@ class S3Tree(BucketTree):
         # One request for the whole range, read as it arrives. s3fs's own files ask for each block.
         from fsspec.asyn import sync
 
-        system, path = self._open(name)
+        system, path = self._system_and_key(name)
         bucket, key, _ = system.split_path(path)
         request = {"Bucket": bucket, "Key": key, "Range": f"bytes={start}-{end - 1}"}
         if entry.version:
@@ -105,5 +105,5 @@ class GcsTree(BucketTree):
 
 class AzureTree(ServerTree):
     def _upload(self, file: str, name: str, exclusive: bool) -> None:
-        system, key = self._open(name)
+        system, key = self._system_and_key(name)
         system.put_file(file, key, callback=urls.upload_callback(file), overwrite=not exclusive)

@@ -7,7 +7,7 @@ from collections.abc import Generator, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from tf_fingerprint_ext.errors import FingerprintError, ProblemError
+from tf_fingerprint_ext.errors import FingerprintError, ProblemError, StorageError
 from tf_fingerprint_ext.storage import failures, private, tree
 from tf_fingerprint_ext.storage.tree import Blocks, Entry, Listing, ReadInto, RemoteTree
 from tf_fingerprint_ext.support import limits, progress
@@ -19,6 +19,7 @@ Chunks = Generator[bytes, None, None]
 # What file systems call a file's version, the most telling first.
 _VERSION_KEYS = ("generation", "ETag", "etag", "sha", "mtime", "last_modified", "created")
 _RANGE_BYTES = 2**24
+_WHOLE_FILE = 2**62  # More bytes than any file has.
 _ATTEMPTS = 4
 
 
@@ -31,17 +32,17 @@ class UrlTree(RemoteTree):
     def _options(self) -> dict[str, Any]:
         return {}
 
-    def _links(self) -> tuple[str, str, str]:
+    def _split_url(self) -> tuple[str, str, str]:
         """The part of the URL that ends in the path, and any `::` and file systems behind it."""
         first, chain, rest = self.address.partition("::")
         # In `simplecache::s3://...`, the last link has the path.
         return (first, chain, rest) if "://" in first else (self.address, "", "")
 
     def _url(self, name: str) -> str:
-        first, chain, rest = self._links()
+        first, chain, rest = self._split_url()
         return tree.join(first, name) + chain + rest
 
-    def _open(self, name: str) -> tuple[Any, str]:
+    def _system_and_key(self, name: str) -> tuple[Any, str]:
         """The file system, which fsspec caches, and the name as it spells it."""
         import fsspec
 
@@ -63,7 +64,7 @@ class UrlTree(RemoteTree):
         return replace(self, address=self._url(name))
 
     def split(self: Self) -> tuple[Self, str]:
-        first, chain, rest = self._links()
+        first, chain, rest = self._split_url()
         scheme, _, key = first.partition("://")
         folder, _, name = key.rstrip("/").rpartition("/")
         root = "/" if key.startswith("/") and not folder else ""
@@ -71,7 +72,7 @@ class UrlTree(RemoteTree):
 
     def entry(self, name: str) -> Entry | None:
         with self._explained("read", name):
-            system, key = self._open(name)
+            system, key = self._system_and_key(name)
             system.invalidate_cache()
             try:
                 return entry_of(system.info(key))
@@ -82,7 +83,7 @@ class UrlTree(RemoteTree):
 
     def children(self, name: str) -> Listing:
         with self._explained("list", name):
-            system, key = self._open(name)
+            system, key = self._system_and_key(name)
             system.invalidate_cache()
             try:
                 return named_below(key, system.ls(key, detail=True))
@@ -96,7 +97,7 @@ class UrlTree(RemoteTree):
 
     def _chunks(self, name: str, entry: Entry, start: int, end: int) -> Chunks:
         """The bytes of a range. They may end early, and the rest is then asked for again."""
-        system, key = self._open(name)
+        system, key = self._system_and_key(name)
         for at in range(start, end, _RANGE_BYTES):
             stop = min(at + _RANGE_BYTES, end)
             data = self._fetch(system, key, entry, at, stop)
@@ -121,12 +122,19 @@ class UrlTree(RemoteTree):
             except MemoryError:
                 raise
             except Exception as error:
-                if not entry.is_same_version(self.entry(name)):
+                if self._has_changed(name, entry):
                     raise ProblemError(tree.changed_meanwhile(name)) from error
                 attempts += 1
                 if attempts == _ATTEMPTS or failures.is_final(error):
                     raise
                 time.sleep(0.05 * 2**attempts)
+
+    def _has_changed(self, name: str, entry: Entry) -> bool:
+        """False during an outage, so that the read is tried again. A later look still notices."""
+        try:
+            return not entry.is_same_version(self.entry(name))
+        except StorageError:
+            return False
 
     @contextlib.contextmanager
     def stream(self, name: str, entry: Entry, offset: int, size: int) -> Iterator[ReadInto]:
@@ -160,9 +168,9 @@ class UrlTree(RemoteTree):
                     raise
 
     def _upload(self, file: str, name: str, exclusive: bool) -> None:
-        system, key = self._open(name)
+        system, key = self._system_and_key(name)
         system.makedirs(key.rpartition("/")[0], exist_ok=True)
-        temporary = self._open(tree.temporary_name(name))[1]
+        temporary = self._system_and_key(tree.temporary_name(name))[1]
         try:
             system.put_file(file, temporary, callback=upload_callback(file))
             if exclusive and system.exists(key):
@@ -174,23 +182,23 @@ class UrlTree(RemoteTree):
 
     def move(self, source: str, name: str) -> None:
         with self._explained("write", name):
-            system, key = self._open(name)
+            system, key = self._system_and_key(name)
             system.makedirs(key.rpartition("/")[0], exist_ok=True)
-            system.cp_file(self._open(source)[1], key)
+            system.cp_file(self._system_and_key(source)[1], key)
 
     def remove(self, name: str) -> None:
         with self._explained("remove", name), contextlib.suppress(FileNotFoundError):
-            system, key = self._open(name)
+            system, key = self._system_and_key(name)
             system.rm_file(key)
 
 
 class ServerTree(UrlTree):
     """A server's URL is never a chain of file systems, so `::` in it is a part of a name."""
 
-    def _links(self) -> tuple[str, str, str]:
+    def _split_url(self) -> tuple[str, str, str]:
         return self.address, "", ""
 
-    def _open(self, name: str) -> tuple[Any, str]:
+    def _system_and_key(self, name: str) -> tuple[Any, str]:
         import fsspec
 
         url = self._url(name)
@@ -203,14 +211,14 @@ class WebTree(ServerTree):
 
     @property
     def stream_bytes(self) -> int:
-        return 2**62
+        return _WHOLE_FILE
 
-    def _links(self) -> tuple[str, str, str]:
+    def _split_url(self) -> tuple[str, str, str]:
         """The query is no part of the file's name."""
         return self.address.partition("?")
 
     def _chunks(self, name: str, entry: Entry, start: int, end: int) -> Chunks:
-        system, key = self._open(name)
+        system, key = self._system_and_key(name)
         with system.open(key, "rb", block_size=0) as file:
             at = 0
             while at < end and (chunk := file.read(min(2**20, end - at))):
@@ -221,7 +229,7 @@ class WebTree(ServerTree):
     def read_within(self, name: str, most: int) -> bytes | None:
         """A file whose size the server need not give, or None if it is absent."""
         with self._explained("read", name):
-            system, key = self._open(name)
+            system, key = self._system_and_key(name)
             try:
                 with system.open(key, "rb", block_size=0) as file:
                     return limits.read_within(file, most)
@@ -247,12 +255,15 @@ def entry_of(info: dict[str, Any]) -> Entry:
     if info["size"] is None:
         raise ValueError("the server does not say how large the file is")
     version = next((str(info[key]) for key in _VERSION_KEYS if info.get(key)), None)
-    return Entry("file", int(info["size"]), None, version, info.get("crc32c"))
+    # If only the CRC of GCS has changed, the file is hashed again.
+    return Entry("file", int(info["size"]), version=version, touched=info.get("crc32c"))
 
 
 def named_below(folder: str, infos: list[dict[str, Any]]) -> Listing:
     """A listing by name below `folder`, without the objects that tools leave to mark folders."""
-    prefix = tree.join(folder.strip("/"), "x")[:-1]
+    prefix = folder.strip("/")
+    if prefix:
+        prefix += "/"
     listing: Listing = {}
     for info in infos:
         full, entry = info["name"].lstrip("/"), entry_of(info)

@@ -29,6 +29,11 @@ def tolerated(tolerate: bool, consequence: str) -> Iterator[None]:
         warn_of(error, consequence)
 
 
+def errors_logged(consequence: str) -> contextlib.AbstractContextManager[None]:
+    """For a step that must never fail the call."""
+    return tolerated(True, consequence)
+
+
 def warn_of(error: Exception, consequence: str) -> None:
     reason = str(error) if isinstance(error, FingerprintError) else printable(repr(error))
     log(logging.WARNING, f"{consequence} {reason}")

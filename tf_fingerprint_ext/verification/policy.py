@@ -23,14 +23,14 @@ class Level(enum.Enum):
     """How much a model must show, apart from what is expected of it."""
 
     OFF = "nothing, so only an expected fingerprint or a denied effect is checked"
-    WARN = "as SOUND, but a load only logs what is wrong"
-    SOUND = "nothing is known to be wrong with it"
+    WARN = "as ON, but a load only logs what is wrong"
+    ON = "nothing is known to be wrong with it"
     ALLOW_UNRECORDED = "as CHECKED, but it passes in part if it only lacks a record"
     CHECKED = "each file that a loader reads was compared with something"
     STRICT = "as CHECKED, and it has our record if its kind can hold one"
 
 
-LEVEL_OF_FLAG = {"off": Level.OFF, "warn": Level.WARN, "on": Level.SOUND, "strict": Level.STRICT}
+LEVEL_OF_FLAG = {"off": Level.OFF, "warn": Level.WARN, "on": Level.ON, "strict": Level.STRICT}
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Policy:
         return self.level is Level.OFF and not self.needs_content
 
     @property
-    def must_be_sure(self) -> bool:
+    def fails_closed(self) -> bool:
         """Whether a load is also refused when we cannot tell."""
         return self.level is Level.STRICT or self.needs_content
 
@@ -68,7 +68,7 @@ class Policy:
         """Whether a load is refused for what showed only once the library had done its part."""
         if any(problem.kind == OUTPUTS_DIFFER for problem in problems):
             return True  # The caller gave a probe, which holds in every mode.
-        return bool(problems) and (self.must_be_sure or self.flag_refuses(problems))
+        return bool(problems) and (self.fails_closed or self.flag_refuses(problems))
 
 
 def level_of_a_check(strict: bool, allow_unrecorded: bool) -> Level:
@@ -111,7 +111,7 @@ def judge(findings: Findings, policy: Policy) -> Verdict:
 
 def _does_without_a_record(findings: Findings, level: Level, is_expected: bool) -> bool:
     """Whether a model passes although our record does not cover it. docs/cli.md has the table."""
-    if level in (Level.OFF, Level.WARN, Level.SOUND):
+    if level in (Level.OFF, Level.WARN, Level.ON):
         return True
     if level is Level.STRICT:
         return is_expected and findings.basis in (Basis.NO_ROOM, Basis.PART_OF_RECORD)

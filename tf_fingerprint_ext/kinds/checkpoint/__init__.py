@@ -48,8 +48,10 @@ class CheckpointKind(Kind):
 
         return checkpoint_model.read(place, snapshot)
 
-    def inspect(self, place: Place, snapshot: Snapshot, trust: bool, for_load: bool) -> Findings:
-        findings = super().inspect(place, snapshot, trust, for_load)
+    def inspect(
+        self, place: Place, snapshot: Snapshot, trust_record: bool, for_load: bool
+    ) -> Findings:
+        findings = super().inspect(place, snapshot, trust_record, for_load)
         return replace(findings, notes=tuple(prefixes.state_notes(place)))
 
     def entry_files(self, place: Place) -> list[str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from tf_fingerprint_ext.errors import LimitError, MalformedError, Problem, ProblemError
 from tf_fingerprint_ext.fingerprint import CHECKPOINT
 from tf_fingerprint_ext.formats import foreign, layout
-from tf_fingerprint_ext.formats.window import window_in
+from tf_fingerprint_ext.formats.window import window_of_file
 from tf_fingerprint_ext.kinds.damage import blamed_on, require
 from tf_fingerprint_ext.models.model import Place
 from tf_fingerprint_ext.protos.record_pb2 import CheckpointState
@@ -59,7 +59,7 @@ def _is_checkpoint(folder: Tree, prefix: str, search: bool) -> bool:
     """Other tools name files `.index` too. With `search`, a shard tells where the index cannot."""
     name = f"{prefix}.index"
     index = folder.entry(name)
-    if index and index.kind == "file" and foreign.is_table(window_in(folder, name, index)):
+    if index and index.kind == "file" and foreign.is_table(window_of_file(folder, name, index)):
         return True
     around = folder.entry("") if search else None
     return bool(around and around.kind == "folder" and prefix in prefixes_in(folder.children("")))

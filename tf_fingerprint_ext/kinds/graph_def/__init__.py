@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from tf_fingerprint_ext.errors import FingerprintError
 from tf_fingerprint_ext.fingerprint import GRAPH_DEF
 from tf_fingerprint_ext.formats import graph_bytes, layout
-from tf_fingerprint_ext.formats.window import window_in
+from tf_fingerprint_ext.formats.window import window_of_file
 from tf_fingerprint_ext.kinds import damage
 from tf_fingerprint_ext.kinds.kind import Kind, ModelCandidate, Precedence
 from tf_fingerprint_ext.models.model import Model, Place
@@ -65,7 +65,7 @@ class GraphDefKind(Kind):
 
 
 def _head(folder: Tree, name: str, entry: Entry) -> bytes:
-    return window_in(folder, name, entry).read(0, graph_bytes.HEAD_BYTES)
+    return window_of_file(folder, name, entry).read(0, graph_bytes.HEAD_BYTES)
 
 
 def _is_named_so(name: str) -> bool:

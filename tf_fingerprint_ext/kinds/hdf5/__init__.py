@@ -8,7 +8,7 @@ from typing import Any
 from tf_fingerprint_ext.errors import MalformedError
 from tf_fingerprint_ext.fingerprint import HDF5
 from tf_fingerprint_ext.formats import hdf5, keras_weights
-from tf_fingerprint_ext.formats.window import window_in
+from tf_fingerprint_ext.formats.window import window_of_file
 from tf_fingerprint_ext.kinds.keras import sniffing
 from tf_fingerprint_ext.kinds.kind import Kind, ModelCandidate, Precedence
 from tf_fingerprint_ext.models.model import Model, Place
@@ -22,7 +22,7 @@ _SHARDED = "sharded Keras weights"
 def _ask(place: Place, question: Callable[[Any], bool], if_damaged: bool) -> bool:
     entry = place.tree.entry(place.name) or Entry("file")
     try:
-        with hdf5.opened(window_in(place.tree, place.name, entry)) as file:
+        with hdf5.opened(window_of_file(place.tree, place.name, entry)) as file:
             return question(file)
     except MalformedError:
         return if_damaged
@@ -67,8 +67,10 @@ class Hdf5Kind(Kind):
 
         return hdf5_file.read(place, snapshot)
 
-    def inspect(self, place: Place, snapshot: Snapshot, trust: bool, for_load: bool) -> Findings:
-        findings = super().inspect(place, snapshot, trust, for_load)
+    def inspect(
+        self, place: Place, snapshot: Snapshot, trust_record: bool, for_load: bool
+    ) -> Findings:
+        findings = super().inspect(place, snapshot, trust_record, for_load)
         # A wrong name fails the check, unless the ID is the expected one: Keras 2 loads the file.
         wrong_name = sniffing.misnamed(place)
         return replace(findings, basis=Basis.NOTHING, lack=wrong_name) if wrong_name else findings

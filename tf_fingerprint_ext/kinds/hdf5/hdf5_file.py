@@ -14,7 +14,7 @@ from tf_fingerprint_ext.formats import hdf5, keras_json, keras_weights, keras_zi
 from tf_fingerprint_ext.formats.hdf5 import Hierarchy
 from tf_fingerprint_ext.formats.keras_weights import Legacy
 from tf_fingerprint_ext.kinds.damage import blamed_on, require
-from tf_fingerprint_ext.kinds.keras.datasets import Store, hash_store
+from tf_fingerprint_ext.kinds.keras.datasets import Hdf5File, hash_file
 from tf_fingerprint_ext.kinds.keras.keras_model import KerasModel, config_of
 from tf_fingerprint_ext.kinds.keras.sniffing import SHARD_MAP, require_hdf5
 from tf_fingerprint_ext.models.model import Place
@@ -58,7 +58,7 @@ def read(place: Place, snapshot: Snapshot) -> KerasModel:
     if place.name.endswith(SHARD_MAP):
         return _read_shards(place, snapshot)
     require(snapshot, place.name)
-    store = Store.whole(snapshot, place.name)
+    store = Hdf5File.whole(snapshot, place.name)
     with blamed_on(place.name):
         require_hdf5(store.window, place.name)
         if keras_zip.is_keras(store.window):
@@ -100,7 +100,7 @@ def _read_shards(place: Place, snapshot: Snapshot) -> KerasModel:
     listings, names = {}, 0
     for shard in _shard_names(place.name, groups):
         require(snapshot, shard)
-        store = Store.whole(snapshot, shard)
+        store = Hdf5File.whole(snapshot, shard)
         with blamed_on(shard):
             require_hdf5(store.window, shard)
             with hdf5.opened(store.window) as file:
@@ -131,9 +131,9 @@ def _assemble(
         paths = keras_weights.bound_paths(whole, legacy)
     files, digests, stores = {}, {}, {}
     for name, listing in listings.items():
-        store = Store.whole(snapshot, name)
+        store = Hdf5File.whole(snapshot, name)
         with blamed_on(name):
-            hashed = hash_store(store, listing)
+            hashed = hash_file(store, listing)
         files[name] = FileDigest(store.span.size, hashed.digest)
         digests.update(hashed.tensors)
         stores.update(dict.fromkeys(listing.datasets, store))

@@ -68,10 +68,12 @@ class KerasKind(Kind):
 
         return keras_record.record(place, force, parents_of)
 
-    def inspect(self, place: Place, snapshot: Snapshot, trust: bool, for_load: bool) -> Findings:
+    def inspect(
+        self, place: Place, snapshot: Snapshot, trust_record: bool, for_load: bool
+    ) -> Findings:
         from tf_fingerprint_ext.kinds.keras import keras_record
 
-        if trust and (findings := keras_record.trusted(place, snapshot)):
+        if trust_record and (findings := keras_record.trusted(place, snapshot)):
             return findings
         try:
             model = self.read(place, snapshot)

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from tf_fingerprint_ext.formats import hdf5
 from tf_fingerprint_ext.formats.hdf5 import Dataset, Hierarchy
-from tf_fingerprint_ext.formats.window import Window, window_on
+from tf_fingerprint_ext.formats.window import Window, window_of_listed
 from tf_fingerprint_ext.scheme import hashing, weights
 from tf_fingerprint_ext.scheme.digests import TensorDigest
 from tf_fingerprint_ext.scheme.hashing import Span
@@ -13,19 +14,21 @@ from tf_fingerprint_ext.storage.snapshot import Snapshot
 
 
 @dataclass(frozen=True)
-class Store:
+class Hdf5File:
     """An HDF5 file on a disk."""
 
     snapshot: Snapshot
     span: Span
 
     @classmethod
-    def whole(cls, snapshot: Snapshot, name: str) -> "Store":
+    def whole(cls, snapshot: Snapshot, name: str) -> "Hdf5File":
         return cls(snapshot, Span(name, 0, snapshot.listing[name].size))
 
     @property
     def window(self) -> Window:
-        return window_on(self.snapshot, self.span.file).part(self.span.offset, self.span.size)
+        return window_of_listed(self.snapshot, self.span.file).part(
+            self.span.offset, self.span.size
+        )
 
     def values(self, dataset: Dataset) -> Iterator[bytes]:
         if dataset.offset is not None:
@@ -37,26 +40,32 @@ class Store:
 
 
 @dataclass(frozen=True)
-class Hashed:
+class Hdf5Digests:
     tensors: dict[bytes, TensorDigest]  # By the dataset's path.
     digest: bytes  # Of all the bytes of the HDF5 file.
     crc: int  # Likewise, as a zip archive computes it.
 
 
-def hash_store(store: Store, listing: Hierarchy) -> Hashed:
-    """Reads each byte once. Only datasets that are not stored as they are go through HDF5."""
+class _ChunkCrc(NamedTuple):
+    offset: int
+    size: int
+    crc: int
+
+
+def hash_file(store: Hdf5File, listing: Hierarchy) -> Hdf5Digests:
+    """Hashes the file and its datasets in one pass. Compressed datasets are read again, by h5py."""
     from zlib_ng import zlib_ng
 
-    spans, in_place = _cut(store.span, listing)
-    sums: list[tuple[int, int, int]] = []
+    spans, in_place = _split_into_spans(store.span, listing)
+    crcs: list[_ChunkCrc] = []
 
     def add_up(span: Span, at: int, chunk: memoryview) -> None:
-        sums.append((span.offset + at, len(chunk), zlib_ng.crc32(chunk)))
+        crcs.append(_ChunkCrc(span.offset + at, len(chunk), zlib_ng.crc32(chunk)))
 
     digests = dict(zip(spans, hashing.digest_spans(store.snapshot, spans, add_up), strict=True))
     crc = 0
-    for _, size, part in sorted(sums):
-        crc = zlib_ng.crc32_combine(crc, part, size)
+    for chunk_crc in sorted(crcs):  # The threads deliver the chunks in any order.
+        crc = zlib_ng.crc32_combine(crc, chunk_crc.crc, chunk_crc.size)
     values = {path: digests[span] for path, span in in_place.items()}
     if others := [d for path, d in listing.datasets.items() if path not in in_place]:
         with hdf5.opened(store.window) as file:
@@ -65,10 +74,10 @@ def hash_store(store: Store, listing: Hierarchy) -> Hashed:
         path: weights.tensor_digest(d.dtype, d.shape, values[path])
         for path, d in listing.datasets.items()
     }
-    return Hashed(tensors, weights.shard_digest(list(digests.values())), crc)
+    return Hdf5Digests(tensors, weights.shard_digest(list(digests.values())), crc)
 
 
-def _cut(whole: Span, listing: Hierarchy) -> tuple[list[Span], dict[bytes, Span]]:
+def _split_into_spans(whole: Span, listing: Hierarchy) -> tuple[list[Span], dict[bytes, Span]]:
     """Cuts the file into datasets and the gaps between them."""
     spans, in_place, at = [], {}, whole.offset
     placed = [(d.offset, d.size, d.path) for d in listing.datasets.values() if d.offset is not None]

@@ -18,12 +18,12 @@ from tf_fingerprint_ext.formats import hdf5, keras_json, keras_weights, keras_zi
 from tf_fingerprint_ext.formats.hdf5 import Dataset, Hierarchy
 from tf_fingerprint_ext.formats.keras_zip import CONFIG, METADATA, WEIGHTS, Archive
 from tf_fingerprint_ext.formats.layout import is_clutter
-from tf_fingerprint_ext.formats.window import Window, window_on
+from tf_fingerprint_ext.formats.window import Window, window_of_listed
 from tf_fingerprint_ext.graph.ops import PYTHON
 from tf_fingerprint_ext.kinds import damage
 from tf_fingerprint_ext.kinds.damage import blamed_on, require
 from tf_fingerprint_ext.kinds.keras import sniffing
-from tf_fingerprint_ext.kinds.keras.datasets import Hashed, Store, hash_store
+from tf_fingerprint_ext.kinds.keras.datasets import Hdf5Digests, Hdf5File, hash_file
 from tf_fingerprint_ext.kinds.keras.keras_model import KerasModel, config_of
 from tf_fingerprint_ext.kinds.keras.sniffing import require_hdf5, require_zip
 from tf_fingerprint_ext.kinds.table import kind_named
@@ -132,7 +132,7 @@ _PLAIN_ENTRIES = 3  # Keras reads assets only if there are more entries than the
 class _BoundWeights(NamedTuple):
     tensors: dict[bytes, TensorDigest]
     layout: Layout
-    datasets: dict[bytes, tuple[Store, Dataset]]
+    datasets: dict[bytes, tuple[Hdf5File, Dataset]]
 
 
 @dataclass(frozen=True)
@@ -190,7 +190,7 @@ def _writer(metadata: bytes) -> tuple[str, str | None]:
     return "Keras", None
 
 
-def _bound(store: Store, listing: Hierarchy, hashed: Hashed) -> _BoundWeights:
+def _bound(store: Hdf5File, listing: Hierarchy, hashed: Hdf5Digests) -> _BoundWeights:
     paths = keras_weights.bound_paths(listing, None)
     return _BoundWeights(
         {key: hashed.tensors[path] for key, path in paths.items()},
@@ -219,7 +219,7 @@ def _parse_config(text: bytes) -> Config:
     return config_of(model, training, "its config")
 
 
-def _list_weights(store: Store, stored: int) -> Hierarchy:
+def _list_weights(store: Hdf5File, stored: int) -> Hierarchy:
     with hdf5.opened(store.window) as file:
         return hdf5.list_file(file, store.span.size, stored)
 
@@ -273,10 +273,10 @@ def _folder_weights(
             shards.files
         )
     require(snapshot, WEIGHTS)
-    store = Store.whole(snapshot, WEIGHTS)
+    store = Hdf5File.whole(snapshot, WEIGHTS)
     require_hdf5(store.window, WEIGHTS)
     listing = _list_weights(store, store.span.size)
-    hashed = hash_store(store, listing)
+    hashed = hash_file(store, listing)
     return _bound(store, listing, hashed), {WEIGHTS: FileDigest(store.span.size, hashed.digest)}
 
 
@@ -287,7 +287,7 @@ def _uncovered(names: list[str]) -> tuple[str, ...]:
 
 def _unzip(snapshot: Snapshot, name: str) -> _Unwrapped:
     require_zip(snapshot, name)
-    window = window_on(snapshot, name)
+    window = window_of_listed(snapshot, name)
     archive = _open_archive(window, name)
     keras_json.check_size(archive.members[CONFIG].file_size, "its config")
     config = _parse_config(b"".join(archive.blocks(CONFIG)))
@@ -303,7 +303,7 @@ def _unzip(snapshot: Snapshot, name: str) -> _Unwrapped:
     store = _weights_in(archive, snapshot, name)
     try:
         listing = _list_weights(store, window.size)
-        hashed = hash_store(store, listing)
+        hashed = hash_file(store, listing)
     except MalformedError:
         archive.check_crc(WEIGHTS)  # It is the better explanation.
         raise
@@ -340,17 +340,17 @@ def _lacks(name: str, member: str, members: Collection[str]) -> Problem:
     return Problem(name, "missing", f"is a zip archive without {member}, so Keras cannot load it")
 
 
-def _weights_in(archive: Archive, snapshot: Snapshot, name: str) -> Store:
+def _weights_in(archive: Archive, snapshot: Snapshot, name: str) -> Hdf5File:
     if not archive.is_packed(WEIGHTS):
         stored = archive.stored(WEIGHTS)
-        return Store(snapshot, Span(name, stored.start, stored.size))
+        return Hdf5File(snapshot, Span(name, stored.start, stored.size))
     with private.filling(snapshot.tree.at(name).path) as copy:
         with open(os.path.join(copy.address, WEIGHTS), "xb") as file:
             file.writelines(archive.blocks(WEIGHTS))
-        return Store.whole(Snapshot(copy, copy.children("")), WEIGHTS)
+        return Hdf5File.whole(Snapshot(copy, copy.children("")), WEIGHTS)
 
 
-def _file_digest(snapshot: Snapshot, name: str, store: Store, hashed: Hashed) -> FileDigest:
+def _file_digest(snapshot: Snapshot, name: str, store: Hdf5File, hashed: Hdf5Digests) -> FileDigest:
     """Covers every byte of the archive, without reading stored weights again."""
     size = snapshot.listing[name].size
     _, start, length = store.span if store.snapshot is snapshot else Span(name, 0, 0)

@@ -13,7 +13,7 @@ from tf_fingerprint_ext.formats import dtypes
 from tf_fingerprint_ext.formats.hdf5 import Dataset
 from tf_fingerprint_ext.formats.keras_weights import LORA_RANK, Legacy
 from tf_fingerprint_ext.kinds import tensor_labels
-from tf_fingerprint_ext.kinds.keras.datasets import Store
+from tf_fingerprint_ext.kinds.keras.datasets import Hdf5File
 from tf_fingerprint_ext.kinds.keras.sniffing import misnamed
 from tf_fingerprint_ext.models.effect import Effect
 from tf_fingerprint_ext.models.model import Model, Summary, TensorSpec
@@ -177,7 +177,7 @@ class KerasModel(Model):
     config: Config | None  # None for a file of weights alone.
     layout: Layout
     legacy: Legacy | None
-    datasets: dict[bytes, tuple[Store, Dataset]]  # By key.
+    datasets: dict[bytes, tuple[Hdf5File, Dataset]]  # By key.
     read_asset: Callable[[str], Iterator[bytes]]
     remarks: tuple[str, ...]  # Notes on the wrapping.
     writer: tuple[str, str | None] = ("Keras", None)  # The library and its version.

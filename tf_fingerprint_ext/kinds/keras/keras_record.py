@@ -18,7 +18,7 @@ from tf_fingerprint_ext.errors import (
 from tf_fingerprint_ext.fingerprint import KERAS, PARTS, SCHEME, Fingerprint, id_in, is_id
 from tf_fingerprint_ext.formats import keras_json, keras_zip
 from tf_fingerprint_ext.formats.keras_zip import METADATA, Ending
-from tf_fingerprint_ext.formats.window import window_on
+from tf_fingerprint_ext.formats.window import window_of_listed
 from tf_fingerprint_ext.kinds import damage, reading
 from tf_fingerprint_ext.kinds.keras.sniffing import misnamed
 from tf_fingerprint_ext.models.model import Model, Place
@@ -63,7 +63,7 @@ def _content_digest(snapshot: Snapshot, name: str, ending: Ending) -> str:
 
 def _is_as_recorded(snapshot: Snapshot, name: str, record: _Sealed) -> bool:
     """Whether the archive has the very bytes that were recorded. Nothing in it is parsed."""
-    ending = keras_zip.find_ending(window_on(snapshot, name))
+    ending = keras_zip.find_ending(window_of_listed(snapshot, name))
     return ending is not None and _content_digest(snapshot, name, ending) == record.content
 
 
@@ -93,7 +93,7 @@ def _read(place: Place, snapshot: Snapshot) -> _Sealed | None:
     if not place.name:
         metadata = _metadata(snapshot)
         return _decode(metadata[_KEY]) if _KEY in metadata else None
-    window = window_on(snapshot, place.name)
+    window = window_of_listed(snapshot, place.name)
     ending = keras_zip.find_ending(window)
     if ending is None:
         raise MalformedError("the end of the archive is missing")
@@ -124,7 +124,7 @@ def _write(place: Place, listed: Snapshot, copy: Snapshot, fingerprint: Fingerpr
             metadata = {}
         place.tree.write(METADATA, [json.dumps({**metadata, _KEY: _encode(fingerprint)}).encode()])
         return
-    window = window_on(copy, place.name)
+    window = window_of_listed(copy, place.name)
     ending = keras_zip.find_ending(window)
     assert ending is not None, "the archive has been read"
     record = _encode(fingerprint, content=_content_digest(copy, place.name, ending))

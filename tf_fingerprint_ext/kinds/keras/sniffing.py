@@ -8,7 +8,7 @@ from tf_fingerprint_ext.errors import MalformedError, Problem, ProblemError
 from tf_fingerprint_ext.fingerprint import HDF5, KERAS
 from tf_fingerprint_ext.formats import foreign, hdf5, keras_zip
 from tf_fingerprint_ext.formats.keras_zip import CONFIG, METADATA, NPZ_WEIGHTS, WEIGHTS
-from tf_fingerprint_ext.formats.window import Window, window_in, window_on
+from tf_fingerprint_ext.formats.window import Window, window_of_file, window_of_listed
 from tf_fingerprint_ext.kinds import damage
 from tf_fingerprint_ext.models.model import Place
 from tf_fingerprint_ext.scheme.preset_pin import spelled
@@ -26,7 +26,7 @@ def find_file(kind: str, tree: Tree, entry: Entry | None) -> Place | None:
     if entry is None or entry.kind != "file":
         return None
     folder, name = tree.split()
-    if _kind_of_file(window_in(folder, name, entry), name) != kind:
+    if _kind_of_file(window_of_file(folder, name, entry), name) != kind:
         return None
     # Under such a name, TensorFlow and Keras 2 would load the checkpoint and not this file.
     if not name.endswith(tuple(_SUFFIXES)) and folder.entry(f"{name}.index") is not None:
@@ -55,7 +55,7 @@ def is_keras_folder(folder: Tree, children: Listing) -> bool:
     if len(present) != 2:
         return len(present) == 3
     return any(
-        key in window_in(folder, name, children[name]).read(0, foreign.HEAD_BYTES)
+        key in window_of_file(folder, name, children[name]).read(0, foreign.HEAD_BYTES)
         for name, key in _TELLING_KEYS.items()
         if name in present and children[name].kind == "file"
     )
@@ -82,7 +82,7 @@ def misnamed(place: Place) -> Problem | None:
 
 def require_zip(snapshot: Snapshot, name: str) -> None:
     damage.require(snapshot, name)
-    window = window_on(snapshot, name)
+    window = window_of_listed(snapshot, name)
     if keras_zip.find_ending(window) is not None:
         return
     if keras_zip.SIGNATURE.startswith(window.read(0, len(keras_zip.SIGNATURE))):

@@ -60,11 +60,13 @@ class SavedModelKind(Kind):
 
         return folder_record.record(place, force, parents_of, is_fresh)
 
-    def inspect(self, place: Place, snapshot: Snapshot, trust: bool, for_load: bool) -> Findings:
+    def inspect(
+        self, place: Place, snapshot: Snapshot, trust_record: bool, for_load: bool
+    ) -> Findings:
         from tf_fingerprint_ext.kinds.saved_model import folder_record
 
         saved_folder.refuse_chunked(place.tree, snapshot.listing)
-        return folder_record.inspect(place, snapshot, trust, for_load)
+        return folder_record.inspect(place, snapshot, trust_record, for_load)
 
     def entry_files(self, place: Place) -> list[str]:
         return [*layout.GRAPHS, layout.TFLITE]

@@ -4,7 +4,7 @@ from types import MappingProxyType
 
 from tf_fingerprint_ext.fingerprint import TFLITE
 from tf_fingerprint_ext.formats import foreign
-from tf_fingerprint_ext.formats.window import window_in
+from tf_fingerprint_ext.formats.window import window_of_file
 from tf_fingerprint_ext.kinds.kind import Kind, Precedence
 from tf_fingerprint_ext.models.model import Model, Place
 from tf_fingerprint_ext.storage import archives
@@ -22,7 +22,7 @@ class TfliteKind(Kind):
         if entry is None or entry.kind != "file":
             return None
         folder, name = tree.split()
-        window = window_in(folder, name, entry)
+        window = window_of_file(folder, name, entry)
         head = window.read(0, foreign.HEAD_BYTES)
         # A name decides only where the content is damaged.
         is_named = name.lower().endswith(_SUFFIX) and not foreign.what_it_is(window)

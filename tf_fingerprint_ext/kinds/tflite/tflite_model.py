@@ -12,7 +12,7 @@ from tf_fingerprint_ext.formats import dtypes, foreign, hdf5, keras_zip, layout,
 from tf_fingerprint_ext.formats.flatbuffer import Extent, FlatTable
 from tf_fingerprint_ext.formats.keras_zip import Archive
 from tf_fingerprint_ext.formats.tflite_file import TfliteFile, read_tflite
-from tf_fingerprint_ext.formats.window import Window, window_on
+from tf_fingerprint_ext.formats.window import Window, window_of_listed
 from tf_fingerprint_ext.graph.ops import UNKNOWN_OP
 from tf_fingerprint_ext.kinds import damage
 from tf_fingerprint_ext.kinds.tflite import stored_weights
@@ -172,7 +172,7 @@ def read(place: Place, snapshot: Snapshot) -> TfliteModel:
     name = place.name
     damage.require(snapshot, name)
     snapshot = snapshot.nearby()
-    window = window_on(snapshot, name)
+    window = window_of_listed(snapshot, name)
     head = window.read(0, foreign.HEAD_BYTES)
     if not foreign.is_tflite(head):
         raise MalformedError("it does not begin as a TFLite file does")
@@ -219,7 +219,7 @@ def _gaps(extents: Iterable[Extent], start: int, end: int) -> Iterator[Extent]:
 def _surroundings(
     snapshot: Snapshot, name: str, file: TfliteFile
 ) -> tuple[keras_zip.Archive | None, Surroundings]:
-    window = window_on(snapshot, name)
+    window = window_of_listed(snapshot, name)
     used = max([file.end, *(offset + size for offset, size in file.extents)])
     ending = keras_zip.find_ending(window)
     archive = _appended_zip(window, name, used, ending)
