@@ -135,7 +135,6 @@ py_library(
         ":models",
         ":normalizing",
         ":publishing",
-        ":pypi.wrapt",
         ":running",
         ":scheme",
         ":storage",
@@ -396,7 +395,6 @@ py_library(
     "numpy",
     "protobuf",
     "rich",
-    "wrapt",
     "zlib_ng",
 ]]
 

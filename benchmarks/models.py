@@ -25,6 +25,10 @@ def weights_module(size, tensors):
     return module
 
 
+def mobilenet():
+    return keras.applications.MobileNet(weights=None)
+
+
 def resnet50():
     return keras.applications.ResNet50(weights=None)
 
@@ -108,6 +112,11 @@ def saved_weights(root, tensors, size=2 * GIB):
     tfe.save(weights_module(size, tensors), path)
     os.sync()
     return path
+
+
+@cache
+def saved_mobilenet(root):
+    return export(mobilenet(), root / "mobilenet")
 
 
 @cache

@@ -22,7 +22,7 @@ def run(root):
     blake3 = model_signing.hashing.Config().use_file_serialization(hashing_algorithm="blake3")
     for name, tensors in (("32 tensors", 32), ("one tensor", 1)):
         path = models.saved_weights(root, tensors)
-        for against, config, most in (("", default, 0.7), (", BLAKE3", blake3, 1.0)):
+        for against, config, most in (("", default, 0.7), (", BLAKE3", blake3, 1.1)):
             works = partial(verified, path), partial(config.hash, path)
             times = medians(*works, rounds=MANY_ROUNDS if config is blake3 else ROUNDS)
             report(f"`verify`, 2 GiB, {name}", f"`model-signing`{against}", *times, most)

@@ -31,7 +31,8 @@ def fuzz(kind, sound, data):
     try:
         side = _side(kind, data)
         side.model.effects()
-        str(diffing.compare(_baseline(kind, sound), side, gates.parse_rules(gates.GATE_NAMES, 1)))
+        rules = gates.parse_rules(gates.GATE_NAMES, 1, ())
+        str(diffing.compare(_baseline(kind, sound), side, rules))
     except tfe.FingerprintMismatchError:
         return False
     model = side.model

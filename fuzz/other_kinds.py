@@ -21,8 +21,7 @@ from tf_fingerprint_ext.kinds.checkpoint import prefixes
 from tf_fingerprint_ext.kinds.keras.keras_model import config_of
 from tf_fingerprint_ext.kinds.reading import read_model
 from tf_fingerprint_ext.models.model import Place
-from tf_fingerprint_ext.scheme.encoding import encode
-from tf_fingerprint_ext.scheme.keras_config import as_value
+from tf_fingerprint_ext.scheme.keras_config import encode_form
 from tf_fingerprint_ext.storage.tree import Entry
 from tf_fingerprint_ext.verification.checking import check
 from tf_fingerprint_ext.verification.policy import Level, Policy
@@ -46,7 +45,7 @@ def fuzz_config(data):
         config = _config(data)
     except MalformedError:
         return False
-    encode(as_value([config.model, config.training, config.interface]))
+    encode_form([config.model, config.training, config.interface])
     keras_code.effects(config)
     keras_code.notes(config)
     list(tensor_labels.layer_paths(config.model))

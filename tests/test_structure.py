@@ -13,5 +13,5 @@ main(["show", sys.argv[1]])
 print(*sys.modules)
 """
     modules = python(code, RELEASE / "models/affine").splitlines()[-1]
-    assert "kinds.saved_model.identifying" in modules
+    assert "kinds.saved_model.folder_model" in modules
     assert not re.findall(r"\S*(?:kinds\.keras|hdf5|keras_zip|checkpoint_model)\S*", modules)

@@ -137,7 +137,7 @@ def test_ctrl_c_does_not_wait_for_the_check_beside_a_load(other, during_the_load
         raise KeyboardInterrupt
 
     monkeypatch.setattr(loading, "_OVERLAP_BYTES", 0)
-    monkeypatch.setattr("tf_fingerprint_ext.integration.loading.examine", endless_check)
+    monkeypatch.setattr("tf_fingerprint_ext.integration.loading.check_files", endless_check)
     during_the_load(interrupt)
     with pytest.raises(KeyboardInterrupt):
         tfe.load(other)

@@ -2,11 +2,11 @@
 
 import pytest
 
-from tf_fingerprint_ext.scheme.keras_config import as_value, canonical
+from tf_fingerprint_ext.scheme.keras_config import canonical, encode_form
 
 
 def form(model, training=None):
-    return as_value(canonical(model, training).model)
+    return encode_form(canonical(model, training).model)
 
 
 def layer(kind, name, **more):

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from tf_fingerprint_ext.comparison.changes import Change, Topic
-from tf_fingerprint_ext.scheme.encoding import encode
 from tf_fingerprint_ext.scheme.keras_classes import LISTED, is_object, is_own
-from tf_fingerprint_ext.scheme.keras_config import SHARED, Config, Shared, as_value
+from tf_fingerprint_ext.scheme.keras_config import SHARED, Config, Shared, encode_form
 from tf_fingerprint_ext.scheme.keras_names import Name, layers_of, settings_of, split_automatic
 from tf_fingerprint_ext.text import count
 
@@ -18,7 +17,7 @@ _ABSENT = object()
 
 def same(old: Any, new: Any) -> bool:
     """Python holds 1, 1.0 and True to be equal, but an ID does not."""
-    return as_value(old) == as_value(new)
+    return encode_form(old) == encode_form(new)
 
 
 def differences(old: Any, new: Any, path: str = "") -> Iterator[str]:
@@ -321,7 +320,7 @@ def _match_unnamed(old: list[Layer], new: list[Layer]) -> list[tuple[int, int]]:
 
 
 def _encoded(layers: list[Layer]) -> list[bytes]:
-    return [encode(as_value([layer["class_name"], _own_settings(layer)])) for layer in layers]
+    return [encode_form([layer["class_name"], _own_settings(layer)]) for layer in layers]
 
 
 def _align(old: list[Any], new: list[Any]) -> list[Any]:

@@ -77,15 +77,22 @@ _COMPILED_FUNCTIONS = ("loss", "metrics", "weighted_metrics")
 
 
 def effects(config: Config) -> list[Effect]:
-    found = {Effect(PYTHON, name, where) for where, name in _custom_names(config)}
-    for where, obj in _objects(config):
+    objects = list(_objects(config))
+    found = {Effect(PYTHON, name, where) for where, name in _custom_names(config, objects)}
+    for where, obj in objects:
         if _is_custom(obj):
             found.add(Effect(PYTHON, _title(obj), where))
         elif runs_code(obj):
             found.add(Effect(PYTHON, obj["class_name"].replace("__lambda__", "Lambda"), where))
-        if outside_file(obj) is not None:
-            found.add(Effect(FILE_READ, obj["class_name"], where))
-    return sorted(found)
+    return sorted(found.union(file_reads(config)))
+
+
+def file_reads(config: Config) -> list[Effect]:
+    """Each pinned load asks, and hardly any model has one. So places are found only if needed."""
+    if all(outside_file(obj) is None for obj in config.objects):
+        return []
+    reading = [(where, obj) for where, obj in _objects(config) if outside_file(obj) is not None]
+    return sorted({Effect(FILE_READ, obj["class_name"], where) for where, obj in reading})
 
 
 def runs_code(obj: dict[str, Any]) -> bool:
@@ -112,8 +119,9 @@ def _is_named_lambda(obj: dict[str, Any]) -> bool:
 
 
 def notes(config: Config) -> list[str]:
-    objects = [obj for _, obj in _objects(config)]
-    titles = [*map(_title, filter(_is_custom, objects)), *(n for _, n in _custom_names(config))]
+    objects = config.objects
+    titles = [_title(obj) for obj in objects if _is_custom(obj)]
+    titles += [name for _, name in _custom_names(config, [("", obj) for obj in objects])]
     custom = sorted(set(map(printable, titles)))
     files = sorted({printable(path) for obj in objects if (path := outside_file(obj))})
     lines = []
@@ -153,12 +161,15 @@ def _objects(config: Config) -> Iterator[tuple[str, dict[str, Any]]]:
         )
 
 
-def _custom_names(config: Config) -> Iterator[tuple[str, str]]:
+def _custom_names(
+    config: Config, objects: Iterable[tuple[str, dict[str, Any]]]
+) -> Iterator[tuple[str, str]]:
     """Functions that are given by name, as in HDF5, which the loader's caller supplies."""
     pending: list[tuple[str, Any, tuple[str, ...]]]
     pending = [("compile", config.training, _COMPILED_FUNCTIONS)]
-    for where, obj in _objects(config):
-        pending.append((where, obj.get("compile_config"), _COMPILED_FUNCTIONS))
+    for where, obj in objects:
+        if "compile_config" in obj:
+            pending.append((where, obj["compile_config"], _COMPILED_FUNCTIONS))
         if _is_own(obj):
             pending.append((where, settings_of(obj), (*_NAMES_A_FUNCTION, "fn")))
     for where, settings, endings in pending:

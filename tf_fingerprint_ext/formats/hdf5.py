@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from tf_fingerprint_ext.errors import FingerprintError, LimitError, MalformedError, UnsupportedError
-from tf_fingerprint_ext.formats import dtypes, pieces, wire
+from tf_fingerprint_ext.formats import dtypes
 from tf_fingerprint_ext.formats.window import Window
 from tf_fingerprint_ext.support import limits
 from tf_fingerprint_ext.text import quoted
@@ -35,6 +35,17 @@ class Dataset(NamedTuple):
     size: int  # In bytes. For strings, only a lower bound.
     offset: int | None  # Where its row-major, little-endian bytes lie in the file, if they do.
     form: bytes  # How it is stored, where that changes what a loader makes of those bytes.
+
+
+class _ElementType(NamedTuple):
+    dtype: int
+    form: bytes
+    size: int
+    is_plain: bool  # Whether it is a little-endian number, just as numpy would store it.
+
+
+# A file's many datasets have few types. The key is HDF5's own encoding, and Keras's mark.
+_KnownTypes = dict[tuple[bytes, bool], _ElementType]
 
 
 @dataclass(frozen=True)
@@ -67,7 +78,10 @@ def opened(window: Window) -> Iterator[Any]:
     import h5py
 
     try:
-        with h5py.File(GuardedStream(window), "r", rdcc_nbytes=2**25) as file:
+        with (
+            window.for_small_reads() as stream,
+            h5py.File(GuardedStream(window, stream), "r", rdcc_nbytes=2**25) as file,
+        ):
             if file.id.get_create_plist().get_sizes() != (8, 8):
                 raise UnsupportedError("its offsets and lengths are not eight bytes wide")
             yield file
@@ -88,6 +102,7 @@ def list_file(file: Any, size: int, stored: int) -> Hierarchy:
     root = h5g.open(file.id, b"/")
     groups, seen, pending = {b""}, {h5o.get_info(root).addr}, [b""]
     in_place, expanded, names = file.userblock_size == 0, 0, 0
+    known_types: _KnownTypes = {}
     while pending:
         parent = pending.pop()
         group = h5g.open(root, parent or b".")
@@ -107,7 +122,7 @@ def list_file(file: Any, size: int, stored: int) -> Hierarchy:
             seen.add(link.u)
             member = h5o.open(group, name)
             if isinstance(member, h5d.DatasetID):
-                datasets[path] = _describe(member, path, size if in_place else 0)
+                datasets[path] = _describe(member, path, size if in_place else 0, known_types)
                 expanded += datasets[path].size
                 limits.check_expansion(expanded, stored)
             elif isinstance(member, h5g.GroupID):
@@ -127,8 +142,9 @@ def _leads_away(path: bytes, what: str) -> MalformedError:
     return UnsupportedError(f"{quoted(path)} is {what}, so its values lie somewhere else")
 
 
-def _describe(dataset: Any, path: bytes, file_size: int) -> Dataset:
-    from h5py import h5d, h5t
+def _describe(dataset: Any, path: bytes, file_size: int, known_types: _KnownTypes) -> Dataset:
+    import h5py
+    from h5py import h5d
 
     properties = dataset.get_create_plist()
     layout = properties.get_layout()
@@ -136,31 +152,45 @@ def _describe(dataset: Any, path: bytes, file_size: int) -> Dataset:
         raise _leads_away(path, "a virtual or external dataset")
     if any(properties.get_filter(i)[0] not in _FILTERS for i in range(properties.get_nfilters())):
         raise UnsupportedError(f"{quoted(path)} is compressed by a filter that needs a plugin")
-    shape, stored = dataset.shape, dataset.dtype
+    shape = dataset.shape
     if shape is None:
         raise UnsupportedError(f"{quoted(path)} has no shape")
-    dtype, form = _dtype(dataset, path)
-    size = math.prod(shape) * stored.itemsize
+    # Keras 3 converts a dataset with this mark to bfloat16, for which HDF5 has no type.
+    marked = h5py.h5a.exists(dataset, b"dtype") and _is_bfloat16(h5py.Dataset(dataset))
+    key = dataset.get_type().encode(), marked
+    if key not in known_types:
+        known_types[key] = _element_type(dataset, path, marked)
+    element = known_types[key]
+
+    size = math.prod(shape) * element.size
     if layout == h5d.CHUNKED:  # HDF5 expands a whole chunk to read any part of it.
-        limits.check_expansion(math.prod(properties.get_chunk()) * stored.itemsize, file_size)
+        limits.check_expansion(math.prod(properties.get_chunk()) * element.size, file_size)
     offset = dataset.get_offset() if layout == h5d.CONTIGUOUS and size else None
     as_is = (
         offset is not None
         and offset + size <= file_size
-        and dtype != dtypes.STRING
-        and stored.str[0] != ">"
+        and element.is_plain
         and dataset.get_storage_size() == size
-        and dataset.get_type().equal(h5t.py_create(stored, logical=True))
     )
-    return Dataset(path, dtype, shape, size, offset if as_is else None, form)
+    return Dataset(path, element.dtype, shape, size, offset if as_is else None, element.form)
 
 
-def _dtype(dataset: Any, path: bytes) -> tuple[int, bytes]:
-    import h5py
+def _element_type(dataset: Any, path: bytes, marked: bool) -> _ElementType:
+    from h5py import h5t
 
     stored = dataset.dtype
-    # Keras 3 converts a dataset with this mark to bfloat16, for which HDF5 has no type.
-    marked = h5py.h5a.exists(dataset, b"dtype") and _is_bfloat16(h5py.Dataset(dataset))
+    dtype, form = _dtype(stored, path, marked)
+    is_plain = (
+        dtype != dtypes.STRING
+        and stored.str[0] != ">"
+        and dataset.get_type().equal(h5t.py_create(stored, logical=True))
+    )
+    return _ElementType(dtype, form, stored.itemsize, is_plain)
+
+
+def _dtype(stored: Any, path: bytes, marked: bool) -> tuple[int, bytes]:
+    import h5py
+
     mark = b"marked" if marked else b""
     if h5py.check_string_dtype(stored):
         return dtypes.STRING, mark
@@ -221,13 +251,14 @@ def _boxes(source: Any, most: int) -> Iterator[Any]:
 
 
 def _string_blocks(boxes: Callable[[], Iterator[Any]], dataset: Dataset) -> Iterator[bytes]:
+    from tf_fingerprint_ext.formats.pieces import string_header  # Late, as it imports protobuf.
+
     lengths, total = array("Q"), 0
     for box in boxes():
         lengths.extend(map(len, box.flat))
         total += sum(map(len, box.flat))
         limits.check_expansion(total, dataset.size)
-    yield b"".join(map(wire.varint, lengths))
-    yield pieces.stored_crc(pieces.lengths_crc(lengths, "<"), "<")
+    yield string_header(lengths)
     for box in boxes():
         yield b"".join(box.flat)
 
@@ -238,16 +269,19 @@ class GuardedStream(io.RawIOBase):
     HDF5 begins a new read at the start of each heap.
     """
 
-    def __init__(self, window: Window) -> None:
-        self._window, self._file = window, window.stream()
+    def __init__(self, window: Window, stream: Any) -> None:
+        self._window, self._file = window, stream
+        self._at = 0
         self._checked: set[int] = set()
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        return self._file.seek(offset, whence)
+        self._at = int(self._file.seek(offset, whence))
+        return self._at
 
     def readinto(self, buffer: Any) -> int:
-        start = self._file.tell()
-        count = self._file.readinto(buffer)
+        start = self._at
+        count: int = self._file.readinto(buffer)
+        self._at += count
         if bytes(memoryview(buffer)[: len(_HEAP)]) == _HEAP and start not in self._checked:
             _check_heap(self._window, start)
             self._checked.add(start)

@@ -47,5 +47,7 @@ def _is_too_deep(value: dict[str, Any]) -> bool:
         for holder in level:
             items = holder.values() if type(holder) is dict else holder
             below += [item for item in items if type(item) in (dict, list)]
+        if not below:
+            return False
         level = below
-    return bool(level)
+    return True

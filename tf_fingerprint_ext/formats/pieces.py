@@ -325,3 +325,8 @@ def _scatter(
     dtype = f"u{item}" if item in (1, 2, 4, 8) else f"V{item}"
     target: Any = numpy.ndarray(sizes, dtype, out, at, [strides[axis] for axis in axes])
     target[...] = numpy.frombuffer(data, dtype).reshape(sizes)
+
+
+def string_header(lengths: "array[int]") -> bytes:
+    """What comes before the strings of a tensor: their lengths, and the CRC of those."""
+    return b"".join(map(wire.varint, lengths)) + stored_crc(lengths_crc(lengths, "<"), "<")

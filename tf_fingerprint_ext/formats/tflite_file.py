@@ -3,15 +3,17 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from tf_fingerprint_ext.errors import LimitError, MalformedError, UnsupportedError
 from tf_fingerprint_ext.formats import wire
 from tf_fingerprint_ext.formats.flatbuffer import Extent, FlatReader, FlatTable
 from tf_fingerprint_ext.formats.tflite_schema import OPERATORS, SCHEMA, TENSOR_TYPES
 from tf_fingerprint_ext.formats.window import Window
-from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.support import limits
+
+if TYPE_CHECKING:  # It imports protobuf, which a TFLite file does not need.
+    from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 
 _STRING, _VECTOR = 5, 10  # FlexBuffers' types.
 _ATTRIBUTE, _DEBUG_INFO = 5, 6  # Fields of NodeDef.
@@ -20,7 +22,7 @@ _ATTRIBUTE, _DEBUG_INFO = 5, 6  # Fields of NodeDef.
 class FlexNode(NamedTuple):
     label: bytes  # The op's name as it stands beside the node. The node's own is the one that runs.
     op: bytes
-    attributes: dict[bytes, view.AttrValue]
+    attributes: "dict[bytes, view.AttrValue]"
     fields: list[bytes]  # Encoded, less the debug info, and with the attributes last and by key.
 
     @property
@@ -33,16 +35,18 @@ class FlexNode(NamedTuple):
 
 def read_flex_node(options: bytes) -> FlexNode | None:
     """None unless the options are a FlexBuffer of two strings: a name and a NodeDef."""
+    from tf_fingerprint_ext.protos.saved_model_view_pb2 import AttrEntry, NodeDef
+
     try:
         label, node = _two_strings(options)
         fields = list(wire.fields(node))
         entries = [
-            (wire.parse(view.AttrEntry, content or b""), encoded)
+            (wire.parse(AttrEntry, content or b""), encoded)
             for number, encoded, content in fields
             if number == _ATTRIBUTE
         ]
         attributes = wire.as_map(entry for entry, _ in entries)
-        op = wire.parse(view.NodeDef, node).op
+        op = wire.parse(NodeDef, node).op
     except MalformedError:
         return None
     kept = [encoded for number, encoded, _ in fields if number not in (_ATTRIBUTE, _DEBUG_INFO)]

@@ -1,21 +1,28 @@
 """A run of bytes inside a file, for libraries that want a file of their own."""
 
+import contextlib
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from tf_fingerprint_ext.errors import MalformedError
+from tf_fingerprint_ext.storage.local import LocalTree
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.storage.tree import Entry, Tree
+
+Source = Callable[[int, int], bytes]  # Given an offset and a size.
 
 
 @dataclass(frozen=True)
 class Window:
-    source: Callable[[int, int], bytes]  # Given an offset and a size. Any thread may call it.
+    source: Source  # Any thread may call it.
     size: int
     start: int = 0
+    # Gives a source for one thread, which does not open a file on a disk anew for each read.
+    keep_open: Callable[[], AbstractContextManager[Source]] | None = None
 
     @classmethod
     def of(cls, data: bytes) -> "Window":
@@ -24,7 +31,7 @@ class Window:
     def part(self, offset: int, size: int) -> "Window":
         if offset < 0 or size < 0 or offset + size > self.size:
             raise MalformedError("it refers to bytes past its own end")
-        return Window(self.source, size, self.start + offset)
+        return Window(self.source, size, self.start + offset, self.keep_open)
 
     def read(self, offset: int, size: int) -> bytes:
         """Fewer bytes than `size` only at the window's end."""
@@ -41,6 +48,15 @@ class Window:
     def stream(self) -> io.BufferedReader:
         return io.BufferedReader(_Stream(self), 2**14)
 
+    @contextlib.contextmanager
+    def for_small_reads(self) -> Iterator[io.RawIOBase | io.BufferedReader]:
+        """As `stream`, for a reader that jumps about."""
+        if self.keep_open is None:
+            yield self.stream()
+            return
+        with self.keep_open() as source:
+            yield _Stream(Window(source, self.size, self.start))
+
 
 class _Stream(io.RawIOBase):
     def __init__(self, window: Window) -> None:
@@ -53,8 +69,11 @@ class _Stream(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        origins = {io.SEEK_SET: 0, io.SEEK_CUR: self._at, io.SEEK_END: self._window.size}
-        at = origins[whence] + offset
+        at = offset
+        if whence == io.SEEK_CUR:
+            at += self._at
+        elif whence == io.SEEK_END:
+            at += self._window.size
         if at < 0:
             raise OSError("a position before the start of the file")
         self._at = at
@@ -68,7 +87,9 @@ class _Stream(io.RawIOBase):
 
 
 def window_of_listed(snapshot: Snapshot, name: str) -> Window:
-    return Window(partial(snapshot.read, name), snapshot.listing[name].size)
+    tree, entry = snapshot.tree, snapshot.listing[name]
+    keep_open = partial(tree.kept_open, name, entry) if isinstance(tree, LocalTree) else None
+    return Window(partial(snapshot.read, name), entry.size, keep_open=keep_open)
 
 
 def window_of_file(folder: Tree, name: str, entry: Entry) -> Window:

@@ -1,14 +1,13 @@
 """Puts a handler in front of another library's function, and takes it away again."""
 
 import enum
+import functools
 import inspect
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Any
-
-import wrapt
+from typing import Any, NamedTuple
 
 
 class Coverage(enum.IntEnum):
@@ -57,16 +56,10 @@ class Hook:
         return f"{self.module}.{self.name}"
 
 
-class _Wrapper(wrapt.FunctionWrapper):  # type: ignore[type-arg]
-    """Pickled by its name and copied as itself, as a function is. Keras 2 pickles one of these."""
-
-    def __reduce_ex__(self, protocol: object) -> str:
-        return str(self.__qualname__)
-
-    def __deepcopy__(self, memo: object = None) -> "_Wrapper":
-        return self
-
-    __copy__ = __deepcopy__
+class _Patch(NamedTuple):
+    hook: Hook
+    original: Any
+    replacement: Any
 
 
 class Patches:
@@ -74,42 +67,45 @@ class Patches:
 
     def __init__(self, coverage: Callable[[], Coverage]) -> None:
         self._coverage = coverage
-        self._placed: dict[int, tuple[_Wrapper, Hook]] = {}  # A wrapper equals what it wraps.
+        self._placed: dict[int, _Patch] = {}  # By the `id` of each wrapping function.
 
     def apply(self, hook: Hook) -> bool:
         """Returns False if this version of the library lacks the function."""
         original = _current(hook)
-        function = original.__func__ if isinstance(original, classmethod) else original
+        is_decorated = isinstance(original, (classmethod, staticmethod))
+        function = original.__func__ if is_decorated else original
         if not callable(function):
             return False
-        if self._is_ours(inspect.unwrap(original, stop=self._is_ours)):
+        if self._is_ours(inspect.unwrap(function, stop=self._is_ours)):
             return True
         signature = inspect.signature(function)
         path_name = next((n for n in hook.path_names if n in signature.parameters), None)
         if path_name is None:
             return False
 
-        def handle(wrapped: Any, instance: Any, args: tuple[Any, ...], kwargs: Any) -> Any:
+        @functools.wraps(function)
+        def wrapper(*args: Any, **kwargs: Any) -> Any:
             # A name imported while we were installed still leads here afterwards.
             if self._coverage() < hook.coverage:
-                return wrapped(*args, **kwargs)
-            bound = signature.bind(*([] if instance is None else [instance]), *args, **kwargs)
-            return hook.handler(Call(function, bound, path_name))
+                return function(*args, **kwargs)
+            return hook.handler(Call(function, signature.bind(*args, **kwargs), path_name))
 
-        wrapper = _Wrapper(original, handle)
-        self._placed[id(wrapper)] = wrapper, hook
-        _replace(hook, original, wrapper)
+        # TensorFlow inspects functions with `getfullargspec`, which heeds only this.
+        wrapper.__signature__ = signature  # type: ignore[attr-defined]
+        replacement = type(original)(wrapper) if is_decorated else wrapper
+        self._placed[id(wrapper)] = _Patch(hook, original, replacement)
+        _replace(hook, original, replacement)
         return True
 
     def _is_ours(self, function: object) -> bool:
-        return id(getattr(function, "_self_parent", None) or function) in self._placed
+        return id(function) in self._placed
 
     def remove_all(self) -> None:
-        for wrapper, hook in list(self._placed.values()):
+        for number, patch in list(self._placed.items()):
             # If someone has wrapped ours since, it stays in place, idle, for the next install.
-            if _current(hook) is wrapper:
-                _replace(hook, wrapper, wrapper.__wrapped__)
-                del self._placed[id(wrapper)]
+            if _current(patch.hook) is patch.replacement:
+                _replace(patch.hook, patch.replacement, patch.original)
+                del self._placed[number]
 
 
 def _current(hook: Hook) -> Any:

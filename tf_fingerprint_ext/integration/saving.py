@@ -77,7 +77,7 @@ def checked_save(save: Save) -> Fingerprint | None:
         FingerprintError: it could not be put in place or, under "strict", recorded.
     """
     is_recorded = save.wants_equal_bytes() or current_mode() != "off"
-    if is_recorded:
+    if is_recorded and not save.by_keras:
         fix_order(save.obj)
     path = loader_inputs.name_of(save.path)
     target = _target_of(save, is_recorded)
@@ -189,7 +189,7 @@ def _record(save: Save, place: Place, model: Model | None, is_fresh: bool) -> Fi
 
     def parents_of(stored: Model) -> Iterable[str]:
         functions = {name for form in stored.forms for name in form.code.library.described}
-        return tracking.parents_of(save.obj, functions).union(save.parents)
+        return tracking.parents_of(save.obj, functions, save.by_keras).union(save.parents)
 
     recorded: Recorded | None = None
     if save.wants_equal_bytes():

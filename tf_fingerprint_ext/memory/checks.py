@@ -118,10 +118,13 @@ def unsaved_weights(model: Any, stored: Model) -> list[Problem]:
     omitted = find_omissions(model, digests, stored.tensors, lambda: stored)
     problems = omission_problems(model, omitted, stored.place.name, "lacks")
     problems += stale_state_problems(model, file)
-    # A file of weights alone is right without one, as it is without the architecture.
     layers = adapted_state.learned_vocabularies(model)
     if layers and not _holds_vocabularies(model, stored):
-        log(logging.WARNING, str(messages.unsaved_vocabulary(file, layers)))
+        problem = messages.unsaved_vocabulary(file, layers)
+        if stored.settings() is None:  # Weights alone never hold one, nor the architecture.
+            log(logging.WARNING, str(problem))
+        else:
+            problems.append(problem)
     return problems
 
 

@@ -126,15 +126,27 @@ def note_save(model: object, model_id: str | None) -> None:
                 _saves.put(part, model_id)
 
 
-def parents_of(obj: object, function_names: Collection[bytes]) -> set[str]:
+def parents_of(obj: object, function_names: Collection[bytes], by_keras: bool) -> set[str]:
     """The IDs of the stored models that `obj` holds a part of, or whose functions it calls."""
     parents = {model_id for name, model_id in _functions.values() if name in function_names}
     if not _saves.values():  # Nothing was loaded or saved, so the walk would find nothing.
         return parents
-    for part in [*_keras3_parts(obj), *descendants(obj)]:
+    parts = _keras3_parts(obj)
+    parts += _parts_in_a_keras_file(obj) if parts and by_keras else descendants(obj)
+    for part in parts:
         if model_id := _saves.get(part) or _origins.get(part):
             parents.add(model_id)
     return parents
+
+
+def _parts_in_a_keras_file(model: Any) -> list[Any]:
+    """Keras's own layers store only layers and weights, so TensorFlow's slow walk can skip them."""
+    parts = []
+    for layer in model._flatten_layers():
+        parts += with_wrapped(layer)
+        if not type(layer).__module__.startswith("keras."):
+            parts += descendants(layer)
+    return parts
 
 
 def _keras3_parts(root: Any) -> list[Any]:

@@ -1,5 +1,6 @@
 """The weights of an object in memory, and their digests as a file's reader would give them."""
 
+import functools
 import re
 import sys
 from array import array
@@ -10,8 +11,8 @@ from functools import partial
 from types import ModuleType
 from typing import Any, cast
 
-from tf_fingerprint_ext.formats import dtypes, pieces, wire
-from tf_fingerprint_ext.formats.pieces import SlicedTensor
+from tf_fingerprint_ext.formats import dtypes
+from tf_fingerprint_ext.formats.pieces import string_header
 from tf_fingerprint_ext.kinds.tensor_labels import is_checkpoint_bookkeeping
 from tf_fingerprint_ext.scheme import hashing
 from tf_fingerprint_ext.scheme.digests import TensorDigest
@@ -140,7 +141,7 @@ def _in_attribute(layer: Any, attribute: str, value: Any, tracked: set[int]) -> 
         if is_keras(part) and is_keras3(part) == is_keras3(layer):
             yield from _untracked_weights(part)
         elif is_keras3(layer):
-            yield from _bare_weights(layer, attribute, part)
+            yield from _plain_tf_variables(layer, attribute, part)
         elif _is_tf_variable(part) and part.trainable and part.dtype.is_floating:  # No counter.
             yield Weight(f"{layer.name}/{attribute}", part, True, layer, is_untracked=True)
 
@@ -174,7 +175,7 @@ def _untracked_weights(layer: Any) -> Iterator[Weight]:
             yield replace(weight, is_untracked=True)
 
 
-def _bare_weights(layer: Any, attribute: str, part: Any) -> Iterator[Weight]:
+def _plain_tf_variables(layer: Any, attribute: str, part: Any) -> Iterator[Weight]:
     """`part` itself if it is a `tf.Variable`, or those in it if it is a `tf.Module`."""
     tf = sys.modules.get("tensorflow")
     variables = []
@@ -275,7 +276,11 @@ def value_of(variable: Any) -> Any:
     if is_on_read and strategy and strategy.extended._in_multi_worker_mode():
         return None  # Reading it would wait for all the other workers.
     try:
-        return numpy.asarray(tf.convert_to_tensor(variable.read_value())._numpy())
+        if type(variable).__name__ == "ResourceVariable":  # This takes one op instead of two.
+            value = tf.raw_ops.ReadVariableOp(resource=variable.handle, dtype=variable.dtype)
+        else:
+            value = tf.convert_to_tensor(variable.read_value())
+        return numpy.asarray(value._numpy())
     except (tf.errors.FailedPreconditionError, tf.errors.NotFoundError):
         return None  # It was never initialized.
 
@@ -300,9 +305,30 @@ def digests_of(weights: Sequence[Weight]) -> dict[Weight, TensorDigest]:
 
 def _digest_batch(values: Mapping[Weight, Any], total_bytes: int) -> Digests:
     if total_bytes <= _WINDOW_BYTES:
-        return {weight: array_digest(value) for weight, value in values.items()}
-    digests = workers.run_all([partial(array_digest, value) for value in values.values()])
-    return dict(zip(values, digests, strict=True))
+        return _digest_each(values)
+    # A job costs as much as hashing a small weight does, so each job gets several.
+    jobs: list[dict[Weight, Any]] = []
+    room = 0
+    for weight, value in values.items():
+        if room <= 0:
+            jobs.append({})
+            room = _WINDOW_BYTES
+        jobs[-1][weight] = value
+        room -= value.nbytes
+    digests: dict[Weight, TensorDigest] = {}
+    for found in workers.run_all([partial(_digest_each, job) for job in jobs]):
+        digests.update(found)
+    return digests
+
+
+def _digest_each(values: Mapping[Weight, Any]) -> Digests:
+    return {weight: array_digest(value) for weight, value in values.items()}
+
+
+@functools.cache
+def _dtype_number(dtype: Any) -> int:
+    """numpy takes several microseconds to name a dtype."""
+    return _DTYPE_NUMBERS.get(dtype.name, 0)
 
 
 def array_digest(value: Any) -> TensorDigest:
@@ -312,15 +338,14 @@ def array_digest(value: Any) -> TensorDigest:
     if len(data) <= _WINDOW_BYTES:
         content = hashing.digest_data(cast(bytes, data))
     else:
-        content = hashing.digest_sliced(cast(SlicedTensor, _InWindows(data)))
-    dtype = _DTYPE_NUMBERS.get(value.dtype.name, 0)
+        content = hashing.digest_sliced(_InWindows(data))
+    dtype = _dtype_number(value.dtype)
     return tensor_digest(dtype, value.shape, content, sys.byteorder == "big")
 
 
 def _strings(value: Any) -> Iterator[bytes]:
     lengths = array("Q", map(len, value.flat))
-    yield b"".join(map(wire.varint, lengths))
-    yield pieces.stored_crc(pieces.lengths_crc(lengths, "<"), "<")
+    yield string_header(lengths)
     yield from value.flat
 
 

@@ -49,7 +49,7 @@ def _in_the_id(config: bytes) -> Value:
     model = keras_json.parse_object(config, "its config")
     training = model.pop("compile_config", None)
     form = keras_config.canonical(model, training)
-    return keras_config.as_value([form.model, form.training])
+    return keras_config.encode_form([form.model, form.training])
 
 
 def _stable_metadata(metadata: bytes) -> bytes:

@@ -10,6 +10,10 @@ Value: TypeAlias = bytes | int | Sequence["Value"]
 _CONTEXT = "tf_fingerprint_ext 1 "
 
 
+class Encoded(bytes):
+    """A value that has been encoded already, and goes into a larger one as it is."""
+
+
 def digest_bytes(label: str, data: bytes | memoryview) -> bytes:
     return blake3(data, derive_key_context=_CONTEXT + label).digest()
 
@@ -36,7 +40,7 @@ def encode(value: Value) -> bytes:
 def _append(values: Sequence[Value], parts: list[bytes]) -> None:
     for value in values:
         if isinstance(value, bytes):
-            parts.append(b"%d:%b" % (len(value), value))
+            parts.append(value if type(value) is Encoded else b"%d:%b" % (len(value), value))
         elif isinstance(value, int):
             parts.append(b"i%de" % value)
         elif value:

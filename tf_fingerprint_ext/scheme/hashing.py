@@ -3,9 +3,8 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
-from tf_fingerprint_ext.formats.pieces import SlicedTensor
 from tf_fingerprint_ext.scheme.encoding import digest, digest_bytes
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.support import progress, workers
@@ -19,6 +18,14 @@ class Span(NamedTuple):
     file: str
     offset: int
     size: int
+
+
+class InWindows(Protocol):
+    """Bytes that any thread can read a window of. Each window but the last is whole chunks."""
+
+    def windows(self) -> list[tuple[int, int]]: ...
+
+    def read(self, offset: int, length: int) -> bytes | bytearray | memoryview: ...
 
 
 # Sees each chunk with its span and its offset there; from any thread, in any order.
@@ -62,7 +69,7 @@ def digest_stream(blocks: Iterable[bytes]) -> bytes:
     return _combine(size, chunks + _chunk_digests(pending))
 
 
-def digest_sliced(tensor: SlicedTensor) -> bytes:
+def digest_sliced(tensor: InWindows) -> bytes:
     def task(offset: int, length: int) -> list[bytes]:
         return _chunk_digests(tensor.read(offset, length))
 

@@ -3,22 +3,26 @@
 The form is JSON again, with a `Name` in place of each name, and a `Shared` for each shared ID.
 """
 
+import itertools
+import math
 import re
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from tf_fingerprint_ext.scheme import keras_classes as classes
 from tf_fingerprint_ext.scheme import keras_names as names
-from tf_fingerprint_ext.scheme.encoding import Value
+from tf_fingerprint_ext.scheme.encoding import Encoded, Value, encode
 from tf_fingerprint_ext.scheme.keras_names import Name
 
 SHARED = "shared_object_id"
 _PLAIN_KEYS = ("class_name", "module", "registered_name")
 _STATELESS = re.compile(r"(tf_)?keras\.(initializers|regularizers|constraints)")
 OPTIMIZER_KEYS = ("optimizer", "optimizer_config")
+_NEVER_NOTED = (int, float, bool, type(None))
 _POLICIES = ("DTypePolicy", "FloatDTypePolicy", "Policy")
+_CONSTANTS = {None: encode([b"null"]), True: encode([b"true"]), False: encode([b"false"])}
 
 Scope = Mapping[str, Name]
 _INPUT_SETTINGS = ("batch_shape", "batch_input_shape")
@@ -35,6 +39,7 @@ class Config:
     training: Any  # What `compile` was given, or None.
     interface: Any
     layers: Mapping[str, dict[str, Any]]  # The model's own layers as they were stored, by name.
+    objects: Sequence[dict[str, Any]]  # Every object in the model and `training`, as it was stored.
 
 
 def canonical(model: dict[str, Any], training: Any) -> Config:
@@ -47,7 +52,8 @@ def canonical(model: dict[str, Any], training: Any) -> Config:
     # Which names must stay is known only once every string has been seen.
     if not walk.names.isdisjoint(walk.strings):
         form, compiled = _ConfigWalk(shared, frozenset(walk.strings), keep_all).run(model, training)
-    return Config(form, compiled, interface_of(form), names.owners_of(names.layers_of(model) or []))
+    layers = names.owners_of(names.layers_of(model) or [])
+    return Config(form, compiled, interface_of(form), layers, found)
 
 
 def objects_in(value: Any) -> Iterator[dict[str, Any]]:
@@ -57,7 +63,9 @@ def objects_in(value: Any) -> Iterator[dict[str, Any]]:
         if classes.is_object(holder):
             yield holder
         items = holder.values() if type(holder) is dict else holder
-        pending += reversed([item for item in items if type(item) in (dict, list)])
+        for item in reversed(items):
+            if type(item) is dict or type(item) is list:
+                pending.append(item)
 
 
 def _has_custom_optimizer(training: Any) -> bool:
@@ -66,23 +74,45 @@ def _has_custom_optimizer(training: Any) -> bool:
     return not all(map(classes.is_own, objects_in(optimizers)))
 
 
-def as_value(form: Any) -> Value:
-    """Tags each value with its type, as 1, 1.0, true and "1" are all different settings."""
-    if type(form) is str:
-        return form.encode("utf-8", "surrogatepass")
-    if type(form) is int:
-        return form
-    if type(form) is list:
-        return [b"list", *map(as_value, form)]
-    if type(form) is dict:
-        return [b"dict", *(as_value(item) for pair in form.items() for item in pair)]
-    if type(form) is float:
-        return [b"float", struct.pack(">d", form) if form == form else b"nan"]
-    if type(form) is Name:
-        return [b"name", form.number, as_value(form.text), form.rank]
-    if type(form) is Shared:
-        return [b"shared", form.number]
-    return [{None: b"null", True: b"true", False: b"false"}[form]]
+def encode_form(form: Any) -> Encoded:
+    """Tags each value with its type, as 1, 1.0, true and "1" are all different settings.
+
+    A config has thousands of values and few distinct strings, so it is encoded in a single pass.
+    """
+    parts: list[bytes] = []
+    strings: dict[str, bytes] = {}
+
+    def append(values: Iterable[Any]) -> None:
+        for value in values:
+            if type(value) is str:
+                if value not in strings:
+                    strings[value] = encode(value.encode("utf-8", "surrogatepass"))
+                parts.append(strings[value])
+            elif type(value) is dict:
+                parts.append(b"l4:dict")
+                append(itertools.chain.from_iterable(value.items()))
+                parts.append(b"e")
+            elif type(value) is list:
+                parts.append(b"l4:list")
+                append(value)
+                parts.append(b"e")
+            elif value is None or type(value) is bool:
+                parts.append(_CONSTANTS[value])
+            else:
+                parts.append(encode(_tagged(value)))
+
+    append([form])
+    return Encoded(b"".join(parts))
+
+
+def _tagged(value: "int | float | Name | Shared") -> Value:
+    if isinstance(value, int):
+        return value
+    if isinstance(value, float):
+        return [b"float", b"nan" if math.isnan(value) else struct.pack(">d", value)]
+    if isinstance(value, Shared):
+        return [b"shared", value.number]
+    return [b"name", value.number, value.text.encode("utf-8", "surrogatepass"), value.rank]
 
 
 def _shared_ids(found: list[dict[str, Any]]) -> dict[Any, bool]:
@@ -102,8 +132,7 @@ def _is_idle(objs: list[dict[str, Any]], dtypes: set[int]) -> bool:
     stateless = is_policy or _STATELESS.fullmatch(str(first.get("module")))
     if not (stateless and classes.is_own(first)):
         return False
-    value = as_value(first)
-    return all(as_value(obj) == value for obj in objs[1:])
+    return len({encode_form(obj) for obj in objs}) == 1
 
 
 class _ConfigWalk:
@@ -215,6 +244,8 @@ class _ConfigWalk:
                 form[key] = [self._object(layer, custom, inner) for layer in layers]
             elif layers is not None and key in ("input_layers", "output_layers"):
                 form[key] = self._graph(value, custom, inner)
+            elif type(value) in _NEVER_NOTED:
+                form[key] = value
             else:
                 form[key] = self._value(value, custom, note)
         return form

@@ -13,7 +13,7 @@ from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.scheme import pin
 from tf_fingerprint_ext.scheme.digests import FileDigest, TensorDigest, assets_digest, model_id
 from tf_fingerprint_ext.scheme.encoding import Value, digest
-from tf_fingerprint_ext.scheme.keras_config import Config, as_value
+from tf_fingerprint_ext.scheme.keras_config import Config, encode_form
 from tf_fingerprint_ext.scheme.keras_names import may_be_automatic
 from tf_fingerprint_ext.scheme.weights import weights_digest
 
@@ -23,7 +23,7 @@ Tensors = Mapping[bytes, TensorDigest]
 LAYER_NAMES = "layer names"
 VARIABLE_NAMES = "variable names"
 # The `program` of a file of weights alone, and that of a checkpoint.
-NO_PROGRAMS = (digest("keras program", as_value(None)).hex(), digest("checkpoint program").hex())
+NO_PROGRAMS = (digest("keras program", encode_form(None)).hex(), digest("checkpoint program").hex())
 _COUNTER = re.compile(rb"_([0-9]{1,9})(?=[_/]|\Z)")
 
 
@@ -111,9 +111,9 @@ def keras_fingerprint(
 ) -> Fingerprint:
     return _fingerprint(
         kind,
-        program=digest("keras program", as_value(config and config.model)),
-        signatures=digest("keras signatures", as_value(config and config.interface)),
-        objects=digest("keras objects", as_value(config and config.training), *layout),
+        program=digest("keras program", encode_form(config and config.model)),
+        signatures=digest("keras signatures", encode_form(config and config.interface)),
+        objects=digest("keras objects", encode_form(config and config.training), *layout),
         weights=weights_digest(tensors),
         assets=assets_digest(assets),
     )

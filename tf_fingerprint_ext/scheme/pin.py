@@ -1,12 +1,15 @@
 """What a SavedModel's loaders use and its ID leaves out. These rules are frozen too."""
 
+import typing
 from collections.abc import Mapping
 
 from tf_fingerprint_ext.formats import layout, wire
 from tf_fingerprint_ext.graph import ops, walks
-from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.scheme.digests import FileDigest
 from tf_fingerprint_ext.scheme.encoding import digest
+
+if typing.TYPE_CHECKING:  # It imports protobuf, which a TFLite file does not need.
+    from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 
 PINNED_FILES = (layout.KERAS_METADATA, layout.HUB_MODULE, layout.TFLITE, layout.BATCHING)
 PINNED_FOLDERS = (layout.VARIABLES, layout.EXTRA_ASSETS)
@@ -51,7 +54,7 @@ def covers_file(name: str, size: int) -> bool:
     return not layout.is_clutter(name) and not layout.is_placeholder(name, size)
 
 
-def covers_graph(model: view.SavedModel, serialized: bytes) -> bool:
+def covers_graph(model: "view.SavedModel", serialized: bytes) -> bool:
     """Whether two graphs like this one can have one ID and behave differently."""
     may_have_op = any(hint in serialized for hint in _HINTS)
     may_have_options = _CALL_OPTIONS in serialized
@@ -65,25 +68,27 @@ def covers_graph(model: view.SavedModel, serialized: bytes) -> bool:
     )
 
 
-def _shares_a_gradient(library: view.FunctionDefLibrary) -> bool:
+def _shares_a_gradient(library: "view.FunctionDefLibrary") -> bool:
     """Python's loader then registers the function under only one of the op types."""
     pairs = {(g.gradient_func, g.registered_op_type) for g in library.registered_gradients}
     return len(pairs) > len({function for function, _ in pairs})
 
 
-def _has_listed_op(graph: view.GraphDef) -> bool:
+def _has_listed_op(graph: "view.GraphDef") -> bool:
     found = {node.op for node in walks.all_nodes(graph)}
     return not found.isdisjoint(KERNEL_STATE_OPS + STRING_HANDLE_OPS)
 
 
-def _has_tuned_call(graph: view.GraphDef) -> bool:
+def _has_tuned_call(graph: "view.GraphDef") -> bool:
     """A call that is not inlined runs with the optimizer options of the process that traced it.
 
     The loader decides what it inlines, so every call counts.
     """
+    from tf_fingerprint_ext.protos.saved_model_view_pb2 import AttrEntry
+
     calls = (node for node in walks.all_nodes(graph) if node.op in ops.CALLS)
     distinct = {raw for call in calls for raw in call.attr if _CALL_OPTIONS in raw}
-    entries = (wire.parse(view.AttrEntry, raw) for raw in distinct)
+    entries = (wire.parse(AttrEntry, raw) for raw in distinct)
     values = (entry.value for entry in entries if entry.key == _CALL_OPTIONS)
     return any(value.placeholder or _has_graph_options(value.s) for value in values)
 

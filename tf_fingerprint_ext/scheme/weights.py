@@ -2,14 +2,17 @@
 
 import itertools
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
-from tf_fingerprint_ext.formats.bundle import Piece
 from tf_fingerprint_ext.scheme.digests import Role, TensorDigest
 from tf_fingerprint_ext.scheme.encoding import digest
 from tf_fingerprint_ext.scheme.hashing import Span
 
+if TYPE_CHECKING:  # It imports protobuf, which a TFLite file does not need.
+    from tf_fingerprint_ext.formats.bundle import Piece
 
-def shard_spans(name: str, size: int, pieces: list[Piece]) -> list[Span]:
+
+def shard_spans(name: str, size: int, pieces: "list[Piece]") -> list[Span]:
     """Cuts a shard into its stored extents and the gaps between, so each byte is hashed once."""
     edges = sorted({0, size}.union(*((p.offset, p.offset + p.size) for p in pieces)))
     return [Span(name, start, end - start) for start, end in itertools.pairwise(edges)]

@@ -4,8 +4,10 @@ import contextlib
 import errno
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
+from io import FileIO
 from pathlib import Path
 
 from tf_fingerprint_ext.errors import ProblemError
@@ -100,30 +102,48 @@ class LocalTree:
 
     @contextlib.contextmanager
     def stream(self, name: str, entry: Entry, offset: int, size: int) -> Iterator[ReadInto]:
-        # Plain reads, not mmap: a mapped file that shrinks kills the process with SIGBUS.
+        with self._listed_file(name, entry) as file:
+            file.seek(offset)
+            yield partial(self._read_into, name, file)
+
+    @contextlib.contextmanager
+    def kept_open(self, name: str, entry: Entry) -> Iterator[Callable[[int, int], bytes]]:
+        """For many small reads by one thread, each given as an offset and a size."""
+
+        def read(offset: int, size: int) -> bytes:
+            data = bytearray(size)
+            file.seek(offset)
+            self._read_into(name, file, memoryview(data))
+            return bytes(data)
+
+        with self._listed_file(name, entry) as file:
+            yield read
+
+    @contextlib.contextmanager
+    def _listed_file(self, name: str, entry: Entry) -> Iterator[FileIO]:
         def opener(path: str, flags: int) -> int:
             try:
                 return open_without_waiting(path, flags)
             except (FileNotFoundError, NotADirectoryError):
                 raise ProblemError(tree.changed_meanwhile(name)) from None
 
-        def read_into(buffer: memoryview) -> None:
-            while buffer:
-                try:
-                    got = file.readinto(buffer)
-                except OSError as error:
-                    raise tree.cannot("read", self._shown(name), error.strerror) from error
-                if not got:
-                    raise ProblemError(tree.changed_meanwhile(name))
-                buffer = buffer[got:]
-
         with self._explained("read", name):
             file = open(self._real(name), "rb", 0, opener=opener)  # noqa: SIM115
         with file:
             if not entry.is_same_version(_entry(os.fstat(file.fileno()))):
                 raise ProblemError(tree.changed_meanwhile(name))
-            file.seek(offset)
-            yield read_into
+            yield file
+
+    def _read_into(self, name: str, file: FileIO, buffer: memoryview) -> None:
+        # Plain reads, not mmap: a mapped file that shrinks kills the process with SIGBUS.
+        while buffer:
+            try:
+                got = file.readinto(buffer)
+            except OSError as error:
+                raise tree.cannot("read", self._shown(name), error.strerror) from error
+            if not got:
+                raise ProblemError(tree.changed_meanwhile(name))
+            buffer = buffer[got:]
 
     def write(self, name: str, blocks: Blocks, exclusive: bool = False) -> None:
         target = Path(self._real(name))

@@ -12,7 +12,6 @@ from tf_fingerprint_ext.formats import foreign, layout
 from tf_fingerprint_ext.formats.window import window_of_file
 from tf_fingerprint_ext.kinds.damage import blamed_on, require
 from tf_fingerprint_ext.models.model import Place
-from tf_fingerprint_ext.protos.record_pb2 import CheckpointState
 from tf_fingerprint_ext.storage.private import PrivateTree
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.storage.tree import Entry, Listing, Tree, stays_inside
@@ -152,6 +151,8 @@ def state_notes(place: Place) -> list[str]:
 
 def _latest_path(data: bytes) -> bytes:
     from google.protobuf import text_format
+
+    from tf_fingerprint_ext.protos.record_pb2 import CheckpointState
 
     try:
         path: bytes = text_format.Merge(data.decode(), CheckpointState()).model_checkpoint_path

@@ -12,6 +12,7 @@ from tf_fingerprint_ext.errors import MalformedError, Problem, problems_raised
 from tf_fingerprint_ext.formats import dtypes
 from tf_fingerprint_ext.formats.hdf5 import Dataset
 from tf_fingerprint_ext.formats.keras_weights import LORA_RANK, Legacy
+from tf_fingerprint_ext.graph.ops import FILE_READ
 from tf_fingerprint_ext.kinds import tensor_labels
 from tf_fingerprint_ext.kinds.keras.datasets import Hdf5File
 from tf_fingerprint_ext.kinds.keras.sniffing import misnamed
@@ -202,7 +203,7 @@ class KerasModel(Model):
         training = self.config and self.config.training
         if type(training) is dict:
             training = {k: v for k, v in training.items() if k not in keras_config.OPTIMIZER_KEYS}
-        return keras_config.as_value(training), self.layout._replace(
+        return keras_config.encode_form(training), self.layout._replace(
             groups=list(filter(is_kept, self.layout.groups)),
             forms=[form for form in self.layout.forms if is_kept(form[0])],
         )
@@ -219,6 +220,10 @@ class KerasModel(Model):
     def effects(self) -> list[Effect]:
         own = keras_code.effects(self.config) if self.config else []
         return sorted([*own, *self.pinned_effects])
+
+    def outside_reads(self, by_keras: bool = True) -> list[Effect]:
+        own = keras_code.file_reads(self.config) if self.config else []
+        return own + [effect for effect in self.pinned_effects if effect.kind == FILE_READ]
 
     def stored_code(self) -> list[Effect]:
         return keras_code.stored_code(self.config) if self.config else []
