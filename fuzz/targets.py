@@ -7,7 +7,7 @@ container whose checksums are right.
 import functools
 
 import tf_fingerprint_ext as tfe
-from fuzz import containers, conversions, other_kinds
+from fuzz import containers, conversions, opaque, other_kinds
 from fuzz.memory import MemoryFolder
 from tests.support import INDEX, OTHER_ID, RELEASE, SHARD, table_block, table_file
 from tf_fingerprint_ext.comparison.structure import graph_changes
@@ -105,4 +105,5 @@ TARGETS = {
     **other_kinds.TARGETS,
     **containers.TARGETS,
     **conversions.TARGETS,
+    **opaque.TARGETS,
 }

@@ -16,7 +16,7 @@ from tf_fingerprint_ext.text import quoted
 
 SCHEME = 1
 SAVED_MODEL, KERAS, HDF5, CHECKPOINT = "saved_model", "keras", "hdf5", "checkpoint"
-TFLITE, GRAPH_DEF = "tflite", "graph_def"
+TFLITE, GRAPH_DEF, OPAQUE = "tflite", "graph_def", "opaque"
 PARTS = ("program", "signatures", "objects", "weights", "assets")
 NATIVE_FIELDS = (
     "saved_model_checksum",

@@ -20,7 +20,7 @@ from tf_fingerprint_ext.comparison.weights.weight_pairs import (
     distinct_weights,
     pair_weights,
 )
-from tf_fingerprint_ext.fingerprint import PARTS, TFLITE, Fingerprint
+from tf_fingerprint_ext.fingerprint import OPAQUE, PARTS, TFLITE, Fingerprint
 from tf_fingerprint_ext.formats import layout
 from tf_fingerprint_ext.graph import ops, walks
 from tf_fingerprint_ext.graph.ops import EFFECT_KINDS, FILE_READ
@@ -76,7 +76,12 @@ def diff(
 
 
 def compare(old: Side, new: Side, rules: gates.Rules) -> Diff:
-    if old.fingerprint.kind == new.fingerprint.kind:
+    weights: list[WeightChange] = []
+    if OPAQUE in (old.fingerprint.kind, new.fingerprint.kind):
+        from tf_fingerprint_ext.comparison.opaque_changes import opaque_diff
+
+        found = opaque_diff(old, new)
+    elif old.fingerprint.kind == new.fingerprint.kind:
         found, weights = _one_kind(old, new)
     else:
         found, weights = _two_kinds(old, new)
@@ -197,7 +202,7 @@ def _of_the_optimizer(old: Side, new: Side, changed: tuple[str, ...]) -> Iterato
         every = (Weight(side, *item) for item in side.tensors.items())
         return {weight.key: weight.tensor for weight in every if not weight.is_training_state}
 
-    if old.model is None or new.model is None:
+    if old.model is None or new.model is None or new.fingerprint.kind == OPAQUE:
         return
     if old.model.objects_less_optimizer() == new.model.objects_less_optimizer():
         yield "objects"

@@ -17,7 +17,7 @@ from tf_fingerprint_ext.comparison.measures import (
 from tf_fingerprint_ext.comparison.model_or_record import Side
 from tf_fingerprint_ext.comparison.weights.weight_changes import WeightChange
 from tf_fingerprint_ext.errors import UsageError
-from tf_fingerprint_ext.fingerprint import PARTS
+from tf_fingerprint_ext.fingerprint import OPAQUE, PARTS
 from tf_fingerprint_ext.formats import dtypes, layout
 from tf_fingerprint_ext.graph.ops import UNKNOWN_OP
 from tf_fingerprint_ext.scheme.signatures import callable_signatures
@@ -25,6 +25,7 @@ from tf_fingerprint_ext.support.arguments import one_or_several
 from tf_fingerprint_ext.text import count, printable, quoted
 
 _LONE = "a lone fingerprint.pb cannot tell. Give the model itself"
+_OPAQUE = "an opaque model is known only by its bytes"
 _TWO_KINDS = "the models are of two kinds, so only their weights' content was compared"
 
 
@@ -262,7 +263,15 @@ def decide(evidence: Evidence, rules: Rules) -> tuple[Gate, ...]:
             gates.append(_gate(name, objections(evidence), required=name in rules.fail_on))
     if rules.max_change is not None:
         gates.append(_gate("max-change", _max_change(evidence, rules.max_change), True))
+    if evidence.diff.changed and OPAQUE in (evidence.diff.old.kind, evidence.diff.new.kind):
+        return tuple(map(_without_evidence, gates))
     return tuple(gates)
+
+
+def _without_evidence(gate: Gate) -> Gate:
+    if gate.verdict == FAILED:
+        return gate
+    return Gate(gate.name, UNDECIDED, (_OPAQUE,), gate.required)
 
 
 def _gate(name: str, objections: Iterable[Objection], required: bool) -> Gate:

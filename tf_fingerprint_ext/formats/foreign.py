@@ -17,10 +17,7 @@ TFLITE = Foreign("a TFLite (.tflite) model", "Give its own path.")
 GRAPH_DEF = Foreign(
     "a frozen graph (a bare GraphDef)", "Give its own path, which must not end in saved_model.pb."
 )
-V1_CHECKPOINT = Foreign(
-    "a checkpoint in the V1 format of TensorFlow 0.x, which is not supported",
-    "Restore it with `tf.compat.v1.train.Saver`, and save it again.",
-)
+V1_CHECKPOINT = Foreign("a checkpoint in the V1 format of TensorFlow 0.x", "Give its own path.")
 CHUNKED = Foreign(
     "a chunked SavedModel (saved_model.cpb), which is not supported",
     "Export the model without `experimental_image_format`.",
@@ -42,7 +39,7 @@ def what_it_is(window: Window) -> Foreign | None:
         return TFLITE
     if _is_graph_def(head) or _TEXT_GRAPH.match(head):
         return GRAPH_DEF
-    return V1_CHECKPOINT if _is_v1_checkpoint(window, head) else None
+    return V1_CHECKPOINT if is_v1_checkpoint(window, head) else None
 
 
 def _is_graph_def(head: bytes) -> bool:
@@ -68,10 +65,13 @@ def is_table(window: Window) -> bool:
     return window.size >= 48 and window.read(window.size - 8, 8) == TABLE_MAGIC
 
 
-def _is_v1_checkpoint(window: Window, head: bytes) -> bool:
+def is_v1_checkpoint(window: Window, head: bytes) -> bool:
+    return begins_as_v1_checkpoint(head) and is_table(window)
+
+
+def begins_as_v1_checkpoint(head: bytes) -> bool:
     """Both tables begin with an empty key. Only in V1 does its value begin with a message."""
     try:
-        begins = head.startswith(b"\0\0") and head.startswith(b"\x0a", wire.read_varint(head, 2)[1])
-        return begins and is_table(window)
+        return head.startswith(b"\0\0") and head.startswith(b"\x0a", wire.read_varint(head, 2)[1])
     except MalformedError:
         return False

@@ -119,6 +119,10 @@ def _open(window: Window) -> "zipfile.ZipFile":
     return archive
 
 
+def member_names(window: Window) -> list[str]:
+    return _open(window).namelist()
+
+
 def is_keras(window: Window) -> bool:
     """Whether these bytes end as a zip archive does, with weights where Keras looks for them."""
     if find_ending(window) is None:

@@ -12,6 +12,7 @@ from tf_fingerprint_ext.integration import (
     device_hooks,
     keras_hooks,
     lists_in_force,
+    onnx_hooks,
     preset_hooks,
     startup,
     tensorflow_hooks,
@@ -26,6 +27,7 @@ _HOOKS = {
     **tensorflow_hooks.BY_MODULE,
     **keras_hooks.BY_MODULE,
     **device_hooks.BY_MODULE,
+    **onnx_hooks.BY_MODULE,
     **preset_hooks.BY_MODULE,
 }
 _ENVIRONMENT = object()  # Holds the hooks that started with the interpreter, and never lets go.

@@ -13,9 +13,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from tf_fingerprint_ext.errors import FingerprintError
-from tf_fingerprint_ext.fingerprint import CHECKPOINT, HDF5, KERAS, SAVED_MODEL
-from tf_fingerprint_ext.integration import flag, loader_inputs, loading
+from tf_fingerprint_ext.fingerprint import CHECKPOINT, HDF5, KERAS, OPAQUE, SAVED_MODEL
+from tf_fingerprint_ext.integration import flag, lists_in_force, loader_inputs, loading
+from tf_fingerprint_ext.integration.loader_inputs import Deferred, LoaderInput
 from tf_fingerprint_ext.integration.loading import Load, Loader
 from tf_fingerprint_ext.integration.patching import Call, Coverage, Hook
 from tf_fingerprint_ext.integration.tensorflow_hooks import (
@@ -29,8 +29,8 @@ from tf_fingerprint_ext.memory.destinations import NOT_COMPARED, ExistingModel, 
 from tf_fingerprint_ext.storage import paths
 from tf_fingerprint_ext.support import nesting
 from tf_fingerprint_ext.support.optional import tensorflow
-from tf_fingerprint_ext.text import printable
 
+_SAVING_API = "keras.src.saving.saving_api"
 _FILE, _GROUP = ("filepath",), ("group", "f")
 _file_hook = partial(Hook, coverage=Coverage.KERAS_FILES)
 # These only let sound work through, so the gate holds without them.
@@ -171,24 +171,48 @@ def _load_weights(kind_of: Callable[[str], str | None], call: Call) -> Any:
 
 
 def _load_orbax_weights(call: Call) -> Any:
-    """We do not read the checkpoint, so the model ends up with no fingerprint."""
+    """We do not read the weights, so the model ends up with no fingerprint."""
     model = call.get("model")
     ExistingModel(model).attach(None, None, NOT_COMPARED)  # First, as the load may fail midway.
-    result = call.run()
-    _check_orbax_load(call, model)
+    path = call.path
+    result = _gated_orbax_load(call, needs_a_run=False)
+    _check_orbax_load(path, model)
     return result
 
 
 def _load_orbax_model(call: Call) -> Any:
-    model = call.run()
-    _check_orbax_load(call, model)
+    path = call.path
+    model = _gated_orbax_load(call, needs_a_run=True)
+    _check_orbax_load(path, model)
     return model
 
 
-def _check_orbax_load(call: Call, model: Any) -> None:
+def _gated_orbax_load(call: Call, needs_a_run: bool) -> Any:
+    """A run is a folder of numbered steps. They have no record, so only a list has any say."""
+    api, path = sys.modules[_SAVING_API], loader_inputs.name_of(call.path)
+    is_orbax = getattr(api, "is_orbax_checkpoint", None)
+    if not (lists_in_force.in_force() and is_orbax and is_orbax(path)):
+        return call.run()
+
+    def find() -> LoaderInput:
+        from tf_fingerprint_ext.integration import opaque_inputs
+
+        children = paths.tree_at(path).children("")
+        has_steps = any(n.isdigit() and entry.kind == "folder" for n, entry in children.items())
+        if has_steps or needs_a_run:
+            return opaque_inputs.orbax_step(api.find_latest_orbax_checkpoint(path), in_a_run=True)
+        return opaque_inputs.orbax_step(path, in_a_run=False)
+
+    def load(folder: Any) -> Any:
+        return call.run_on(folder if isinstance(folder, str) else path)
+
+    return loading.checked_load(Load(load, Deferred(path, find), Loader(OPAQUE)))
+
+
+def _check_orbax_load(path: Any, model: Any) -> None:
     """Keras assigns the variables, and does not refresh the layers that keep a copy of them."""
     if flag.current_mode() != "off":
-        check_in_memory(call.path, partial(stale_state_problems, model))
+        check_in_memory(path, partial(stale_state_problems, model))
 
 
 def _option(call: Call, name: str) -> Any:
@@ -214,15 +238,6 @@ def _keras2_weights(path: str) -> str:
     if gfile.exists(f"{path}.index"):
         return CHECKPOINT
     return SAVED_MODEL if gfile.isdir(path) else HDF5
-
-
-def _refuse_orbax(call: Call) -> bool:
-    if call.run():
-        raise FingerprintError(
-            f"{printable(os.fspath(call.path))} is an Orbax checkpoint, which has no ID and so "
-            "cannot be on an approved list. Save the model as a .keras file."
-        )
-    return False
 
 
 def _saved_model_hooks(package: str) -> list[Hook]:
@@ -273,7 +288,7 @@ def _keras(package: str) -> list[Hook]:
     version = tuple(map(int, re.findall(r"[0-9]+", text)[:2]))
     if version[:1] == (2,):
         return _keras2(package)
-    api, library = "keras.src.saving.saving_api", "keras.src.saving.saving_lib"
+    api, library = _SAVING_API, "keras.src.saving.saving_lib"
     weights, folder = partial(_load_weights, _keras3_weights), partial(_load_model, KERAS)
     # A pickle has no record, so only an approved list applies to it.
     listed = partial(Hook, coverage=Coverage.APPROVED_ONLY)
@@ -286,7 +301,11 @@ def _keras(package: str) -> list[Hook]:
         *_hdf5_hooks("keras.src.legacy.saving.legacy_h5_format"),
         _file_hook(api, "load_weights", weights, _FILE, aliases=("load_weights",)),
         _file_hook(
-            api, "_load_model_from_orbax_checkpoint", _load_orbax_model, _FILE, required=False
+            api,
+            "_load_model_from_orbax_checkpoint",
+            _load_orbax_model,
+            _FILE,
+            required=version >= (3, 14),
         ),
         _file_hook(
             library, "_load_model_from_dir", folder, ("dirpath",), required=version >= (3, 5)
@@ -294,7 +313,6 @@ def _keras(package: str) -> list[Hook]:
         listed(
             library, "_load_model_from_fileobj", _unpickle, ("fileobj",), required=version >= (3, 3)
         ),
-        listed(api, "is_orbax_checkpoint", _refuse_orbax, _FILE, required=version >= (3, 14)),
     ]
 
 

@@ -10,6 +10,7 @@ import os
 import re
 import shutil
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Any
@@ -25,7 +26,7 @@ from tf_fingerprint_ext.scheme import pin
 from tf_fingerprint_ext.storage import archives, failures, mlflow_uris, paths, private
 from tf_fingerprint_ext.storage.private import PrivateTree
 from tf_fingerprint_ext.storage.snapshot import Snapshot
-from tf_fingerprint_ext.storage.tree import join
+from tf_fingerprint_ext.storage.tree import Tree, join
 from tf_fingerprint_ext.text import printable
 
 _HUB_REPOSITORY = re.compile(r"hf://([\w.-]+/[\w.-]+)")
@@ -36,6 +37,15 @@ class LoaderInput:
     place: Place
     snapshot: Snapshot
     argument: Any  # What the loader is given.
+    keeps: Tree | None = None  # A private folder that `argument` leads through.
+
+
+@dataclass(frozen=True)
+class Deferred:
+    """A model whose hook knows how to find its files. An error in that is logged as a refusal."""
+
+    name: str
+    find: Callable[[], LoaderInput]
 
 
 @dataclass(frozen=True)
@@ -48,7 +58,7 @@ class GivenBytes:
 
 def name_of(given: Any) -> str:
     """The path of what a loader was given, which may be an open file."""
-    if isinstance(given, GivenBytes):
+    if isinstance(given, (GivenBytes, Deferred)):
         return given.name
     if _is_hdf5_handle(given):
         return str(given.file.filename)
@@ -74,6 +84,8 @@ def needs_copy(given: Any) -> bool:
 def find(given: Any, kind: str, file_kind_by_suffix: bool = False) -> LoaderInput:
     """`kind` and `file_kind_by_suffix` are as in `Loader`."""
     with problems_raised(name_of(given)):
+        if isinstance(given, Deferred):
+            return given.find()
         if isinstance(given, GivenBytes):
             return _from_content(given, kind)
         if _is_hdf5_handle(given):

@@ -84,7 +84,7 @@ class Patches:
             return False
         if self._is_ours(inspect.unwrap(original, stop=self._is_ours)):
             return True
-        signature = inspect.signature(function)
+        signature = _signature(function)
         path_name = next((n for n in hook.path_names if n in signature.parameters), None)
         if path_name is None:
             return False
@@ -110,6 +110,13 @@ class Patches:
             if _current(hook) is wrapper:
                 _replace(hook, wrapper, wrapper.__wrapped__)
                 del self._placed[id(wrapper)]
+
+
+def _signature(function: Callable[..., Any]) -> inspect.Signature:
+    try:
+        return inspect.signature(function)
+    except ValueError:  # A method that is written in C++ does not say.
+        return inspect.signature(lambda self, *args, **kwargs: None)
 
 
 def _current(hook: Hook) -> Any:

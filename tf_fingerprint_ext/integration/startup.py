@@ -27,6 +27,7 @@ LIBRARIES = (
     "tensorflow_estimator",
     "ai_edge_litert",
     "tflite_runtime",
+    "onnxruntime",
 )
 
 

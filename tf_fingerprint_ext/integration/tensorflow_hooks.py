@@ -9,13 +9,13 @@ from functools import partial
 from typing import Any
 
 from tf_fingerprint_ext.errors import FingerprintMismatchError, Problem
-from tf_fingerprint_ext.fingerprint import CHECKPOINT, SAVED_MODEL
+from tf_fingerprint_ext.fingerprint import CHECKPOINT, OPAQUE, SAVED_MODEL
 from tf_fingerprint_ext.formats import layout
 from tf_fingerprint_ext.integration import lists_in_force, loader_inputs, loading, saving
 from tf_fingerprint_ext.integration.flag import current_mode
-from tf_fingerprint_ext.integration.loader_inputs import LoaderInput
+from tf_fingerprint_ext.integration.loader_inputs import Deferred, LoaderInput
 from tf_fingerprint_ext.integration.loading import Load, Loader
-from tf_fingerprint_ext.integration.patching import Call, Hook
+from tf_fingerprint_ext.integration.patching import Call, Coverage, Hook
 from tf_fingerprint_ext.integration.saving import Save
 from tf_fingerprint_ext.memory import tracking
 from tf_fingerprint_ext.memory.checks import check_restored
@@ -156,6 +156,8 @@ def _exists(path: str) -> bool:
 def _restores_unchecked(prefix: Any) -> bool:
     if prefix is None or nesting.current().in_quantizer or _is_exempt(CHECKPOINT, prefix):
         return True
+    if loading.is_nested(OPAQUE, prefix):
+        return True
     folder = _saved_model_around(prefix)
     return folder is not None and _is_exempt(SAVED_MODEL, folder)
 
@@ -163,8 +165,54 @@ def _restores_unchecked(prefix: Any) -> bool:
 def _restore(call: Call) -> Any:
     if _restores_unchecked(call.path):
         return call.run()
+    if _is_gated_v1_checkpoint(call.path):
+        return _restore_v1(call)
     load = Load(call.run_on, call.path, Loader(CHECKPOINT, reads_later=True))
     return loading.checked_load(as_part_of_saved_model(load))
+
+
+def _is_gated_v1_checkpoint(prefix: Any) -> bool:
+    """Without an index, TensorFlow reads the files that match the prefix as the V1 format."""
+    if not lists_in_force.in_force() or _saved_model_around(prefix):
+        return False
+    if loader_inputs.needs_copy(prefix):
+        return False
+    glob, pattern = tensorflow("A checkpoint").io.gfile.glob, loader_inputs.name_of(prefix)
+    if _exists(f"{pattern}.index"):
+        return False
+    with contextlib.suppress(Exception):  # The usual check then refuses it, and says why.
+        return not glob(f"{pattern}.index") and bool(glob(pattern))
+    return False
+
+
+def _restore_v1(call: Call) -> Any:
+    from tf_fingerprint_ext.integration import opaque_inputs
+
+    pattern = loader_inputs.name_of(call.path)
+    checkpoint = Deferred(pattern, partial(opaque_inputs.v1_checkpoint, pattern))
+    loader = Loader(OPAQUE, is_repeated=True)
+    return loading.checked_load(Load(lambda _: call.run(), checkpoint, loader))
+
+
+def _import_meta_graph(call: Call) -> Any:
+    from tf_fingerprint_ext.integration import opaque_inputs
+
+    given = call.path
+    if nesting.current().in_own_graph_import:
+        return call.run()
+
+    def load(path: Any) -> Any:
+        return call.run_on(path if isinstance(path, str) else given)
+
+    if hasattr(given, "SerializeToString"):
+        why = (
+            "A MetaGraphDef in memory does not have the bytes of its file, so no approved list can "
+            "admit it. Give `import_meta_graph` the path of the file."
+        )
+        refused = Load(lambda _: call.run(), "<meta_graph>", Loader(OPAQUE), why_unchecked=why)
+        return loading.checked_load(refused)
+    graph = Deferred(loader_inputs.name_of(given), partial(opaque_inputs.meta_graph, given))
+    return loading.checked_load(Load(load, graph, Loader(OPAQUE)))
 
 
 def _read_checkpoint(call: Call) -> Any:
@@ -192,6 +240,8 @@ def _open_reader(call: Call) -> Any:
         return call.run()
     if not _exists(f"{loader_inputs.name_of(call.path)}.index"):
         call.run()  # Keras tells a checkpoint from other files by the error that this raises.
+    if _is_gated_v1_checkpoint(call.path):
+        return _restore_v1(call)
     load = Load(call.run_on, call.path, Loader(CHECKPOINT, reads_later=True, is_repeated=True))
     return loading.checked_load(as_part_of_saved_model(load))
 
@@ -232,6 +282,14 @@ def _tensorflow(_: str) -> list[Hook]:
             "Saver.restore",
             _restore,
             ("save_path",),
+        ),
+        Hook(
+            "tensorflow.python.training.saver",
+            "import_meta_graph",
+            _import_meta_graph,
+            ("meta_graph_or_file",),
+            Coverage.APPROVED_ONLY,
+            aliases=("import_meta_graph",),
         ),
         Hook(
             "tensorflow.python.training.py_checkpoint_reader",

@@ -7,14 +7,15 @@ from functools import partial
 from typing import Literal, TypeVar
 
 from tf_fingerprint_ext.errors import FingerprintError, NoModelError, ProblemError, problems_raised
-from tf_fingerprint_ext.fingerprint import CHECKPOINT, GRAPH_DEF, TFLITE
-from tf_fingerprint_ext.formats import foreign
+from tf_fingerprint_ext.fingerprint import CHECKPOINT, GRAPH_DEF, OPAQUE, TFLITE
+from tf_fingerprint_ext.formats import foreign, pytorch_file
 from tf_fingerprint_ext.formats.window import window_of_file
 from tf_fingerprint_ext.inventory import selection
-from tf_fingerprint_ext.inventory.results import Finding, Note, Skipped, failure
+from tf_fingerprint_ext.inventory.results import Finding, Note, ScanResult, Skipped, failure
 from tf_fingerprint_ext.inventory.selection import Selection
 from tf_fingerprint_ext.inventory.walking import ScanTask, walk
 from tf_fingerprint_ext.kinds import locating, table
+from tf_fingerprint_ext.kinds.opaque.names import Format, format_by_name
 from tf_fingerprint_ext.models.model import Place
 from tf_fingerprint_ext.storage import archives
 from tf_fingerprint_ext.storage.archives import ArchiveTree, read_members
@@ -25,7 +26,6 @@ from tf_fingerprint_ext.support import limits, processes, workers
 from tf_fingerprint_ext.text import quoted
 
 T = TypeVar("T")
-_PYTORCH = (b"PK\3\4", b"\x80")  # A zip archive, or a pickle.
 Reader = Callable[[ScanTask, Place], T]
 
 
@@ -95,24 +95,42 @@ def _place(task: ScanTask) -> Place | None:
     entry = tree.entry("")
     if entry is None or entry.kind != "file":
         return None
-    head = window_of_file(task.tree, task.name, entry).read(0, foreign.HEAD_BYTES)
-    found = (kind.find(tree, entry, {}) for kind in table.all_kinds() if kind.may_own("", head))
-    place = next(filter(None, found), None)
-    if place is None and task.name.endswith(".ckpt") and head.startswith(_PYTORCH):
-        raise NoModelError(task.path, "perhaps a PyTorch file, which gets no ID")
-    return place if place and table.kind_of(place).is_whole(place) else None
+    window = window_of_file(task.tree, task.name, entry)
+    head = window.read(0, foreign.HEAD_BYTES)
+    for kind in table.all_kinds():
+        name = task.name if kind.name == OPAQUE else ""  # The others were picked by name before.
+        if kind.may_own(name, head) and (place := kind.find(tree, entry, {})):
+            return place if kind.is_whole(place) else None
+    if format_by_name(task.name) is Format.PYTORCH and archives.format_of(head):
+        raise NoModelError(task.path, "an archive under the name of a PyTorch file")
+    if task.selection.pickles and pytorch_file.is_binary_pickle(window):
+        raise NoModelError(task.path, "a pickle, which gets no ID")
+    return None
 
 
 def _is_foreign_model(task: ScanTask) -> bool:
     with contextlib.suppress(FingerprintError):
         entry = task.tree.entry(task.name)
-        if entry and entry.kind == "file" and task.opened_as != "unknown":
+        if entry and entry.kind == "file" and task.opened_as == "model":
             return foreign.what_it_is(window_of_file(task.tree, task.name, entry)) is not None
     return True
 
 
-def _is_conversion(task: ScanTask | Finding) -> bool:
-    return isinstance(task, ScanTask) and task.kind in (TFLITE, GRAPH_DEF)
+def _rank(task: ScanTask | ScanResult) -> int:
+    """An archive goes by the path of the one task that ranks first, if there is just one.
+
+    Lock files hold that path, so whatever earlier releases did not open must rank last.
+    """
+    if isinstance(task, ScanResult):  # A dead link, or a folder that cannot be read.
+        name = task.path.rpartition("/")[2]
+        return 2 if format_by_name(name) and not selection.is_vague(name) else 0
+    if task.kind in (TFLITE, GRAPH_DEF):
+        return 1
+    if task.name and selection.is_vague(task.name):
+        return 0
+    if task.kind == OPAQUE:
+        return 2
+    return 3 if task.opened_as == "unknown" else 0
 
 
 def _search_archive(archive: ScanTask, read: Reader[T]) -> list[T | Finding]:
@@ -124,13 +142,13 @@ def _search_archive(archive: ScanTask, read: Reader[T]) -> list[T | Finding]:
     if holds == "ours":
         unpacked = archives.unpack(archive.tree, archive.name, entry)
         tasks += walk(unpacked, replace(archive.selection, exclude=()), open_archives=False)
-    models = [task for task in tasks if not isinstance(task, (Note, Skipped))]
+    models = [task for task in tasks if isinstance(task, (ScanTask, ScanResult))]
     if not models:
         is_foreign = holds == "foreign" or any(getattr(x, "may_be_model", False) for x in tasks)
         return [Skipped(archive.path, "an archive without a model that gets an ID", is_foreign)]
 
-    # An archive with one model goes by that model's path, whatever conversions lie beside it.
-    models = [task for task in models if not _is_conversion(task)] or models
+    first = min(map(_rank, models))
+    models = [task for task in models if _rank(task) == first]
 
     def outside(task: ScanTask | Finding) -> ScanTask | Finding:
         if isinstance(task, Note):

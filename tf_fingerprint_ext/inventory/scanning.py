@@ -15,6 +15,7 @@ from tf_fingerprint_ext.inventory.walking import ScanTask
 from tf_fingerprint_ext.kinds.locating import tree_for
 from tf_fingerprint_ext.kinds.reading import take_snapshot
 from tf_fingerprint_ext.kinds.table import kind_of
+from tf_fingerprint_ext.models.effect import denied_kinds
 from tf_fingerprint_ext.models.model import Model, Place
 from tf_fingerprint_ext.models.records import Record
 from tf_fingerprint_ext.storage.archives import ArchiveTree
@@ -52,14 +53,21 @@ def parse_options(
     all_kinds: bool,
     exclude: str | Iterable[str],
     approved: Approved | EllipsisType,
+    deny: str | Iterable[str] | EllipsisType,
 ) -> Options:
     """Takes the arguments of `scan`."""
     if allow_unrecorded and not verify:
         raise UsageError("`allow_unrecorded` applies only where records are checked. Add `verify`.")
     level = level_of_a_check(False, allow_unrecorded) if verify else Level.ON
     expected = () if approved is ... else (read_approved(approved),)
-    selection = Selection(every_file=all_kinds, exclude=tuple(one_or_several(exclude)))
-    return Options(Policy(level, expected), selection, use_records and not verify and not expected)
+    denied = frozenset() if deny is ... else denied_kinds(deny)
+    policy = Policy(level, expected, denied)
+    selection = Selection(
+        every_file=all_kinds or bool(denied),  # A download can have any name.
+        exclude=tuple(one_or_several(exclude)),
+        pickles=bool(denied),
+    )
+    return Options(policy, selection, use_records and not verify and not policy.needs_content)
 
 
 def scan(
@@ -71,6 +79,7 @@ def scan(
     all_kinds: bool = False,
     exclude: str | Iterable[str] = (),
     approved: Approved | EllipsisType = ...,
+    deny: str | Iterable[str] | EllipsisType = ...,
 ) -> Iterator[ScanResult]:
     """Finds the models of every kind under a folder, and checks each for damage.
 
@@ -82,16 +91,19 @@ def scan(
         all_kinds: Opens every file, whatever its name.
         exclude: Globs of the paths or names to leave out.
         approved: An approved list, which each model must be on.
+        deny: The kinds of effect that no model may have, or "all". It opens every file.
 
     Yields:
         A result for each model, in order of path, as it becomes ready. A bad model is a result with
-        problems, and the scan goes on. With `verify` or `approved`, so is a file that may be a
-        model and was not read.
+        problems, and the scan goes on. With `verify`, `approved` or `deny`, so is a file that may
+        be a model and was not read.
 
     Raises:
         FingerprintError: `root` is no folder, archive or model, or the list cannot be used.
     """
-    options = parse_options(verify, allow_unrecorded, use_records, all_kinds, exclude, approved)
+    options = parse_options(
+        verify, allow_unrecorded, use_records, all_kinds, exclude, approved, deny
+    )
     return results_among(survey(root, options), options)
 
 

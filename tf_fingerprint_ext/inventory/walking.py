@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tf_fingerprint_ext.errors import FingerprintError, Problem, ProblemError
-from tf_fingerprint_ext.fingerprint import CHECKPOINT, SAVED_MODEL
+from tf_fingerprint_ext.fingerprint import CHECKPOINT, OPAQUE, SAVED_MODEL
 from tf_fingerprint_ext.formats import layout
 from tf_fingerprint_ext.inventory import versions
 from tf_fingerprint_ext.inventory.results import Finding, ScanResult, Skipped, failure
@@ -110,6 +110,7 @@ class _Folder:
     children: Listing
     above: frozenset[Hashable]  # The identities of this folder and of those around it.
     links: int  # How many links led here.
+    in_opaque: bool = False  # Whether it is, or lies in, an opaque model.
     pending: "list[tuple[str, ModelCandidate | None]]" = field(default_factory=list)
     models: list[str] = field(default_factory=list)
     has_versions: bool | None = None
@@ -184,6 +185,8 @@ class _Walker:
         found: list[ScanTask | Finding] = []
         own = set(_NEVER_SEARCHED)
         known = _known_models(tree, children)
+        if parent.in_opaque:  # The parts of an Orbax checkpoint look like checkpoints themselves.
+            known = [candidate for candidate in known if candidate.name or candidate.kind != OPAQUE]
         itself = next((candidate for candidate in known if not candidate.name), None)
         if itself is None:
             found += self._version_without_model(parent, name, children)
@@ -208,7 +211,9 @@ class _Walker:
             known,
             self._selection,
         )
-        return _Visit(found, _Folder(path, children, parent.above | identities, links, pending))
+        in_opaque = parent.in_opaque or (itself is not None and itself.kind == OPAQUE)
+        above = parent.above | identities
+        return _Visit(found, _Folder(path, children, above, links, in_opaque, pending))
 
     def _other_kind(
         self, path: str, candidate: ModelCandidate, folder: str, entry: Entry | None

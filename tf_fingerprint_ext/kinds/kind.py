@@ -26,8 +26,8 @@ class Precedence(enum.IntEnum):
 
 
 # A "place" is known to be a model's. A "model" is named as one. An "unknown" is a model only if its
-# first bytes say so.
-OpenedAs = Literal["place", "model", "unknown", "archive"]
+# first bytes say so. A "maybe" has a name that both models and other files go by.
+OpenedAs = Literal["place", "model", "maybe", "unknown", "archive"]
 
 
 class ModelCandidate(NamedTuple):
@@ -38,7 +38,7 @@ class ModelCandidate(NamedTuple):
     own: Collection[str] = ()  # The names in the folder that are no models by themselves.
     candidates: tuple[str, ...] | None = None  # As in `Place`.
     opened_as: OpenedAs | None = "place"  # None if we cannot read it.
-    kind: str = ""  # Of a "place", or the one that a "model" is named as.
+    kind: str = ""  # Of a "place", or the one that a "model" or a "maybe" is named as.
 
 
 class Kind(abc.ABC):

@@ -11,7 +11,7 @@ from tf_fingerprint_ext.errors import (
     ProblemError,
     problems_raised,
 )
-from tf_fingerprint_ext.fingerprint import CHECKPOINT, SAVED_MODEL, TFLITE
+from tf_fingerprint_ext.fingerprint import CHECKPOINT, OPAQUE, SAVED_MODEL, TFLITE
 from tf_fingerprint_ext.formats import foreign, layout
 from tf_fingerprint_ext.formats.window import window_of_file
 from tf_fingerprint_ext.kinds.saved_model.saved_folder import refuse_chunked
@@ -83,13 +83,16 @@ def place_at(tree: Tree) -> Place:
 
 
 def model_named_as_an_archive(tree: Tree) -> Place | None:
-    """People rename a TFLite file to .zip to see its labels, and an interpreter still runs it."""
+    """People rename a TFLite file to .zip to see its labels, and call a PyTorch file .pth.tar."""
     folder, name = tree.split()
     entry = tree.entry("") if archives.has_archive_name(name) else None
     if entry is None or entry.kind != "file":
         return None
-    head = window_of_file(folder, name, entry).read(0, foreign.HEAD_BYTES)
-    return find(tree, entry, {}) if foreign.is_tflite(head) else None
+    from tf_fingerprint_ext.formats.pytorch_file import is_pytorch
+
+    window = window_of_file(folder, name, entry)
+    head = window.read(0, foreign.HEAD_BYTES)
+    return find(tree, entry, {}) if foreign.is_tflite(head) or is_pytorch(window, head) else None
 
 
 def named_as_tflite(place: Place) -> Problem | None:
@@ -106,7 +109,10 @@ def find(tree: Tree, entry: Entry | None, children: Listing) -> Place | None:
 
 
 def _only_model(archive: ArchiveTree) -> Place:
-    found = _whole_models({_real_path(p.tree, p.name): p for p in _models_below(archive)}.values())
+    below = list(_models_below(archive))
+    # Earlier releases saw no opaque model, and an archive must keep the fingerprint that it had.
+    parsed = [place for place in below if place.kind != OPAQUE]
+    found = _whole_models(parsed) or _whole_models(_outside_opaque_folders(below))
     ranks = [kind_of(place).precedence(place) for place in found]
     first = min(ranks, default=None)
     places = [place for place, rank in zip(found, ranks, strict=True) if rank == first]
@@ -123,8 +129,15 @@ def _only_model(archive: ArchiveTree) -> Place:
     return place
 
 
-def _whole_models(places: Collection[Place]) -> list[Place]:
-    """Leaves out the shards of other models, and files that hold other data."""
+def _outside_opaque_folders(places: Collection[Place]) -> list[Place]:
+    """The fingerprint of an opaque folder covers all that is in it."""
+    folders = tuple(p.tree.address + os.sep for p in places if p.kind == OPAQUE and not p.name)
+    return [p for p in places if not _real_path(p.tree, p.name).startswith(folders)]
+
+
+def _whole_models(found: Collection[Place]) -> list[Place]:
+    """Leaves out repeats, the shards of other models, and files that hold other data."""
+    places = {_real_path(place.tree, place.name): place for place in found}.values()
     shards = set()
     for place in places:
         if place.name and place.kind != CHECKPOINT:
@@ -154,7 +167,7 @@ def _models_below(top: Tree) -> Iterator[Place]:
             place = None
         if place:
             yield place
-        whole = place is not None and not place.name
+        whole = place is not None and not place.name and place.kind != OPAQUE
         for name, child in reversed(children.items()):
             if name in ("__MACOSX", ".git") or layout.is_clutter(name):
                 continue

@@ -33,8 +33,6 @@ _BY_SUFFIX = (
 def explain(tree: Tree, entry: Entry | None, children: Listing) -> NoModelError:
     folder, name = tree.split()
     remedy = f"Give {table.any_kind()}."
-    if entry is None and name and _begins_v1_checkpoint(folder, name):
-        return NoModelError(tree.path, *foreign.V1_CHECKPOINT)
     if entry is None or entry.kind == "broken":
         return NoModelError(tree.path, "not exist", remedy, "does")
     if entry.kind == "special":
@@ -55,12 +53,6 @@ def _by_content(folder: Tree, name: str, entry: Entry) -> Foreign | None:
     if page := damage.web_page(snapshot, name):
         return Foreign(failed_downloads.WEB_PAGE, page.remedy)
     return foreign.what_it_is(window_of_file(folder, name, entry))
-
-
-def _begins_v1_checkpoint(folder: Tree, prefix: str) -> bool:
-    around = folder.entry("")
-    names = folder.children("") if around and around.kind == "folder" else {}
-    return any(prefixes.is_v1_shard(name, prefix) for name in names)
 
 
 def _by_suffix(name: str) -> Foreign | None:

@@ -4,7 +4,15 @@ import functools
 import importlib
 from collections.abc import Iterator
 
-from tf_fingerprint_ext.fingerprint import CHECKPOINT, GRAPH_DEF, HDF5, KERAS, SAVED_MODEL, TFLITE
+from tf_fingerprint_ext.fingerprint import (
+    CHECKPOINT,
+    GRAPH_DEF,
+    HDF5,
+    KERAS,
+    OPAQUE,
+    SAVED_MODEL,
+    TFLITE,
+)
 from tf_fingerprint_ext.kinds.kind import Kind
 from tf_fingerprint_ext.models.model import Place
 from tf_fingerprint_ext.text import either
@@ -12,7 +20,7 @@ from tf_fingerprint_ext.text import either
 # For each name, the module that has its `KIND`. None is imported until it is asked.
 KINDS = {
     name: f"{__package__}.{name}"
-    for name in (SAVED_MODEL, KERAS, HDF5, CHECKPOINT, TFLITE, GRAPH_DEF)
+    for name in (SAVED_MODEL, KERAS, HDF5, CHECKPOINT, TFLITE, GRAPH_DEF, OPAQUE)
 }
 # TensorFlow's file systems open these. The other kinds are opened as any file is.
 OPENED_BY_TENSORFLOW = (SAVED_MODEL, CHECKPOINT)

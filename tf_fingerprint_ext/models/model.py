@@ -165,6 +165,10 @@ class Model(abc.ABC):
         """The ways in which the model reaches outside itself."""
         return []
 
+    def unseen_effects(self) -> Collection[str]:
+        """The kinds of effect that it may have besides, in a program that we do not read."""
+        return ()
+
     def outside_reads(self, by_keras: bool = True) -> list[Effect]:
         """The reads of a file that the model names itself, and that is none of its own.
 

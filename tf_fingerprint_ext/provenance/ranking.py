@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from tf_fingerprint_ext.errors import FingerprintError, NoModelError
+from tf_fingerprint_ext.fingerprint import OPAQUE
 from tf_fingerprint_ext.inventory import opening
 from tf_fingerprint_ext.inventory.origins import Candidate, Origin
 from tf_fingerprint_ext.inventory.results import Finding, Note, ScanResult, Skipped
@@ -22,6 +23,8 @@ from tf_fingerprint_ext.storage.paths import PathLike, path_text
 from tf_fingerprint_ext.storage.tree import join
 from tf_fingerprint_ext.support.arguments import one_or_several
 from tf_fingerprint_ext.text import printable
+
+_OPAQUE = "an opaque model, whose weights are not read"
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,10 @@ def origin(model: PathLike, *candidates: PathLike | Iterable[PathLike]) -> Origi
 
     roots = _paths(candidates)
     subject = read_model(locate(model))
+    if subject.place.kind == OPAQUE:
+        raise FingerprintError(
+            f"{printable(path_text(model))} is {_OPAQUE}. Give the model that it was exported from."
+        )
     search = search_for(subject)
     if not search.required and not search.optional:
         raise FingerprintError(
@@ -111,7 +118,9 @@ def _compare_one(
     compare: Callable[[Model], Match],
     task: ScanTask,
     place: Place,
-) -> _Compared:
+) -> _Compared | Skipped:
+    if place.kind == OPAQUE:
+        return Skipped(task.path, _OPAQUE)
     model = read_model(place)
     match = compare(model)
     return _Compared(

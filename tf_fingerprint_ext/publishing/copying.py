@@ -4,17 +4,19 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tf_fingerprint_ext.errors import ProblemError
-from tf_fingerprint_ext.fingerprint import CHECKPOINT
+from tf_fingerprint_ext.errors import ProblemError, UsageError
+from tf_fingerprint_ext.fingerprint import CHECKPOINT, OPAQUE
 from tf_fingerprint_ext.formats import layout
 from tf_fingerprint_ext.kinds import damage
 from tf_fingerprint_ext.kinds.checkpoint import prefixes
+from tf_fingerprint_ext.kinds.opaque.names import format_by_name
 from tf_fingerprint_ext.kinds.table import kind_of
 from tf_fingerprint_ext.models.model import Place
 from tf_fingerprint_ext.storage.archives import ArchiveTree
 from tf_fingerprint_ext.storage.local import LocalTree
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.storage.tree import TEMPORARY_MARK, Listing, Tree, changed_meanwhile
+from tf_fingerprint_ext.text import printable
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,7 @@ def copy_model(
     With `tidy`, what file managers leave behind is not copied.
     """
     top, inner = _archive_around(source) if whole_archive else (source, "")
+    _require_same_suffix(source, name)
     listing = list_everything(top)
     _refuse_unusable(source)
     skipped = {n for n, entry in listing.items() if entry.kind != "file"}
@@ -77,6 +80,14 @@ def copy_model(
         (folder / prefixes.STATE).write_bytes(prefixes.state_file_for(name))
     place = Place(source.kind, LocalTree(source.tree.path, str(folder / inner)), name)
     return Copy(workspace, folder, place, tuple(sorted(skipped)))
+
+
+def _require_same_suffix(source: Place, name: str) -> None:
+    """Loaders and scans tell some opaque formats by the end of the name alone."""
+    suffix = Path(source.name).suffix.lower()
+    if source.kind == OPAQUE and format_by_name(source.name) and not name.lower().endswith(suffix):
+        cause = f"Under the name {name}, {source.path} would be taken for another format"
+        raise UsageError(printable(f"{cause}. Choose a name that ends in {suffix}."))
 
 
 def _archive_around(source: Place) -> tuple[Place, str]:

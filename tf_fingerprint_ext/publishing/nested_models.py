@@ -5,15 +5,16 @@ They are found as `scan` finds them, so what is left passes `scan --approved`.
 
 import contextlib
 import os
+import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from tf_fingerprint_ext.errors import ProblemError
-from tf_fingerprint_ext.fingerprint import CHECKPOINT
+from tf_fingerprint_ext.fingerprint import CHECKPOINT, SAVED_MODEL
 from tf_fingerprint_ext.inventory import opening
-from tf_fingerprint_ext.inventory.results import Note, Skipped
+from tf_fingerprint_ext.inventory.results import Finding, Note, Skipped
 from tf_fingerprint_ext.inventory.selection import EVERY_FILE
 from tf_fingerprint_ext.inventory.walking import ScanTask, walk
 from tf_fingerprint_ext.kinds.reading import take_snapshot
@@ -63,6 +64,16 @@ def _own_files(copy: Copy) -> tuple[set[str], set[str]]:
     return {join(inner, name) for name in needed}, recorded
 
 
+def _tasks(copy: Copy) -> Iterator[ScanTask | Finding]:
+    """A scan passes over a SavedModel's own folders, and of those its pin leaves out `debug`."""
+    top, debug = copy.files().tree, join(_inner(copy, copy.place), "debug")
+    yield from walk(top, EVERY_FILE, open_archives=True)
+    if copy.place.kind == SAVED_MODEL and (copy.folder / debug).is_dir():
+        for task in walk(top.at(debug), EVERY_FILE, open_archives=True):
+            if not isinstance(task, Note):
+                yield replace(task, path=posixpath.normpath(join(debug, task.path)))
+
+
 def _other_models(copy: Copy, names: set[str]) -> Iterator[tuple[str, set[str]]]:
     """The path and the files of each, and of all else that would fail a scan."""
     ours = Place(copy.place.kind, copy.files().tree.at(_inner(copy, copy.place)), copy.place.name)
@@ -85,7 +96,7 @@ def _other_models(copy: Copy, names: set[str]) -> Iterator[tuple[str, set[str]]]
             return None
         return {join(_inner(copy, place), name) for name in kind.list_files(place)}
 
-    for task in walk(copy.files().tree, EVERY_FILE, open_archives=True):
+    for task in _tasks(copy):
         for found in opening.run_task(task, files_of):
             if isinstance(task, Note) or isinstance(found, Note):
                 continue

@@ -8,6 +8,7 @@ from tf_fingerprint_ext.errors import Problem, UsageError
 from tf_fingerprint_ext.fingerprint import Fingerprint
 from tf_fingerprint_ext.models.effect import outside_read_problem
 from tf_fingerprint_ext.models.records import Basis, Findings
+from tf_fingerprint_ext.text import either
 from tf_fingerprint_ext.verification.expectations import Expected
 
 # These say that we cannot check a file, and not that something is wrong with it.
@@ -141,4 +142,8 @@ def _refusals(
             if effect.kind in policy.deny:
                 cause = f"has the denied effect {effect}"
                 problems.append(Problem(".", "denied-effect", cause, remedy))
+        unseen = sorted(policy.deny.intersection(model.unseen_effects()))
+        if unseen and not any(problem.kind == "denied-effect" for problem in problems):
+            cause = f"has a program that is not read, so it may have the effect {either(unseen)}"
+            problems.append(Problem(".", "denied-effect", cause, remedy))
     return problems

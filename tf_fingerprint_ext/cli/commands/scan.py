@@ -21,6 +21,7 @@ from tf_fingerprint_ext.cli.output import (
 )
 from tf_fingerprint_ext.errors import FingerprintError, UsageError
 from tf_fingerprint_ext.formats.lockfile import Lock
+from tf_fingerprint_ext.graph.ops import EFFECT_KINDS
 from tf_fingerprint_ext.inventory import locking, relations
 from tf_fingerprint_ext.inventory.cyclonedx import bill_of_materials
 from tf_fingerprint_ext.inventory.results import Finding, Note, ScanResult, Skipped
@@ -31,6 +32,7 @@ SUMMARY = "List the models under a folder, and check them."
 EXAMPLES = (
     "tf-fingerprint scan models --verify --exclude 'scratch/*'",
     "tf-fingerprint scan models --lock models.lock",
+    "tf-fingerprint scan downloads --deny all",
 )
 
 
@@ -45,6 +47,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--strict", action="store_true", help="fail if anything like a model was skipped")
     add("--format", choices=("text", "cyclonedx"), help="cyclonedx prints a bill of materials")
     add("--approved", metavar="FILE", help="fail unless every model is on this list")
+    add(
+        "--deny",
+        metavar="KIND,...",
+        action="append",
+        help=f"fail a model that may have these effects: all, or some of {', '.join(EFFECT_KINDS)}",
+    )
     add("--duplicates", action="store_true", help="group equal models and programs")
     add("--lineage", action="store_true", help="draw the family tree")
     lock = parser.add_mutually_exclusive_group()
@@ -64,7 +72,8 @@ def _refuse_conflicts(args: Namespace) -> None:
 
 
 def _is_gate(args: Namespace) -> bool:
-    return args.verify or any(file is not None for file in (args.lock, args.check, args.approved))
+    options = (args.lock, args.check, args.approved, args.deny)
+    return args.verify or any(option is not None for option in options)
 
 
 def run(args: Namespace, out: Output) -> Outcome:
@@ -126,6 +135,7 @@ def _options(args: Namespace, lock: Lock) -> Options:
         all_kinds=args.all,
         exclude=args.exclude,
         approved=... if args.approved is None else args.approved,
+        deny=... if args.deny is None else args.deny,
     )
     # What --all once put into a lock file must not drop out of it when --all is forgotten.
     locked_names = frozenset(map(posixpath.basename, lock))

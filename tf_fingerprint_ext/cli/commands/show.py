@@ -13,7 +13,7 @@ from tf_fingerprint_ext.cli.output import (
     print_notes,
     progress,
 )
-from tf_fingerprint_ext.fingerprint import PARTS, Fingerprint
+from tf_fingerprint_ext.fingerprint import OPAQUE, PARTS, Fingerprint
 from tf_fingerprint_ext.formats import dtypes
 from tf_fingerprint_ext.kinds.locating import locate
 from tf_fingerprint_ext.kinds.reading import read_model
@@ -50,7 +50,8 @@ def run(args: Namespace, out: Output) -> Outcome:
         notes = [*model.notes(), *_notes_on_names(summary)]
         details = [*model.details(), *_content_lines(model)] if args.details else None
     _print_rows(_rows(fingerprint), out)
-    _print_summary(summary, args.details, out)
+    if fingerprint.kind != OPAQUE:
+        _print_summary(summary, args.details, out)
     _print_some("effect", effects, args.details, out, CAUTION)
     if details is None:  # Notes may name the file, which Git renames for a `textconv`.
         print_notes(notes, out)
@@ -138,7 +139,8 @@ def _numerically(key: bytes) -> tuple[bytes, bytes]:
 
 def _rows(fingerprint: Fingerprint) -> list[tuple[str, str]]:
     rows = [("fingerprint", fingerprint.pin or "none")]
-    rows += [(part, getattr(fingerprint, part) or "none") for part in PARTS]
+    if fingerprint.kind != OPAQUE:  # Each of its parts covers every byte, and so tells nothing.
+        rows += [(part, getattr(fingerprint, part) or "none") for part in PARTS]
     if fingerprint.kind != Fingerprint.kind:  # The default goes without saying.
         rows.append(("kind", fingerprint.kind))
     rows += [("parent", parent) for parent in fingerprint.parents]

@@ -7,6 +7,7 @@ from tf_fingerprint_ext.comparison.model_or_record import side_of
 from tf_fingerprint_ext.comparison.weights import distance, graph_constants
 from tf_fingerprint_ext.comparison.weights.weight_pairs import Weight, distinct_weights
 from tf_fingerprint_ext.errors import TRUST_IT, Problem
+from tf_fingerprint_ext.fingerprint import OPAQUE
 from tf_fingerprint_ext.models.model import Model
 from tf_fingerprint_ext.text import count
 
@@ -15,6 +16,9 @@ _REMEDY = "Training probably diverged. Go back to an earlier checkpoint."
 
 def problems(model: Model) -> list[Problem]:
     """Every NaN, and every infinity outside the training state, since a metric may start at one."""
+    if model.place.kind == OPAQUE:
+        cause = "is known only by its bytes, so its weights were not checked for NaNs"
+        return [Problem(".", "unsupported", cause, "Check the model that it was exported from.")]
     causes = []
     for weight, nans, infinities in _counts(model):
         if nans:

@@ -45,7 +45,8 @@ def find(tree: Tree, entry: Entry | None, children: Listing) -> Place | None:
     folder, name = tree.split()
     if name == STATE and entry is not None:
         return _in_folder(folder, folder.children(""))
-    for prefix in (name, prefix_of(name)):
+    is_graph = entry is not None and name.endswith(".meta")  # That is a model of its own.
+    for prefix in (name, None if is_graph else prefix_of(name)):
         if (
             name
             and prefix is not None

@@ -1,0 +1,53 @@
+"""Keras's loads of Orbax checkpoints under an approved list."""
+
+import importlib.util
+import shutil
+
+import pytest
+
+import tf_fingerprint_ext as tfe
+
+if importlib.util.find_spec("tensorflow"):
+    pytest.skip("these tests are for an environment without TensorFlow", allow_module_level=True)
+pytest.importorskip("orbax.checkpoint")
+keras = pytest.importorskip("keras")
+np = pytest.importorskip("numpy")
+
+Refused = tfe.FingerprintMismatchError
+
+
+def build():
+    model = keras.Sequential([keras.Input((2,)), keras.layers.Dense(1)])
+    model.compile("sgd", "mse")
+    return model
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    model, run = build(), tmp_path_factory.mktemp("orbax") / "run"
+    callback = keras.callbacks.OrbaxCheckpoint(str(run), save_on_background=False, max_to_keep=2)
+    model.fit(np.ones((2, 2)), np.ones(2), epochs=2, callbacks=[callback], verbose=0)
+    return run, model.get_weights()[0].tolist()
+
+
+def test_only_the_approved_step_loads(trained, tmp_path):
+    run, kernel = shutil.copytree(trained[0], tmp_path / "moved"), trained[1]
+    assert [found.path for found in tfe.scan(run)] == ["0", "1"]
+    with tfe.install(approved=tfe.compute_fingerprint(run)):
+        assert keras.saving.load_model(run).get_weights()[0].tolist() == kernel
+        model = build()
+        model.load_weights(run)
+        assert model.get_weights()[0].tolist() == kernel
+        shutil.copytree(run / "0", run / "2")
+        for load in (keras.saving.load_model, build().load_weights):
+            with pytest.raises(Refused):
+                load(run)
+
+
+def test_a_changed_config_is_refused(trained, tmp_path):
+    run = shutil.copytree(trained[0], tmp_path / "run")
+    config = run / "1/model_config/_strings.json"
+    with tfe.install(approved=tfe.compute_fingerprint(run)):
+        config.write_text(config.read_text().replace("linear", "relu"))
+        with pytest.raises(Refused):
+            keras.saving.load_model(run)
