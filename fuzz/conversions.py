@@ -31,7 +31,11 @@ def fuzz(kind, sound, data):
     try:
         side = _side(kind, data)
         side.model.effects()
-        str(diffing.compare(_baseline(kind, sound), side, gates.parse_rules(gates.GATE_NAMES, 1)))
+        str(
+            diffing.compare(
+                _baseline(kind, sound), side, gates.parse_rules(gates.GATE_NAMES, 1, ())
+            )
+        )
     except tfe.FingerprintMismatchError:
         return False
     model = side.model

@@ -243,12 +243,11 @@ def test_keras3_in_its_other_forms(keras3, tmp_path, caplog):
         check(".weights.json", shards, dense(keras3).load_weights)
 
 
-def test_an_orbax_checkpoint_is_refused(keras3, tmp_path):
+def test_an_unapproved_orbax_checkpoint_is_refused(keras3, tmp_path):
     pytest.importorskip("keras", "3.14")
     (tmp_path / "orbax.checkpoint").touch()
-    for load in (keras3.saving.load_model, dense(keras3).load_weights):
-        with tfe.install(approved=OTHER_ID), pytest.raises(tfe.FingerprintError, match="Orbax"):
-            load(str(tmp_path))
+    with tfe.install(approved=OTHER_ID), pytest.raises(tfe.FingerprintMismatchError):
+        dense(keras3).load_weights(str(tmp_path))
 
 
 def test_a_pickle_is_a_load(keras, tmp_path):

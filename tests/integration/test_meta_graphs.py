@@ -14,6 +14,7 @@ Refused = tfe.FingerprintMismatchError
 
 
 def saved(prefix, value, version=2):
+    prefix.parent.mkdir(exist_ok=True)
     with tf.Graph().as_default(), v1.Session() as session:
         session.run(v1.Variable(value, name="a").initializer)
         return v1.train.Saver(write_version=version).save(session, str(prefix))
@@ -55,4 +56,4 @@ def test_a_pattern_must_match_just_the_shards(tmp_path):
         assert v1.train.NewCheckpointReader(pattern).get_tensor("b").tolist() == [3]
         shutil.copy(folder / "model.ckpt-00001-of-00002", folder / "model.ckpt-extra-of-00002")
         with pytest.raises(tfe.FingerprintError, match="just the files of one checkpoint"):
-            v1.train.NewCheckpointReader(pattern)
+            restored(str(folder / "model.ckpt.meta"), pattern)

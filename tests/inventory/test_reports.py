@@ -37,7 +37,7 @@ def test_a_download_without_a_record_can_be_screened(tmp_path):
 
 @pytest.mark.parametrize(
     "name",
-    ["m.onnx", "m.safetensors", "m.pt", "m.pth", "pytorch_model.bin", "m.keras.dvc", "export.dvc"],
+    ["m.pb", "m.7z", "group1-shard1of1.bin", "m.pt.dvc", "m.keras.dvc", "export.dvc"],
 )
 def test_strict_fails_on_what_looks_like_a_model(tmp_path, name):
     root, lock = tmp_path / "root", tmp_path / "lock"
@@ -70,13 +70,13 @@ def test_strict_passes_other_data(tmp_path):
 def bill(tmp_path):
     tfe.write_fingerprint(place(tmp_path, "ranker/1"), parents=[OTHER_ID])
     copied("keras2.h5", tmp_path)
-    touch(tmp_path, "junk.keras", "m.onnx")
+    touch(tmp_path, "junk.keras", "m.7z")
     return cli("scan", tmp_path, "--all", "--format", "cyclonedx")
 
 
 def test_the_bill_of_materials(bill, tmp_path):
     junk, h5, ranker = bill.json["components"]
-    assert bill.code == 1 and "version" not in junk and "leaves out m.onnx" in bill.err
+    assert bill.code == 1 and "version" not in junk and "leaves out m.7z" in bill.err
     assert bill.json["compositions"] == [{"aggregate": "incomplete"}]
     facts = {fact["name"]: fact["value"] for fact in h5["properties"]}
     assert facts["tf-fingerprint:kind"] == "hdf5"

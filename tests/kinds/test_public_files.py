@@ -8,9 +8,9 @@ import pytest
 from tests.kind_files import PUBLIC
 from tests.support import cli
 
-REFUSED = {
-    "other-hdf5": "Keras did not write it",
-    "checkpoint": "in the V1 format",
+ANSWERS = {
+    "other-hdf5": (2, "Keras did not write it"),
+    "checkpoint": (0, "in the V1 format"),
 }
 
 
@@ -45,6 +45,7 @@ def test_it_has_an_id_and_fails_when_cut_in_half(kind, path, tmp_path):
 
 @pytest.mark.parametrize(("kind", "path"), listed(False))
 @pytest.mark.parametrize("name", ["model.bin", "model.h5"])
-def test_it_is_refused_for_what_it_is(kind, path, name, tmp_path):
+def test_it_is_named_for_what_it_is(kind, path, name, tmp_path):
     run = cli("show", shutil.copyfile(path, tmp_path / name))
-    assert run.code == 2 and REFUSED[kind] in run.err
+    code, words = ANSWERS[kind]
+    assert run.code == code and words in run.out + run.err

@@ -70,7 +70,9 @@ def test_bytes_take_their_data_from_the_working_directory(model, monkeypatch, tm
     with pytest.raises(Refused, match=r"weights\.data is missing"):
         ort.InferenceSession(model.read_bytes())
     shutil.copy(model.with_name("weights.data"), tmp_path)
-    assert outputs(ort.InferenceSession(model.read_bytes())) == [2, 3]
+    options = ort.SessionOptions()  # The optimizer needs a path for external data.
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    assert outputs(ort.InferenceSession(model.read_bytes(), options)) == [2, 3]
     flip(tmp_path / "weights.data")
     with pytest.raises(Refused):
         ort.InferenceSession(model.read_bytes())

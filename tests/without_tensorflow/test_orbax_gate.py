@@ -17,7 +17,8 @@ Refused = tfe.FingerprintMismatchError
 
 
 def build():
-    model = keras.Sequential([keras.Input((2,)), keras.layers.Dense(1)])
+    # Keras matches the weights of an Orbax checkpoint by name.
+    model = keras.Sequential([keras.Input((2,)), keras.layers.Dense(1, name="y")], name="m")
     model.compile("sgd", "mse")
     return model
 

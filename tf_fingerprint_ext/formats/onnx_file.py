@@ -34,6 +34,7 @@ _EXTERNAL_DATA, _KEY, _VALUE = 13, 1, 2
 _LOCATION, COMPILED_OP = b"location", b"EPContext"
 _DEPTH = 200  # Protobuf stops at 100.
 _MOST_FIELDS_SNIFFED = 100_000
+_MOST_BYTES_SEARCHED = 2**24
 _START = re.compile(rb"\x08[\x01-\x7f][\x12\x1a\x22\x28\x32\x3a\x42]")
 # A tree ensemble has millions of `floats`, `ints` and `strings`, and each is a field of its own.
 _LISTS = re.compile(
@@ -73,6 +74,8 @@ def named_files(window: Window) -> list[NamedFile]:
     reader = WireReader(window)
     if _GRAPH not in reader.last_fields(reader.whole, DELIMITED):
         raise MalformedError("it holds no graph")
+    if _lacks(window, (_LOCATION, COMPILED_OP)):
+        return []
     sizes: dict[bytes, int] = {}
     for kind, message in _messages(reader, "model", reader.whole, (_LOCATION, COMPILED_OP)):
         files = []
@@ -89,6 +92,8 @@ def named_files(window: Window) -> list[NamedFile]:
 
 def names_a_source_model(window: Window) -> bool:
     """Whether a compiled node may take its weights from the model that it was compiled from."""
+    if _lacks(window, (COMPILED_OP,)):
+        return False
     reader = WireReader(window)
     for kind, message in _messages(reader, "model", reader.whole, (COMPILED_OP,)):
         if kind == "node" and _op(reader, message).name == COMPILED_OP:
@@ -109,6 +114,14 @@ def ops(window: Window) -> tuple[set[Op], set[Op]]:
             domain = reader.string(fields, _FUNCTION_DOMAIN)
             defined.add(Op(domain, reader.string(fields, _FUNCTION_NAME)))
     return called, defined
+
+
+def _lacks(window: Window, words: Collection[bytes]) -> bool:
+    """To search a small file is much quicker than to walk its nodes."""
+    if window.size > _MOST_BYTES_SEARCHED:
+        return False
+    content = window.read(0, window.size)
+    return not any(word in content for word in words)
 
 
 def _messages(

@@ -32,7 +32,6 @@ SUMMARY = "List the models under a folder, and check them."
 EXAMPLES = (
     "tf-fingerprint scan models --verify --exclude 'scratch/*'",
     "tf-fingerprint scan models --lock models.lock",
-    "tf-fingerprint scan downloads --deny all",
 )
 
 

@@ -114,8 +114,8 @@ def _json_format(window: Window) -> Format | None:
 
 def _fits_its_name(named: Format, folder: Tree, name: str, window: Window, head: bytes) -> bool:
     """Whether a file is a model, or what is left of one, and no other file with such a name."""
-    if named in (*names.BY_SUFFIX.values(), Format.INDEX):
-        return True
+    if named in (*names.BY_SUFFIX.values(), Format.INDEX) or name.lower().endswith(".bin"):
+        return True  # Nothing else is called so, or `pytorch_model.bin`.
     if failed_downloads.lfs_pointer(name, head):
         return True
     is_binary = _BINARY.search(head) is not None
