@@ -7,7 +7,12 @@ import os
 
 
 def start():
-    variables = ("TF_FINGERPRINT_APPROVED", "TF_FINGERPRINT_INSTALL", "TF_FINGERPRINT_INHERITED")
+    variables = (
+        "TF_FINGERPRINT_APPROVED",
+        "TF_FINGERPRINT_SIGNERS",
+        "TF_FINGERPRINT_INSTALL",
+        "TF_FINGERPRINT_INHERITED",
+    )
     if os.environ.keys().isdisjoint(variables):
         return
     try:

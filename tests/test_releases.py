@@ -146,7 +146,7 @@ def test_a_released_log_is_continued_in_the_same_form(tmp_path, monkeypatch):
     monkeypatch.setenv("TF_FINGERPRINT_LOG", str(log))
     assert cli("approve", RELEASE / "models/affine", "--list", tmp_path / "list").code == 0
     first, *_, last = map(json.loads, log.read_text().splitlines())
-    assert {k: type(v) for k, v in first.items()} == {k: type(v) for k, v in last.items()}
+    assert {k: type(v) for k, v in first.items()} == {k: type(last[k]) for k in first}
     assert (first["event"], first["pin"]) == (last["event"], last["pin"])
 
 

@@ -36,11 +36,19 @@ def test_approve_then_revoke(listed, model):
     assert re.fullmatch(f"{HEADER}{ID}  # {remark}\n", listed.read_text())
     assert admits(listed, AFFINE) and not admits(listed, model)
     before = listed.read_bytes()
-    assert cli("approve", AFFINE, "--list", listed).out.startswith("PRESENT")
+    assert cli("approve", AFFINE, "--list", listed, "--by", "ci").out.startswith("PRESENT")
     assert cli("revoke", model, "--list", listed).code == 1
     assert listed.read_bytes() == before
     assert cli("revoke", AFFINE, "--list", listed) == (0, f"REVOKED  {ID}\n", "")
     assert listed.read_text() == HEADER and cli("verify", AFFINE, "--approved", listed).code == 1
+
+
+def test_a_second_approver_adds_a_second_line(listed):
+    names = ["al", "alice", "al", "a.", "alice"]
+    runs = [cli("approve", AFFINE, "--list", listed, "--by", by, "--reason", "ok") for by in names]
+    assert [run.out[0] for run in runs] == list("AAPAP")
+    assert re.findall(r"by (.*): ok", listed.read_text()) == ["al", "alice", "a."]
+    assert cli("revoke", AFFINE, "--list", listed).code == 0 and listed.read_text() == HEADER
 
 
 def test_entries_match_exactly(listed, other):
@@ -108,7 +116,8 @@ def test_a_bare_id_revokes_no_other_pin_from_an_exact_list(listed):
     ("text", "words"),
     [
         (f"tf-fingerprint-lock 2\n{ID}  a\n", "is a lock file"),
-        ("tf-fingerprint-approved 2\n", "needs a newer"),
+        ("tf-fingerprint-approved 3\n", "needs a newer"),
+        (f"{HEADER}<<<<<<< HEAD\n{ID}\n=======\n", "line 2 marks a merge conflict"),
         ("Dear all,\n", "not a fingerprint"),
     ],
 )
@@ -169,10 +178,12 @@ def test_the_log_of_commands(listed, model, tmp_path, monkeypatch):
     cli("approve", "v1", "--list", listed, "--by", "ci")
     for source in ("v1", "v1", model):
         cli("promote", source, "served", "--next", "--approved", listed)
-    cli("revoke", ID, "--list", listed)
+    cli("revoke", ID, "--list", listed, "--by", "bob", "--reason", "drifts")
     events = list(map(json.loads, (tmp_path / "log").read_text().splitlines()))
     assert [e["event"] for e in events] == ["approved", "promoted", "refused", "revoked"]
-    assert " ".join(events[1]) == "time host pid event path resolved pin remark"
+    assert " ".join(events[1]) == "time host pid event path resolved pin remark process signers"
+    assert [events[0]["by"], events[3]["by"]] == ["ci", "bob"]
+    assert re.fullmatch(r"revoked \S+ by bob: drifts", events[3]["remark"])
     assert re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ", events[1]["time"])
     assert (events[1]["path"], events[1]["resolved"]) == ("served/1", str(tmp_path / "served/1"))
     assert events[1]["pin"] == ID and events[1]["remark"].endswith("by ci")

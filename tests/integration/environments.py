@@ -9,7 +9,12 @@ from pathlib import Path
 
 from tests.support import ROOT
 
-VARIABLES = ("TF_FINGERPRINT_APPROVED", "TF_FINGERPRINT_INSTALL", "TF_FINGERPRINT_INHERITED")
+VARIABLES = (
+    "TF_FINGERPRINT_APPROVED",
+    "TF_FINGERPRINT_SIGNERS",
+    "TF_FINGERPRINT_INSTALL",
+    "TF_FINGERPRINT_INHERITED",
+)
 STARTUP_FILES = ("tf_fingerprint_ext.pth", "tf_fingerprint_ext.start", "_tf_fingerprint_start.py")
 
 

@@ -74,11 +74,12 @@ class Scan(beam.PTransform):  # type: ignore[misc]
         all_kinds: bool = False,
         exclude: str | Iterable[str] = (),
         approved: Approved | EllipsisType = ...,
+        signers: PathLike | EllipsisType = ...,
     ) -> None:
         super().__init__()
         self._root = None if root is None else tree_for(root)
         self._options = parse_options(
-            verify, allow_unrecorded, use_records, all_kinds, exclude, approved
+            verify, allow_unrecorded, use_records, all_kinds, exclude, approved, signers
         )
 
     def expand(self, before: Any) -> Any:

@@ -2,12 +2,13 @@
 
 A lock file is a header, then one line of fingerprint and path for each model, sorted by path. Its
 three versions are read alike. An approved list is a lock file, or has one fingerprint on each line,
-with or without a header of its own.
+with or without a header of its own. In a signed list, a line may end in a signature.
 """
 
 import json
 import re
 from collections.abc import Collection, Iterable
+from io import BufferedReader
 from typing import NamedTuple
 
 from tf_fingerprint_ext.errors import MalformedError, UsageError
@@ -15,9 +16,14 @@ from tf_fingerprint_ext.fingerprint import QUOTES, SPACES, parse_pin
 from tf_fingerprint_ext.text import printable, quoted
 
 _NAME, _LIST_NAME = "tf-fingerprint-lock", "tf-fingerprint-approved"
-_VERSIONS = {_NAME: ("1", "2", "3"), _LIST_NAME: ("1",)}
+_VERSIONS = {_NAME: ("1", "2", "3"), _LIST_NAME: ("1", "2")}
 _LOCK_HEADER = f"{_NAME} 3"
 LIST_HEADER = f"{_LIST_NAME} 1"
+_SIGNED_HEADER = f"{_LIST_NAME} 2"
+_SIGNATURE_MARK = "sshsig:"
+_CONFLICT_MARKS = ("<<<<<<<", "|||||||", "=======", ">>>>>>>")
+_SEARCH_BYTES = 2**18  # A block of this size stays in the processor's cache.
+_HEADER_BYTES = 2**14
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")  # With its end.
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -29,8 +35,15 @@ Line = tuple[int, str]
 Lock = dict[str, str]  # The fingerprint of each model, by path.
 
 
+class Entry(NamedTuple):
+    """What one line of a list says about a fingerprint."""
+
+    remark: str = ""  # A lock file's remark is the model's path.
+    signature: str | None = None  # As it is written. Nothing here checks it.
+
+
 class ApprovedList(NamedTuple):
-    remarks: dict[str, str]  # By fingerprint. A lock file's remark is the model's path.
+    entries: dict[str, list[Entry]]  # By fingerprint.
     has_header: bool  # Whether it has an approved list's own header.
     is_lock: bool
 
@@ -58,31 +71,112 @@ def decode_lock(data: bytes) -> Lock:
 def decode_list(data: bytes) -> ApprovedList:
     lines = _lines(data)
     lock, own = _version(lines, _NAME), _version(lines, _LIST_NAME)
-    remarks: dict[str, str] = {}
+    # Files with a header may be joined, and a merge may leave both versions of a list's header.
+    headers = _own_headers(lines) if own else {}
+    is_signed = 2 in headers.values()
+    entries: dict[str, list[Entry]] = {}
     for number, line in lines:
-        if (lock or own) and _words(line) == _words(lines[0][1]):
-            continue  # Files with one header may be joined.
+        if number in headers or (lock and _words(line) == _words(lines[0][1])):
+            continue
         if lock:
-            entry, *path = line.split(None, 1)
-            remarks.setdefault(_pin(number, entry), "".join(path))
+            pin, *path = line.split(None, 1)
+            entries.setdefault(_pin(number, pin), [Entry("".join(path))])
         else:
-            entries, _, remark = line.partition("#")
-            for entry in split_pins(entries):
-                remarks.setdefault(_pin(number, entry), remark.strip())
-    return ApprovedList(remarks, has_header=bool(own), is_lock=bool(lock))
+            pins, _, remark = line.partition("#")
+            entry = _signed_entry(remark) if is_signed else Entry(remark.strip())
+            for pin in split_pins(pins):
+                entries.setdefault(_pin(number, pin), []).append(entry)
+    return ApprovedList(entries, has_header=bool(own), is_lock=bool(lock))
 
 
-def with_entry(data: bytes, pin: str, remark: str) -> bytes:
-    return _with_line(data, f"{pin}  # {printable(remark)}")
+def _own_headers(lines: list[Line]) -> dict[int, int]:
+    """The version of each header of an approved list, by the number of its line."""
+    headers = {}
+    for number, line in lines:
+        if line[0] in "tT" and (version := _version([(number, line)], _LIST_NAME)):
+            headers[number] = version
+    return headers
+
+
+def _signed_entry(after_the_hash: str) -> Entry:
+    remark, mark, signature = after_the_hash.rpartition(_SIGNATURE_MARK)
+    if not mark:
+        return Entry(after_the_hash.strip())
+    return Entry(remark.strip(), signature.strip())
+
+
+def search_signed_list(file: BufferedReader, pins: Collection[str]) -> dict[str, list[Entry]]:
+    """Finds the entries of a few fingerprints, far more quickly than `decode_list` reads them all.
+
+    It finds none unless the list is signed, in UTF-8 and free of merge conflicts. The caller must
+    then read the whole list, which also explains any fault.
+    """
+    block, found = bytearray(_SEARCH_BYTES), [_SIGNED_HEADER.encode()]
+    try:
+        head = file.read(_HEADER_BYTES).rpartition(b"\n")[0]
+        if _version(_lines(head), _LIST_NAME) != 2:
+            return {}
+        file.seek(0)
+        while size := file.readinto(block):
+            end = size if size < len(block) else block.rfind(b"\n") + 1
+            if end == 0 or _may_hold_conflict(block, end):
+                return {}
+            for pin in pins:
+                found += _lines_with(pin.encode(), block, end)
+            file.seek(end - size, 1)  # The next block begins with the line that this one cut.
+        return decode_list(b"\n".join(found)).entries
+    except MalformedError:
+        return {}
+
+
+def _may_hold_conflict(block: bytearray, end: int) -> bool:
+    first = block.find(b"<", 0, end)  # The search for one byte is many times faster.
+    return first >= 0 and block.find(b"<<<<<<<", first, end) >= 0
+
+
+def _lines_with(text: bytes, block: bytearray, end: int) -> list[bytes]:
+    lines, line_end = [], 0
+    while (at := block.find(text, line_end, end)) >= 0:
+        line_end = block.find(b"\n", at, end)
+        if line_end < 0:
+            line_end = end
+        lines.append(bytes(block[block.rfind(b"\n", 0, at) + 1 : line_end]))
+    return lines
+
+
+def as_remark(text: str) -> str:
+    """The text as a list gives it back: on one line, and with nothing like a signature."""
+    return printable(text).replace(_SIGNATURE_MARK, "sshsig :").strip()
+
+
+def signed_message(pin: str, remark: str) -> bytes:
+    """What an entry's signature covers."""
+    return f"{_SIGNED_HEADER}\n{pin}\n{remark}\n".encode("utf-8", "surrogateescape")
+
+
+def with_entry(data: bytes, pin: str, entry: Entry) -> bytes:
+    """The remark must come from `as_remark`. A signed entry needs a list that has a header."""
+    line = f"{pin}  # {entry.remark}"
+    if entry.signature is None:
+        return _with_line(data, line)
+    return _with_line(_with_signed_header(data), f"{line}  {_SIGNATURE_MARK}{entry.signature}")
+
+
+def _with_signed_header(data: bytes) -> bytes:
+    header = re.compile(rf"(^|[\r\n])([\s\ufeff]*?{_LIST_NAME}[ \t]+)[12]\b", re.IGNORECASE)
+    text = header.sub(r"\1\g<2>2", _text(data), count=1)
+    return text.encode(json.detect_encoding(data), "surrogateescape")
 
 
 def with_entry_replaced(data: bytes, old: str, new: str) -> bytes:
-    """The entry keeps its place and its remark."""
+    """The entry keeps its place and its remark. A signed one stays, as it cannot be edited."""
     whole_entry = re.compile(re.escape(old) + r"(?![+0-9a-f])", re.IGNORECASE)
     lines = []
     for line in _LINE.findall(_text(data)):
         entries, mark, remark = line.partition("#")
-        lines.append(whole_entry.sub(new, entries) + mark + remark)
+        if _SIGNATURE_MARK not in remark:
+            entries = whole_entry.sub(new, entries)
+        lines.append(entries + mark + remark)
     return "".join(lines).encode(json.detect_encoding(data), "surrogateescape")
 
 
@@ -140,10 +234,20 @@ def _text(data: bytes) -> str:
         raise MalformedError(f"byte {error.start} is not {error.encoding.upper()} text") from error
 
 
+def all_lines(data: bytes) -> list[str]:
+    """The lines of a text file as any editor saves it, without the spaces around them."""
+    text = _text(data).replace("\r\n", "\n").replace("\r", "\n")
+    return [line.lstrip("\ufeff").strip() for line in text.split("\n")]
+
+
+def refuse_conflict(number: int, line: str) -> None:
+    if line.startswith(_CONFLICT_MARKS):
+        raise MalformedError(f"line {number} marks a merge conflict, which must be resolved")
+
+
 def _lines(data: bytes) -> list[Line]:
     """All but blank lines and comments, which may be in any code page."""
-    lines = (line.lstrip("\ufeff").strip() for line in _LINE_END.split(_text(data)))
-    return [(n, line) for n, line in enumerate(lines, start=1) if line and line[0] != "#"]
+    return [(n, line) for n, line in enumerate(all_lines(data), start=1) if line and line[0] != "#"]
 
 
 def _words(line: str) -> list[str]:
@@ -179,6 +283,7 @@ def _pin_and_path(number: int, line: str) -> tuple[str, str]:
 
 
 def _pin(number: int, text: str) -> str:
+    refuse_conflict(number, text)
     try:
         return parse_pin(text.strip(_AROUND_A_PIN), f"the entry on line {number}")
     except UsageError as error:

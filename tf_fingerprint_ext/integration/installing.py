@@ -18,7 +18,9 @@ from tf_fingerprint_ext.integration import (
 )
 from tf_fingerprint_ext.integration.flag import current_mode, is_on
 from tf_fingerprint_ext.integration.patching import Coverage, Patches
+from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.support.logs import log
+from tf_fingerprint_ext.verification import gate_settings
 from tf_fingerprint_ext.verification.expectations import Approved
 
 # What to patch once the module that is the key has been imported.
@@ -57,7 +59,7 @@ def _release(*holders: object) -> None:
     with _lock:
         for holder in holders:
             _holders.pop(holder, None)
-            lists_in_force.release(holder)
+            gate_settings.release(holder)
         if not _holders:
             _patches.remove_all()
 
@@ -87,9 +89,10 @@ def _on_import(module: str) -> None:
 
 def start(library: str, settings: Mapping[str, str], folder: str) -> None:
     """Hooks a library that has just been imported, given the environment and folder at start-up."""
-    lists_in_force.hold_from_start(settings, folder)
+    gate_settings.hold_from_start(settings, folder)
     if lists_in_force.in_force() or is_on(startup.INSTALL, settings):
-        is_own = startup.APPROVED in settings or is_on(startup.INSTALL, settings)
+        is_gated = startup.APPROVED in settings or startup.SIGNERS in settings
+        is_own = is_gated or is_on(startup.INSTALL, settings)
         _hold(_ENVIRONMENT if is_own else _PARENT, Coverage.KERAS_FILES)
         # Another library may be half imported. It gets a call of its own when it is done.
         parts = [module for module in _HOOKS if module.partition(".")[0] == library]
@@ -101,7 +104,7 @@ class _Handover:
     """Rides along with each `multiprocessing.Process`, and gates the child that unpickles it."""
 
     def __reduce__(self) -> tuple[object, ...]:
-        return _take_over, (lists_in_force.held_lists(),)
+        return _take_over, (gate_settings.held(),)
 
 
 def _hand_over_to_children() -> None:
@@ -113,7 +116,7 @@ def _hand_over_to_children() -> None:
 
 
 def _take_over(lists: list[str]) -> _Handover:
-    lists_in_force.adopt(lists)
+    gate_settings.adopt(lists)
     if lists:
         _hold(_PARENT, Coverage.KERAS_FILES)
         for module in filter(sys.modules.get, _HOOKS):
@@ -138,7 +141,12 @@ class Installation:
         _release(self)
 
 
-def install(*, keras_files: bool = True, approved: Approved | EllipsisType = ...) -> Installation:
+def install(
+    *,
+    keras_files: bool = True,
+    approved: Approved | EllipsisType = ...,
+    signers: PathLike | EllipsisType = ...,
+) -> Installation:
     """Makes the saves and loads of every kind of model in this process behave as ours do.
 
     It covers libraries that are imported later, and does not import TensorFlow. Calling it again
@@ -149,6 +157,8 @@ def install(*, keras_files: bool = True, approved: Approved | EllipsisType = ...
             approved list is in force.
         approved: The path or URL of an approved list, or fingerprints. Every load, here and in
             child processes, must then match an entry, whatever the flag says.
+        signers: An `allowed_signers` file. Only the entries that it accepts then count, on every
+            list in force.
 
     Returns:
         A context manager. Leaving its `with` block undoes this call.
@@ -160,8 +170,8 @@ def install(*, keras_files: bool = True, approved: Approved | EllipsisType = ...
     installation = Installation()
     try:
         with _lock:
-            if approved is not ...:
-                lists_in_force.hold(installation, approved)
+            if approved is not ... or signers is not ...:
+                lists_in_force.hold(installation, approved, signers)
                 _hand_over_to_children()
             _hold(installation, Coverage.KERAS_FILES if keras_files else Coverage.BASIC)
         for module in filter(sys.modules.get, _HOOKS):

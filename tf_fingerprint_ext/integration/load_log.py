@@ -4,16 +4,18 @@ import contextlib
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from tf_fingerprint_ext.errors import FingerprintError, FingerprintMismatchError
 from tf_fingerprint_ext.integration import lists_in_force
 from tf_fingerprint_ext.kinds.load_advice import load_advice
 from tf_fingerprint_ext.kinds.table import kind_of
+from tf_fingerprint_ext.memory import tracking
 from tf_fingerprint_ext.models.model import Summary, TensorSpec
 from tf_fingerprint_ext.storage.private import PrivateTree
 from tf_fingerprint_ext.storage.tree import join
 from tf_fingerprint_ext.support import nesting
-from tf_fingerprint_ext.support.logs import log
+from tf_fingerprint_ext.support.logs import errors_logged, log
 from tf_fingerprint_ext.text import count, printable, shape_text, shown_path, some
 from tf_fingerprint_ext.verification import event_log
 from tf_fingerprint_ext.verification.checking import CheckedFiles
@@ -42,17 +44,26 @@ def logged(path: str) -> Iterator[LogEntry]:
     except FingerprintError as error:
         if is_gated:
             lists_in_force.log_verdict(False, f"Refused {path}. {_in_one_line(error)}")
-        _write_event("refused", entry)
+        if file := event_log.log_file():
+            event_log.write_event(file, "refused", _details(entry))
         raise
     if entry.files is None or entry.policy is None:
         return
+    fingerprint = entry.files.verdict.fingerprint
+    signers = event_log.signers_of(fingerprint, entry.policy.expected)
     if is_gated:
-        fingerprint = entry.files.verdict.fingerprint
-        lists_in_force.log_verdict(True, f"Accepted {path}. The model is {fingerprint}.")
-    _write_event("accepted" if entry.policy.expected else "loaded", entry)
+        signed = f", signed by {', '.join(signers)}" if signers else ""
+        lists_in_force.log_verdict(True, f"Accepted {path}. The model is {fingerprint}{signed}.")
+    if file := event_log.log_file():
+        from tf_fingerprint_ext.integration import unloading  # Late, as it hooks forks and exits.
+
+        details = _details(entry) | {"signers": signers, "load": unloading.next_number()}
+        event_log.write_event(file, "accepted" if entry.policy.expected else "loaded", details)
+        with errors_logged("The log will not say when this model is unloaded."):
+            unloading.watch(file, details, tracking.holders_of(fingerprint))
 
 
-def _write_event(event: event_log.Event, entry: LogEntry) -> None:
+def _details(entry: LogEntry) -> dict[str, Any]:
     pin, remark, resolved = None, "", entry.resolved
     if entry.files and entry.policy:
         place, fingerprint = entry.files.place, entry.files.verdict.fingerprint
@@ -62,7 +73,7 @@ def _write_event(event: event_log.Event, entry: LogEntry) -> None:
         if fingerprint and not entry.was_replaced:
             pin = fingerprint.pin
             remark = event_log.remarks_on(fingerprint, entry.policy.expected)
-    event_log.log_event(event, entry.path, pin, remark, resolved)
+    return event_log.describe(entry.path, pin, remark, resolved)
 
 
 def _in_one_line(error: FingerprintError) -> str:

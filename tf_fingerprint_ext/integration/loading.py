@@ -27,8 +27,9 @@ from tf_fingerprint_ext.support import garbage, nesting, workers
 from tf_fingerprint_ext.support.logs import errors_logged, log, tolerated, warn_of
 from tf_fingerprint_ext.text import printable
 from tf_fingerprint_ext.verification.checking import CheckedFiles, check_files
-from tf_fingerprint_ext.verification.expectations import Expected, read_approved
+from tf_fingerprint_ext.verification.expectations import Expected
 from tf_fingerprint_ext.verification.policy import LEVEL_OF_FLAG, Level, Policy
+from tf_fingerprint_ext.verification.requirements import expected_by_the_gate
 
 if TYPE_CHECKING:  # It imports numpy.
     from tf_fingerprint_ext.running.probe_file import Probe
@@ -137,7 +138,7 @@ def is_idle() -> bool:
 
 
 def _policy_for(load: Load) -> Policy:
-    expected = [read_approved(source) for source in lists_in_force.in_force()]
+    expected = expected_by_the_gate()
     if load.expected:
         expected.insert(0, load.expected)
     return Policy(LEVEL_OF_FLAG[current_mode()], tuple(expected), load.deny, load.loader.by_keras)
@@ -183,7 +184,8 @@ def _run_check(load: Load, source: LoaderInput | None, policy: Policy) -> Checke
         return None
     place = source.place
     key = (place.tree.address, place.name, policy, *source.snapshot.listing.items())
-    if load.loader.is_repeated and (known := _last_checked.get(key)):
+    known = _last_checked.get(key) if load.loader.is_repeated else None
+    if known and _is_still_expected(known, policy):
         return known
     try:
         # A record may stand in for the parsing of the files, unless we must be sure.
@@ -203,6 +205,16 @@ def _run_check(load: Load, source: LoaderInput | None, policy: Policy) -> Checke
         _last_checked.clear()
         _last_checked[key] = files
     return files
+
+
+def _is_still_expected(files: CheckedFiles, policy: Policy) -> bool:
+    """Equal policies can disagree, since a signature may be deleted or expire."""
+    found = files.verdict.fingerprint
+    if not policy.expected:
+        return True
+    if found is None or files.verdict.refuses_load:
+        return False
+    return all(expected.match([found]) for expected in policy.expected)
 
 
 def _decide_on_files(files: CheckedFiles | None, policy: Policy) -> None:

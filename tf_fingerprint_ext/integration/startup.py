@@ -17,6 +17,7 @@ from types import ModuleType
 from typing import Any
 
 APPROVED = "TF_FINGERPRINT_APPROVED"
+SIGNERS = "TF_FINGERPRINT_SIGNERS"
 INSTALL = "TF_FINGERPRINT_INSTALL"
 INHERITED = "TF_FINGERPRINT_INHERITED"  # How `install(approved=)` reaches child processes.
 LIBRARIES = (
@@ -83,7 +84,8 @@ class _Notifier:
 
 def start() -> None:
     """Settles now what the environment asks for. A later `chdir` or `unsetenv` changes nothing."""
-    settings = {n: os.environ[n] for n in (APPROVED, INSTALL, INHERITED) if n in os.environ}
+    names = (APPROVED, SIGNERS, INSTALL, INHERITED)
+    settings = {name: os.environ[name] for name in names if name in os.environ}
     if settings.keys() <= {INSTALL} and settings.get(INSTALL, "") in ("", "0"):
         return
     try:

@@ -24,8 +24,9 @@ from tf_fingerprint_ext.storage.tree import Listing
 from tf_fingerprint_ext.support import garbage
 from tf_fingerprint_ext.support.arguments import one_or_several
 from tf_fingerprint_ext.verification.checking import check_files
-from tf_fingerprint_ext.verification.expectations import Approved, read_approved
+from tf_fingerprint_ext.verification.expectations import Approved
 from tf_fingerprint_ext.verification.policy import Level, Policy, level_of_a_check
+from tf_fingerprint_ext.verification.requirements import parse_wanted
 
 
 @dataclass(frozen=True)
@@ -52,12 +53,14 @@ def parse_options(
     all_kinds: bool,
     exclude: str | Iterable[str],
     approved: Approved | EllipsisType,
+    signers: PathLike | EllipsisType = ...,
 ) -> Options:
     """Takes the arguments of `scan`."""
     if allow_unrecorded and not verify:
         raise UsageError("`allow_unrecorded` applies only where records are checked. Add `verify`.")
     level = level_of_a_check(False, allow_unrecorded) if verify else Level.ON
-    expected = () if approved is ... else (read_approved(approved),)
+    listed = parse_wanted(..., approved, signers, at_once=True)
+    expected = (listed,) if listed else ()
     selection = Selection(every_file=all_kinds, exclude=tuple(one_or_several(exclude)))
     return Options(Policy(level, expected), selection, use_records and not verify and not expected)
 
@@ -71,6 +74,7 @@ def scan(
     all_kinds: bool = False,
     exclude: str | Iterable[str] = (),
     approved: Approved | EllipsisType = ...,
+    signers: PathLike | EllipsisType = ...,
 ) -> Iterator[ScanResult]:
     """Finds the models of every kind under a folder, and checks each for damage.
 
@@ -82,6 +86,7 @@ def scan(
         all_kinds: Opens every file, whatever its name.
         exclude: Globs of the paths or names to leave out.
         approved: An approved list, which each model must be on.
+        signers: An `allowed_signers` file. Only the entries that it accepts then count.
 
     Yields:
         A result for each model, in order of path, as it becomes ready. A bad model is a result with
@@ -91,7 +96,9 @@ def scan(
     Raises:
         FingerprintError: `root` is no folder, archive or model, or the list cannot be used.
     """
-    options = parse_options(verify, allow_unrecorded, use_records, all_kinds, exclude, approved)
+    options = parse_options(
+        verify, allow_unrecorded, use_records, all_kinds, exclude, approved, signers
+    )
     return results_among(survey(root, options), options)
 
 

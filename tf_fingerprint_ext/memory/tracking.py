@@ -2,7 +2,7 @@
 
 import contextlib
 import weakref
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, Generic, TypeVar
 
 from tf_fingerprint_ext.fingerprint import Fingerprint
@@ -74,6 +74,21 @@ def with_wrapped(loaded: object) -> list[object]:
 
 def with_a_fingerprint() -> list[Any]:
     return [loaded for loaded, fingerprint in _roots.items() if fingerprint]
+
+
+def holders_of(fingerprint: Fingerprint | None) -> list[object]:
+    """The objects that one load filled, with each part that can go on serving without them.
+
+    Each load makes a `Fingerprint` of its own, so its identity tells two loads of a model apart.
+    """
+    holders: list[object] = []
+    for root, found in _roots.items():
+        if found is not None and found is fingerprint and root is not None:
+            holders += _keras3_parts(root) or descendants(root)
+            signatures = getattr(root, "signatures", None)
+            if isinstance(signatures, Mapping):
+                holders += signatures.values()
+    return holders
 
 
 def remember(holder: object, fingerprint: Fingerprint | None) -> None:

@@ -1,7 +1,7 @@
-"""`verify_loaded`: whether an object in memory holds the weights of a stored model."""
+"""`verify_loaded`: whether an object in memory holds the weights of a model that may run."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from types import EllipsisType
 from typing import Any
 
@@ -17,10 +17,12 @@ from tf_fingerprint_ext.memory.matching import TensorMatcher
 from tf_fingerprint_ext.memory.messages import WEIGHTS_DIFFER, listed
 from tf_fingerprint_ext.memory.weights import Digests, Weight
 from tf_fingerprint_ext.models.model import Model
+from tf_fingerprint_ext.models.records import Findings
 from tf_fingerprint_ext.scheme.digests import TensorDigest
 from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.text import quoted
 from tf_fingerprint_ext.verification.checking import Report
+from tf_fingerprint_ext.verification.requirements import expected_by_the_gate
 
 _RELOAD = "Load the model again."
 _LOAD_THE_FILE = "Load the model from that file."
@@ -51,7 +53,9 @@ class _Matching:
 
 
 def verify_loaded(model: Any, *, against: PathLike | EllipsisType = ...) -> Report:
-    """Checks every byte of the weights of an object in memory.
+    """Checks every byte of the weights of an object in memory, and that it is still approved.
+
+    The approved lists in force are read again, so a health check can find a revoked model.
 
     Args:
         model: A Keras model, a loaded SavedModel or any trackable.
@@ -61,17 +65,19 @@ def verify_loaded(model: Any, *, against: PathLike | EllipsisType = ...) -> Repo
     Returns:
         A report. Problems with weights have the kind "weights-differ". It is `partial` if some
         weight could not be judged, and false, with the kind "not-compared", if the object has no
-        weights.
+        weights. A model that the lists no longer admit has a problem of the kind "unexpected-id".
 
     Raises:
         FingerprintError: `against` is not a model, no checked load gave `model` and there is no
-            `against`, or `model` has no weights that can be read.
+            `against`, or `model` has no weights that can be read. Also if a list or a signers file
+            in force cannot be used.
     """
     candidates = tracking.with_wrapped(model)
     if against is ...:
         for root in candidates:
             if baseline := baseline_of(root):
-                return _verify_since_load(root, baseline)
+                report = _verify_since_load(root, baseline)
+                return _with_approval(report, [baseline.fingerprint])
         raise UsageError(
             "No checked load gave this object its weights. Load it with tfe.load or "
             "tfe.load_model while the flag is on, or pass `against=` with the path of a model."
@@ -106,7 +112,23 @@ def _verify_against(root: Any, path: PathLike) -> Report:
         differences = _compare_with_file(root, digests, stored)
     except FingerprintMismatchError as error:
         return Report(error.path, error.problems)
-    return _report(stored.place.path, stored.fingerprint, root, weights, digests, differences)
+    report = _report(stored.place.path, stored.fingerprint, root, weights, digests, differences)
+    # What runs is the model that was loaded, whichever file its weights are compared with.
+    if loaded := tracking.fingerprint_of(root):
+        return _with_approval(report, [loaded])
+    return _with_approval(report, Findings.of(stored).fingerprints())
+
+
+def _with_approval(report: Report, fingerprints: Iterable[Fingerprint | None]) -> Report:
+    """Adds a problem unless each list in force admits one of the model's fingerprints."""
+    known = [found for found in fingerprints if found]
+    for expected in expected_by_the_gate():
+        if not expected.match(known):
+            cause = expected.why_not(known[0]) if known else "has no fingerprint to approve"
+            remedy = "Take it out of service, and load an approved model."
+            problem = Problem(".", "unexpected-id", cause, remedy)
+            return replace(report, problems=(problem, *report.problems))
+    return report
 
 
 def _read(weights: list[Weight]) -> Digests:

@@ -12,28 +12,31 @@ from tf_fingerprint_ext.errors import (
     AlreadyExistsError,
     FingerprintError,
     FingerprintMismatchError,
+    NoModelError,
     Problem,
     StorageError,
     UsageError,
     problems_raised,
 )
-from tf_fingerprint_ext.fingerprint import TFLITE, Fingerprint
+from tf_fingerprint_ext.fingerprint import SAVED_MODEL, TFLITE, Fingerprint
 from tf_fingerprint_ext.formats.layout import GRAPHS
 from tf_fingerprint_ext.formats.layout import TFLITE as TFLITE_FILE
-from tf_fingerprint_ext.kinds.locating import locate, place_at
+from tf_fingerprint_ext.kinds.locating import locate, place_at, tree_for
 from tf_fingerprint_ext.models.model import Model, Place
 from tf_fingerprint_ext.publishing import claiming, copying, objections, targets
 from tf_fingerprint_ext.publishing.copying import Copy
 from tf_fingerprint_ext.publishing.nested_models import covered_files, without_other_models
 from tf_fingerprint_ext.publishing.targets import Target
 from tf_fingerprint_ext.storage import staging
-from tf_fingerprint_ext.storage.paths import PathLike
+from tf_fingerprint_ext.storage.archives import has_archive_name
+from tf_fingerprint_ext.storage.paths import PathLike, path_text
 from tf_fingerprint_ext.storage.tree import Tree
 from tf_fingerprint_ext.text import printable, some
 from tf_fingerprint_ext.verification.checking import check
-from tf_fingerprint_ext.verification.event_log import log_event, remarks_on
-from tf_fingerprint_ext.verification.expectations import Approved, Expect, Expected, parse_wanted
+from tf_fingerprint_ext.verification.event_log import log_event, remarks_on, signers_of
+from tf_fingerprint_ext.verification.expectations import Approved, Expect, Expected
 from tf_fingerprint_ext.verification.policy import Level, Policy
+from tf_fingerprint_ext.verification.requirements import parse_wanted
 
 _VERSION = re.compile(r"\s*\+?[0-9]+\s*", re.ASCII)
 _LAST_VERSION = 2**63 - 1  # Serving reads a version as a signed number of 64 bits.
@@ -55,7 +58,7 @@ class Promotion:
         path: Where the model is now.
         fingerprint: The fingerprint of the published copy.
         copied: False if the model was there already.
-        version: The number that `next` chose.
+        version: The number that `next` chose, or that the model had in its base folder.
         notes: What was left out or renamed on the way.
     """
 
@@ -105,6 +108,7 @@ def promote(
     *,
     expect: Expect = ...,
     approved: Approved | EllipsisType = ...,
+    signers: PathLike | EllipsisType = ...,
     next: bool = False,
     trust: bool = False,
 ) -> Promotion:
@@ -114,10 +118,12 @@ def promote(
     already, nothing is copied.
 
     Args:
-        source: The model's folder, file, archive or URL.
+        source: The model's folder, file, archive or URL. From a base folder of numbered versions
+            the highest is taken. `target` is then a base folder too, where it keeps its number.
         target: A path or a URL.
         expect: A fingerprint, or several of which any one may match.
         approved: An approved list, in place of `expect`.
+        signers: An `allowed_signers` file. Only the entries that it accepts then count.
         next: Takes `target` for a base folder of TensorFlow Serving, and makes the model its next
             numbered version. A TFLite file becomes `model.tflite`.
         trust: Publishes NaN weights, code that the fingerprint does not cover, and with `next` a
@@ -131,21 +137,62 @@ def promote(
         FingerprintError: the target holds something else, the storage failed, or an argument is
             wrong.
     """
-    expected = parse_wanted(expect, approved, trust)
+    expected = parse_wanted(expect, approved, signers, trust)
     if expected is None:
         raise UsageError("Say which models may be promoted: give either `expect` or `approved`.")
-    place = locate(source)
-    rules = _Rules(expected, for_serving=next, trust=trust)
+    place, version = _locate_source(source)
+    rules = _Rules(expected, for_serving=next or version is not None, trust=trust)
     with problems_raised(place.path):
         if next:
             done = _to_next_version(place, targets.folder_outside(place, target), rules)
+        elif version is not None:
+            done = _to_same_version(place, version, target, rules)
         else:
             done = _to_target(place, targets.target_for(place, target), rules)
+    if version is not None:
+        note = printable(f"The source is {place.path}, the highest version in its base folder.")
+        done = replace(done, notes=(note, *done.notes))
     if done.copied:
-        log_event(
-            "promoted", done.path, done.fingerprint.pin, remarks_on(done.fingerprint, [expected])
-        )
+        found = done.fingerprint
+        remark, names = remarks_on(found, [expected]), signers_of(found, [expected])
+        log_event("promoted", done.path, found.pin, remark, signers=names)
     return done
+
+
+def _locate_source(source: PathLike) -> tuple[Place, str | None]:
+    """The model, and the name of its version if `source` is a base folder.
+
+    That is the highest version, which Serving would load. Taking a lower one when that fails its
+    check would hide the failure behind an old model.
+    """
+    try:
+        return locate(source), None
+    except NoModelError:
+        base = tree_for(source)
+        version = max(_version_names(base), key=int, default=None)
+        if version is None:
+            raise
+        folder = base.at(version)
+        is_tflite = folder.entry(TFLITE_FILE) and not any(map(folder.entry, GRAPHS))
+        with problems_raised(folder.path):
+            place = place_at(folder.at(TFLITE_FILE) if is_tflite else folder)
+        if place.kind not in (SAVED_MODEL, TFLITE):
+            raise
+        return place, version
+
+
+def _to_same_version(source: Place, version: str, target: PathLike, rules: _Rules) -> Promotion:
+    if has_archive_name(path_text(target)):
+        cause = "A base folder goes only to another base folder"
+        raise UsageError(printable(f"{cause}. To make an archive, give {source.path} instead."))
+    base = targets.folder_outside(source, target)
+    _require_base_folder(base)
+    done = _to_target(source, Target(base.at(version), source.name), rules)
+    notes = list(done.notes)
+    latest, _ = _latest_version(base, source.name)
+    if latest > int(version):
+        notes.append(f"The target also has version {latest}, which Serving prefers. Use `--next`.")
+    return replace(done, version=int(version), notes=tuple(notes))
 
 
 def _to_target(source: Place, target: Target, rules: _Rules) -> Promotion:

@@ -19,6 +19,8 @@ SLICES = 100_000
 SLICED_AXES = 6
 FILES = 500_000
 LOCK_BYTES = 2**28
+SIGNERS_BYTES = 2**24
+LOG_LINE_CHARACTERS = 2**24
 # An archive may expand to the allowance plus so many times its own size.
 ARCHIVE_ALLOWANCE_BYTES = 2**28
 ARCHIVE_RATIO = 100

@@ -19,8 +19,9 @@ from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.storage.replacing import interrupted_save
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.support import garbage
-from tf_fingerprint_ext.verification.expectations import Approved, Expect, parse_wanted
+from tf_fingerprint_ext.verification.expectations import Approved, Expect
 from tf_fingerprint_ext.verification.policy import Policy, Verdict, judge, level_of_a_check
+from tf_fingerprint_ext.verification.requirements import parse_wanted
 
 FurtherCheck = Callable[[Model], Iterable[Problem]]  # Of the same reading as the verdict.
 
@@ -101,6 +102,7 @@ def verify(
     *,
     expect: Expect = ...,
     approved: Approved | EllipsisType = ...,
+    signers: PathLike | EllipsisType = ...,
     strict: bool = False,
     allow_unrecorded: bool = False,
     deny: str | Iterable[str] | EllipsisType = ...,
@@ -115,6 +117,7 @@ def verify(
         export_dir: The model's folder, file, archive or URL.
         expect: A fingerprint, or several of which any one may match.
         approved: An approved list, in place of `expect`.
+        signers: An `allowed_signers` file. Only the entries that it accepts then count.
         strict: Also requires our record, if this kind of model can hold one.
         allow_unrecorded: Passes a sound model that nothing was compared with, as `partial`.
         deny: The kinds of effect that the model must not have, or "all".
@@ -127,13 +130,14 @@ def verify(
         FingerprintError: the path is not a model or cannot be read, or an argument is wrong.
     """
     return check_path(
-        export_dir, parse_policy(expect, approved, strict, allow_unrecorded, deny, trust)
+        export_dir, parse_policy(expect, approved, signers, strict, allow_unrecorded, deny, trust)
     )
 
 
 def parse_policy(
     expect: Expect,
     approved: Approved | EllipsisType,
+    signers: PathLike | EllipsisType,
     strict: bool,
     allow_unrecorded: bool,
     deny: str | Iterable[str] | EllipsisType,
@@ -141,7 +145,7 @@ def parse_policy(
 ) -> Policy:
     """Takes the arguments of `verify`."""
     denied = frozenset() if deny is ... else denied_kinds(deny)
-    expected = parse_wanted(expect, approved, trust)
+    expected = parse_wanted(expect, approved, signers, trust)
     level = level_of_a_check(strict, allow_unrecorded)
     return Policy(level, (expected,) if expected else (), denied)
 

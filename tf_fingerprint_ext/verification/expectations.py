@@ -6,13 +6,14 @@ Matching is exact.
 import contextlib
 import functools
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from types import EllipsisType
 
 from tf_fingerprint_ext.errors import FingerprintError, MalformedError, Problem, UsageError
 from tf_fingerprint_ext.fingerprint import Fingerprint, id_in, parse_pin
 from tf_fingerprint_ext.formats import lockfile
+from tf_fingerprint_ext.formats.lockfile import Entry
 from tf_fingerprint_ext.storage.paths import PathLike, path_text, read_whole
 from tf_fingerprint_ext.support import limits
 from tf_fingerprint_ext.support.arguments import one_or_several
@@ -35,10 +36,15 @@ class Expected:
     is_lock: bool = False  # Whether that is a lock file.
     # A list that `approve` made does, since it refuses such a model unless that is trusted.
     allows_outside_reads: bool = False
-    remarks: Mapping[str, str] = field(default_factory=dict, compare=False)
+    entries: Mapping[str, Sequence[Entry]] = field(default_factory=dict, compare=False)
 
     def remark_on(self, found: Fingerprint) -> str:
-        return self.remarks.get(str(found), "")
+        remarks = [entry.remark for entry in self.entries.get(str(found), ()) if entry.remark]
+        return "; ".join(dict.fromkeys(remarks))
+
+    def signers_of(self, found: Fingerprint) -> list[str]:
+        """Those whose signatures `match` has verified. Without a signers file there are none."""
+        return []
 
     def match(self, known: Iterable[Fingerprint]) -> Fingerprint | None:
         """The first of one model's fingerprints that is expected."""
@@ -60,11 +66,15 @@ class Expected:
                 f"is {found}, not the expected {same_id[0]}. The ID is right, so something that "
                 f"it leaves out was changed, added or removed; the model has {names}"
             )
-        elif self.source:
-            cause = f"is {found}, which is not on the approved list {self.source}"
         else:
-            cause = f"is {found}, not the expected {some(sorted(self.pins), 3, ' or ')}"
+            cause = self.why_not(found)
         return Problem(".", "unexpected-id", cause, remedy)
+
+    def why_not(self, found: Fingerprint) -> str:
+        """The cause of a refusal, for a caller that does not have the model's files."""
+        if self.source:
+            return f"is {found}, which is not on the approved list {self.source}"
+        return f"is {found}, not the expected {some(sorted(self.pins), 3, ' or ')}"
 
     def _how_to_upgrade(self) -> str:
         if self.is_lock:
@@ -99,28 +109,30 @@ def read_approved(source: Approved) -> Expected:
     Raises:
         FingerprintError: the list is empty, missing or malformed.
     """
-    if isinstance(source, str) and (lockfile.begins_as_pin(source) or not source.strip()):
+    if path := list_path(source):
+        return _from_file(path)
+    if isinstance(source, str):
         return _from_values(lockfile.split_pins(source))
-    if isinstance(source, (str, bytes, os.PathLike)):
-        return _from_file(path_text(source))
     return _from_values(one_or_several(source))
 
 
-def parse_wanted(expect: Expect, approved: Approved | EllipsisType, trust: bool) -> Expected | None:
-    """For a function that takes both arguments. `...` means that one was not given."""
-    if approved is ...:
-        return parse_expected(expect, trust)
-    if expect is not ...:
-        raise UsageError("Both `expect` and `approved` were given. Give one of them.")
-    listed = read_approved(approved)
-    return replace(listed, allows_outside_reads=True) if trust else listed
+def is_inline(text: str) -> bool:
+    """Whether the text stands for a list itself, and not for its path."""
+    return not text.strip() or lockfile.begins_as_pin(text)
+
+
+def list_path(source: Approved) -> str | None:
+    """None if the fingerprints themselves were given."""
+    if isinstance(source, str) and is_inline(source):
+        return None
+    return path_text(source) if isinstance(source, (str, bytes, os.PathLike)) else None
 
 
 def _from_values(values: Iterable[object]) -> Expected:
     pins = frozenset(parse_pin(value, "An entry of the approved list") for value in values)
     if not pins:
         raise UsageError(f"The approved list is empty, so no model can pass. {_LIST_REMEDY}")
-    return Expected(pins)
+    return Expected(pins, entries=dict.fromkeys(pins, (Entry(),)))
 
 
 def _from_file(path: str) -> Expected:
@@ -132,12 +144,12 @@ def _from_file(path: str) -> Expected:
 
 
 @contextlib.contextmanager
-def unusable_list(path: str) -> Iterator[None]:
+def unusable_list(path: str, remedy: str = _LIST_REMEDY) -> Iterator[None]:
     try:
         yield
     except MalformedError as error:
         raise FingerprintError(
-            f"Cannot use the approved list {printable(shown_path(path))}: {error}. {_LIST_REMEDY}"
+            f"Cannot use the approved list {printable(shown_path(path))}: {error}. {remedy}"
         ) from error
 
 
@@ -146,11 +158,11 @@ def _decoded(data: bytes) -> Expected:
     """A gate reads its lists at each load. Only equal bytes prove that one has not changed."""
     listed = lockfile.decode_list(data)
     # One that `approve` made may be empty on purpose, and then refuses every model.
-    if not listed.remarks and not listed.has_header:
+    if not listed.entries and not listed.has_header:
         raise MalformedError("it is empty of IDs, so no model can pass")
     return Expected(
-        frozenset(listed.remarks),
+        frozenset(listed.entries),
         is_lock=listed.is_lock,
         allows_outside_reads=listed.has_header,
-        remarks=listed.remarks,
+        entries=listed.entries,
     )

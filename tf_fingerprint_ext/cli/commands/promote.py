@@ -14,7 +14,9 @@ EXAMPLES = (
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("source", metavar="SOURCE", help="a folder, a file, an archive or a URL")
+    parser.add_argument(
+        "source", metavar="SOURCE", help="a folder, a file, an archive or a URL, or a base folder"
+    )
     parser.add_argument("target", metavar="TARGET", help="a path or a URL; never overwritten")
     add_expectation(parser, required=True)
     parser.add_argument(

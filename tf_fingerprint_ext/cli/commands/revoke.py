@@ -2,12 +2,13 @@
 
 from argparse import ArgumentParser, Namespace
 
+from tf_fingerprint_ext.cli.authorship import add_authorship, author
 from tf_fingerprint_ext.cli.output import FINE, GOOD, Outcome, Output, each, print_notes, progress
 from tf_fingerprint_ext.publishing.approving import revoke
 
 SUMMARY = "Take each model or fingerprint off an approved list."
 EXAMPLES = (
-    "tf-fingerprint revoke exports/7 --list approved.txt",
+    'tf-fingerprint revoke exports/7 --list approved.txt --reason "drifts at night"',
     'tf-fingerprint revoke "$FINGERPRINT" --list approved.txt',
 )
 
@@ -15,12 +16,13 @@ EXAMPLES = (
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("models", metavar="MODEL", nargs="+", help="a model, or its fingerprint")
     parser.add_argument("--list", metavar="FILE", required=True, help="the approved list")
+    add_authorship(parser)
 
 
 def run(args: Namespace, out: Output) -> Outcome:
     def edit(model: str) -> Outcome:
         with progress(model):
-            change = revoke(model, args.list)
+            change = revoke(model, args.list, author(args), args.reason)
         for pin in change.pins:
             out.line(pin, "REVOKED  ", GOOD)
         print_notes(change.notes, out)

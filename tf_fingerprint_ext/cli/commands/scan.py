@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from tf_fingerprint_ext.cli import scan_text
-from tf_fingerprint_ext.cli.expectation import ALLOW_UNRECORDED
+from tf_fingerprint_ext.cli.expectation import ALLOW_UNRECORDED, add_signers
 from tf_fingerprint_ext.cli.output import (
     BAD,
     CAUTION,
@@ -45,6 +45,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--strict", action="store_true", help="fail if anything like a model was skipped")
     add("--format", choices=("text", "cyclonedx"), help="cyclonedx prints a bill of materials")
     add("--approved", metavar="FILE", help="fail unless every model is on this list")
+    add_signers(parser)
     add("--duplicates", action="store_true", help="group equal models and programs")
     add("--lineage", action="store_true", help="draw the family tree")
     lock = parser.add_mutually_exclusive_group()
@@ -126,6 +127,7 @@ def _options(args: Namespace, lock: Lock) -> Options:
         all_kinds=args.all,
         exclude=args.exclude,
         approved=... if args.approved is None else args.approved,
+        signers=... if args.signers is None else args.signers,
     )
     # What --all once put into a lock file must not drop out of it when --all is forgotten.
     locked_names = frozenset(map(posixpath.basename, lock))
