@@ -1,6 +1,7 @@
 """What a signed list adds to a load, against a gate that has the fingerprint inline.
 
 Two people sign. The other entries carry copies of a real signature, as they are never verified.
+The figures are CPU time, with that of `ssh-keygen`.
 """
 
 import contextlib
@@ -17,14 +18,17 @@ from tf_fingerprint_ext.cli.main import main
 MODEL = Path(__file__).parents[1] / "tests/releases/1.2/kinds/tflite/int8.tflite"
 # The library's own part is left out, since it is the same on both sides.
 _LOADS = """
-import json, sys, time
+import json, resource, sys, time
 import tf_fingerprint_ext as tfe
 from tf_fingerprint_ext.integration.loading import Load, Loader, checked_load
+def seconds():
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
 tfe.install(**json.loads(sys.argv[2]))
 for _ in range(4):
-    start = time.perf_counter()
+    start = seconds()
     checked_load(Load(lambda path: None, sys.argv[1], Loader("tflite")))
-    print(time.perf_counter() - start)
+    print(seconds() - start)
 """
 
 

@@ -49,7 +49,9 @@ def models(exports, tmp_path):
 @pytest.mark.parametrize("blocks", list(sections()))
 def test_examples_run(blocks, models, keras3):
     folder, model_id = models
-    if lacking := [n for n in ("git", "jq") if f"{n} -" in str(blocks) and not shutil.which(n)]:
+    if lacking := [
+        n for n in ("git", "jq", "ssh-keygen") if f"{n} -" in str(blocks) and not shutil.which(n)
+    ]:
         pytest.skip(f"{lacking[0]} is not installed")
     if "by_name=" in str(blocks) and keras3.__version__ == "3.0.0":
         pytest.skip("this Keras fails on every load by name")

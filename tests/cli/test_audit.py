@@ -142,3 +142,20 @@ def test_processes_that_fork_exit_and_are_killed(tmp_path):
         ("inherited", "exited"),
     ]
     assert len({load["process"] for load in kept["loads"]}) == 4
+
+
+def test_a_log_of_release_2_0():
+    run = cli("audit", RELEASE.parent / "2.0/events.jsonl", "--json")
+    dense, int8, *_, tiny = run.json["models"]
+    assert int8["pin"] == "fp1:046be56b491d337cc9031fa0e1eb78a69658ed4e3ab4d88ce29546c5fbd28ed9"
+    both = dense["loads"] + int8["loads"]
+    assert [(load["event"], load["ended_by"], load["signers"]) for load in both] == [
+        ("accepted", "unloaded", ["alice@example.com", "bob@example.com"]),
+        ("accepted", "exited", ["alice@example.com", "ci"]),
+        ("inherited", None, ["alice@example.com", "ci"]),
+    ]
+    assert [(change["event"], change["by"]) for change in tiny["changes"]] == [
+        ("approved", "alice"),
+        ("revoked", "bob"),
+    ]
+    assert tiny["changes"][1]["remark"] == "revoked 2027-01-01 by bob: drifts"

@@ -59,15 +59,20 @@ def test_an_unedited_script(python, site, settings, printed):
     assert ("signed by alice." in done.stderr) == ("served" in printed)
 
 
-def test_install_reaches_a_child(python, site):
-    parent = """
+@pytest.mark.parametrize(
+    ("argument", "settings"),
+    [("signers='signers'", {}), ("", {"TF_FINGERPRINT_SIGNERS": "signers"})],
+)
+def test_install_reaches_a_child(python, site, argument, settings):
+    parent = f"""
 import os, subprocess, sys
 import tf_fingerprint_ext as tfe
-with tfe.install(approved="list", signers="signers"):
+with tfe.install(approved="list", {argument}):
     os.chdir("/")
+    os.environ.pop("TF_FINGERPRINT_SIGNERS", None)
     subprocess.run([sys.executable, "-c", *sys.argv[1:]])
 """
-    done = run(python, "-c", parent, SERVER, SIGNED, UNSIGNED, cwd=site)
+    done = run(python, "-c", parent, SERVER, SIGNED, UNSIGNED, cwd=site, **settings)
     assert done.stdout.split() == ONLY_THE_SIGNED, done.stderr
 
 

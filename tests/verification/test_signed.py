@@ -376,3 +376,22 @@ def test_the_log_names_only_verified_signers(site, monkeypatch, tmp_path):
     assert signed["key"].startswith("SHA256:") and unsigned["key"] is None
     assert (checked["signers"], checked["remark"]) == (["alice"], signed["remark"])
     assert unchecked["signers"] == [] and "sshsig" not in text
+
+
+OF_2_0 = RELEASE.parent / "2.0"
+
+
+@pytest.mark.parametrize(
+    ("path", "cause"),
+    [
+        ("1.0/models/affine", ""),
+        ("1.2/kinds/tflite/int8.tflite", ""),
+        ("1.2/kinds/tflite/dense.tflite", "is revoked in the signers file"),
+        ("1.0/models/lookup", "an entry is not signed"),
+    ],
+)
+def test_a_released_signed_list_holds(path, cause):
+    model, listed = RELEASE.parent / path, OF_2_0 / "approved.txt"
+    report = tfe.verify(model, approved=listed, signers=OF_2_0 / "allowed_signers")
+    assert [cause in problem.cause for problem in report.problems] == ([True] if cause else [])
+    assert tfe.verify(model, approved=listed)

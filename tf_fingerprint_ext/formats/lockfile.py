@@ -130,18 +130,20 @@ def search_signed_list(file: BufferedReader, pins: Collection[str]) -> dict[str,
 
 
 def _may_hold_conflict(block: bytearray, end: int) -> bool:
-    first = block.find(b"<", 0, end)  # The search for one byte is many times faster.
-    return first >= 0 and block.find(b"<<<<<<<", first, end) >= 0
+    # One byte is found many times faster than seven, and `rfind` is twice as fast as `find`.
+    first = block.find(b"<", 0, end)
+    return first >= 0 and block.rfind(b"<<<<<<<", first, end) >= 0
 
 
 def _lines_with(text: bytes, block: bytearray, end: int) -> list[bytes]:
-    lines, line_end = [], 0
-    while (at := block.find(text, line_end, end)) >= 0:
+    lines, line_start = [], end
+    while (at := block.rfind(text, 0, line_start)) >= 0:
+        line_start = block.rfind(b"\n", 0, at) + 1
         line_end = block.find(b"\n", at, end)
         if line_end < 0:
             line_end = end
-        lines.append(bytes(block[block.rfind(b"\n", 0, at) + 1 : line_end]))
-    return lines
+        lines.append(bytes(block[line_start:line_end]))
+    return lines[::-1]
 
 
 def as_remark(text: str) -> str:

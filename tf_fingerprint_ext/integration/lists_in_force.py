@@ -32,7 +32,7 @@ def hold(
     if approved is not ...:
         lists.append(_as_text(approved))
     if signers is not ...:
-        signers_files.append(gate_settings.anchored(gate_settings.signers_path(signers), "."))
+        signers_files.append(gate_settings.signers_path(signers))
     gate_settings.hold(holder, lists, signers_files)
 
 

@@ -67,8 +67,12 @@ def adopt(texts: list[str]) -> None:
 
 
 def hold(holder: object, approved: Iterable[str], signers: Iterable[str]) -> None:
-    """Puts these lists and signers files in force until `release`."""
-    _held[holder] = [*approved, *(_SIGNERS_MARK + path for path in signers)]
+    """Puts these lists and signers files in force until `release`.
+
+    The variable's signers file is held too, so that no child gets the list without it.
+    """
+    paths = [*signers, *_with_variable(_SIGNERS, [])]
+    _held[holder] = [*approved, *(_SIGNERS_MARK + anchored(path, ".") for path in paths)]
     _tell_children()
 
 

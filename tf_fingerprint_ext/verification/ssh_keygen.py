@@ -27,8 +27,8 @@ def program() -> str:
     found = shutil.which("ssh-keygen")
     if found is None:
         raise FingerprintError(
-            "Signed approvals need ssh-keygen, which is not on the PATH. Install OpenSSH 8.7 or "
-            "later, such as Debian's openssh-client."
+            "Signed approvals need ssh-keygen, which is not on the PATH. Install OpenSSH's "
+            "client, such as Debian's openssh-client."
         )
     return os.path.abspath(found)
 
