@@ -25,8 +25,9 @@ from tf_fingerprint_ext.storage.tree import Listing
 from tf_fingerprint_ext.support import garbage
 from tf_fingerprint_ext.support.arguments import one_or_several
 from tf_fingerprint_ext.verification.checking import check_files
-from tf_fingerprint_ext.verification.expectations import Approved, read_approved
+from tf_fingerprint_ext.verification.expectations import Approved
 from tf_fingerprint_ext.verification.policy import Level, Policy, level_of_a_check
+from tf_fingerprint_ext.verification.requirements import parse_wanted
 
 
 @dataclass(frozen=True)
@@ -53,13 +54,15 @@ def parse_options(
     all_kinds: bool,
     exclude: str | Iterable[str],
     approved: Approved | EllipsisType,
+    signers: PathLike | EllipsisType,
     deny: str | Iterable[str] | EllipsisType,
 ) -> Options:
     """Takes the arguments of `scan`."""
     if allow_unrecorded and not verify:
         raise UsageError("`allow_unrecorded` applies only where records are checked. Add `verify`.")
     level = level_of_a_check(False, allow_unrecorded) if verify else Level.ON
-    expected = () if approved is ... else (read_approved(approved),)
+    listed = parse_wanted(..., approved, signers, at_once=True)
+    expected = (listed,) if listed else ()
     denied = frozenset() if deny is ... else denied_kinds(deny)
     policy = Policy(level, expected, denied)
     selection = Selection(
@@ -79,6 +82,7 @@ def scan(
     all_kinds: bool = False,
     exclude: str | Iterable[str] = (),
     approved: Approved | EllipsisType = ...,
+    signers: PathLike | EllipsisType = ...,
     deny: str | Iterable[str] | EllipsisType = ...,
 ) -> Iterator[ScanResult]:
     """Finds the models of every kind under a folder, and checks each for damage.
@@ -91,6 +95,7 @@ def scan(
         all_kinds: Opens every file, whatever its name.
         exclude: Globs of the paths or names to leave out.
         approved: An approved list, which each model must be on.
+        signers: An `allowed_signers` file. Only the entries that it accepts then count.
         deny: The kinds of effect that no model may have, or "all". It opens every file.
 
     Yields:
@@ -102,7 +107,7 @@ def scan(
         FingerprintError: `root` is no folder, archive or model, or the list cannot be used.
     """
     options = parse_options(
-        verify, allow_unrecorded, use_records, all_kinds, exclude, approved, deny
+        verify, allow_unrecorded, use_records, all_kinds, exclude, approved, signers, deny
     )
     return results_among(survey(root, options), options)
 

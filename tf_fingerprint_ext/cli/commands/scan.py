@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from tf_fingerprint_ext.cli import scan_text
-from tf_fingerprint_ext.cli.expectation import ALLOW_UNRECORDED
+from tf_fingerprint_ext.cli.expectation import ALLOW_UNRECORDED, add_signers
 from tf_fingerprint_ext.cli.output import (
     BAD,
     CAUTION,
@@ -46,6 +46,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--strict", action="store_true", help="fail if anything like a model was skipped")
     add("--format", choices=("text", "cyclonedx"), help="cyclonedx prints a bill of materials")
     add("--approved", metavar="FILE", help="fail unless every model is on this list")
+    add_signers(parser)
     add(
         "--deny",
         metavar="KIND,...",
@@ -134,6 +135,7 @@ def _options(args: Namespace, lock: Lock) -> Options:
         all_kinds=args.all,
         exclude=args.exclude,
         approved=... if args.approved is None else args.approved,
+        signers=... if args.signers is None else args.signers,
         deny=... if args.deny is None else args.deny,
     )
     # What --all once put into a lock file must not drop out of it when --all is forgotten.
