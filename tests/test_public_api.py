@@ -20,7 +20,7 @@ FUNCTIONS = {
     "equivalent": "(old, new, signatures=(), ignore_debug=False)",
     "fingerprint_meta_graph": "(proto)",
     "fingerprint_of": "(loaded)",
-    "install": "(*, keras_files=True, approved=Ellipsis)",
+    "install": "(*, keras_files=True, approved=Ellipsis, signers=Ellipsis)",
     "load": (
         "(export_dir, tags=None, options=None, *, expect=Ellipsis, deny=Ellipsis, probe=Ellipsis, "
         "trust=False)"
@@ -33,7 +33,10 @@ FUNCTIONS = {
     "normalize": "(source, target)",
     "origin": "(model, *candidates)",
     "probe": "(model, file, *, inputs=None, signature=None, trust=False)",
-    "promote": "(source, target, *, expect=Ellipsis, approved=Ellipsis, next=False, trust=False)",
+    "promote": (
+        "(source, target, *, expect=Ellipsis, approved=Ellipsis, signers=Ellipsis, "
+        "next=False, trust=False)"
+    ),
     "read_fingerprint": "(export_dir)",
     "save": "(obj, export_dir, signatures=None, options=None, *, parents=(), reproducible=None)",
     "save_model": (
@@ -41,12 +44,12 @@ FUNCTIONS = {
     ),
     "scan": (
         "(root, *, verify=False, allow_unrecorded=False, use_records=False, all_kinds=False, "
-        "exclude=(), approved=Ellipsis)"
+        "exclude=(), approved=Ellipsis, signers=Ellipsis, deny=Ellipsis)"
     ),
     "uninstall": "()",
     "verify": (
-        "(export_dir, *, expect=Ellipsis, approved=Ellipsis, strict=False, allow_unrecorded=False, "
-        "deny=Ellipsis, trust=False)"
+        "(export_dir, *, expect=Ellipsis, approved=Ellipsis, signers=Ellipsis, strict=False, "
+        "allow_unrecorded=False, deny=Ellipsis, trust=False)"
     ),
     "verify_loaded": "(model, *, against=Ellipsis)",
     "write_fingerprint": "(export_dir, *, force=False, parents=())",
@@ -84,20 +87,21 @@ CLASSES = {
 OPTIONS = {
     "show": "--recorded --pin --details",
     "write": "--force --parent",
-    "verify": "--expect --approved --strict --deny --allow-unrecorded --fail-on --trust",
+    "verify": "--expect --approved --signers --strict --deny --allow-unrecorded --fail-on --trust",
     "diff": (
         "--allow --fail-on --max-change --format --equivalent --signature --ignore-debug "
         "--run --tolerance --min-agreement --inputs --import --trust"
     ),
     "probe": "--signature --inputs --import --trust",
-    "approve": "--list --reason --by --trust",
-    "revoke": "--list",
+    "approve": "--list --reason --by --trust --sign --scope",
+    "revoke": "--list --by --reason",
+    "audit": "--on",
     "scan": (
         "--verify --duplicates --lineage --lock --check --approved --all --beam "
-        "--allow-unrecorded --strict --format --exclude --recorded"
+        "--allow-unrecorded --strict --format --exclude --recorded --signers --deny"
     ),
     "origin": "",
-    "promote": "--expect --approved --next --trust",
+    "promote": "--expect --approved --signers --next --trust",
     "normalize": "",
 }
 

@@ -132,7 +132,7 @@ def test_a_certificate_names_its_holder_and_counts_once_with_its_key(site, tmp_p
     holder = new_key(tmp_path / "holder")
     ssh_keygen("-s", site.keys / "spare", "-I", "id", "-n", "dan@example.com", f"{holder}.pub")
     site.sign(f"{holder}-cert.pub")
-    site.refuses("no cert-authority vouches")
+    site.refuses("no cert-authority has signed")
     site.trust("*@example.com cert-authority {spare}")
     site.admits()
     site.sign(holder)

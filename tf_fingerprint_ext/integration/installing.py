@@ -9,28 +9,35 @@ from types import EllipsisType, TracebackType
 
 from tf_fingerprint_ext.errors import FingerprintError
 from tf_fingerprint_ext.integration import (
-    device_hooks,
-    keras_hooks,
     lists_in_force,
-    onnx_hooks,
-    preset_hooks,
     startup,
-    tensorflow_hooks,
 )
 from tf_fingerprint_ext.integration.flag import current_mode, is_on
-from tf_fingerprint_ext.integration.patching import Coverage, Patches
+from tf_fingerprint_ext.integration.patching import Coverage, Hook, Patches
 from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.support.logs import log
 from tf_fingerprint_ext.verification import gate_settings
 from tf_fingerprint_ext.verification.expectations import Approved
 
-# What to patch once the module that is the key has been imported.
+# The modules to patch once they have been imported, and which module of ours has the hooks. That is
+# imported only then, so that a small LiteRT script does not pay for Keras's hooks.
 _HOOKS = {
-    **tensorflow_hooks.BY_MODULE,
-    **keras_hooks.BY_MODULE,
-    **device_hooks.BY_MODULE,
-    **onnx_hooks.BY_MODULE,
-    **preset_hooks.BY_MODULE,
+    "tensorflow": "tensorflow_hooks",
+    "tensorflow_estimator": "tensorflow_hooks",
+    "keras": "keras_hooks",
+    "tf_keras": "keras_hooks",
+    "tensorflow.python.keras.saving.saved_model.save": "keras_hooks",
+    "tensorflow.python.keras.saving.saved_model.load": "keras_hooks",
+    "tensorflow.python.keras.saving.hdf5_format": "keras_hooks",
+    "tensorflow.lite.python.interpreter": "device_hooks",
+    "ai_edge_litert.interpreter": "device_hooks",
+    "tflite_runtime.interpreter": "device_hooks",
+    "ai_edge_litert.compiled_model": "device_hooks",
+    "tensorflow.python.framework.importer": "device_hooks",
+    "tensorflow.python.framework.meta_graph": "device_hooks",
+    "tensorflow.python.framework.convert_to_constants": "device_hooks",
+    "onnxruntime": "onnx_hooks",
+    "keras_hub": "preset_hooks",
 }
 _ENVIRONMENT = object()  # Holds the hooks that started with the interpreter, and never lets go.
 _PARENT = object()  # Holds them for the lists that the parent process has in force.
@@ -66,12 +73,21 @@ def _release(*holders: object) -> None:
             _patches.remove_all()
 
 
+def _hooks_for(module: str) -> list[Hook]:
+    ours = importlib.import_module(f"{__package__}.{_HOOKS[module]}")
+    hooks: list[Hook] = ours.BY_MODULE[module](module)
+    return hooks
+
+
 def _patch(module: str) -> None:
+    if not _coverage():
+        return
+    hooks = _hooks_for(module)
     with _lock:
         needed = _coverage()
         if not needed:
             return
-        unplaced = [hook for hook in _HOOKS[module](module) if not _patches.apply(hook)]
+        unplaced = [hook for hook in hooks if not _patches.apply(hook)]
     if missing := [str(t) for t in unplaced if t.required and t.coverage <= needed]:
         raise FingerprintError(
             f"tfe.install() cannot hook {', '.join(missing)}: the installed version has no such "

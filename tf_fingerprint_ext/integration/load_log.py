@@ -8,7 +8,6 @@ from typing import Any
 
 from tf_fingerprint_ext.errors import FingerprintError, FingerprintMismatchError
 from tf_fingerprint_ext.integration import lists_in_force
-from tf_fingerprint_ext.kinds.load_advice import load_advice
 from tf_fingerprint_ext.kinds.table import kind_of
 from tf_fingerprint_ext.memory import tracking
 from tf_fingerprint_ext.models.model import Summary, TensorSpec
@@ -84,6 +83,8 @@ def _in_one_line(error: FingerprintError) -> str:
 
 
 def describe_failed_load(files: CheckedFiles) -> None:
+    from tf_fingerprint_ext.kinds.load_advice import load_advice  # Late, as few loads fail.
+
     if files.verdict.fingerprint:
         what = f"{printable(files.place.path)} is {kind_of(files.place).title}"
         advice = load_advice(files.model, "Import them first, or pass `custom_objects=`.")

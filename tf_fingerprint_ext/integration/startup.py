@@ -4,8 +4,8 @@ The start-up files run this one by its path while `sys.path` may still be incomp
 import only the standard library. The package is imported when one of LIBRARIES is, and whatever
 goes wrong then fails that import, so that no model can load unchecked.
 
-wrapt's own import hooks cannot do this. wrapt may not be on the path yet, it would add to the start
-of every Python, and it forgets a hook that has raised, so a second import would go unchecked.
+wrapt's import hooks cannot do this. wrapt may not be on the path yet, it would add to the start of
+every Python, and it forgets a hook that has raised, so a second import would go unchecked.
 """
 
 import os
