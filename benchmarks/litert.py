@@ -5,7 +5,7 @@ from pathlib import Path
 
 from benchmarks.harness import MANY_ROUNDS, command, medians, python, report
 
-MODEL = min((Path(__file__).parents[1] / "tests/releases/1.2/kinds").glob("**/*.tflite"))
+MODEL = Path(__file__).parents[1] / "tests/releases/1.2/kinds/tflite/convolution.tflite"
 SCRIPT = """
 import sys
 from ai_edge_litert.interpreter import Interpreter

@@ -2,7 +2,6 @@
 
 import contextlib
 import io
-import json
 import os
 import shlex
 import subprocess
@@ -71,7 +70,10 @@ def from_training_to_serving():
     step("Export and approve")
     model = tfe.load_model("v1.keras", expect=trained)
     export(model, "v1")
-    run("approve v1 --list approved.txt --by release-bot --reason 'The first release'")
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", "key"], check=True)
+    Path("allowed_signers").write_text(f"release-bot {Path('key.pub').read_text()}")
+    os.environ["TF_FINGERPRINT_LOG"] = os.path.abspath("events.jsonl")
+    run("approve v1 --list approved.txt --sign key --by release-bot --reason 'The first release'")
 
     step("Review a retrain, and one that diverged")
     train(model, 3)
@@ -81,7 +83,7 @@ def from_training_to_serving():
     train(model, 3, rate=1000.0)
     export(model, "diverged")
     run("diff v1 diverged --allow weights")
-    run("approve v2 --list approved.txt --by release-bot --reason 'Agrees with v1'")
+    run("approve v2 --list approved.txt --sign key --by release-bot --reason 'Agrees with v1'")
 
     step("Promote")
     run("promote v2 serving --next --approved approved.txt")
@@ -90,14 +92,12 @@ def from_training_to_serving():
     step("Serve behind the gate, with a server that knows nothing of it")
     sys.stdout.flush()
     gated = {**os.environ, "TF_FINGERPRINT_APPROVED": os.path.abspath("approved.txt")}
-    gated["TF_FINGERPRINT_LOG"] = os.path.abspath("events.jsonl")
+    gated["TF_FINGERPRINT_SIGNERS"] = os.path.abspath("allowed_signers")
     done = subprocess.run([sys.executable, "-c", SERVER], env=gated, stderr=subprocess.STDOUT)
     print(f"(exit code {done.returncode})")
 
     step("Which model served, and who approved it?")
-    for event in map(json.loads, Path("events.jsonl").read_text().splitlines()):
-        if event["event"] == "accepted":
-            print(event["time"], event["path"], event["pin"], event["remark"], sep="\n  ")
+    run("audit events.jsonl")
 
 
 def beside_tensorflow():

@@ -109,6 +109,6 @@ def test_the_demo(keras3):
     )
     assert re.search(r"Built again +same +same", printed)
     assert re.search(r"ReLU to tanh +different +different", printed)
-    assert re.findall(r"^\(exit code (\d)\)", printed, re.MULTILINE) == list("0010010")
+    assert re.findall(r"^\(exit code (\d)\)", printed, re.MULTILINE) == list("00100100")
     assert "f(1, 2) =" in printed and "Refused" in printed
     assert "Agrees with v1" in printed.partition("who approved it?")[2]

@@ -1,7 +1,19 @@
 """Proves that the signatures of two SavedModels compute the same.
 
 Each signature is followed through its calls to a graph of terms, once as each loader would run it.
-It is proved if the two models' graphs pair up one to one.
+It is proved if the two models' graphs pair up one to one, with `Identity` and `NoOp` skipped.
+
+Some things get special treatment:
+
+- A variable or table that no signature can write is compared by the value that loading gives it.
+  One that can be written needs every signature that writes it to be proved too.
+- Each random op is a separate draw, so two draws never equal one draw that is used twice.
+- A restore or init op that does more than fill variables and tables must match too.
+- All the functions that Grappler may swap for one another are compared.
+- A call is kept if it is compiled with XLA, marked not to be inlined, or too frequent to inline.
+- TF1 control flow, and a TF1 reference variable that changes, must match edge for edge.
+
+Two models with one pin, the same runtime options in their calls and no effect are proved at once.
 """
 
 from collections.abc import Iterable
