@@ -39,6 +39,9 @@ def test_a_conversion(keras3, tmp_path, name):
     source.save(tmp_path / "source.keras")
     adapted(keras3, name, mean=3.0).save(tmp_path / "shifted.keras")
     adapted(keras3, name, spread=0.5).save(tmp_path / "wider.keras")
+    negated = adapted(keras3, name)
+    negated.layers[1].adapt_mean.assign(-negated.layers[1].adapt_mean)
+    negated.save(tmp_path / "negated.keras")
     function = converting.frozen(source)
     (tmp_path / "frozen.pb").write_bytes(function.graph.as_graph_def().SerializeToString())
     (tmp_path / "model.tflite").write_bytes(converting.convert(function, "float32"))
@@ -46,6 +49,7 @@ def test_a_conversion(keras3, tmp_path, name):
         assert tfe.origin(tmp_path / file, tmp_path / "source.keras").ok
         assert not tfe.origin(tmp_path / file, tmp_path / "shifted.keras").ok
         assert not tfe.origin(tmp_path / file, tmp_path / "wider.keras").ok
+        assert not tfe.origin(tmp_path / file, tmp_path / "negated.keras").ok
 
 
 def test_a_conversion_that_left_the_normalization_out(keras3, tmp_path):

@@ -140,6 +140,12 @@ def _resume(call: Call) -> Any:
         return call.run()
 
 
+def _back_up(call: Call) -> Any:
+    """A backup that lacks a weight is better than none, and must not end the training."""
+    with flag.mode("off" if flag.current_mode() == "off" else "warn"):
+        return call.run()
+
+
 def _unpickle(call: Call) -> Any:
     if isinstance(call.path, _OwnStream) or loading.is_nested(KERAS, call.path):
         return call.run()
@@ -280,6 +286,7 @@ def _keras(package: str) -> list[Hook]:
     saveable = "keras.src.saving.keras_saveable"
     return [
         _easing_hook(package, _RESUME, _resume, _SELF),
+        _easing_hook(package, "callbacks.BackupAndRestore._save_model", _back_up, _SELF),
         listed(saveable, "KerasSaveable.__reduce__", _reduce_keras3, _SELF, required=False),
         _url_hook(api),
         *_keras_file_hooks(library),

@@ -83,7 +83,15 @@ def _path_name(path: str, count: int, layers: Mapping[str, str]) -> str:
     return "/".join([*shown, by_number.get(number, number)])
 
 
-def layer_paths(model: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+def layer_paths(model: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """The path of each layer's group, and the layer's name."""
+    for path, layer in layers_by_path(model):
+        name = settings_of(layer).get("name")
+        if type(name) is Name:
+            yield path, name.shown
+
+
+def layers_by_path(model: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
     """Keras names a layer's group for its class and a counter, whatever the layer's own name."""
     layers = layers_of(model) or []
     seen: Counter[str] = Counter()
@@ -94,10 +102,8 @@ def layer_paths(model: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             continue
         path = f"{prefix}layers/{stem}" + (f"_{seen[stem]}" if seen[stem] else "")
         seen[stem] += 1
-        name = settings_of(layer).get("name")
-        if type(name) is Name:
-            yield path, name.shown
-        yield from layer_paths(layer, path + "/")
+        yield path, layer
+        yield from layers_by_path(layer, path + "/")
 
 
 def is_hdf5_bookkeeping(key: bytes) -> bool:

@@ -4,4 +4,5 @@ Start at `destinations.py`, which says what is compared after each kind of load,
 for a save. `verify_loaded.py` asks the same question later on. A model can differ from its file in
 three ways: `omissions.py` finds weights that only the model has, `unused_weights.py` those that
 only the file has, and `adapted_state.py` what a layer computes with in place of its weights.
+`layouts.py` finds weights in each other's places, and `stored_state.py` other vocabularies or bins.
 """

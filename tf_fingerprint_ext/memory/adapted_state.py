@@ -7,8 +7,8 @@ layer computes with a vocabulary, which only a whole .keras file holds.
 import sys
 from typing import Any
 
+from tf_fingerprint_ext.memory import layouts, user_code
 from tf_fingerprint_ext.memory import weights as held
-from tf_fingerprint_ext.models.model import Model
 
 # The attribute of each variable of Keras's layers that has a copy, and that of the copy.
 _COPIES = {"adapt_mean": "mean", "adapt_variance": "variance", "idf_weights": "idf_weights_const"}
@@ -22,7 +22,7 @@ def stale_layers(model: Any) -> list[str]:
     """The names of the layers that do not compute with what their weights hold."""
     names = []
     for layer in held.layers_in(model):
-        if not held.is_from_keras(getattr(type(layer), "finalize_state", None)):
+        if not user_code.is_from_keras(getattr(type(layer), "finalize_state", None)):
             continue
         if _has_stale_copy(layer) or _has_stale_boundaries(layer):
             names.append(layer.name)
@@ -78,43 +78,47 @@ def _has_stale_boundaries(layer: Any) -> bool:
 
 def learned_vocabularies(model: Any) -> list[str]:
     """The names of the lookup layers that have a vocabulary which is in no config."""
+    return [name for name, lookup in lookups_in(model) if _has_learned(lookup)]
+
+
+def _has_learned(lookup: Any) -> bool:
+    is_adaptable = lookup.input_vocabulary is None
+    return is_adaptable and bool(lookup.vocabulary_size() > lookup._token_start_index())
+
+
+def garbled_vocabularies(model: Any) -> list[str]:
+    """The names of the lookup layers whose tokens would change in a file with one on each line."""
     names = []
-    for name, lookup in _adaptable_lookups(model):
-        if lookup.vocabulary_size() > lookup._token_start_index():
-            names.append(name)
+    for name, lookup in lookups_in(model):
+        if _has_learned(lookup) and not layouts.has_own_format(lookup):
+            tokens = tokens_of(lookup)
+            if _read_back("\n".join(tokens), lookup) != tokens:
+                names.append(name)
     return names
 
 
-def has_adaptable_lookups(model: Any) -> bool:
-    return bool(_adaptable_lookups(model))
+def _read_back(text: str, lookup: Any) -> list[str]:
+    """Newer releases of Keras know more kinds of line break, and drop an empty last token."""
+    if "splitlines" in user_code.names_in(type(lookup).load_assets):
+        return text.rstrip("\n").splitlines()
+    return text.replace("\r", "\n").split("\n")
 
 
-def other_vocabularies(model: Any, stored: Model) -> list[str]:
-    """The names of the lookup layers whose vocabulary is none of those in the file."""
-    in_file = set()
-    for asset in stored.assets:
-        if asset.endswith("vocabulary.txt"):
-            in_file.add(_normalized(b"".join(stored.asset_blocks(asset))))
-    if not in_file:
-        return []
-    names = []
-    for name, lookup in _adaptable_lookups(model):
-        text = "\n".join(str(token) for token in lookup.get_vocabulary())
-        if _normalized(text.encode()) not in in_file:
-            names.append(name)
-    return names
+def tokens_of(lookup: Any) -> list[str]:
+    return [str(token) for token in lookup.get_vocabulary()]
 
 
-def _normalized(vocabulary: bytes) -> bytes:
-    return vocabulary.replace(b"\r\n", b"\n").rstrip(b"\n")
+def lookup_of(layer: Any) -> Any:
+    """A `TextVectorization` has its lookup layer inside."""
+    return vars(layer).get("_lookup_layer", layer)
 
 
-def _adaptable_lookups(model: Any) -> list[tuple[str, Any]]:
-    """Each with the user's name for it. A `TextVectorization` has its lookup layer inside."""
+def lookups_in(model: Any) -> list[tuple[str, Any]]:
+    """Each with the user's name for it."""
     layers = held.layers_in(model)
     owners = {id(vars(layer).get("_lookup_layer")): layer for layer in layers}
     lookups = []
     for layer in layers:
-        if hasattr(layer, "lookup_table") and getattr(layer, "input_vocabulary", "") is None:
+        if hasattr(layer, "lookup_table") and hasattr(layer, "input_vocabulary"):
             lookups.append((owners.get(id(layer), layer).name, layer))
     return lookups

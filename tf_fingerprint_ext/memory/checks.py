@@ -7,13 +7,16 @@ from typing import Any, NamedTuple
 from tf_fingerprint_ext.errors import Problem
 from tf_fingerprint_ext.fingerprint import HDF5, KERAS
 from tf_fingerprint_ext.formats.keras_weights import LORA_RANK
+from tf_fingerprint_ext.kinds.keras.keras_model import KerasModel
 from tf_fingerprint_ext.memory import (
     adapted_state,
     adapters,
     layouts,
     messages,
+    stored_state,
     tracking,
     unused_weights,
+    user_code,
 )
 from tf_fingerprint_ext.memory import weights as held
 from tf_fingerprint_ext.memory.baselines import Baseline, end_fingerprints
@@ -52,7 +55,7 @@ def compare_with_file(
 
     tensors = files.stored_tensors()
     omitted = find_omissions(model, digests, tensors, lambda: files.model, before)
-    stored = dict(unused_weights.weights_by_path(tensors))
+    stored = dict(unused_weights.weights_by_path(model, tensors))
     if may_skip_layers:
         stored.update(unused_weights.weights_by_position(tensors))
     unused = []
@@ -65,7 +68,10 @@ def compare_with_file(
 
 def _is_filled_by_keras(model: Any) -> bool:
     """Keras's own layers fail unless `load_model` fills them, once they are built."""
-    return all(held.is_from_keras(type(layer)) and layer.built for layer in held.layers_in(model))
+    for layer in held.layers_in(model):
+        if not user_code.is_from_keras(type(layer)) or not getattr(layer, "built", False):
+            return False
+    return True
 
 
 def omission_problems(
@@ -73,16 +79,20 @@ def omission_problems(
 ) -> list[Problem]:
     """Warns of what may be a constant, and returns the problems that are certain."""
     for doubt in messages.left_out(model, omitted.constants, file or "The file", verb, cause):
-        log(logging.WARNING, f"{doubt} This does no harm if the code sets them to constants.")
+        log(logging.WARNING, f"{doubt} {messages.MAY_BE_HARMLESS}")
     return messages.left_out(model, omitted.certain, file or "The file", verb, cause)
 
 
-def position_problems(model: Any, files: CheckedFiles) -> list[Problem]:
+def position_problems(
+    model: Any, files: CheckedFiles, is_named_by_file: bool = False
+) -> list[Problem]:
     """Weights that go to each other's places. A layer that may be only renamed gets a warning."""
-    legacy = layouts.legacy_of(files.findings.model)
-    if legacy is None:
+    stored = files.findings.model
+    if files.place.kind == KERAS and not is_named_by_file and not files.findings.problems:
+        stored = files.model  # Its record may have been trusted.
+    if not isinstance(stored, KerasModel):
         return []
-    pairs = layouts.misbindings(model, legacy)
+    pairs = layouts.misbindings(model, stored, is_named_by_file)
     if any(pair.is_swap for pair in pairs):
         return [messages.misbound(files.name, pairs)]
     if pairs:
@@ -96,13 +106,22 @@ def stale_state_problems(model: Any, file: str) -> list[Problem]:
     return []
 
 
-def vocabulary_problems(model: Any, files: CheckedFiles) -> list[Problem]:
-    """`load_weights` leaves the vocabularies in a .keras file unread."""
-    if files.place.kind != KERAS or not adapted_state.has_adaptable_lookups(model):
+def adapted_state_problems(model: Any, files: CheckedFiles) -> list[Problem]:
+    """`load_weights` leaves the vocabularies and the config in a .keras file unread."""
+    if files.place.kind != KERAS or not stored_state.is_kept_by(model):
         return []
-    if layers := adapted_state.other_vocabularies(model, files.model):
-        return [messages.other_vocabulary(files.name, layers)]
-    return []
+    return other_adapted_state(model, files.model, files.name)
+
+
+def other_adapted_state(model: Any, stored: Model, file: str) -> list[Problem]:
+    if not isinstance(stored, KerasModel):
+        return []
+    problems = []
+    if layers := stored_state.other_vocabularies(model, stored):
+        problems.append(messages.other_vocabulary(file, layers))
+    if layers := stored_state.other_numbers(model, stored):
+        problems.append(messages.other_numbers(file, layers))
+    return problems
 
 
 def unsaved_weights(model: Any, stored: Model) -> list[Problem]:
@@ -118,20 +137,29 @@ def unsaved_weights(model: Any, stored: Model) -> list[Problem]:
     omitted = find_omissions(model, digests, stored.tensors, lambda: stored)
     problems = omission_problems(model, omitted, stored.place.name, "lacks")
     problems += stale_state_problems(model, file)
-    layers = adapted_state.learned_vocabularies(model)
-    if layers and not _holds_vocabularies(model, stored):
-        problem = messages.unsaved_vocabulary(file, layers)
-        if stored.settings() is None:  # Weights alone never hold one, nor the architecture.
-            log(logging.WARNING, str(problem))
-        else:
-            problems.append(problem)
+    problems += _unsaved_vocabularies(model, stored, file)
+    # Keras itself refuses to run such a layer until it is adapted again.
+    if isinstance(stored, KerasModel) and (layers := stored_state.unsaved_bins(model, stored)):
+        log(logging.WARNING, str(messages.unsaved_bins(file, layers)))
     return problems
 
 
-def _holds_vocabularies(model: Any, stored: Model) -> bool:
+def _unsaved_vocabularies(model: Any, stored: Model, file: str) -> list[Problem]:
     if stored.place.kind == KERAS:
-        return True
-    # Keras 2 puts a vocabulary among the weights of the older layout.
+        garbled = adapted_state.garbled_vocabularies(model)
+        return [messages.garbled_vocabulary(file, garbled)] if garbled else []
+    layers = adapted_state.learned_vocabularies(model)
+    if not layers or _holds_vocabularies(model, stored):
+        return []
+    problem = messages.unsaved_vocabulary(file, layers)
+    if stored.settings() is not None:
+        return [problem]
+    log(logging.WARNING, str(problem))  # Weights alone never hold one, nor the architecture.
+    return []
+
+
+def _holds_vocabularies(model: Any, stored: Model) -> bool:
+    """Keras 2 puts a vocabulary among the weights of the older layout."""
     return not held.is_keras3(model) and layouts.legacy_of(stored) is not None
 
 

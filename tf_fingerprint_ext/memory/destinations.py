@@ -108,7 +108,7 @@ class NewKerasModel(NewObject):
         if self.skips_weights or not held.is_keras(result):  # Keras 2 loads any SavedModel.
             return super().compare(result, files)
         baseline, omitted, unused = checks.compare_with_file(result, files)
-        faults = checks.position_problems(result, files)
+        faults = checks.position_problems(result, files, is_named_by_file=True)
         if not self.may_be_a_part:
             faults += unused
         problems = [
@@ -150,7 +150,7 @@ class ExistingModel(Destination):
         )
         file, verb = files.place.name, "did not restore"
         left_out = checks.omission_problems(self.model, omitted, file, verb, excuse)
-        only_in_file = [*unused, *checks.vocabulary_problems(self.model, files)]
+        only_in_file = [*unused, *checks.adapted_state_problems(self.model, files)]
         faults = []
         if not self.by_name:
             faults += checks.position_problems(self.model, files)

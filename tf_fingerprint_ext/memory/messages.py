@@ -14,6 +14,9 @@ from tf_fingerprint_ext.text import count, quoted, some
 
 WEIGHTS_DIFFER = "weights-differ"
 UNMATCHED = "The checkpoint has nothing under their attributes' names. Compare the two objects."
+MAY_BE_HARMLESS = (
+    "This does no harm if the code sets them to constants, or if only training uses them."
+)
 _KEEP_IN_A_LIST = "Keep each layer in an attribute or a flat list of your own, and save again."
 
 
@@ -49,13 +52,17 @@ def left_out(
 
 
 def _cause(weight: Weight, default_cause: str) -> str:
+    if weight.is_plain_tf_variable and not weight.trainable:
+        return "Keras 3 does not save a `tf.Variable`. Make it with `add_weight` to keep its value."
     if weight.is_plain_tf_variable:
         return (
             "Keras 3 does not save a `tf.Variable`. Make it with `add_weight`, or give a constant "
             "`trainable=False` and set it in `__init__` or `build`."
         )
     if weight.is_untracked:
-        return f"Keras does not look for weights inside other objects. {_KEEP_IN_A_LIST}"
+        return (
+            f"Keras does not look for weights inside other objects or functions. {_KEEP_IN_A_LIST}"
+        )
     if default_cause:
         return default_cause
     if weight.layer is None:
@@ -99,8 +106,8 @@ def misbound(file: str, pairs: Sequence[Misbinding]) -> Problem:
     shown = some([f"{quoted(pair.stored)} goes to {quoted(pair.live)}" for pair in pairs])
     cause = f"binds weights by position, and the names differ: {shown}"
     remedy = (
-        "Build the layers in the order of the save, or load with `by_name=True`. Set `trainable` "
-        "as it was then, since freezing reorders the weights of a nested model."
+        "Build the layers in the order of the save. For a legacy .h5 file, also set `trainable` as "
+        "it was then, since freezing reorders the weights of a nested model, or use `by_name=True`."
     )
     return Problem(file, WEIGHTS_DIFFER, cause, remedy)
 
@@ -123,6 +130,27 @@ def unsaved_vocabulary(file: str, layers: Sequence[str]) -> Problem:
 def other_vocabulary(file: str, layers: Sequence[str]) -> Problem:
     cause = f"holds another vocabulary than {_names(layers)} has"
     remedy = "`load_weights` restores no vocabulary. Use `load_model`, or first set the vocabulary."
+    return Problem(file, WEIGHTS_DIFFER, cause, remedy)
+
+
+def garbled_vocabulary(file: str, layers: Sequence[str]) -> Problem:
+    cause = f"would load with another vocabulary for {_names(layers)}"
+    remedy = (
+        "Keras stores one token on each line, so no token may have a line break in it, and the "
+        "last may not be empty. Give the layer `vocabulary=`, which is stored in the config."
+    )
+    return Problem(file, WEIGHTS_DIFFER, cause, remedy)
+
+
+def unsaved_bins(file: str, layers: Sequence[str]) -> Problem:
+    cause = f"does not hold the bin boundaries of {_names(layers)}"
+    remedy = "Give the layer `bin_boundaries=`, or save a whole model that has it in its config."
+    return Problem(file, WEIGHTS_DIFFER, cause, remedy)
+
+
+def other_numbers(file: str, layers: Sequence[str]) -> Problem:
+    cause = f"holds other bin boundaries or statistics than {_names(layers)} has"
+    remedy = "`load_weights` does not read the config. Use `load_model`, or first set them."
     return Problem(file, WEIGHTS_DIFFER, cause, remedy)
 
 

@@ -1,63 +1,21 @@
 """Finds the weights of a model that a save did not write, or that a load did not restore."""
 
-import math
-import random
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tf_fingerprint_ext.fingerprint import CHECKPOINT, SAVED_MODEL
-from tf_fingerprint_ext.formats import dtypes
-from tf_fingerprint_ext.memory import adapted_state, layouts
+from tf_fingerprint_ext.memory import adapted_state, layouts, rebuilding
 from tf_fingerprint_ext.memory import weights as held
 from tf_fingerprint_ext.memory.matching import TensorMatcher
 from tf_fingerprint_ext.memory.weights import Digests, Weight
 from tf_fingerprint_ext.models.model import Model
 from tf_fingerprint_ext.scheme.digests import TensorDigest
 
-_MAX_PARAMETERS = 2**22  # A copy of a larger layer would make every save slow.
-
-
-def gives_another_value(weight: Weight, digest: TensorDigest) -> bool:
-    """Whether a load would give this unsaved weight another value. False if we cannot tell."""
-    layer = weight.layer
-    is_a_counter = not digest.shape and dtypes.is_integer(digest.dtype)
-    if layer is None or held.is_from_keras(type(layer)) or is_a_counter:
-        return False
-    try:
-        weights = held.weights_of(layer)
-        if sum(math.prod(w.variable.shape) for w in weights) > _MAX_PARAMETERS:
-            return False
-        rebuilt = held.weights_of(_rebuild(layer))
-    except Exception:  # The user's class can fail in any way, and need not have a config.
-        return False
-    if len(rebuilt) != len(weights):  # It makes some only when it is called.
-        return False
-    digests = held.digests_of([w for w in rebuilt if not w.trainable])
-    return bool(digests) and digest not in digests.values()
-
-
-def _rebuild(layer: Any) -> Any:
-    """As `load_model` does. Initializers draw random numbers, which a seeded run must not miss."""
-    import numpy
-
-    python_state, numpy_state = random.getstate(), numpy.random.get_state()
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            copy = type(layer).from_config(layer.get_config())
-            if build_config := layer.get_build_config():
-                copy.build_from_config(build_config)
-            return copy
-    finally:
-        random.setstate(python_state)
-        numpy.random.set_state(numpy_state)
-
 
 class Omissions(NamedTuple):
     certain: Sequence[Weight] = ()
-    constants: Sequence[Weight] = ()  # They cannot be trained, and the code may set them.
+    constants: Sequence[Weight] = ()  # The code may set them, or only training may use them.
 
 
 @dataclass(frozen=True)
@@ -98,7 +56,7 @@ def find_omissions(
         if remaining:
             restored = set(reason(remaining, comparison))
             remaining = [weight for weight in remaining if weight not in restored]
-    return _separate_constants([*remaining, *never_stored], comparison)
+    return _separate_constants(root, [*remaining, *never_stored], comparison)
 
 
 def _split_by_change(
@@ -183,8 +141,10 @@ _REASONS = (
 )
 
 
-def _separate_constants(missing: list[Weight], comparison: _Comparison) -> Omissions:
+def _separate_constants(root: object, missing: list[Weight], comparison: _Comparison) -> Omissions:
     learned = {weight for weight in missing if not _may_be_constant(weight, comparison)}
+    doubtful = [weight for weight in missing if weight not in learned]
+    learned.update(rebuilding.lost_by_a_load(root, doubtful, comparison.digests))
     # A weight is no constant if the rest of its layer was left out too.
     dropped_layers = {
         id(w.layer) for w in learned if w.layer is not None and not w.is_plain_tf_variable
@@ -208,4 +168,4 @@ def _may_be_constant(weight: Weight, comparison: _Comparison) -> bool:
             return False
         if was_skipped and comparison.spare_tensors():
             return False
-    return not gives_another_value(weight, comparison.digests[weight])
+    return True

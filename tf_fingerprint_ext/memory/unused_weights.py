@@ -10,9 +10,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from tf_fingerprint_ext.formats import dtypes
-from tf_fingerprint_ext.kinds.tensor_labels import is_checkpoint_bookkeeping, is_hdf5_bookkeeping
-from tf_fingerprint_ext.memory import layouts
+from tf_fingerprint_ext.kinds.tensor_labels import is_checkpoint_bookkeeping
+from tf_fingerprint_ext.memory import layouts, stored_paths, training_state, user_code
 from tf_fingerprint_ext.memory import weights as held
+from tf_fingerprint_ext.memory.stored_paths import StoredPaths
 from tf_fingerprint_ext.memory.weights import Digests
 from tf_fingerprint_ext.scheme.digests import TensorDigest
 
@@ -21,39 +22,20 @@ Shapes = Counter[tuple[int, ...]]
 
 _KEY_BY_PATH = re.compile(rb"(.*/)?vars/[0-9]+", re.DOTALL)
 _KEY_BY_POSITION = re.compile(rb"/layer/.*|layer_with_weights-.*/VARIABLE_VALUE", re.DOTALL)
-_LAYER_GROUP = re.compile(rb"(.*/)?layers/[^/]+/vars", re.DOTALL)
-# The groups of those of Keras's metrics whose state is not two numbers.
-_METRIC_GROUP = re.compile(
-    rb"(.*[/_])?(auc|precision|recall|sensitivity|specificity|io_?u|(f1|f_?beta|r2)(_?score)?)"
-    rb"(_[0-9]+)?/vars",
-    re.DOTALL,
-)
 
 
-def weights_by_path(tensors: Tensors) -> Tensors:
+def weights_by_path(model: Any, tensors: Tensors) -> Tensors:
     """The layers' weights in a .keras or .weights.h5 file, without the state of training."""
-    groups: dict[bytes, dict[bytes, TensorDigest]] = defaultdict(dict)
+    groups: dict[str, dict[bytes, TensorDigest]] = defaultdict(dict)
     for key, tensor in tensors.items():
-        if _KEY_BY_PATH.fullmatch(key) and not is_hdf5_bookkeeping(key):
-            groups[key.rpartition(b"/")[0]][key] = tensor
+        if _KEY_BY_PATH.fullmatch(key):
+            groups[stored_paths.owner_of(key)][key] = tensor
+    paths = StoredPaths(model)
     weights: dict[bytes, TensorDigest] = {}
-    for name, group in groups.items():
-        is_a_layer = _LAYER_GROUP.fullmatch(name) is not None
-        if is_a_layer or not (_is_optimizer(name, group) or _is_metric(name, group)):
+    for path, group in groups.items():
+        if not training_state.is_training_state(paths, path, group):
             weights.update(group)
     return weights
-
-
-def _is_optimizer(name: bytes, group: Tensors) -> bool:
-    """It may be in an attribute of any name, but begins with its number of steps."""
-    first = group.get(name + b"/0")
-    return first is not None and not first.shape and dtypes.is_integer(first.dtype)
-
-
-def _is_metric(name: bytes, group: Tensors) -> bool:
-    """Most metrics have a total and a count."""
-    shapes = [tuple(tensor.shape) for tensor in group.values()]
-    return shapes == [(), ()] or _METRIC_GROUP.fullmatch(name) is not None
 
 
 def weights_by_position(tensors: Tensors) -> Tensors:
@@ -84,8 +66,22 @@ def find_unused(model: Any, digests: Digests, stored: Tensors) -> list[bytes]:
     in_memory = {digest.digest for digest in digests.values()}
     if not_in_memory := [key for key in candidates if stored[key].digest not in in_memory]:
         return not_in_memory
-    # An equal matrix is a tied weight. Equal vectors are the ones and zeros of untrained layers.
-    return [key for key in candidates if len(stored[key].shape) < 2]
+    paths = StoredPaths(model)
+    return [key for key in candidates if not _is_tied(paths, key, stored[key])]
+
+
+def _is_tied(paths: StoredPaths, key: bytes, tensor: TensorDigest) -> bool:
+    """For a tensor that equals some weight. Equal vectors are mostly untrained ones and zeros."""
+    if len(tensor.shape) < 2:
+        return False
+    if not _KEY_BY_PATH.fullmatch(key):
+        return True
+    layer = paths.layer_at(stored_paths.owner_of(key))
+    if layer is None:
+        return False
+    # A layer that is still to make a weight will not share it, as in a target network.
+    names = user_code.names_in(type(layer).build) | user_code.used_by(layer, ("build", "call"))
+    return bool(held.own_variables(layer)) or "add_weight" not in names
 
 
 def _shapes_in_memory(model: Any, digests: Digests) -> Shapes:
@@ -99,8 +95,6 @@ def _shapes_in_memory(model: Any, digests: Digests) -> Shapes:
         # A variable of Keras 2 may leave its shape open.
         if weight.is_untracked or None in tuple(weight.variable.shape):
             shapes[tuple(digest.shape)] += 1
-    for metric in model.metrics:
-        shapes.update(tuple(v.shape) for v in metric.variables if tuple(v.shape))
     return shapes
 
 
@@ -118,7 +112,7 @@ def _shapes_in_own_formats(model: Any) -> Shapes:
     """What layers store besides their variables."""
     shapes: Shapes = Counter()
     for layer in held.layers_in(model):
-        if layer.built and layouts.has_own_format(layer):
+        if layouts.has_own_format(layer) and layer.built:
             written = Counter(array.shape for array in held.arrays_saved_by(layer))
             shapes += written - Counter(tuple(v.shape) for v in held.own_variables(layer))
     return shapes

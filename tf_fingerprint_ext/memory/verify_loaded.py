@@ -9,10 +9,10 @@ from tf_fingerprint_ext.errors import FingerprintMismatchError, Problem, UsageEr
 from tf_fingerprint_ext.fingerprint import Fingerprint
 from tf_fingerprint_ext.kinds.locating import locate
 from tf_fingerprint_ext.kinds.reading import read_model
-from tf_fingerprint_ext.memory import adapted_state, layouts, messages, tracking, unused_weights
+from tf_fingerprint_ext.memory import layouts, messages, tracking, unused_weights
 from tf_fingerprint_ext.memory import weights as held
 from tf_fingerprint_ext.memory.baselines import Baseline, baseline_of
-from tf_fingerprint_ext.memory.checks import stale_state_problems
+from tf_fingerprint_ext.memory.checks import other_adapted_state, stale_state_problems
 from tf_fingerprint_ext.memory.matching import TensorMatcher
 from tf_fingerprint_ext.memory.messages import WEIGHTS_DIFFER, listed
 from tf_fingerprint_ext.memory.weights import Digests, Weight
@@ -190,13 +190,12 @@ def _compare_with_file(root: Any, digests: Digests, stored: Model) -> _Differenc
 def _only_in_file(model: Any, digests: Digests, stored: Model) -> list[Problem]:
     problems = []
     layer_weights = {
-        **unused_weights.weights_by_path(stored.tensors),
+        **unused_weights.weights_by_path(model, stored.tensors),
         **unused_weights.weights_by_position(stored.tensors),
     }
     if keys := unused_weights.find_unused(model, digests, layer_weights):
         problems.append(messages.unused(".", stored, keys))
-    if layers := adapted_state.other_vocabularies(model, stored):
-        problems.append(messages.other_vocabulary(".", layers))
+    problems += other_adapted_state(model, stored, ".")
     return problems
 
 

@@ -8,12 +8,14 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from types import ModuleType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any, cast
 
 from tf_fingerprint_ext.formats import dtypes
 from tf_fingerprint_ext.formats.pieces import string_header
 from tf_fingerprint_ext.kinds.tensor_labels import is_checkpoint_bookkeeping
+from tf_fingerprint_ext.memory import user_code
+from tf_fingerprint_ext.memory.user_code import is_from_keras
 from tf_fingerprint_ext.scheme import hashing
 from tf_fingerprint_ext.scheme.digests import TensorDigest
 from tf_fingerprint_ext.scheme.weights import tensor_digest
@@ -37,6 +39,7 @@ class Weight:
     # A `tf.Variable` in a layer of Keras 3, which neither lists nor saves it.
     is_plain_tf_variable: bool = False
     is_untracked: bool = False  # It or its layer is kept where Keras does not list it.
+    attribute: str = ""  # That of `layer` which leads to a variable that Keras does not list.
 
     @property
     def is_frozen(self) -> bool:
@@ -54,18 +57,20 @@ def is_keras3(obj: object) -> bool:
     return hasattr(type(obj), "stateless_call")
 
 
-def is_from_keras(definition: object) -> bool:
-    """Whether a class or a method is Keras's own."""
-    module = getattr(definition, "__module__", None) or ""
-    return module.startswith(("keras.", "tf_keras.", "tensorflow."))
+def is_from_keras_or_derived(obj: object) -> bool:
+    return any(is_from_keras(cls) for cls in type(obj).__mro__)
+
+
+def is_layer(obj: object) -> bool:
+    return is_keras(obj) and not is_metric(obj)
 
 
 def layers_in(model: Any) -> list[Any]:
     """The model and all its layers. In Keras 2 a metric is a layer too."""
-    return [layer for layer in model._flatten_layers() if not _is_metric(layer)]
+    return [layer for layer in model._flatten_layers() if not is_metric(layer)]
 
 
-def _is_metric(obj: object) -> bool:
+def is_metric(obj: object) -> bool:
     return hasattr(type(obj), "update_state") and hasattr(type(obj), "result")
 
 
@@ -73,6 +78,8 @@ def own_variables(layer: Any) -> list[Any]:
     """In the order in which Keras numbers them in a file."""
     if is_keras3(layer):
         return [*layer._trainable_variables, *layer._non_trainable_variables]
+    if not hasattr(layer, "_trainable_weights"):  # A `FeatureSpace` skips `Layer.__init__`.
+        return []
     return [*layer._trainable_weights, *layer._non_trainable_weights]
 
 
@@ -126,24 +133,49 @@ def _of_keras(model: Any) -> Iterator[Weight]:
     layers = layers_in(model)
     tracked = {id(layer) for layer in layers}
     for layer in layers:
-        if is_from_keras(type(layer)):
-            continue
-        for attribute, value in vars(layer).items():
-            if not attribute.startswith(_TRACKING):
-                yield from _in_attribute(layer, attribute, value, tracked)
+        if not is_from_keras(type(layer)):
+            yield from _in_attributes(layer, tracked)
+        elif type(layer).__name__ == "Lambda":
+            yield from _in_lambda(layer, tracked)
 
 
-def _in_attribute(layer: Any, attribute: str, value: Any, tracked: set[int]) -> Iterator[Weight]:
-    """The weights in an attribute that `model.weights` may lack. `tracked` has `id`s of layers."""
-    for part in _reachable_from(value):
-        if id(part) in tracked:
+def _in_attributes(layer: Any, tracked: set[int]) -> Iterator[Weight]:
+    """The weights of a user's layer that `model.weights` may lack. `tracked` has layers' `id`s."""
+    used, for_training = user_code.used_for_outputs(layer), user_code.set_by_compile(layer)
+    for attribute, value in vars(layer).items():
+        if attribute.startswith(_TRACKING) or attribute in for_training:
             continue
-        if is_keras(part) and is_keras3(part) == is_keras3(layer):
+        parts = _used_through(value, used) if attribute in used else _held_by(value)
+        for part in parts:
+            if id(part) not in tracked:
+                yield from _unlisted_weights(layer, attribute, part)
+
+
+def _in_lambda(layer: Any, tracked: set[int]) -> Iterator[Weight]:
+    """A scalar that the function reads is a setting, such as the factor of a loss."""
+    function = vars(layer).get("function") or vars(layer).get("_function")  # By Keras's release.
+    for part in _used_through([function, layer.arguments], frozenset()):
+        is_a_setting = is_variable(part) and part.shape == ()
+        if id(part) not in tracked and not is_a_setting:
+            yield from _unlisted_weights(layer, "function", part)
+
+
+def _unlisted_weights(layer: Any, attribute: str, part: Any) -> Iterator[Weight]:
+    if is_keras(part) and is_keras3(part) == is_keras3(layer):
+        is_its_owner = any(below is layer for below in layers_in(part))
+        if not is_its_owner:
             yield from _untracked_weights(part)
-        elif is_keras3(layer):
-            yield from _plain_tf_variables(layer, attribute, part)
-        elif _is_tf_variable(part) and part.trainable and part.dtype.is_floating:  # No counter.
-            yield Weight(f"{layer.name}/{attribute}", part, True, layer, is_untracked=True)
+    elif is_keras3(layer):
+        yield from _plain_tf_variables(layer, attribute, part)
+    elif _is_tf_variable(part) and _can_be_trained(part):
+        name = f"{layer.name}/{attribute}"
+        yield Weight(name, part, True, layer, is_untracked=True, attribute=attribute)
+
+
+def _can_be_trained(variable: Any) -> bool:
+    """A counter or a flag is `trainable` too, unless the user says otherwise."""
+    dtype = backing(variable).dtype
+    return bool(variable.trainable and (dtype.is_floating or dtype.is_complex))
 
 
 def _listed_weights(model: Any) -> Iterator[Weight]:
@@ -156,16 +188,29 @@ def _listed_weights(model: Any) -> Iterator[Weight]:
             own.append(variable)
     try:
         variables = model.weights
-    except ValueError:  # Keras 2 has not built the model yet.
+    except (ValueError, AttributeError):  # In Keras 2, an unbuilt model or a `FeatureSpace`.
         variables = own
+    of_metrics = _variables_of_metrics(model) - owners.keys()
     for variable in variables:
         owner = owners.get(id(variable))
-        if not is_variable(variable) or _is_metric(owner) or id(variable) in document_counts:
+        if not is_variable(variable) or is_metric(owner) or id(variable) in document_counts:
+            continue
+        if id(variable) in of_metrics:
             continue
         name = variable_name(variable)
         if owner is not None and "/" not in name:
             name = f"{owner.name}/{name}"
         yield Weight(name, variable, bool(variable.trainable), owner)
+
+
+def _variables_of_metrics(model: Any) -> set[int]:
+    """By `id`. Keras 2 lists them among the weights of the layer that holds the metric."""
+    ids: set[int] = set()
+    if not is_keras3(model):
+        for layer in layers_in(model):
+            for metric in vars(layer).get("_metrics", ()):
+                ids.update(id(variable) for variable in metric.variables)
+    return ids
 
 
 def _untracked_weights(layer: Any) -> Iterator[Weight]:
@@ -176,21 +221,26 @@ def _untracked_weights(layer: Any) -> Iterator[Weight]:
 
 
 def _plain_tf_variables(layer: Any, attribute: str, part: Any) -> Iterator[Weight]:
-    """`part` itself if it is a `tf.Variable`, or those in it if it is a `tf.Module`."""
+    """`part` itself if it is a `tf.Variable`, or those in a `tf.Module` or a loaded SavedModel."""
     tf = sys.modules.get("tensorflow")
+    if tf is None:
+        return
+    # The code loads a SavedModel's variables again, so only a new build shows if they were trained.
+    is_loaded = hasattr(type(part), "_trackable_children") and hasattr(part, "tensorflow_version")
     variables = []
     if _is_tf_variable(part):
         variables = [part]
-    elif tf and isinstance(part, tf.Module):
+    elif is_loaded or isinstance(part, tf.Module):
         variables = [weight.variable for weight in _of_trackable(part)]
+    name = f"{layer.name}/{attribute}"
     for variable in variables:
-        trainable = bool(variable.trainable and layer.trainable)
+        trainable = _can_be_trained(variable) and bool(layer.trainable) and not is_loaded
         yield Weight(
-            f"{layer.name}/{attribute}", variable, trainable, layer, is_plain_tf_variable=True
+            name, variable, trainable, layer, is_plain_tf_variable=True, attribute=attribute
         )
 
 
-def _reachable_from(value: Any) -> Iterator[Any]:
+def _held_by(value: Any) -> Iterator[Any]:
     """What an attribute holds, also in containers and in the fields of a plain object."""
     for part in contents([value]):
         yield part
@@ -198,11 +248,43 @@ def _reachable_from(value: Any) -> Iterator[Any]:
             yield from contents(vars(part).values())
 
 
+def _used_through(value: Any, names: frozenset[str]) -> Iterator[Any]:
+    """What `_held_by` gives, and all that code with these names in it can reach from there."""
+    pending = [(part, names) for part in _held_by(value)]
+    seen = {}  # It keeps each alive, so that no id is used twice.
+    while pending:
+        part, known_names = pending.pop()
+        if id(part) in seen:
+            continue
+        seen[id(part)] = part
+        yield part
+        if _is_plain_object(part) or isinstance(part, MethodType):
+            inner, more_names = _used_by(part, known_names)
+            pending += [(item, known_names | more_names) for item in contents(inner)]
+
+
+def _used_by(part: Any, names: frozenset[str]) -> tuple[list[Any], frozenset[str]]:
+    """What a function or an object leads to, and the names in its own code."""
+    if isinstance(part, partial):
+        return [part.func, part.args, part.keywords], frozenset()
+    if isinstance(part, MethodType):
+        return [part.__self__], frozenset({part.__name__})
+    if isinstance(part, FunctionType):
+        if is_from_keras(part):
+            return [], frozenset()
+        enclosed, in_module = user_code.variables_of(part)
+        with_weights = [value for value in in_module if is_variable(value) or is_keras(value)]
+        return [*enclosed, part.__defaults__, *with_weights], frozenset(user_code.names_in(part))
+    own_names = user_code.used_by(part, names | {"__call__"})
+    used = names | own_names
+    return [value for name, value in vars(part).items() if name in used], own_names
+
+
 def _is_plain_object(obj: object) -> bool:
-    """Such as a dataclass, or an instance of a helper class of the user's."""
+    """Such as a function, a dataclass, or an instance of a helper class of the user's."""
     if not hasattr(obj, "__dict__") or isinstance(obj, (type, ModuleType)):
         return False
-    return not any(is_from_keras(cls) for cls in type(obj).__mro__)
+    return not is_from_keras_or_derived(obj)
 
 
 def contents(values: Iterable[Any]) -> Iterator[Any]:
@@ -251,7 +333,7 @@ def _walk(root: Any, into_keras: bool = False) -> Iterator[tuple[str, Any]]:
     while pending:
         path, part = pending.popleft()
         yield path, part
-        if is_variable(part) or _is_metric(part) or hasattr(type(part), "apply_gradients"):
+        if is_variable(part) or is_metric(part) or hasattr(type(part), "apply_gradients"):
             continue
         if hasattr(part, "_trackable_children") and (into_keras or not is_keras(part)):
             for name, child in part._trackable_children().items():

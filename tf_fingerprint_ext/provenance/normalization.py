@@ -3,6 +3,7 @@
 The layer computes with copies of them, so an export or a conversion holds them as constants.
 """
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -20,6 +21,8 @@ _WEIGHT_NAMES = (
     ("adapt_mean", "adapt_variance", "count"),
     ("0", "1", "2"),
 )
+# The key of what an op subtracts, in a TFLite file and in a frozen graph.
+_SUBTRACTED = re.compile(rb"(.*/)?(SUB#[0-9]+/1|[Ss]ub(_[0-9]+)?/y)")
 _SMALLEST_DEVIATION = 1e-7  # Keras divides by no less.
 
 
@@ -32,8 +35,10 @@ class Normalization:
     def deviation(self) -> Array:
         return np.asarray(np.maximum(np.sqrt(self.variance), _SMALLEST_DEVIATION))
 
-    def mean_forms(self) -> list[Array]:
-        """The constants that a converter may make of the mean."""
+    def mean_forms(self, key: bytes) -> list[Array]:
+        """What a converter may make of the mean, for the constant with this key."""
+        if _SUBTRACTED.fullmatch(key):
+            return [self.mean, self.mean / self.deviation]
         return [self.mean, -self.mean, -self.mean / self.deviation]
 
     def variance_forms(self) -> list[Array]:

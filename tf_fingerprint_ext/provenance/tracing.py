@@ -170,17 +170,19 @@ class _Tracer:
         suspects: set[bytes] = set()
         for layer in self._normalizations:
             keys = keys_by_length.get(layer.mean.size, [])
-            for forms in (layer.mean_forms(), layer.variance_forms()):
-                rows = np.stack(forms).reshape(len(forms), -1)
-                holders = set()
-                for key in keys:
-                    self._budget.spend(rows.size)
-                    if constants[key].contains(rows).all(axis=-1).any():
-                        holders.add(key)
+            means = {key for key in keys if self._is_any(constants[key], layer.mean_forms(key))}
+            variance_forms = layer.variance_forms()
+            variances = {key for key in keys if self._is_any(constants[key], variance_forms)}
+            for holders in (means, variances):
                 explained |= holders
                 if not holders:
                     suspects.update(keys)
         return explained, suspects - explained - traced
+
+    def _is_any(self, constant: Bounds, forms: list[Array]) -> bool:
+        rows = np.stack(forms).reshape(len(forms), -1)
+        self._budget.spend(rows.size)
+        return bool(constant.contains(rows).all(axis=-1).any())
 
     def _vectors(self, length: int) -> Array:
         """The candidate's distinct, finite vectors of one length, as rows."""

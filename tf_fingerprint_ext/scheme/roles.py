@@ -43,7 +43,7 @@ def _reads_object_graph(code: Code, checkpoint: CheckpointMap) -> bool:
             (node, port % i)
             for node in nodes
             if node.op == b"RestoreV2"
-            for i, key in enumerate(_restored_keys(node) or ())
+            for i, key in enumerate(restored_keys(node) or ())
             if key == OBJECT_GRAPH_KEY
             for port in (b"%d", b"tensors:%d")
         }
@@ -54,7 +54,7 @@ def _reads_object_graph(code: Code, checkpoint: CheckpointMap) -> bool:
     return False
 
 
-def _restored_keys(restore: Node) -> list[bytes] | None:
+def restored_keys(restore: Node) -> list[bytes] | None:
     names = restore.inputs[1][0].label.attributes.get(b"value") if len(restore.inputs) > 1 else None
     return None if names is None else names.value.tensor.string_val[:]
 
@@ -119,7 +119,7 @@ def _assignments(code: Code, restore: Function) -> dict[bytes, int | None]:
     for node in restore.nodes:
         if node.op != b"RestoreV2":
             continue
-        keys = _restored_keys(node)
+        keys = restored_keys(node)
         if keys is None:
             return {}
         for i, key in enumerate(keys):

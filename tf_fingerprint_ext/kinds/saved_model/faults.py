@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from tf_fingerprint_ext.errors import Problem
-from tf_fingerprint_ext.formats import layout, saved_model
+from tf_fingerprint_ext.formats import dtypes, layout, saved_model
 from tf_fingerprint_ext.formats.bundle import Tensor
 from tf_fingerprint_ext.graph import walks
 from tf_fingerprint_ext.models.model import Model
 from tf_fingerprint_ext.scheme.graph import Node
 from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
+from tf_fingerprint_ext.scheme.roles import restored_keys
 from tf_fingerprint_ext.text import printable, quoted, shape_text, some
 
 
@@ -47,16 +48,72 @@ Shape = tuple[int, ...]
 
 
 def contradictions(form: CanonicalForm, tensors: Mapping[bytes, Tensor]) -> list[Problem]:
-    """One is enough to show it. A slice may be of a variable that is only a part of its tensor."""
+    """One is enough to show it."""
+    cause = _other_shape(form, tensors)
+    if cause is None and not _python_restores_all(form, tensors):
+        cause = _failure_of_restore_op(form, tensors)
+    if cause is None:
+        return []
+    return [Problem(layout.INDEX, "corrupt", f"{cause}, so the two are of different models")]
+
+
+def _other_shape(form: CanonicalForm, tensors: Mapping[bytes, Tensor]) -> str | None:
+    """A slice may be of a variable that is only a part of its tensor."""
     for key, declared in _declared_shapes(form):
         stored = tensors.get(key)
         if stored is None or declared is None or len(stored.pieces) > 1:
             continue
         if not _fits(tuple(stored.shape), declared):
             shapes = f"{shape_text(stored.shape)}, but the graph declares {shape_text(declared)}"
-            cause = f"has {quoted(key)} in the shape {shapes}, so the two are of different models"
-            return [Problem(layout.INDEX, "corrupt", cause)]
-    return []
+            return f"has {quoted(key)} in the shape {shapes}"
+    return None
+
+
+def _python_restores_all(form: CanonicalForm, tensors: Mapping[bytes, Tensor]) -> bool:
+    """Its loader binds variables by attribute, and so can do with other keys than the graph's."""
+    if not form.meta.object_graph_def.nodes:
+        return False
+    for obj in form.code.tree.order:
+        if not obj.proto.HasField("variable"):
+            continue
+        binding = form.checkpoint.bindings.get(obj)
+        if binding is None:
+            return False
+        for attribute in binding.attributes:
+            stored = tensors.get(attribute.checkpoint_key)
+            if stored is None or stored.dtype != obj.proto.variable.dtype:
+                return False
+    return True
+
+
+def _failure_of_restore_op(form: CanonicalForm, tensors: Mapping[bytes, Tensor]) -> str | None:
+    """The op lists the key and the dtype of each tensor, and fails unless it finds them all."""
+    for node in _restore_ops(form):
+        listed = node.label.attributes.get(b"dtypes")
+        if listed is None:
+            continue
+        for key, dtype in zip(restored_keys(node) or (), listed.value.list.type, strict=False):
+            stored = tensors.get(key)
+            if stored is None:
+                return f"lacks {quoted(key)}, which the graph restores"
+            if stored.dtype != dtype:
+                types = f"{dtypes.name(stored.dtype)}, but the graph declares {dtypes.name(dtype)}"
+                return f"has {quoted(key)} as {types}"
+    return None
+
+
+def _restore_ops(form: CanonicalForm) -> list[Node]:
+    """TensorFlow 2 has them in a function, which the graph's restore op calls."""
+    main, functions = form.code.main, form.code.library.described
+    nodes = []
+    for node in main.order:
+        if node not in main.restored:
+            continue
+        nodes.append(node)
+        called = node.label.attributes.get(b"f")
+        if called is not None and called.value.func.name in functions:
+            nodes += functions[called.value.func.name].nodes
+    return [node for node in nodes if node.op == b"RestoreV2"]
 
 
 def _declared_shapes(form: CanonicalForm) -> Iterator[tuple[bytes, Shape | None]]:
