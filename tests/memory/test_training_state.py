@@ -190,6 +190,9 @@ def test_a_random_variable_beside_a_late_sublayer(keras3, tmp_path, can_be_trace
         def build(self, shape):
             self.built = True
 
+        def compute_output_shape(self, shape):
+            return shape
+
         def call(self, x):
             return self.dense(x @ (self.basis if can_be_traced else self.basis.numpy()))
 

@@ -153,8 +153,7 @@ def _in_attributes(layer: Any, tracked: set[int]) -> Iterator[Weight]:
 
 def _in_lambda(layer: Any, tracked: set[int]) -> Iterator[Weight]:
     """A scalar that the function reads is a setting, such as the factor of a loss."""
-    function = vars(layer).get("function") or vars(layer).get("_function")  # By Keras's release.
-    for part in _used_through([function, layer.arguments], frozenset()):
+    for part in _used_through([layer.function, layer.arguments], frozenset()):
         is_a_setting = is_variable(part) and part.shape == ()
         if id(part) not in tracked and not is_a_setting:
             yield from _unlisted_weights(layer, "function", part)
