@@ -111,7 +111,7 @@ def judge(findings: Findings, policy: Policy) -> Verdict:
 
 
 def _does_without_a_record(findings: Findings, level: Level, is_expected: bool) -> bool:
-    """Whether a model passes although our record does not cover it. docs/cli.md has the table."""
+    """Whether a model passes although our record does not cover it. docs/cli.md has the cases."""
     if level in (Level.OFF, Level.WARN, Level.ON):
         return True
     if level is Level.STRICT:

@@ -102,7 +102,10 @@ def _vocabulary_faults(snapshot: Snapshot, name: str, config: dict[str, Any]) ->
     is_known = str(config.get("module")).startswith(("keras_hub.", "keras_nlp."))
     if not is_known or config.get("class_name") in _WITHOUT_VOCABULARY:
         return []
-    folder = f"assets/{str(settings_of(config).get('config_file') or name).partition('.')[0]}"
+    config_file = str(settings_of(config).get("config_file") or name)
+    if os.path.isabs(config_file):  # The vocabulary is elsewhere, which the gate refuses.
+        return []
+    folder = f"assets/{config_file.partition('.')[0]}"
     present = [n for n in snapshot.listing if n.startswith(f"{folder}/") and not is_clutter(n)]
     needed = [n for n in present if n.rpartition("/")[2].startswith(("vocab", "merges"))]
     pair = [f"{folder}/vocabulary.json", f"{folder}/merges.txt"]
