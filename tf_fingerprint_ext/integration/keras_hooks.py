@@ -25,7 +25,8 @@ from tf_fingerprint_ext.integration.tensorflow_hooks import (
     skips_weights,
 )
 from tf_fingerprint_ext.memory.checks import stale_state_problems
-from tf_fingerprint_ext.memory.destinations import NOT_COMPARED, ExistingModel, NewKerasModel
+from tf_fingerprint_ext.memory.destinations import NOT_COMPARED
+from tf_fingerprint_ext.memory.loaded_objects import ExistingModel, NewKerasModel
 from tf_fingerprint_ext.storage import paths
 from tf_fingerprint_ext.support import nesting
 from tf_fingerprint_ext.support.optional import tensorflow

@@ -21,8 +21,7 @@ from tf_fingerprint_ext.integration import lists_in_force, load_log, loader_inpu
 from tf_fingerprint_ext.integration.flag import current_mode
 from tf_fingerprint_ext.integration.loader_inputs import LoaderInput
 from tf_fingerprint_ext.kinds.table import OPENED_BY_TENSORFLOW
-from tf_fingerprint_ext.memory.checks import NO_FINGERPRINT
-from tf_fingerprint_ext.memory.destinations import NOT_COMPARED, Destination
+from tf_fingerprint_ext.memory.destinations import NO_FINGERPRINT, NOT_COMPARED, Destination
 from tf_fingerprint_ext.support import garbage, nesting, workers
 from tf_fingerprint_ext.support.logs import errors_logged, log, tolerated, warn_of
 from tf_fingerprint_ext.text import printable

@@ -14,7 +14,8 @@ from tf_fingerprint_ext.integration.patching import Call, Coverage, Hook
 from tf_fingerprint_ext.integration.tensorflow_hooks import hooked_save
 from tf_fingerprint_ext.memory import adapters, messages, tracking
 from tf_fingerprint_ext.memory.baselines import end_fingerprints
-from tf_fingerprint_ext.memory.destinations import Destination, NewKerasModel, Restored
+from tf_fingerprint_ext.memory.destinations import Destination, Restored
+from tf_fingerprint_ext.memory.loaded_objects import NewKerasModel
 from tf_fingerprint_ext.scheme import preset_pin
 from tf_fingerprint_ext.support.logs import errors_logged
 from tf_fingerprint_ext.text import printable

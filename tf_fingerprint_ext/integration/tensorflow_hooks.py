@@ -19,7 +19,8 @@ from tf_fingerprint_ext.integration.patching import Call, Coverage, Hook
 from tf_fingerprint_ext.integration.saving import Save
 from tf_fingerprint_ext.memory import tracking
 from tf_fingerprint_ext.memory.checks import check_restored
-from tf_fingerprint_ext.memory.destinations import Handles, NewNodes
+from tf_fingerprint_ext.memory.destinations import Handles
+from tf_fingerprint_ext.memory.loaded_objects import NewNodes
 from tf_fingerprint_ext.storage.tree import join
 from tf_fingerprint_ext.support import nesting
 from tf_fingerprint_ext.support.logs import errors_logged, tolerated

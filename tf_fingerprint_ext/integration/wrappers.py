@@ -12,7 +12,7 @@ from tf_fingerprint_ext.integration.flag import current_mode
 from tf_fingerprint_ext.integration.loading import Load, Loader, checked_load
 from tf_fingerprint_ext.integration.saving import Save, checked_save
 from tf_fingerprint_ext.integration.tensorflow_hooks import skips_weights
-from tf_fingerprint_ext.memory.destinations import NewKerasModel, NewObject
+from tf_fingerprint_ext.memory.loaded_objects import NewKerasModel, NewObject
 from tf_fingerprint_ext.models.effect import denied_kinds
 from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.support.optional import library, tensorflow

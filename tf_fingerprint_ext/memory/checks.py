@@ -26,8 +26,6 @@ from tf_fingerprint_ext.scheme.digests import TensorDigest
 from tf_fingerprint_ext.support.logs import log
 from tf_fingerprint_ext.verification.checking import CheckedFiles
 
-NO_FINGERPRINT = "The loaded model gets no fingerprint."
-
 
 class Comparison(NamedTuple):
     """How a Keras model that was just loaded differs from its file."""
