@@ -360,7 +360,7 @@ def test_a_list_never_grows_past_what_can_be_read(site, monkeypatch):
 
 def test_a_scan_takes_its_list_to_other_machines(site):
     site.sign("alice")
-    sent = pickle.dumps(parse_options(False, False, False, False, (), site.list, site.signers))
+    sent = pickle.dumps(parse_options(False, False, False, False, (), site.list, site.signers, ...))
     site.list.unlink()
     assert pickle.loads(sent).policy.expected[0].match([tfe.read_fingerprint(AFFINE)]) == ID
 

@@ -7,6 +7,7 @@ floats, the names of enum values, and attributes as messages.
 import functools
 import io
 import re
+import threading
 from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
@@ -60,6 +61,7 @@ _REAL_TYPES = {
 }
 
 
+_CLASSES_LOCK = threading.Lock()
 _LONG_LINE = 2**14
 _STRING_OR_COMMENT = re.compile("[\"'#]")
 _ESCAPE = r"\\(?:[0-7]{1,3}|x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|N\{[^}]*\}|.)"
@@ -71,7 +73,8 @@ class BadTextError(MalformedError):
 
 
 def from_text(text: bytes) -> bytes:
-    graph = _graph_class()()
+    with _CLASSES_LOCK:
+        graph = _message_classes()["GraphDef"]()
     try:
         parse_text(text, graph)
     except (text_format.Error, ValueError, RecursionError) as error:
@@ -103,7 +106,12 @@ def _with_short_strings(line: str) -> str:
 
 
 @functools.cache
-def _graph_class() -> Any:
+def _message_classes() -> dict[str, Any]:
+    """All are kept, and made only once.
+
+    protobuf holds those of a private pool weakly, and can crash if one thread uses a class that
+    another is collecting.
+    """
     file = descriptor_pb2.FileDescriptorProto.FromString(view.DESCRIPTOR.serialized_pb)
     for name, values in ENUMS.items():
         enum = file.enum_type.add(name=name)
@@ -117,4 +125,11 @@ def _graph_class() -> Any:
                 field.type_name = f".{file.package}.{real[1]}"
     pool: Any = descriptor_pool.DescriptorPool()
     pool.AddSerializedFile(file.SerializeToString())
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName(f"{file.package}.GraphDef"))
+    classes = {}
+    pending = list(pool.FindFileByName(file.name).message_types_by_name.values())
+    while pending:
+        descriptor = pending.pop()
+        name = descriptor.full_name.removeprefix(f"{file.package}.")
+        classes[name] = message_factory.GetMessageClass(descriptor)
+        pending += descriptor.nested_types
+    return classes
