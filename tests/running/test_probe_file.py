@@ -6,12 +6,12 @@ import zipfile
 
 import numpy as np
 import pytest
+from tf_fingerprint_ext.running.given_inputs import in_batches, read_inputs
 
 from tests.support import OTHER_ID, cli, python
 from tf_fingerprint_ext.errors import UsageError
 from tf_fingerprint_ext.models.model import TensorSpec
 from tf_fingerprint_ext.running import probe_file
-from tf_fingerprint_ext.running.given_inputs import in_batches, read_inputs
 from tf_fingerprint_ext.running.pairing import InconclusiveError, pair_names
 from tf_fingerprint_ext.running.probe_file import read_probe, write_probe
 

@@ -19,16 +19,23 @@ class Conclusion(NamedTuple):
 
 
 def conclude(
-    success: str, objections: Sequence[str], gates: Sequence[Gate], outputs: Gate | None = None
+    success: str,
+    objections: Sequence[str],
+    gates: Sequence[Gate],
+    outputs: Gate | None = None,
+    mismatch: str = "",
 ) -> Conclusion:
-    """What is undecided outweighs the `objections`, but not a gate or outputs that failed."""
+    """What is undecided outweighs the `objections`, but not a gate or outputs that failed.
+
+    `mismatch` says what it means if the `outputs` failed.
+    """
     unpassed = [gate for gate in gates if gate.blocks]
     verdicts = {gate.verdict for gate in unpassed}
     reasons = [_reason(gate) for gate in unpassed]
     if outputs is not None and not outputs:
         verdicts.add(outputs.verdict)
         is_open = outputs.verdict == UNDECIDED
-        reasons.insert(0, "the run shows nothing" if is_open else "the outputs do not agree")
+        reasons.insert(0, "the run settles nothing" if is_open else mismatch)
     if not reasons and not objections:
         if undecided := [gate.name for gate in gates if not gate]:
             return Conclusion(

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 def add_run_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--inputs",
-        metavar="FILE",
-        help="run on this .npy, .npz or TFRecord file, not on made-up inputs",
+        metavar="PATH",
+        help="run on this .npy, .npz, CSV, Parquet, text or TFRecord file, or folder of images",
     )
     parser.add_argument(
         "--import",
@@ -40,8 +40,8 @@ def running(args: Namespace) -> Iterator["RunOptions"]:
     from tf_fingerprint_ext.running import launching, runner  # Late, as they import numpy.
 
     if len(set(args.signature)) > 1:
-        raise UsageError("One signature is run at a time. Give --signature once.")
+        raise UsageError("A run takes one signature, or all. Give --signature once, or not at all.")
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
     with contextlib.redirect_stdout(sys.stderr):
         signature = args.signature[0] if args.signature else None
-        yield runner.RunOptions(signature, custom_objects=launching.custom_objects(args.modules))
+        yield runner.RunOptions(signature, launching.custom_objects(args.modules), args.trust)

@@ -15,6 +15,7 @@ from tf_fingerprint_ext.text import count, printable, some
 UNEXPLAINED = "differs in a detail that has no name here, such as an order or an unknown field"
 EQUIVALENT = "All signatures are proved equivalent."
 OPTIMIZER = "optimizer"
+RETRAIN = "retrain"
 
 _MOST_LINES = 20
 _MOST_LAYERS = 6
@@ -28,6 +29,17 @@ class Topic(enum.Enum):
     UNEXPLAINED = enum.auto()
     KEEPS_SHAPES = enum.auto()  # It cannot change the shape or dtype of a layer's output.
     UNSET = enum.auto()  # Only one side has the setting, and there it is None or False.
+
+
+class Role(enum.Enum):
+    """What the thing that changed does when the model runs."""
+
+    UNKNOWN = enum.auto()
+    SETTING = (
+        enum.auto()
+    )  # A setting or a constant of an op that stayed, and that outputs depend on.
+    OP = enum.auto()  # One op or layer took the place of another.
+    TRAINING = enum.auto()  # The state or a setting of an optimizer.
 
 
 @dataclass(frozen=True)
@@ -50,9 +62,10 @@ class Change:
     breaking: bool = False
     incidental: bool = False
     _topic: Topic = dataclasses.field(default=Topic.OTHER, repr=False, compare=False)
+    _role: Role = dataclasses.field(default=Role.UNKNOWN, repr=False, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_topic"}
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
     def __str__(self) -> str:
         verdict = " (breaks callers)" if self.breaking else ""
@@ -79,6 +92,7 @@ class Diff:
         gates: The verdict of each gate that was run.
         writers: The library and version that wrote each model, if they differ.
         refused: The changed parts that `allow` leaves out, if it names any.
+        would_allow: If parts are refused, the narrowest value of `allow` that accepts them.
     """
 
     old: Fingerprint
@@ -96,6 +110,7 @@ class Diff:
     gates: tuple[Gate, ...] = ()
     writers: tuple[str, ...] = ()
     refused: tuple[str, ...] = ()
+    would_allow: str = ""
 
     def __bool__(self) -> bool:
         return bool(self.changed)
@@ -111,6 +126,7 @@ class Diff:
             "new": self.new.pin,
             "changed": list(self.changed),
             "refused": list(self.refused),
+            "would_allow": self.would_allow,
             "summaries": dict(self.summaries),
             "changes": [change.to_dict() for change in self.changes],
             "movements": [movement.to_dict() for movement in self.movements],

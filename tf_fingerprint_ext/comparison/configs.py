@@ -4,10 +4,10 @@ import difflib
 from collections.abc import Iterator
 from typing import Any
 
-from tf_fingerprint_ext.comparison.changes import Change, Topic
+from tf_fingerprint_ext.comparison.changes import Change, Role, Topic
 from tf_fingerprint_ext.scheme.encoding import encode
 from tf_fingerprint_ext.scheme.keras_classes import LISTED, is_object, is_own
-from tf_fingerprint_ext.scheme.keras_config import SHARED, Config, Shared, as_value
+from tf_fingerprint_ext.scheme.keras_config import OPTIMIZER_KEYS, SHARED, Config, Shared, as_value
 from tf_fingerprint_ext.scheme.keras_names import Name, layers_of, settings_of, split_automatic
 from tf_fingerprint_ext.text import count
 
@@ -155,6 +155,11 @@ _ONE_FOR_ONE = """
 # Settings that cannot change the shape or dtype of a layer's output.
 _NO_BEARING = ("rate", "seed", "epsilon", "momentum", "use_bias")
 _ONLY_FOR_TRAINING = ("dropout", "_initializer", "_regularizer", "_constraint")
+# Settings that cannot change what a layer predicts, beyond its rounding.
+_NOT_FOR_PREDICTING = (
+    *("rate", "seed", "momentum", "stddev", "trainable", "num_bins"),
+    *("dtype", "unroll", "implementation", "use_cudnn", "batch_shape", "batch_input_shape"),
+)
 _MOST_ALIGNED = 5_000  # Aligning takes quadratic time where many layers look alike.
 
 
@@ -173,9 +178,17 @@ def compare_configs(old: Config | None, new: Config | None) -> list[Change]:
         kind = "added" if old.training is None else "removed"
         changes.append(Change("objects", kind, "compile", f"settings {kind}"))
     else:
-        found = differences(old.training, new.training)
-        changes += (Change("objects", "changed", "compile", what) for what in found)
+        changes += _training_changes(old.training, new.training)
     return changes
+
+
+def _training_changes(old: Any, new: Any) -> Iterator[Change]:
+    others = None
+    if type(old) is dict and type(new) is dict:
+        others = set(differences(without(old, *OPTIMIZER_KEYS), without(new, *OPTIMIZER_KEYS)))
+    for what in differences(old, new):
+        role = Role.UNKNOWN if others is None or what in others else Role.TRAINING
+        yield Change("objects", "changed", "compile", what, _role=role)
 
 
 def _interfaces(old: Any, new: Any) -> Iterator[Change]:
@@ -203,7 +216,8 @@ def _own_settings(layer: Layer) -> Any:
 
 def _compare(old: Layer, new: Layer, where: str, prefix: str) -> Iterator[Change]:
     if old["class_name"] != new["class_name"]:
-        yield Change("program", "changed", where, f"{old['class_name']} -> {new['class_name']}")
+        classes = f"{old['class_name']} -> {new['class_name']}"
+        yield Change("program", "changed", where, classes, _role=Role.OP)
         if layers_of(old) is None or layers_of(new) is None:
             return
     else:
@@ -217,7 +231,9 @@ def _compare(old: Layer, new: Layer, where: str, prefix: str) -> Iterator[Change
             topic = Topic.KEEPS_SHAPES if _keeps_shapes(old, new, setting) else Topic.OTHER
             if (setting, what) not in in_use and is_own(old) and is_own(new):
                 topic = Topic.UNSET
-            yield Change("program", "changed", where, what, _topic=topic)
+            yield Change(
+                "program", "changed", where, what, _topic=topic, _role=_role(old, new, setting)
+            )
         for what in differences(old.get("build_config"), new.get("build_config"), "build_config"):
             yield Change("program", "changed", where, what, incidental=True)
     was, now = _name(old), _name(new)
@@ -233,6 +249,16 @@ def _compare(old: Layer, new: Layer, where: str, prefix: str) -> Iterator[Change
             for key in _ENDS:
                 ends = settings_of(old).get(key), settings_of(new).get(key)
                 yield from _rewired(*ends, renamed, where, key.replace("_layer", ""))
+
+
+def _role(old: Layer, new: Layer, setting: str) -> Role:
+    """A setting that only one side has comes from another version of Keras."""
+    if setting not in settings_of(old) or setting not in settings_of(new):
+        return Role.UNKNOWN
+    if setting in _NOT_FOR_PREDICTING or setting.endswith(_ONLY_FOR_TRAINING):
+        return Role.UNKNOWN
+    is_augmentation = is_own(new) and new["class_name"].startswith("Random")
+    return Role.UNKNOWN if is_augmentation else Role.SETTING
 
 
 def _keeps_shapes(old: Layer, new: Layer, setting: str) -> bool:
@@ -339,7 +365,18 @@ def _rewired(
     elif old is not None and new is not None:
         calls = "call" if label == "inputs" and type(old) is list else label
         for what in differences(old_rest, new_rest, calls):
-            yield Change("program", "changed", where, what)
+            is_a_value = _has_one_layout(old_rest, new_rest)
+            role = Role.SETTING if is_a_value else Role.UNKNOWN
+            yield Change("program", "changed", where, what, _role=role)
+
+
+def _has_one_layout(old: Any, new: Any) -> bool:
+    """Whether only plain values differ, and not how a version of Keras writes a call."""
+    if type(old) is dict and type(new) is dict:
+        return old.keys() == new.keys() and all(_has_one_layout(old[k], new[k]) for k in old)
+    if type(old) is list and type(new) is list:
+        return len(old) == len(new) and all(map(_has_one_layout, old, new))
+    return type(old) is type(new)
 
 
 def _take_sources(value: Any, renamed: dict[Name | None, str], sources: list[str]) -> Any:

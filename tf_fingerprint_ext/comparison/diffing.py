@@ -4,10 +4,17 @@ import dataclasses
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from functools import partial
+from functools import cached_property, partial
 
 from tf_fingerprint_ext.comparison import gates
-from tf_fingerprint_ext.comparison.changes import OPTIMIZER, UNEXPLAINED, Change, Diff, Topic
+from tf_fingerprint_ext.comparison.changes import (
+    OPTIMIZER,
+    RETRAIN,
+    UNEXPLAINED,
+    Change,
+    Diff,
+    Topic,
+)
 from tf_fingerprint_ext.comparison.equivalence import Equivalence, prove
 from tf_fingerprint_ext.comparison.measures import LineChanges, Movement
 from tf_fingerprint_ext.comparison.model_or_record import Side, asset_blocks, read_side, side_of
@@ -81,21 +88,58 @@ def compare(old: Side, new: Side, rules: gates.Rules) -> Diff:
     else:
         found, weights = _two_kinds(old, new)
     evidence = gates.Evidence(old, new, found, weights)
-    refused = _refused_parts(old, new, found, rules.allow) if rules.names_parts else ()
-    return dataclasses.replace(found, gates=gates.decide(evidence, rules), refused=refused)
+    judged = dataclasses.replace(found, gates=gates.decide(evidence, rules))
+    if not rules.names_parts:
+        return judged
+    allowances = _Allowances(old, new, found)
+    refused = allowances.refused(rules.allow)
+    would_allow = allowances.narrowest(rules.allow) if refused else ""
+    return dataclasses.replace(judged, refused=refused, would_allow=would_allow)
 
 
-def _refused_parts(old: Side, new: Side, found: Diff, allow: frozenset[str]) -> tuple[str, ...]:
-    of_the_id = changed_parts(found.old, found.new)
-    allowed = set(allow)
-    if "objects" in allow:  # That is where a Keras file has its optimizer.
-        allowed.add(OPTIMIZER)
-    if OPTIMIZER in allow and found.old.kind == found.new.kind and not found.new_effects:
-        with_other_causes = {change.part for change in found.pinned}
-        allowed.update(set(_of_the_optimizer(old, new, of_the_id)) - with_other_causes)
-    if "pin" in allow:
-        allowed.update(part for part in found.changed if part not in of_the_id)
-    return tuple(part for part in found.changed if part not in allowed)
+class _Allowances:
+    """What each value of `--allow` accepts of one change."""
+
+    def __init__(self, old: Side, new: Side, found: Diff) -> None:
+        self._old, self._new, self._found = old, new, found
+        self._of_the_id = changed_parts(found.old, found.new)
+        self._is_comparable = found.old.kind == found.new.kind and not found.new_effects
+
+    @cached_property
+    def _adapted_parts(self) -> set[str]:
+        from tf_fingerprint_ext.comparison import retraining
+
+        old, new = self._old.model, self._new.model
+        if not self._is_comparable or old is None or new is None:
+            return set()
+        return retraining.adapted_parts(old, new, self._found)
+
+    def refused(self, allow: Collection[str]) -> tuple[str, ...]:
+        found, allowed = self._found, set(allow)
+        if RETRAIN in allow:
+            allowed.update(("weights", OPTIMIZER))
+        if OPTIMIZER in allowed and self._is_comparable:
+            of_the_optimizer = set(_of_the_optimizer(self._old, self._new, self._of_the_id))
+            allowed.update(of_the_optimizer - {change.part for change in found.pinned})
+        if "objects" in allow:  # That is where a Keras file has its optimizer.
+            allowed.add(OPTIMIZER)
+        if "pin" in allow:
+            allowed.update(part for part in found.changed if part not in self._of_the_id)
+        if RETRAIN in allow and not allowed.issuperset(found.changed):
+            allowed.update(self._adapted_parts)
+        return tuple(part for part in found.changed if part not in allowed)
+
+    def narrowest(self, allow: frozenset[str]) -> str:
+        """`allow`, with as little added as will accept the change."""
+        widenings = (
+            allow | {OPTIMIZER},
+            allow | {"weights"},
+            allow | {"weights", OPTIMIZER},
+            (allow - {"weights", OPTIMIZER}) | {RETRAIN},
+            allow.union(self.refused(allow)),
+        )
+        names = next(names for names in widenings if not self.refused(names))
+        return ",".join(name for name in gates.ALLOWABLE if name in names)
 
 
 def changed_parts(old: Fingerprint, new: Fingerprint) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ import numbers
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from tf_fingerprint_ext.comparison.changes import OPTIMIZER, Diff, Topic
+from tf_fingerprint_ext.comparison.changes import OPTIMIZER, RETRAIN, Diff, Topic
 from tf_fingerprint_ext.comparison.measures import (
     FAILED,
     PASSED,
@@ -218,7 +218,7 @@ _NAMED: dict[str, Callable[[Evidence], Iterator[Objection]]] = {
     "pin": _pin,
 }
 GATE_NAMES = tuple(_NAMED)
-ALLOWABLE = (*PARTS, OPTIMIZER, *GATE_NAMES)
+ALLOWABLE = (*PARTS, OPTIMIZER, RETRAIN, *GATE_NAMES)
 # What `pin` looks at is also filed under the parts, so it is run only when it is asked for.
 _ALWAYS_RUN = ("nonfinite", "breaking", "effects")
 

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import zip_longest
 
-from tf_fingerprint_ext.comparison.changes import Change
+from tf_fingerprint_ext.comparison.changes import Change, Role
 from tf_fingerprint_ext.comparison.configs import compare_configs
 from tf_fingerprint_ext.comparison.graphs import differences, object_changes, signature_changes
 from tf_fingerprint_ext.comparison.graphs.program_changes import program_findings
@@ -30,7 +30,8 @@ def outline_changes(part: str, old: Iterable[Item], new: Iterable[Item]) -> Iter
     for a, b in pairs:
         if a and b:
             for what in _differences(a.settings, b.settings):
-                yield Change(part, "changed", b.name, what, is_interface)
+                role = Role.UNKNOWN if b.is_minor else Role.SETTING
+                yield Change(part, "changed", b.name, what, is_interface, _role=role)
             for what in _differences(a.links, b.links):
                 yield Change(part, "rewired", b.name, what, incidental=has_shifted)
         elif a:

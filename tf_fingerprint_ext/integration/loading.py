@@ -31,7 +31,7 @@ from tf_fingerprint_ext.verification.expectations import Expected, read_approved
 from tf_fingerprint_ext.verification.policy import LEVEL_OF_FLAG, Level, Policy
 
 if TYPE_CHECKING:  # It imports numpy.
-    from tf_fingerprint_ext.running.probe_file import Probe
+    from tf_fingerprint_ext.running.recording import Probe
 
 _UNCHECKED = "Loading without a check."
 # From this size on, the check may run beside the load. TensorFlow loads a smaller model mostly in

@@ -1,4 +1,4 @@
-"""Turns a path or an object into a runner."""
+"""Turns a path or an object into runners. The choice of runner is made here alone."""
 
 import contextlib
 import importlib
@@ -16,18 +16,26 @@ from tf_fingerprint_ext.kinds.locating import locate
 from tf_fingerprint_ext.kinds.reading import read_model, require_unchanged
 from tf_fingerprint_ext.kinds.table import kind_of
 from tf_fingerprint_ext.models.model import Model
-from tf_fingerprint_ext.running import function_runner, keras_runner
-from tf_fingerprint_ext.running.lite_runner import LiteRunner
-from tf_fingerprint_ext.running.runner import RunError, Runner, RunOptions, failing_as
+from tf_fingerprint_ext.running import function_runner, keras_runner, lite_runner, preset_runner
+from tf_fingerprint_ext.running.callable_runner import CallableRunner
+from tf_fingerprint_ext.running.runner import RunError, Runners, RunOptions, failing_as
 from tf_fingerprint_ext.storage import private
 from tf_fingerprint_ext.storage.tree import join
 from tf_fingerprint_ext.text import printable, quoted, some
 
-_LOADERS: dict[str, Callable[[str, RunOptions], Runner]] = {
+
+def _load_keras(path: str, options: RunOptions) -> Runners:
+    if preset_runner.has_task(path):
+        return preset_runner.load(path, options)
+    return {None: keras_runner.load(path, options)}
+
+
+# Each takes the path of a local copy that has been read and checked.
+_LOADERS: dict[str, Callable[[str, RunOptions], Runners]] = {
     SAVED_MODEL: function_runner.load_saved_model,
-    KERAS: keras_runner.load,
-    HDF5: keras_runner.load,
-    TFLITE: LiteRunner,
+    KERAS: _load_keras,
+    HDF5: _load_keras,
+    TFLITE: lite_runner.load,
     GRAPH_DEF: function_runner.load_graph,
 }
 
@@ -42,7 +50,7 @@ def runnable(given: Any, trust: bool) -> Any:
     if not isinstance(model, Model):
         return model
     path, load = printable(model.place.path), _LOADERS.get(model.place.kind)
-    if load is None or (load is keras_runner.load and model.settings() is None):
+    if load is None or (load is _load_keras and model.settings() is None):
         raise UsageError(
             f"{path} is {kind_of(model.place).title} that holds weights only, so it cannot be "
             "run. Give the whole model, or build it in Python and use `tfe.compare_outputs`."
@@ -69,41 +77,57 @@ def _refuse_unsafe(model: Model) -> None:
 
 
 @contextlib.contextmanager
-def launched(model: Any, options: RunOptions) -> Iterator[Runner]:
+def launched(model: Any, options: RunOptions) -> Iterator[Runners]:
     """Takes what `runnable` gave. Raises RunError if it does not load."""
-    if not isinstance(model, Model):
-        with failing_as("cannot be called"):
-            if keras_runner.package_of(model) and not _goes_by_signature(model, options):
-                runner: Runner = keras_runner.KerasRunner(model)
-            else:
-                runner = function_runner.of_object(model, options)
-        with runner.state_kept():
-            yield runner
+    if isinstance(model, Model):
+        with problems_raised(model.place.path):
+            files = model.snapshot.nearby()  # A private copy lasts as long as this name.
+        yield _load(model, private.address_for_tensorflow(files.tree), options)
         return
+    with failing_as("cannot be called"):
+        runners = _runners_of_object(model, options)
+    with contextlib.ExitStack() as stack:
+        for runner in runners.values():
+            stack.enter_context(runner.state_kept())
+        yield runners
+
+
+def _load(model: Model, folder: str, options: RunOptions) -> Runners:
     place = model.place
-    with problems_raised(place.path):
-        files = model.snapshot.nearby()  # A private copy lasts as long as this name.
-    folder = private.address_for_tensorflow(files.tree)
     try:
         with failing_as("fails to load"):
-            runner = _LOADERS[place.kind](join(folder, place.name), options)
+            runners = _LOADERS[place.kind](join(folder, place.name), options)
     except RunError as error:
         advice = load_advice(model, "Give their module to --import.")
         raise RunError(f"{error}. {advice}".rstrip(". ")) from error
     require_unchanged(place, model.snapshot.listing, model.files)
-    yield runner
+    return runners
 
 
-def _goes_by_signature(model: Any, options: RunOptions) -> bool:
-    """Keras 2 loads a SavedModel as a Keras model that has signatures too."""
-    return options.signature in (getattr(model, "signatures", None) or ())
+def _runners_of_object(model: Any, options: RunOptions) -> Runners:
+    # Keras 2 loads a SavedModel as a Keras model that has signatures too.
+    goes_by_signature = options.signature in (getattr(model, "signatures", None) or ())
+    if keras_runner.package_of(model) and not goes_by_signature:
+        if preset_runner.is_task(model):
+            return preset_runner.runners_of(model)
+        return {None: keras_runner.KerasRunner(model)}
+    if runners := function_runner.runners_of(model, options):
+        return runners
+    if callable(model):
+        return {None: CallableRunner(model)}
+    raise UsageError(
+        f"An object of the type {quoted(type(model).__name__)} cannot be run. Give a path, a Keras "
+        "model, a loaded SavedModel, a function, or a module with a `tf.function` that has an "
+        "`input_signature`."
+    )
 
 
 def custom_objects(modules: Iterable[str]) -> dict[str, Any]:
     """Imports modules, also from the working directory, and gives what they define."""
     found = {}
     for name in modules:
-        sys.path.append(folder := os.getcwd())
+        folder = os.getcwd()
+        sys.path.append(folder)
         try:
             module = importlib.import_module(name)
         except Exception as error:

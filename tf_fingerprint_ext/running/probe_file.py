@@ -5,8 +5,7 @@ import itertools
 import json
 import math
 import zipfile
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,9 @@ import numpy as np
 from tf_fingerprint_ext.errors import FingerprintError, LimitError, UsageError
 from tf_fingerprint_ext.fingerprint import id_in, is_id
 from tf_fingerprint_ext.models.decoding import Array
-from tf_fingerprint_ext.running.runner import Batch, row_count
+from tf_fingerprint_ext.running.arrays import Batch
+from tf_fingerprint_ext.running.recording import Probe, Recording, Sample
+from tf_fingerprint_ext.running.runner import Traits
 from tf_fingerprint_ext.storage.paths import PathLike, file_at, path_text, read_whole
 from tf_fingerprint_ext.text import printable, quoted
 
@@ -23,29 +24,10 @@ PROBE_BYTES = 2**28  # Of the file, and again of its members once they are expan
 PROBE_MEMBERS = 20_000
 PROBE_HEADER_BYTES = 2**20
 PROBE_STRINGS = 2**22
-_FORMAT, _VERSION, _HEADER = "tf-fingerprint-probe", 1, "probe"
+_FORMAT, _HEADER = "tf-fingerprint-probe", "probe"
+_NEWEST_VERSION = 2
 _LENGTHS = ".lengths"
-_SIDES = ("inputs", "outputs")
 _DTYPES = ("b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16")
-
-
-@dataclass(frozen=True, eq=False)
-class Probe:
-    """Inputs, and the outputs that one model gave for them."""
-
-    inputs: Sequence[Batch]
-    outputs: Sequence[Batch]
-    pin: str | None  # None for a model in memory.
-    libraries: Mapping[str, str]
-    signature: str | None
-    tolerance: float
-    generated: bool
-    path: str = ""  # Of the file that it was read from.
-
-    @property
-    def rows(self) -> list[int]:
-        """Of each batch. A call whose inputs share no first axis is one row."""
-        return [row_count(batch) or 1 for batch in self.inputs]
 
 
 def is_probe_name(path: PathLike) -> bool:
@@ -68,24 +50,34 @@ def require_writable(path: PathLike) -> None:
             ) from None
 
 
+def within_limit(samples: Iterable[Sample]) -> list[Sample]:
+    """Stops a long run as soon as its samples could not be stored."""
+    kept, size = [], 0
+    for sample in samples:
+        kept.append(sample)
+        size += sum(array.nbytes for array in (*sample.inputs.values(), *sample.outputs.values()))
+        if size > PROBE_BYTES:
+            cause = LimitError("its size in bytes", PROBE_BYTES)
+            raise UsageError(f"The probe was not written: {cause}. Give fewer inputs.")
+    return kept
+
+
 def write_probe(probe: Probe, path: PathLike) -> None:
-    header = {
-        "format": _FORMAT,
-        "version": _VERSION,
-        "pin": probe.pin,
-        "libraries": dict(probe.libraries),
-        "signature": probe.signature,
-        "tolerance": probe.tolerance,
-        "generated": probe.generated,
-        "batches": len(probe.inputs),
-        "inputs": list(probe.inputs[0]),
-        "outputs": list(probe.outputs[0]),
-    }
+    """Writes version 1, which release 1.2 reads too, if that can hold all of the probe."""
+    header = {"format": _FORMAT, "version": 1, "pin": probe.pin, "libraries": dict(probe.libraries)}
+    entries = [_entry(recording) for recording in probe.recordings]
+    if len(entries) == 1 and not any(entries[0][key] for key in _RULES_OF_VERSION_2):
+        header |= {key: entries[0][key] for key in _RECORDING_RULES}
+        prefixes = [""]
+    else:
+        header |= {"version": 2, "signatures": entries}
+        prefixes = [f"signatures/{number}/" for number in range(len(entries))]
     arrays: dict[str, Any] = {_HEADER: np.frombuffer(json.dumps(header).encode(), np.uint8)}
-    for side, batches in zip(_SIDES, (probe.inputs, probe.outputs), strict=True):
-        for number, batch in enumerate(batches):
-            for index, name in enumerate(batches[0]):
-                arrays.update(_stored(f"{side}/{number}/{index}", batch[name]))
+    for prefix, entry, recording in zip(prefixes, entries, probe.recordings, strict=True):
+        for number, sample in enumerate(recording.samples):
+            for side, batch in (("inputs", sample.inputs), ("outputs", sample.outputs)):
+                for index, name in enumerate(entry[side]):
+                    arrays.update(_stored(f"{prefix}{side}/{number}/{index}", batch[name]))
     buffer = io.BytesIO()
     np.savez(buffer, **arrays)
     try:
@@ -97,6 +89,23 @@ def write_probe(probe: Probe, path: PathLike) -> None:
         ) from None
     folder, name = file_at(path, through_link=True)
     folder.write(name, [buffer.getbuffer()])
+
+
+def _entry(recording: Recording) -> dict[str, Any]:
+    samples, traits = list(recording.samples), recording.traits
+    inputs, outputs = list(samples[0].inputs), list(samples[0].outputs)
+    return {
+        "signature": recording.signature,
+        "tolerance": traits.tolerance,
+        "generated": recording.generated,
+        "batches": len(samples),
+        "inputs": inputs,
+        "outputs": outputs,
+        "quantized": traits.is_quantized,
+        "steps": dict(traits.steps),
+        "ordered_inputs": traits.ordered_inputs and len(inputs) > 1,
+        "ordered_outputs": traits.ordered_outputs and len(outputs) > 1,
+    }
 
 
 def _stored(key: str, array: Array) -> Iterator[tuple[str, Array]]:
@@ -135,51 +144,86 @@ def _check_limit(amount: int, most: int, what: str) -> None:
         raise LimitError(what, most)
 
 
-def _parse(data: bytes, path: str) -> Probe:
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+class _Members:
+    """The arrays of a probe. Each can be taken once."""
+
+    def __init__(self, archive: zipfile.ZipFile) -> None:
         members = archive.infolist()
         _check_limit(len(members), PROBE_MEMBERS, "its number of members")
         expanded = sum(member.file_size for member in members)
         _check_limit(expanded, PROBE_BYTES, "the size in bytes to which it expands")
-        unread = {member.filename: member for member in members}
-        if len(unread) < len(members):
+        self._archive = archive
+        self._strings = 0
+        self.unread = {member.filename: member for member in members}
+        if len(self.unread) < len(members):
             raise ValueError("two of its members have one name")
-        strings = 0
 
-        def take(key: str) -> Array:
-            member = unread.pop(f"{key}.npy", None)
-            if member is None:
-                raise ValueError(f"it has no array {quoted(key)}")
-            if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-                raise ValueError(f"{quoted(key)} is compressed in an unknown way")
-            with archive.open(member) as file:
-                return _array(file.read(member.file_size), key)
+    def array(self, key: str) -> Array:
+        member = self.unread.pop(f"{key}.npy", None)
+        if member is None:
+            raise ValueError(f"it has no array {quoted(key)}")
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise ValueError(f"{quoted(key)} is compressed in an unknown way")
+        with self._archive.open(member) as file:
+            return _array(file.read(member.file_size), key)
 
-        def tensor(key: str) -> Array:
-            nonlocal strings
-            if f"{key}{_LENGTHS}.npy" not in unread:
-                return take(key)
-            lengths = take(key + _LENGTHS)
-            _check_limit(strings := strings + lengths.size, PROBE_STRINGS, "its number of strings")
-            return _strings(take(key), lengths, key)
+    def tensor(self, key: str) -> Array:
+        if f"{key}{_LENGTHS}.npy" not in self.unread:
+            return self.array(key)
+        lengths = self.array(key + _LENGTHS)
+        self._strings += lengths.size
+        _check_limit(self._strings, PROBE_STRINGS, "its number of strings")
+        return _strings(self.array(key), lengths, key)
 
-        header = _header(take(_HEADER), path)
-        inputs, outputs = (
-            [
-                {name: tensor(f"{side}/{number}/{i}") for i, name in enumerate(header[side])}
-                for number in range(header["batches"])
-            ]
-            for side in _SIDES
-        )
+    def batch(self, folder: str, names: list[str]) -> Batch:
+        return {name: self.tensor(f"{folder}/{index}") for index, name in enumerate(names)}
+
+
+def _parse(data: bytes, path: str) -> Probe:
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        members = _Members(archive)
+        header = _header(members.array(_HEADER), path)
+        folders: tuple[str, ...] = ("inputs/", "outputs/")
+        if header["version"] == 1:
+            _require_valid(header, _RECORDING_RULES)
+            recordings = [_recording(members, "", header, Traits(header["tolerance"]))]
+        else:
+            recordings = _recordings(members, header)
+            folders += ("signatures/",)
     # A lowered count in the header would otherwise leave batches unchecked.
-    if stray := [name for name in unread if name.startswith(("inputs/", "outputs/"))]:
+    if stray := [name for name in members.unread if name.startswith(folders)]:
         raise ValueError(f"its header does not list {quoted(stray[0])}")
-    for batches in (inputs, outputs):
-        if len({tuple(array.dtype for array in batch.values()) for batch in batches}) > 1:
-            raise ValueError("a tensor's dtype differs between batches")
-    fields = (header[key] for key in ("pin", "libraries", "signature", "tolerance", "generated"))
-    pin, libraries, signature, tolerance, generated = fields
-    return Probe(inputs, outputs, pin, libraries, signature, tolerance, generated, path)
+    return Probe(recordings, header["pin"], header["libraries"], path)
+
+
+def _recordings(members: _Members, header: dict[str, Any]) -> list[Recording]:
+    _require_valid(header, {"signatures": lambda v: isinstance(v, list) and bool(v)})
+    recordings = []
+    for number, entry in enumerate(header["signatures"]):
+        _require_valid(entry, _RECORDING_RULES | _RULES_OF_VERSION_2)
+        traits = Traits(
+            entry["tolerance"],
+            entry["quantized"],
+            entry["steps"],
+            entry["ordered_inputs"],
+            entry["ordered_outputs"],
+        )
+        recordings.append(_recording(members, f"signatures/{number}/", entry, traits))
+    if len({recording.signature for recording in recordings}) < len(recordings):
+        raise ValueError("it lists a signature twice")
+    return recordings
+
+
+def _recording(members: _Members, prefix: str, entry: dict[str, Any], traits: Traits) -> Recording:
+    samples, dtypes = [], set()
+    for number in range(entry["batches"]):
+        inputs = members.batch(f"{prefix}inputs/{number}", entry["inputs"])
+        outputs = members.batch(f"{prefix}outputs/{number}", entry["outputs"])
+        samples.append(Sample(inputs, outputs))
+        dtypes.add(tuple(array.dtype for array in (*inputs.values(), *outputs.values())))
+    if len(dtypes) > 1:
+        raise ValueError("a tensor's dtype differs between batches")
+    return Recording(samples, entry["signature"], traits, entry["generated"])
 
 
 def _array(data: bytes, key: str) -> Array:
@@ -211,28 +255,47 @@ def _header(array: Array, path: str) -> dict[str, Any]:
     if not isinstance(header, dict) or header.get("format") != _FORMAT:
         raise ValueError("its header is not a probe's")
     version = header.get("version")
-    if type(version) is int and version > _VERSION:
+    if type(version) is int and version > _NEWEST_VERSION:
         raise UsageError(
             f"{printable(path)} is a probe of version {version}, but this release knows only "
-            f"version {_VERSION}. Upgrade tf_fingerprint_ext."
+            f"versions up to {_NEWEST_VERSION}. Upgrade tf_fingerprint_ext."
         )
-
-    def are_names(value: Any) -> bool:
-        is_text = isinstance(value, list) and all(isinstance(name, str) for name in value)
-        return is_text and len(set(value)) == len(value)
-
-    rules = {
-        "version": lambda v: type(v) is int and v == _VERSION,
-        "pin": lambda v: v is None or (isinstance(v, str) and is_id(id_in(v))),
-        "libraries": lambda v: isinstance(v, dict) and all(type(x) is str for x in v.values()),
-        "signature": lambda v: v is None or isinstance(v, str),
-        "tolerance": lambda v: type(v) in (int, float) and 0 <= v < 1,
-        "generated": lambda v: isinstance(v, bool),
-        "batches": lambda v: type(v) is int and 0 < v <= PROBE_MEMBERS,
-        "inputs": are_names,
-        "outputs": lambda v: are_names(v) and bool(v),
-    }
-    for key, is_valid in rules.items():
-        if key not in header or not is_valid(header[key]):  # type: ignore[no-untyped-call]
-            raise ValueError(f"its header has no valid {quoted(key)}")
+    _require_valid(header, _HEADER_RULES)
     return header
+
+
+def _require_valid(entry: Any, rules: Mapping[str, Callable[[Any], bool]]) -> None:
+    for key, is_valid in rules.items():
+        if not isinstance(entry, dict) or key not in entry or not is_valid(entry[key]):
+            raise ValueError(f"its header has no valid {quoted(key)}")
+
+
+def _are_names(value: Any) -> bool:
+    is_text = isinstance(value, list) and all(isinstance(name, str) for name in value)
+    return is_text and len(set(value)) == len(value)
+
+
+def _is_below(value: Any, end: float) -> bool:
+    return type(value) in (int, float) and 0 <= value < end
+
+
+_Rules = dict[str, Callable[[Any], bool]]
+_HEADER_RULES: _Rules = {
+    "version": lambda v: type(v) is int and v >= 1,
+    "pin": lambda v: v is None or (isinstance(v, str) and is_id(id_in(v))),
+    "libraries": lambda v: isinstance(v, dict) and all(type(x) is str for x in v.values()),
+}
+_RECORDING_RULES: _Rules = {
+    "signature": lambda v: v is None or isinstance(v, str),
+    "tolerance": lambda v: _is_below(v, 1),
+    "generated": lambda v: isinstance(v, bool),
+    "batches": lambda v: type(v) is int and 0 < v <= PROBE_MEMBERS,
+    "inputs": _are_names,
+    "outputs": lambda v: _are_names(v) and bool(v),
+}
+_RULES_OF_VERSION_2: _Rules = {
+    "quantized": lambda v: isinstance(v, bool),
+    "steps": lambda v: isinstance(v, dict) and all(_is_below(x, math.inf) for x in v.values()),
+    "ordered_inputs": lambda v: isinstance(v, bool),
+    "ordered_outputs": lambda v: isinstance(v, bool),
+}

@@ -1,6 +1,5 @@
-"""Runs the old model to make a probe in memory, and holds the new model against that."""
+"""Runs one signature of the new model on what the old one was given, and reaches a verdict."""
 
-import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -8,294 +7,298 @@ import numpy as np
 
 from tf_fingerprint_ext.comparison.measures import FAILED, PASSED, UNDECIDED
 from tf_fingerprint_ext.models.decoding import Array
-from tf_fingerprint_ext.models.model import TensorSpec
-from tf_fingerprint_ext.running import generated_inputs, scoring
+from tf_fingerprint_ext.running import arrays, pairing, reference
 from tf_fingerprint_ext.running.agreement import OutputComparison
-from tf_fingerprint_ext.running.given_inputs import in_batches
-from tf_fingerprint_ext.running.pairing import InconclusiveError, NamePairs, pair_inputs, pair_names
-from tf_fingerprint_ext.running.probe_file import Probe
-from tf_fingerprint_ext.running.runner import (
-    STRING,
-    TOLERANCE,
-    Batch,
-    RunError,
-    Runner,
-    failing_as,
-    row_count,
-    spec_of,
-    spec_text,
-)
-from tf_fingerprint_ext.running.scoring import Series, Strictness
-from tf_fingerprint_ext.support import progress
-from tf_fingerprint_ext.text import count, quoted, some
+from tf_fingerprint_ext.running.arrays import Batch, names_text, specs_of
+from tf_fingerprint_ext.running.input_domains import GIVE_INPUTS
+from tf_fingerprint_ext.running.labels import LabelMeter, outputs_to_judge
+from tf_fingerprint_ext.running.pairing import NamePairs
+from tf_fingerprint_ext.running.recording import Recording, Sample
+from tf_fingerprint_ext.running.runner import TOLERANCE, InconclusiveError, RunError, Runner
+from tf_fingerprint_ext.running.scoring import Judgement, Limits, OutputScore, Precision
+from tf_fingerprint_ext.running.variation import Variation
+from tf_fingerprint_ext.text import count, quoted
 
-_MOST_REPEATS, _REPEATED_ROWS = 4, 32
 _RANGE_SLACK = 0.01  # Of its width. A calibration seldom meets the very ends of its data's range.
+_LARGEST_AT_LOW_PRECISION = 64
+_LEAST_STEPS = 8  # A quantized output must tell this many of the old model's values apart.
 _SHOWN_VALUES, _SHOWN_INPUTS = 6, 4
-_ON_ROUNDING = (
-    "Even a sound conversion can differ on inputs unlike its data. To be sure, give real ones "
-    "with --inputs, and judge a classifier by --min-agreement."
-)
-_GIVE_INPUTS = "Give real inputs with --inputs"
+_QUANTIZED = "generated inputs say too little about a quantized model"
 
 
-def record(
-    runner: Runner, given: Batch | None, other: Runner | None, tolerance: float | None
-) -> tuple[Probe, list[str]]:
-    """Also returns notes. Raises RunError if the model fails, or gives nothing to compare with."""
-    batches = _generated(runner, other) if given is None else in_batches(given, runner.inputs)
-    advance = progress.meter(sum(map(_size, batches)))
-    inputs, outputs, failures = [], [], []
-    for batch in batches:
-        try:
-            outputs.append(runner.run(batch, given is None))
-            inputs.append(batch)
-        except RunError as error:
-            if given is not None:
-                raise _on_rows(error, inputs, batch) from None
-            failures.append(error)  # A model may well refuse values at some scale.
-        advance(_size(batch))
-    if not inputs:
-        raise RunError(f"{failures[0]} on generated inputs. {_GIVE_INPUTS}{_on_strings(batches)}")
-    if len({tuple((n, a.dtype) for n, a in batch.items()) for batch in outputs}) > 1:
-        raise RunError("gives other outputs from one call to the next")
-    probe = Probe(
-        inputs, outputs, None, runner.libraries, runner.signature, runner.tolerance, given is None
-    )
-    require_steady(runner, probe, _repeats(probe), tolerance)
-    left_out = f"The old model refused {len(failures)} of {len(batches)} generated batches."
-    return probe, [*runner.notes, *[left_out] * bool(failures)]
+def compare_with_probe(recording: Recording, runner: Runner, limits: Limits) -> OutputComparison:
+    """Raises RunError if the new model fails, and InconclusiveError if nothing can be said."""
+    samples = iter(recording.samples)
+    first = next(samples)
+    trial = _Trial(recording, runner, limits, first)
+    trial.add(first)
+    for sample in samples:
+        trial.add(sample)
+    return trial.result()
 
 
-def _on_rows(error: RunError, before: Sequence[Batch], batch: Batch) -> RunError:
-    first = sum(row_count(earlier) or 1 for earlier in before)
-    return RunError(f"{error} on rows {first} to {first + (row_count(batch) or 1) - 1}")
+class _Trial:
+    def __init__(self, recording: Recording, runner: Runner, limits: Limits, first: Sample) -> None:
+        self._recording = recording
+        self._runner = runner
+        self._limits = limits
+        self._tolerance = max(recording.traits.tolerance, runner.traits.tolerance)
+        self._inputs = _pair_inputs(first.inputs, recording.aliases, runner)
+        self._outputs = NamePairs({})
+        self._interface_faults: list[str] = []
+        self._scores: dict[str, OutputScore] = {}
+        self._steps: dict[str, float] = {}
+        self._variations = {name: Variation() for name in first.outputs}
+        self._judged_by = outputs_to_judge(first.labels, first.outputs)
+        self._meters = {
+            name: LabelMeter(output, recording.class_names)
+            for name, output in self._judged_by.items()
+        }
+        self._new_samples: list[Sample] = []  # The first ones.
+        self._generated: list[Sample] = []
+        self._rows = self._skipped_rows = 0
+        self._is_beyond_range = False
+        self._notes = [*recording.notes, *runner.notes, *self._inputs.notes]
 
+    def add(self, sample: Sample) -> None:
+        inputs = {new: sample.inputs[old] for old, new in self._inputs.names.items()}
+        is_generated = self._recording.generated
+        is_beyond_range = _is_beyond(inputs, self._runner.ranges)
+        if is_generated and (is_beyond_range or self._is_too_wide(inputs)):
+            self._skipped_rows += sample.rows
+            return
+        self._is_beyond_range |= is_beyond_range
+        outputs = reference.run_on_rows(self._runner, inputs, self._rows, is_generated)
+        if not self._new_samples:
+            self._pair_outputs(sample, outputs)
+        paired = {old: outputs.get(new, np.empty(0)) for old, new in self._outputs.names.items()}
+        if len(self._new_samples) < reference.REPEATED_SAMPLES:
+            own = {self._outputs.names[name]: array for name, array in paired.items()}
+            self._new_samples.append(Sample(inputs, own))
+        self._score(sample, paired)
+        if is_generated:
+            self._generated.append(sample)
+        self._rows += sample.rows
 
-def _size(batch: Batch) -> int:
-    return sum(array.nbytes for array in batch.values())
+    def _is_too_wide(self, inputs: Batch) -> bool:
+        """A probe of a float32 model has values that a lower precision cannot follow."""
+        if self._runner.traits.tolerance <= self._recording.traits.tolerance:
+            return False
+        for name, array in inputs.items():
+            if array.dtype.kind == "f" and name not in self._runner.ranges:
+                may_be_ids = (array == np.round(array)).all() and array.ndim <= 2
+                if not may_be_ids and not (np.abs(array) <= _LARGEST_AT_LOW_PRECISION).all():
+                    return True
+        return False
 
+    def _pair_outputs(self, sample: Sample, outputs: Batch) -> None:
+        self._outputs = pairing.pair_names(specs_of(sample.outputs), specs_of(outputs), "outputs")
+        names = self._outputs.names
+        missing = [name for name in sample.outputs if name not in names]
+        unpaired = [name for name in outputs if name not in names.values()]
+        if missing and len(unpaired) > len(missing):
+            raise InconclusiveError(
+                f"{quoted(missing[0])} could be any of {names_text(unpaired)}. "
+                "Give it the same name in both models"
+            )
+        self._notes += self._outputs.notes
+        if unpaired:
+            self._notes.append(f"Only the new model gives {names_text(unpaired)}.")
+        self._interface_faults = [f"the new model has no output {quoted(n)}" for n in missing]
+        self._interface_faults += self._changes_of_order(sample, outputs)
+        for old, new in names.items():
+            old_step = self._recording.traits.steps.get(old, 0.0)
+            self._steps[old] = max(old_step, self._runner.traits.steps.get(new, 0.0))
+            precision = Precision(self._tolerance, self._steps[old], old_step)
+            self._scores[old] = OutputScore(old, self._limits, precision, self._recording.generated)
 
-def _on_strings(batches: Sequence[Batch]) -> str:
-    has_strings = any(array.dtype == object for array in batches[0].values())
-    return ", such as a TFRecord file if it takes serialized examples or images" * has_strings
+    def _changes_of_order(self, sample: Sample, outputs: Batch) -> Iterator[str]:
+        old, new = self._recording.traits, self._runner.traits
+        changes = {}
+        if old.ordered_inputs and new.ordered_inputs:
+            new_names = [spec.name for spec in self._runner.inputs or ()]
+            changes["input"] = pairing.changed_order(
+                self._inputs.names, list(sample.inputs), new_names
+            )
+        is_old_ordered = old.ordered_outputs or pairing.are_numbered(sample.outputs)
+        if is_old_ordered and (new.ordered_outputs or pairing.are_numbered(outputs)):
+            changes["output"] = pairing.changed_order(
+                self._outputs.names, list(sample.outputs), list(outputs)
+            )
+        for what, change in changes.items():
+            if change:
+                yield f"the {what} {change}, which breaks callers who go by position"
 
+    def _score(self, sample: Sample, paired: Batch) -> None:
+        for name, array in sample.outputs.items():
+            self._variations[name].add(array, sample.rows)
+        compared = set()
+        for name, array in paired.items():
+            if self._scores[name].add(sample.outputs[name], array, self._rows, sample.rows):
+                compared.add(name)
+        for name, output in list(self._judged_by.items()):
+            if output in compared:
+                labels = sample.labels[name]
+                self._meters[name].add(sample.outputs[output], paired[output], labels, self._rows)
+            else:  # It fails for its shape.
+                del self._judged_by[name], self._meters[name]
 
-def _generated(runner: Runner, other: Runner | None) -> list[Batch]:
-    theirs = other.inputs if other else None
-    specs = runner.inputs if runner.inputs is not None else theirs or runner.likely_inputs()
-    if specs is None:
-        raise RunError(f"does not state its inputs. {_GIVE_INPUTS}, or `inputs=` in Python")
-    ranges = dict(runner.ranges())
-    if other and theirs:
-        names = pair_inputs(specs, theirs, runner.aliases, other.aliases).names
-        partners = {old: spec for old, new in names.items() for spec in theirs if spec.name == new}
-        specs = tuple(generated_inputs.narrowed(s, partners.get(s.name, s)) for s in specs)
-        for name, (low, high) in _ranges(other, names).items():
-            ours = ranges.get(name, (low, high))
-            if max(low, ours[0]) < min(high, ours[1]):
-                ranges[name] = max(low, ours[0]), min(high, ours[1])
-    with failing_as("cannot be given generated inputs", f". {_GIVE_INPUTS}"):
-        return generated_inputs.generate(runner, specs, ranges, other)
+    def result(self) -> OutputComparison:
+        limits, is_generated = self._limits, self._recording.generated
+        if not self._rows:
+            raise InconclusiveError(
+                f"the generated inputs lie beyond what the new model is made for. {GIVE_INPUTS}"
+            )
+        with reference.as_reference():
+            by = TOLERANCE if limits.tolerance is None else min(limits.tolerance, TOLERANCE)
+            example = self._generated[0].inputs if is_generated else None
+            self._notes += reference.require_varying_outputs(self._variations, by, example)
+        judgements = [score.judge() for score in self._scores.values()]
+        by_labels = [meter.judge(limits.max_drop or 0) for meter in self._meters.values()]
+        reasons = [*self._interface_faults, *(j.reason for j in judgements if j.reason)]
+        doubts = []
+        for judgement in by_labels:
+            reasons += judgement.reasons
+            doubts += judgement.doubts
+        if self._needs_real_inputs(judgements):
+            verdict, reasons = UNDECIDED, [*reasons, f"{_QUANTIZED}. {GIVE_INPUTS}"]
+        elif reasons:
+            verdict = FAILED
+        else:
+            reference.require_deterministic(self._runner, self._new_samples, is_generated)
+            reasons = [*doubts, *self._doubts(judgements)]
+            verdict = UNDECIDED if reasons else PASSED
+        failed_outputs = {j.score.output for j in by_labels if not j.score.passed}
+        differences = [
+            replace(j.difference, passed=False)
+            if j.difference.name in failed_outputs
+            else j.difference
+            for j in judgements
+        ]
+        worst = max(differences, key=lambda d: (not d.passed, d.error), default=None)
+        worst_row = worst.worst_row if worst else None
+        return OutputComparison(
+            verdict,
+            tuple(reasons),
+            tuple(differences),
+            self._rows,
+            is_generated,
+            self._tolerance if limits.are_default else limits.tolerance,
+            limits.min_agreement,
+            worst_row,
+            _input_at(self._generated, worst_row),
+            (*self._notes, *self._range_notes()),
+            limits.max_drop,
+            tuple(judgement.score for judgement in by_labels),
+        )
 
+    def _needs_real_inputs(self, judgements: Sequence[Judgement]) -> bool:
+        """Whether quantization leaves the verdict open. It does not if nothing has changed."""
+        old, new = self._recording.traits, self._runner.traits
+        if not self._recording.generated or not (old.is_quantized or new.is_quantized):
+            return False
+        if self._interface_faults or any(j.reason and not j.may_be_rounding for j in judgements):
+            return False
+        is_unchanged = all(j.difference.error <= TOLERANCE for j in judgements)
+        return not (is_unchanged and old.tolerance == new.tolerance and old.steps == new.steps)
 
-def _ranges(runner: Runner, names: Mapping[str, str]) -> dict[str, tuple[float, float]]:
-    ranges = runner.ranges()
-    return {old: ranges[new] for old, new in names.items() if new in ranges}
+    def _doubts(self, judgements: Sequence[Judgement]) -> Iterator[str]:
+        """Why staying within the limits does not settle it."""
+        if self._limits.are_default:
+            if not any(v.exceeds(self._tolerance) for v in self._variations.values()):
+                yield (
+                    f"the inputs move no output by more than the tolerance of {self._tolerance:g}, "
+                    "so a constant would pass too. Vary the inputs, or give a smaller --tolerance"
+                )
+        elif self._limits.tolerance is None:
+            yield from self._doubts_on_classes(judgements)
+            return
+        for name, step in self._steps.items():
+            if 0 < self._variations[name].widest_move() < _LEAST_STEPS * step:
+                yield (
+                    f"{quoted(name)} is quantized in steps of {step:.3g}, which hide most of how "
+                    "these inputs move it. Check its calibration, or judge it with --labels"
+                )
 
+    def _doubts_on_classes(self, judgements: Sequence[Judgement]) -> Iterator[str]:
+        """Where a class is rare, a dead model agrees well."""
+        rest = [
+            j.difference for j in judgements if j.difference.name not in self._judged_by.values()
+        ]
+        for output in rest:
+            if self._limits.min_agreement is None:
+                yield (
+                    f"no labels judge {quoted(output.name)}. Give labels of that name, or add "
+                    "--min-agreement or --tolerance"
+                )
+            elif output.agreement is None:
+                yield (
+                    f"{quoted(output.name)} has no classes to agree on. Add --tolerance, which "
+                    "judges it"
+                )
+        if self._judged_by or any(output.agreement is None for output in rest):
+            return
+        for side in ("old", "new"):
+            if not any(side in score.classes.varying_sides for score in self._scores.values()):
+                yield (
+                    f"the {side} model gives one class for every row. Vary the inputs, or add "
+                    "--tolerance"
+                )
+                return
 
-def _series(probe: Probe, name: str) -> Series:
-    return Series([batch[name] for batch in probe.outputs], probe.rows)
-
-
-def _repeats(probe: Probe) -> range:
-    """The batches to run again after all the others, which shows both chance and state."""
-    enough = batch_of(probe, _REPEATED_ROWS - 1) + 1
-    return range(min(-(-len(probe.inputs) // 4), _MOST_REPEATS, enough))
-
-
-def batch_of(probe: Probe, row: int) -> int:
-    return int(np.searchsorted(np.cumsum(probe.rows), row, "right"))
-
-
-def require_steady(
-    runner: Runner, probe: Probe, batches: Sequence[int], tolerance: float | None
-) -> None:
-    strictness, rows = Strictness(max(tolerance or 0, TOLERANCE)), probe.rows
-    again = [runner.run(probe.inputs[batch], probe.generated) for batch in batches]
-    for name in probe.outputs[0]:
-        first = Series([probe.outputs[b][name] for b in batches], [rows[b] for b in batches])
-        second = [outputs.get(name, np.empty(0)) for outputs in again]
-        if not scoring.score(name, first, second, strictness)[0].passed:
-            raise RunError(
-                f"disagrees with itself: {quoted(name)} changes when the same inputs are run "
-                "again, so the model is random or keeps state. Use a form of it that does neither"
+    def _range_notes(self) -> Iterator[str]:
+        if self._is_beyond_range:
+            yield "Some inputs lie beyond the range that the new model was calibrated for."
+        if self._skipped_rows:
+            yield (
+                f"Left out: {count(self._skipped_rows, 'generated row')}, in batches beyond the "
+                "range or the precision of the new model."
             )
 
 
-def _moving(probe: Probe, by: float) -> list[str]:
-    return [name for name in probe.outputs[0] if scoring.varies(_series(probe, name), by)]
-
-
-def require_telling(probe: Probe, tolerance: float | None) -> list[str]:
-    """Two dead models would agree. Returns a note on the outputs that show nothing."""
-    by = TOLERANCE if tolerance is None else min(tolerance, TOLERANCE)
-    moving = _moving(probe, by)
-    flat = [name for name in probe.outputs[0] if name not in moving]
-    if not moving:
-        remedy = _GIVE_INPUTS + _on_strings(probe.inputs) if probe.generated else "Vary the inputs"
-        raise RunError(f"gives only NaNs or one constant, whatever the input. {remedy}")
-    notes = [f"The inputs do not move {some([*map(quoted, flat)])}."] if flat else []
-    arrays = (array for batch in probe.outputs for array in batch.values())
-    if any(array.dtype.kind == "f" and np.isnan(array).any() for array in arrays):
-        notes.append("The old model gives some NaNs. A NaN in the same place counts as equal.")
-    return notes
-
-
-def hold(
-    probe: Probe, runner: Runner, strictness: Strictness, aliases: Mapping[str, str]
-) -> OutputComparison:
-    """Raises RunError if the new model fails, and InconclusiveError if nothing can be said.
-
-    `aliases` are the old model's.
-    """
-    if is_default := strictness == Strictness(None):
-        strictness = Strictness(max(probe.tolerance, runner.tolerance))
-    fed = _input_names(probe, runner, aliases)
-    probe, notes = _within_ranges(probe, _ranges(runner, fed.names))
-    inputs = [{new: batch[old] for old, new in fed.names.items()} for batch in probe.inputs]
-    advance, outputs = progress.meter(sum(map(_size, inputs))), []
-    for number, batch in enumerate(inputs):
-        try:
-            outputs.append(runner.run(batch, probe.generated))
-        except RunError as error:
-            if probe.generated:
-                raise
-            raise _on_rows(error, inputs[:number], batch) from None
-        advance(_size(batch))
-    paired = pair_names(_specs(probe.outputs[0]), _specs(outputs[0]), "outputs")
-    missing = [name for name in probe.outputs[0] if name not in paired.names]
-    unpaired = [name for name in outputs[0] if name not in paired.names.values()]
-    if missing and len(unpaired) > len(missing):
-        raise InconclusiveError(
-            f"{quoted(missing[0])} could be any of {some([*map(quoted, unpaired)])}. "
-            "Give it the same name in both models"
-        )
-    reasons = [f"the new model has no output {quoted(name)}" for name in missing]
-    differences = []
-    for name, partner in paired.names.items():
-        old, new = _series(probe, name), [batch.get(partner, np.empty(0)) for batch in outputs]
-        difference, reason = scoring.score(name, old, new, strictness, probe.generated)
-        differences.append(difference)
-        reasons += [reason] * bool(reason)
-    doubts = []
-    if not reasons:
-        own = replace(
-            probe,
-            inputs=inputs,
-            outputs=[{n: b[n] for n in paired.names.values()} for b in outputs],
-        )
-        require_steady(runner, own, _repeats(probe), strictness.tolerance)
-        if strictness.tolerance is None:
-            doubts = list(_doubts(probe, "old")) or list(_doubts(own, "new"))
-        elif is_default and not _moving(probe, strictness.tolerance):
-            doubts = [
-                f"the inputs move no output by more than the tolerance of {strictness.tolerance:g}"
-                ", so a constant would pass too. Vary the inputs, or give a smaller --tolerance"
-            ]
-    if unpaired:
-        notes.append(f"Only the new model gives {some([*map(quoted, unpaired)])}.")
-    if reasons and probe.generated and max(probe.tolerance, runner.tolerance) > TOLERANCE:
-        notes.append(_ON_ROUNDING)
-    worst = max(differences, key=lambda d: (not d.passed, d.error), default=None)
-    row = worst.worst_row if worst else None
-    return OutputComparison(
-        FAILED if reasons else UNDECIDED if doubts else PASSED,
-        tuple(reasons or doubts),
-        tuple(differences),
-        sum(probe.rows),
-        probe.generated,
-        strictness.tolerance,
-        strictness.min_agreement,
-        row,
-        _input_at(probe, row) if probe.generated and row is not None else {},
-        (*runner.notes, *fed.notes, *paired.notes, *notes),
-    )
-
-
-def _specs(batch: Batch) -> list[TensorSpec]:
-    return [spec_of(name, array) for name, array in batch.items()]
-
-
-def _input_names(probe: Probe, runner: Runner, aliases: Mapping[str, str]) -> NamePairs:
-    given = _specs(probe.inputs[0])
+def _pair_inputs(inputs: Batch, aliases: Mapping[str, str], runner: Runner) -> NamePairs:
     if runner.inputs is None:
-        return NamePairs({spec.name: spec.name for spec in given})
-    pairs = pair_inputs(given, runner.inputs, aliases, runner.aliases)
+        return NamePairs({name: name for name in inputs})
+    given = specs_of(inputs)
+    pairs = pairing.pair_inputs(given, runner.inputs, aliases, runner.aliases)
     if len(pairs.names) < len(runner.inputs):
-        takes, has = (some([*map(spec_text, specs)]) for specs in (runner.inputs, given))
-        raise RunError(f"takes {takes}, but the old one takes {has or 'no input'}")
+        takes, has = arrays.specs_text(runner.inputs), arrays.specs_text(given)
+        raise RunError(f"takes {takes}, but the old one takes {has}")
     return pairs
 
 
-def _within_ranges(
-    probe: Probe, ranges: Mapping[str, tuple[float, float]]
-) -> tuple[Probe, list[str]]:
-    """A quantized model answers only for its range. Real inputs beyond it are a real fault."""
-
-    def is_within(batch: Batch) -> bool:
-        for name, (low, high) in ranges.items():
-            values, slack = batch[name], (high - low) * _RANGE_SLACK
-            if (
-                values.dtype.kind in "iuf"
-                and ((values < low - slack) | (values > high + slack)).any()
-            ):
-                return False
-        return True
-
-    kept = [i for i, batch in enumerate(probe.inputs) if is_within(batch)]
-    if len(kept) == len(probe.inputs):
-        return probe, []
-    ends = some([f"{low:.3g} to {high:.3g}" for low, high in ranges.values()])
-    beyond = f"beyond the range that the new model was calibrated for, {ends}"
-    if not probe.generated:
-        return probe, [f"Some inputs lie {beyond}."]
-    rest = replace(
-        probe, inputs=[probe.inputs[i] for i in kept], outputs=[probe.outputs[i] for i in kept]
-    )
-    with contextlib.suppress(RunError):
-        if kept:
-            require_telling(rest, None)
-            left_out = sum(probe.rows) - sum(rest.rows)
-            return rest, [f"{count(left_out, 'generated row')} were left out, in batches {beyond}."]
-    raise InconclusiveError(f"the generated inputs lie {beyond}. {_GIVE_INPUTS}")
+def _is_beyond(inputs: Batch, ranges: Mapping[str, tuple[float, float]]) -> bool:
+    for name, (low, high) in ranges.items():
+        values, slack = inputs[name], (high - low) * _RANGE_SLACK
+        is_numeric = values.dtype.kind in "iuf"
+        if is_numeric and not ((values >= low - slack) & (values <= high + slack)).all():
+            return True
+    return False
 
 
-def _doubts(probe: Probe, side: str) -> Iterator[str]:
-    """Why agreement alone does not settle it. Where a class is rare, a dead model agrees well."""
-    seen = 0
-    for name in probe.outputs[0]:
-        series = _series(probe, name)
-        classes = scoring.classes(series, series.arrays)
-        if classes is None:
-            yield f"{quoted(name)} has no classes to agree on. Add --tolerance, which judges it"
-            return
-        seen += scoring.varies(Series(classes, series.rows), 0)
-    if not seen:
-        yield f"the {side} model gives one class for every row. Vary the inputs, or add --tolerance"
-
-
-def _input_at(probe: Probe, row: int) -> dict[str, str]:
-    number = batch_of(probe, row)
-    batch, at = probe.inputs[number], row - sum(probe.rows[:number])
-    shown = list(batch.items())[:_SHOWN_INPUTS]
-    return {name: _preview(a[at, ...] if row_count(batch) else a) for name, a in shown}
+def _input_at(generated: Sequence[Sample], row: int | None) -> dict[str, str]:
+    """The first values of a generated row."""
+    if row is None:
+        return {}
+    first_row = 0
+    for sample in generated:
+        if row < first_row + sample.rows:
+            inputs = sample.inputs
+            if arrays.row_count(inputs):
+                inputs = arrays.take_rows(inputs, row - first_row)
+            return {name: _preview(inputs[name]) for name in list(inputs)[:_SHOWN_INPUTS]}
+        first_row += sample.rows
+    return {}
 
 
 def _preview(array: Array) -> str:
-    values = array.ravel()[:_SHOWN_VALUES].tolist()
-    is_text = spec_of("", array).dtype == STRING
-    texts = [
-        quoted(v, 40) if is_text else f"{v:.3g}" if isinstance(v, float) else str(v) for v in values
-    ]
-    return f"[{', '.join(texts + ['...'] * (array.size > _SHOWN_VALUES))}]"
+    texts = [_value_text(value) for value in array.ravel()[:_SHOWN_VALUES].tolist()]
+    if array.size > _SHOWN_VALUES:
+        texts.append("...")
+    return f"[{', '.join(texts)}]"
+
+
+def _value_text(value: object) -> str:
+    if isinstance(value, bytes):
+        return quoted(value, 40)
+    return f"{value:.3g}" if isinstance(value, float) else str(value)

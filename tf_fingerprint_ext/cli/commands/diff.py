@@ -34,7 +34,7 @@ from tf_fingerprint_ext.text import quoted
 SUMMARY = "Say what changed between two models, and how far the weights moved."
 EXAMPLES = (
     "tf-fingerprint diff models/v1 models/v2",
-    "tf-fingerprint diff models/v1 models/v2 --run --inputs holdout.npy --min-agreement 0.95",
+    "tf-fingerprint diff models/v1 models/v2 --allow retrain --run --inputs rows.csv --labels y",
 )
 _BAR_CELLS = 10
 _EIGHTHS = "▏▎▍▌▋▊▉█"
@@ -84,6 +84,13 @@ def add_arguments(parser: ArgumentParser) -> None:
         type=float,
         help="the least share of rows whose top class must be the same",
     )
+    repeatable("--labels", "NAME", "judge both by these labels: a column, an array or a file")
+    parser.add_argument(
+        "--max-drop",
+        metavar="R",
+        type=float,
+        help="how much worse NEW may match the labels; by default 0.02",
+    )
     add_run_options(parser)
 
 
@@ -112,6 +119,8 @@ def _refuse_conflicts(args: Namespace) -> None:
         "--inputs": args.inputs is not None,
         "--tolerance": args.tolerance is not None,
         "--min-agreement": args.min_agreement is not None,
+        "--labels": args.labels,
+        "--max-drop": args.max_drop is not None,
         "--import": args.modules,
         "--trust": args.trust,
     }
@@ -120,8 +129,11 @@ def _refuse_conflicts(args: Namespace) -> None:
             raise UsageError(f"{option} applies only to a run. Add --run.")
 
 
-def _objections(refused: Sequence[str]) -> list[str]:
-    return [f"a change to {', '.join(refused)} is not allowed"] if refused else []
+def _objections(diff: Diff | None) -> list[str]:
+    if diff is None or not diff.refused:
+        return []
+    parts = ", ".join(diff.refused)
+    return [f"a change to {parts} is not allowed (`--allow {diff.would_allow}` accepts that)"]
 
 
 def _compare(args: Namespace, rules: gates.Rules, out: Output) -> Outcome:
@@ -130,7 +142,7 @@ def _compare(args: Namespace, rules: gates.Rules, out: Output) -> Outcome:
     if not found.changed:
         end = conclude("the fingerprints are equal", [], found.gates)
     elif rules.names_parts:
-        end = conclude("only allowed parts changed", _objections(found.refused), found.gates)
+        end = conclude("only allowed parts changed", _objections(found), found.gates)
     else:
         end = conclude("", ["the models differ"], found.gates)
     if args.format == "markdown":
@@ -183,7 +195,7 @@ def _prove(args: Namespace, rules: gates.Rules, out: Output) -> Outcome:
 def _run_both(args: Namespace, rules: gates.Rules, out: Output) -> Outcome:
     from tf_fingerprint_ext.running import probing  # Late, as it imports numpy.
 
-    strictness = probing.parse_strictness(args.tolerance, args.min_agreement)
+    limits = probing.parse_limits(args.tolerance, args.min_agreement, args.max_drop)
     found = None
     with progress("diff"), running(args) as options:
         old: Any
@@ -199,13 +211,18 @@ def _run_both(args: Namespace, rules: gates.Rules, out: Output) -> Outcome:
                 old_side, new_side, old, new = _models(args, "run")
                 found = diffing.compare(old_side, new_side, rules)
             pins = found.old.pin, found.new.pin
-        ran = probing.run_both(old, new, args.inputs, strictness, options, args.trust)
+        labels, is_retrain = tuple(args.labels) or None, changes.RETRAIN in rules.allow
+        ran = probing.run_both(old, new, args.inputs, labels, limits, options, found, is_retrain)
     checks: Sequence[Gate] = ()
-    refused: Sequence[str] = ()
     changed = None
     if found is not None:
-        checks, refused, changed = found.gates, found.refused, list(found.changed)
-    end = conclude("the outputs agree", _objections(refused), checks, Gate("outputs", ran.verdict))
+        checks, changed = found.gates, list(found.changed)
+    success, mismatch = "the outputs agree", "the outputs do not agree"
+    if ran.labels:
+        success = "the new model matches the labels well enough"
+    if not all(score.passed for score in ran.labels):
+        mismatch = "the new model matches the labels worse"
+    end = conclude(success, _objections(found), checks, Gate("outputs", ran.verdict), mismatch)
     shows_causes = bool(rules or worth_showing(checks))
     if args.format == "markdown":
         _print(markdown.run_report(pins, ran, found if shows_causes else None, end), out)
@@ -221,6 +238,8 @@ def _run_both(args: Namespace, rules: gates.Rules, out: Output) -> Outcome:
         "old": pins[0],
         "new": pins[1],
         "changed": changed,
+        "refused": [] if found is None else list(found.refused),
+        "would_allow": "" if found is None else found.would_allow,
         **ran.to_dict(),
         "gates": [gate.to_dict() for gate in checks],
     }

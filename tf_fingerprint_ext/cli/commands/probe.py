@@ -20,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="the model to run")
     parser.add_argument("file", metavar="FILE", help="the .npz file to write")
     parser.add_argument(
-        "--signature", metavar="KEY", action="append", default=[], help="run this signature"
+        "--signature", metavar="KEY", action="append", default=[], help="run only this signature"
     )
     add_run_options(parser)
 
@@ -29,17 +29,22 @@ def run(args: Namespace, out: Output) -> Outcome:
     from tf_fingerprint_ext.running.probing import make_probe  # Late, as it imports numpy.
 
     with progress(args.model), running(args) as options:
-        probe, notes = make_probe(args.model, args.file, args.inputs, options, args.trust)
-    rows, names = sum(probe.rows), list(probe.outputs[0])
-    what = count(rows, "generated row" if probe.generated else "row")
-    out.line(f"{args.file}  {what}, {count(len(names), 'output')}", "WROTE ", GOOD)
+        probe, notes = make_probe(args.model, args.file, args.inputs, options)
+    main = probe.recordings[0]
+    samples = list(main.samples)
+    rows, names = sum(sample.rows for sample in samples), list(samples[0].outputs)
+    facts = [count(rows, "generated row" if main.generated else "row"), count(len(names), "output")]
+    if len(probe.recordings) > 1:
+        facts.append(f"and {count(len(probe.recordings) - 1, 'more signature')}")
+    out.line(f"{args.file}  {', '.join(facts)}", "WROTE ", GOOD)
     print_notes(notes, out)
     return FINE, {
         "ok": True,
         "path": args.file,
         "pin": probe.pin,
         "rows": rows,
-        "generated": probe.generated,
+        "generated": main.generated,
+        "signatures": [recording.signature for recording in probe.recordings],
         "outputs": names,
         "libraries": dict(probe.libraries),
         "notes": notes,

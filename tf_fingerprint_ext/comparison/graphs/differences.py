@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from tf_fingerprint_ext.comparison.changes import Change
+from tf_fingerprint_ext.comparison.changes import Change, Role
 
 # How directly a finding names a cause. Of those found, only the most direct are shown as causes.
 CAUSE, ECHO, PLUMBING = 0, 1, 2
@@ -16,6 +16,7 @@ class Difference:
     what: str
     rank: int = CAUSE
     formerly: str = ""  # The old model's name for the place.
+    role: Role = Role.UNKNOWN
 
 
 def to_changes(findings: list[Difference], prefix: str) -> list[Change]:
@@ -34,7 +35,15 @@ def to_changes(findings: list[Difference], prefix: str) -> list[Change]:
         renamed = finding.formerly not in ("", finding.where)
         what = finding.what + (f" (was {finding.formerly})" if renamed else "")
         incidental = finding.rank > findings[0].rank
-        change = Change("program", finding.kind, prefix + finding.where, what, False, incidental)
+        change = Change(
+            "program",
+            finding.kind,
+            prefix + finding.where,
+            what,
+            False,
+            incidental,
+            _role=finding.role,
+        )
         changes.setdefault((cause, finding.where), change)
     return list(changes.values())
 

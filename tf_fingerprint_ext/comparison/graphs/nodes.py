@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
+from tf_fingerprint_ext.comparison.changes import Role
 from tf_fingerprint_ext.comparison.graphs.differences import CAUSE, ECHO, PLUMBING, Difference
 from tf_fingerprint_ext.comparison.graphs.matching import (
     DERIVED_ATTRIBUTES,
@@ -113,7 +114,7 @@ class BodyDiff:
                 for kind, what, rank in self._node_changes(a, b):
                     formerly = self._old.scope(a) if b"/" in a.name else ""
                     rank = max(rank, self._new.rank(b))
-                    yield Difference(kind, self._new.scope(b), what, rank, formerly)
+                    yield Difference(kind, self._new.scope(b), what, rank, formerly, _role(a, b))
 
     def _is_untouched(self, a: Node, b: Node) -> bool:
         """A quick answer for the most common pair."""
@@ -179,6 +180,15 @@ class BodyDiff:
             return False
         inputs = zip(a.inputs, b.inputs, strict=False)
         return any(_dtypes(x) != _dtypes(y) for (x, _), (y, _) in inputs)
+
+
+def _role(a: Node, b: Node) -> Role:
+    if a.op != b.op:
+        return Role.OP
+    for key, _, rank in attribute_changes(a.label, b.label):
+        if rank == CAUSE and not key.startswith(b"_"):  # Those are hints for the runtime.
+            return Role.SETTING
+    return Role.UNKNOWN
 
 
 def _dtypes(node: Node) -> list[int]:

@@ -6,6 +6,7 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 
+from tf_fingerprint_ext.comparison.changes import Role
 from tf_fingerprint_ext.comparison.graphs.differences import CAUSE, ECHO, PLUMBING, Difference
 from tf_fingerprint_ext.comparison.graphs.inlining import (
     Inlined,
@@ -321,7 +322,9 @@ class _ProgramDiff:
         # Each wrapper around a function captures the same again.
         fresh = [change for change in changes if change not in self._told_captures]
         self._told_captures.update(changes)
-        self.findings += [Difference("changed", where, f"captures {c}", rank) for c in fresh]
+        self.findings += [
+            Difference("changed", where, f"captures {c}", rank, role=Role.SETTING) for c in fresh
+        ]
 
 
 def capture_changes(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from tf_fingerprint_ext.comparison.changes import Change, Topic, renames
+from tf_fingerprint_ext.comparison.changes import Change, Role, Topic, renames
 from tf_fingerprint_ext.comparison.values import typed_shape
 from tf_fingerprint_ext.comparison.weights.weight_pairs import Weight, Weights
 from tf_fingerprint_ext.scheme.digests import FileDigest
@@ -54,17 +54,23 @@ def weight_changes(old: Weights, new: Weights) -> tuple[list[WeightChange], str]
             kind, what = "changed", f"{spec(before)} -> {spec(weight)}"
         else:
             kind, what, topic = "changed", _value_change(before, weight), Topic.VALUES
-        change = Change("weights", kind, weight.where, what, _topic=topic)
+        change = Change("weights", kind, weight.where, what, _topic=topic, _role=_role(weight))
         found.append(WeightChange(change, before, weight))
     for slot, weight in gone.items():
         if slot not in moved_away and (slot not in new or slot in sources):
-            change = Change("weights", "removed", weight.where, f"removed, {spec(weight)}")
+            change = Change(
+                "weights", "removed", weight.where, f"removed, {spec(weight)}", _role=_role(weight)
+            )
             # If its slot received another value, it has been paired with that one above.
             found.append(WeightChange(change, None if slot in new else weight, None))
     kinds = [entry.change.kind for entry in found]
     tally = [f"{kinds.count('changed'):,} of {count(len(old), 'tensor')} changed"]
     tally += [f"{kinds.count(k):,} {k}" for k in ("added", "removed", "moved") if k in kinds]
     return found, ", ".join(tally)
+
+
+def _role(weight: Weight) -> Role:
+    return Role.TRAINING if weight.is_training_state else Role.UNKNOWN
 
 
 def content_changes(old: Weights, new: Weights) -> tuple[list[WeightChange], str]:
