@@ -51,6 +51,7 @@ def test_markdown_of_a_retrain(tmp_path):
     assert run.code == 0
     assert [line for line in run.out.splitlines() if line and "fp1:" not in line] == [
         "## Model review: passed",
+        "**Passed:** only allowed parts changed, and every gate passed.",
         "Changed: weights.",
         "| Gate | Verdict | Why |",
         "| --- | --- | --- |",
@@ -61,7 +62,6 @@ def test_markdown_of_a_retrain(tmp_path):
         "| --- | --- | --- | --- | --- |",
         "| `a/kernel` | 0.1 | 0.5 | 50% |  |",
         "1 layer did not move: `b`.",
-        "**Passed:** only allowed parts changed, and every gate passed.",
     ]
 
 
@@ -71,15 +71,20 @@ def test_markdown_of_a_retrain(tmp_path):
         ("", 1, "Not passed", "the models differ"),
         ("--allow=weights", 0, "Passed", "only allowed parts changed, and every gate passed"),
         ("--fail-on=nonfinite", 1, "Not passed", "the models differ"),
-        ("--allow=assets", 1, "Not passed", "a change to weights is not allowed"),
+        (
+            "--allow=assets",
+            1,
+            "Not passed",
+            "a change to weights is not allowed (`--allow weights,assets` accepts that)",
+        ),
         ("--allow=weights --max-change=0", 1, "Not passed", "the gate max-change failed"),
     ],
 )
-def test_the_last_line_is_the_verdict(tmp_path, options, code, word, why):
+def test_the_verdict_ends_the_text_and_leads_the_markdown(tmp_path, options, code, word, why):
     paths = pair(tmp_path, {"a": [1.0]}, {"a": [2.0]})
-    for form, line in ("text", f"{word}: {why}."), ("markdown", f"**{word}:** {why}."):
+    for form, at, line in ("text", -1, f"{word}: {why}."), ("markdown", 2, f"**{word}:** {why}."):
         run = cli("diff", *paths, *options.split(), "--format", form)
-        assert (run.code, run.out.splitlines()[-1]) == (code, line)
+        assert (run.code, run.out.splitlines()[at]) == (code, line)
 
 
 def test_the_last_line_of_an_undecided_gate(model):

@@ -47,24 +47,37 @@ def convert(source, path, precision):
 def test_a_conversion_agrees_with_its_source_only(sources, tmp_path, precision, tolerance):
     lite = convert(sources[0], tmp_path / "m.tflite", precision)
     run = cli("diff", sources[0], lite, "--run")
-    assert run.code == 0 and f"64 generated rows, tolerance {tolerance}\n" in run.out, run
+    assert f"generated rows, tolerance {tolerance}\n" in run.out, run
+    assert run.code == (2 if precision.startswith("int8") else 0)
+    assert compare_outputs(sources[0], lite, inputs=ROWS[:, 0])
     assert compare_outputs(lite, sources[1]).verdict == "failed"
     if precision == "int8":
         found = compare_outputs(sources[0], lite, inputs=ROWS[:, 0] * 10)
-        assert found.verdict == "failed" and "calibrated for, 0 to 1" in found.notes[0]
+        assert found.verdict == "failed" and found.notes == (
+            "The TFLite file was calibrated for 'x' from 0 to 1.",
+            "Some inputs lie beyond the range that the new model was calibrated for.",
+        )
+        assert compare_outputs(lite, lite)
 
 
 def test_litert_runs_against_a_probe_without_tensorflow(sources, tmp_path):
     pytest.importorskip("ai_edge_litert")
-    probe(sources[0], tmp_path / "p.npz")
+    probe(sources[0], tmp_path / "p.npz", inputs=ROWS[:, 0])
+    probe(sources[0], tmp_path / "generated.npz")
+    lite = convert(sources[0], tmp_path / "m.tflite", "int8")
+    found = compare_outputs(tmp_path / "generated.npz", lite)
+    assert found.verdict == "undecided" and "Left out: " in found.notes[-1]
+    assert compare_outputs(
+        tmp_path / "generated.npz", convert(sources[0], tmp_path / "h.tflite", "float16")
+    )
     code = """
 import sys
 sys.modules["tensorflow"] = None
 from tf_fingerprint_ext.cli.main import main
 sys.exit(main(["diff", *sys.argv[1:], "--run"]))
 """
-    shown = python(code, tmp_path / "p.npz", convert(sources[0], tmp_path / "m.tflite", "int8"))
-    assert "agree on 16 generated rows" in shown and "48 generated rows were left out" in shown
+    shown = python(code, tmp_path / "p.npz", lite)
+    assert "agree on 200 rows" in shown
 
 
 @pytest.mark.parametrize("name", ["frozen.pb", "frozen.pbtxt"])
@@ -85,5 +98,22 @@ def test_a_wide_default_tolerance_does_not_pass_a_constant(tmp_path):
     m = module(w=FIRST)
     serve(m, lambda x: x @ m.w + 1000, str(tmp_path / "m"), tf.TensorSpec([None, 32], name="x"))
     lite = convert(tmp_path / "m", tmp_path / "m.tflite", "int8")
-    found = compare_outputs(tmp_path / "m", lite)
+    found = compare_outputs(tmp_path / "m", lite, inputs=ROWS[:, 0])
     assert found.verdict == "undecided" and "a constant would pass too" in found.reasons[0]
+
+
+def test_shuffled_outputs_pass_by_name_and_their_indices_are_given(tmp_path):
+    def heads(x):
+        return {name: x * factor for factor, name in enumerate("abc", 1)}
+
+    serve(module(), heads, str(tmp_path / "m"))
+    lite = convert(tmp_path / "m", tmp_path / "m.tflite", "float32")
+    found = compare_outputs(tmp_path / "m", lite)
+    interpreter = tf.lite.Interpreter(str(lite))
+    by_name = interpreter.get_signature_runner().get_output_details()
+    names = {details["index"]: name for name, details in by_name.items()}
+    a, b, c = (names[details["index"]] for details in interpreter.get_output_details())
+    assert found and found.notes == (
+        f"The TFLite file was run by its signature. Among its outputs, index 0 is '{a}', "
+        f"1 is '{b}', 2 is '{c}'.",
+    )

@@ -6,14 +6,14 @@ import zipfile
 
 import numpy as np
 import pytest
-from tf_fingerprint_ext.running.given_inputs import in_batches, read_inputs
 
-from tests.support import OTHER_ID, cli, python
+from tests.support import OTHER_ID, RELEASE, cli, python
 from tf_fingerprint_ext.errors import UsageError
 from tf_fingerprint_ext.models.model import TensorSpec
 from tf_fingerprint_ext.running import probe_file
-from tf_fingerprint_ext.running.pairing import InconclusiveError, pair_names
+from tf_fingerprint_ext.running.pairing import pair_names
 from tf_fingerprint_ext.running.probe_file import read_probe, write_probe
+from tf_fingerprint_ext.running.runner import InconclusiveError
 
 HEADER = {
     "format": "tf-fingerprint-probe",
@@ -43,8 +43,9 @@ def by_the_page(path, header=None, arrays=None, save=np.savez):
 @pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
 def test_the_format_is_that_of_its_page(tmp_path, save):
     probe = read_probe(by_the_page(tmp_path / "a.npz", {"later": 1}, {"x": [1]}, save))
-    assert probe.inputs[0]["words"].tolist() == [b"a\0", b"", b"bc"]
-    assert (probe.outputs[0]["y"].tolist(), probe.pin, probe.rows) == ([1, 2, 3], OTHER_ID, [3])
+    (sample,) = probe.recordings[0].samples
+    assert sample.inputs["words"].tolist() == [b"a\0", b"", b"bc"]
+    assert (sample.outputs["y"].tolist(), probe.pin, sample.rows) == ([1, 2, 3], OTHER_ID, 3)
     write_probe(probe, tmp_path / "b.npz")
     written = dict(np.load(tmp_path / "b.npz", allow_pickle=False))
     assert json.loads(written.pop("probe").tobytes()) == HEADER
@@ -56,7 +57,8 @@ def test_the_format_is_that_of_its_page(tmp_path, save):
 @pytest.mark.parametrize(
     ("header", "arrays", "words"),
     [
-        ({"version": 2}, {}, "version 2, but this release knows only version 1"),
+        ({"version": 3}, {}, "version 3, but this release knows only versions up to 2"),
+        ({"version": 2}, {}, "no valid 'signatures'"),
         ({"format": "other"}, {}, "not a probe's"),
         ({"batches": 2}, {}, "no array 'inputs/1/0'"),
         ({"batches": 0}, {}, "no valid 'batches'"),
@@ -93,7 +95,7 @@ def test_a_damaged_probe_is_refused_or_reads_the_same(tmp_path):
     for at in range(0, len(data), 3):
         path.write_bytes(data[:at] + bytes([data[at] ^ 0x81]) + data[at + 1 :])
         try:
-            assert read_probe(path).outputs[0]["y"].tolist() == [1, 2, 3]
+            assert read_probe(path).recordings[0].samples[0].outputs["y"].tolist() == [1, 2, 3]
         except UsageError:
             refused += 1
     assert refused > len(data) // 6
@@ -131,6 +133,9 @@ def test_misuse_is_refused_before_tensorflow_is_imported(model, tmp_path):
         ),
         (("diff", model, model, "--run", "--import=absent_layers"), "Cannot import"),
         (("diff", model, model, "--tolerance=0"), "Add --run"),
+        (("diff", model, model, "--run", "--labels=y"), "Add --inputs"),
+        (("diff", model, model, "--run", "--inputs", data, "--labels=y"), "no column or array"),
+        (("diff", model, model, "--run", "--inputs", data, "--max-drop=0"), "no labels"),
     ]:
         run = cli(*arguments)
         assert run.code == 2 and words in run.err, (arguments, run)
@@ -149,27 +154,32 @@ print(sorted({"tensorflow", "keras", "numpy"} & set(sys.modules)))
     assert python(code, model).splitlines()[-1] == "[]"
 
 
-@pytest.mark.parametrize(
-    ("takes", "given", "batches"),
-    [
-        ((None, 2), (40, 2), [(32, 2), (8, 2)]),
-        ((1, 2), (3, 2), [(3, 2)]),
-        ((3,), (3,), [(3,)]),
-        ((None,), (2, 100), [(100,), (100,)]),
-        ((), (2,), [(), ()]),
-    ],
-)
-def test_inputs_are_cut_into_batches(takes, given, batches):
-    found = in_batches(read_inputs(np.zeros(given)), [TensorSpec("x", "float32", takes)])
-    assert [(b["x"].shape, b["x"].dtype) for b in found] == [(s, "float32") for s in batches]
-
-
-@pytest.mark.parametrize(
-    "given", [{"y": [[1, 2]]}, [[1, 2, 3]], [[1.5, 2]], [["a", "b"]], [[2**40, 1]]]
-)
-def test_wrong_inputs_are_told_what_is_expected(given):
-    with pytest.raises(UsageError, match=r"but the model takes 'x' int32\[\?, 2\]"):
-        in_batches(read_inputs(given), [TensorSpec("x", "int32", (None, 2))])
+def test_a_probe_of_version_2_as_it_was_released(tmp_path):
+    probe = read_probe(RELEASE.parent / "2.0/probes/two_signatures.npz")
+    main, halved = probe.recordings
+    assert (main.signature, halved.signature, probe.pin) == ("serving_default", "halve", None)
+    assert [sample.inputs["x"].tolist() for sample in halved.samples] == [[[1, 2]], [[4, 8]]]
+    assert halved.samples[1].outputs["output_0"].tolist() == [[2, 4]]
+    write_probe(probe, tmp_path / "again.npz")
+    header = json.loads(np.load(tmp_path / "again.npz")["probe"].tobytes())
+    assert header["version"] == 2 and header["signatures"][1] == {
+        "signature": "halve",
+        "tolerance": 0.0001,
+        "generated": False,
+        "batches": 2,
+        "inputs": ["x"],
+        "outputs": ["output_0"],
+        "quantized": False,
+        "steps": {},
+        "ordered_inputs": False,
+        "ordered_outputs": False,
+    }
+    arrays = dict(np.load(tmp_path / "again.npz"))
+    del header["signatures"][1]
+    arrays["probe"] = np.frombuffer(json.dumps(header).encode(), "u1")
+    np.savez(tmp_path / "cut.npz", **arrays)
+    with pytest.raises(UsageError, match="does not list 'signatures/1/inputs/0/0"):
+        read_probe(tmp_path / "cut.npz")
 
 
 def test_pairing():

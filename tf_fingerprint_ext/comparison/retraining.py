@@ -25,7 +25,7 @@ _ADAPTED_SETTINGS = {
     "TextVectorization": _OF_A_LOOKUP,
     "Normalization": ("mean", "variance"),
 }
-_SIZE_SETTINGS = ("input_dim", "num_tokens", "units")
+_SIZE_SETTINGS = ("input_dim", "num_tokens")
 # Keras works these out from the layers' settings, which are compared.
 _DERIVED_KEYS = ("build_config", "build_input_shape", "input_spec")
 
@@ -126,6 +126,8 @@ class _ConfigMatcher:
                 free.append("bin_boundaries")  # Without `num_bins`, a person chose them.
         for key, value in before.items():
             may_be_a_size = key in _SIZE_SETTINGS or not is_own(old)
-            if may_be_a_size and follows_from(self._sizes, value, after.get(key)):
-                free.append(key)
+            if follows_from(self._sizes, value, after.get(key)):
+                scores_each_word = key == "units" and (value, after[key]) in self._sizes
+                if may_be_a_size or scores_each_word:
+                    free.append(key)
         return free

@@ -50,6 +50,7 @@ class ErrorMeter:
         self._largest_ordinary = 0.0
         self._measured: list[_RowErrors] = []
         self.has_no_size = False  # Whether a NaN, an infinity or a string differs.
+        self.has_skipped_steps = False  # Whether some difference was too small to count.
 
     def add(self, old: Array, new: Array, first_row: int, rows: int) -> None:
         """The arrays have one shape."""
@@ -79,7 +80,9 @@ class ErrorMeter:
         self._largest_ordinary = max(self._largest_ordinary, float(ordinary))
         gaps = _gaps(old, new)
         if self._step:
-            gaps[gaps <= self._step * _STEP_SLACK] = 0
+            is_within_step = gaps <= self._step * _STEP_SLACK
+            self.has_skipped_steps |= bool(gaps[is_within_step].any())
+            gaps[is_within_step] = 0
         if self._first_sizes is None:
             self._first_sizes = _usual_sizes(magnitudes, self._last_axis)
         if not gaps.any():

@@ -223,11 +223,13 @@ class KerasRunner(Runner):
         return Contents(numbers, tables, vocabulary)
 
     def state_kept(self) -> contextlib.AbstractContextManager[None]:
+        states = [getattr(layer, "states", None) for layer in self._layers]
         if self._backend_name != "tensorflow":
-            return _restoring([v for v in self._model.variables if not v.trainable])
+            untrained = [variable for variable in self._model.variables if not variable.trainable]
+            of_rnns = [state for state in self._keras.tree.flatten(states) if state is not None]
+            return _restoring([*untrained, *of_rnns])
         # A stateful RNN's states are not among the variables in Keras 2, nor are bare tf.Variables
         # in Keras 3.
-        states = [getattr(layer, "states", None) for layer in self._layers]
         variables = [*self._model.variables, *self._backend.nest.flatten(states)]
         objects = [getattr(variable, "_value", variable) for variable in variables]
         for layer in self._layers:

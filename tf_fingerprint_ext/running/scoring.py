@@ -55,7 +55,7 @@ class OutputScore:
         self._precision = precision
         self._is_exact = False
         self._reshaped: Judgement | None = None
-        self._errors = ErrorMeter(is_generated, precision.step)
+        self.errors = ErrorMeter(is_generated, precision.step)
         by_class = limits.min_agreement is not None and limits.max_drop is None
         tie_share = _TIE_SHARE * precision.tolerance
         self.classes = AgreementCounter(tie_share, precision.old_step, by_class)
@@ -70,16 +70,16 @@ class OutputScore:
             self._reshaped = Judgement(difference, f"{was} became {now}")
             return False
         self._is_exact = is_exact(old)
-        self._errors.add(old, new, first_row, rows)
+        self.errors.add(old, new, first_row, rows)
         self.classes.add(old, new, first_row, rows)
         return True
 
     def judge(self) -> Judgement:
         if self._reshaped:
             return self._reshaped
-        error, worst_row = self._errors.error()
+        error, worst_row = self.errors.error()
         classes = self.classes.classes(self._limits.min_agreement or 0)
-        has_stray_nan = self._errors.has_no_size and not self._is_exact
+        has_stray_nan = self.errors.has_no_size and not self._is_exact
         if has_stray_nan:
             reason = "has a NaN or an infinity in one model only"
         else:
@@ -134,7 +134,7 @@ class OutputScore:
     def _most_rows_are_near(self) -> bool:
         if self._is_exact:
             return (self.classes.agreement() or 0) >= 0.5
-        _, errors = self._errors.row_errors()
+        _, errors = self.errors.row_errors()
         if not errors.size:
             return True
         return bool(np.median(errors) <= _BEYOND_ROUNDING * self._precision.tolerance)

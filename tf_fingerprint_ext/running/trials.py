@@ -199,8 +199,10 @@ class _Trial:
             return False
         if self._interface_faults or any(j.reason and not j.may_be_rounding for j in judgements):
             return False
-        is_unchanged = all(j.difference.error <= TOLERANCE for j in judgements)
-        return not (is_unchanged and old.tolerance == new.tolerance and old.steps == new.steps)
+        if old.tolerance != new.tolerance:
+            return True
+        has_errors = any(judgement.difference.error > TOLERANCE for judgement in judgements)
+        return has_errors or any(score.errors.has_skipped_steps for score in self._scores.values())
 
     def _doubts(self, judgements: Sequence[Judgement]) -> Iterator[str]:
         """Why staying within the limits does not settle it."""
@@ -214,7 +216,8 @@ class _Trial:
             yield from self._doubts_on_classes(judgements)
             return
         for name, step in self._steps.items():
-            if 0 < self._variations[name].widest_move() < _LEAST_STEPS * step:
+            is_coarse = self._variations[name].widest_move() < _LEAST_STEPS * step
+            if is_coarse and self._scores[name].errors.has_skipped_steps:
                 yield (
                     f"{quoted(name)} is quantized in steps of {step:.3g}, which hide most of how "
                     "these inputs move it. Check its calibration, or judge it with --labels"

@@ -24,6 +24,15 @@ _MOST_SIZE_ELEMENTS = 8
 _TABLE_FILLING = (b"LookupTableImportV2", b"InitializeTableV2")
 _PASSING_ON = (b"Identity", b"Cast")
 _COUNTING = (b"Bincount", b"DenseBincount", b"RaggedBincount", b"SparseBincount")
+# The ops that take the size of a vocabulary, each with the number of that input.
+_SIZE_INPUTS = {
+    (b"OneHot", 1),
+    (b"Reshape", 1),
+    (b"Maximum", 0),  # These two are the `minlength` and the `maxlength` of a `bincount`.
+    (b"Minimum", 0),
+    (b"StridedSlice", 0),  # An Embedding adds its table's size to negative ids.
+    *((op, 1) for op in _COUNTING),
+}
 _SHAPE_ATTRIBUTES = (b"_output_shapes", b"_input_shapes")
 _INTEGER_CODES = {"int32": "i", "int64": "q"}
 
@@ -80,7 +89,7 @@ class _Copy:
                     if any(reader.op in _TABLE_FILLING and port == 1 for reader, port in found):
                         self.vocabulary_sizes += saved_model.dims(_tensor(node).tensor_shape) or ()
                     _drop_attributes(node.attr, [b"value"])
-                elif _integers(node):
+                elif _integers(node) and all(uses.is_size(*use) for use in found):
                     self.integer_constants.append(node)
 
     def form(self, without_shapes: bool) -> CanonicalForm:
@@ -138,6 +147,11 @@ class _Uses:
             limits = self._readers.get(reader, ())
             return bool(limits) and all(self._feeds_normalization(node, 1) for node, _ in limits)
         return reader.op == b"Mul" and port == 1 and _source(reader, 0).op in _COUNTING  # TF-IDF.
+
+    def is_size(self, reader: Node, port: int) -> bool:
+        if reader.op == b"Pack":
+            return all((op.op, at) == (b"Reshape", 1) for op, at in self._readers.get(reader, ()))
+        return (reader.op, port) in _SIZE_INPUTS
 
     def _feeds_normalization(self, node: Node, port: int) -> bool:
         readers = self._readers.get(node, ())

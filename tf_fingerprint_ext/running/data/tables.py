@@ -13,7 +13,7 @@ import numpy as np
 from tf_fingerprint_ext.errors import UsageError
 from tf_fingerprint_ext.models.decoding import Array
 from tf_fingerprint_ext.models.model import TensorSpec
-from tf_fingerprint_ext.running.arrays import STRING, Batch, as_array, specs_text
+from tf_fingerprint_ext.running.arrays import STRING, Batch, as_array, names_text, specs_text
 from tf_fingerprint_ext.running.data.source import (
     UNNAMED,
     DataFile,
@@ -111,6 +111,10 @@ class Table(Source):
                 f"{count(len(rest), 'column')} to fill it with. Name a column of labels with "
                 f"--labels, and drop any other that is no input. {_ONE_TABLE}"
             )
+        if len(rest) > 1:
+            # Only a name that was looked for shows that the first line is no row of data.
+            order = names_text([self._names[c] for c in rest]) if taken else "the table's columns"
+            self.notes.append(f"The input {quoted(unmatched[0].name)} got {order}, in that order.")
         return {**plan, unmatched[0]: rest}
 
     def _can_fill(self, spec: TensorSpec) -> bool:
@@ -221,6 +225,8 @@ class CsvFile(Table):
             self._delimiter = _delimiter(first_line)
             text.seek(0)
             names = self._first_record(text)
+        if not names:
+            raise UsageError(f"{file.where} is empty. {_ONE_TABLE}")
         self._has_header = not _is_row_of_numbers(names)
         super().__init__(file.where, names if self._has_header else range(len(names)))
         if not self._has_header:

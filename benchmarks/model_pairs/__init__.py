@@ -1,0 +1,1 @@
+"""Pairs of tiny, briefly trained models for the group `verdicts`. The labels are model-labelled."""
