@@ -57,7 +57,7 @@ def test_a_table_as_people_save_it(table, text):
         ("a,b,y\n1,777,2,0\n", "more cells than the first line"),
         ("a,b,c,y\n777,2,3,0\n", r"takes 'x' float32\[\?, 2\], but .* has 3 columns"),
         ("a,b,y,y\n777,2,0,1\n", "several columns 'y'"),
-        ("Holdout 777\n" + CLEAN, "starts with its line of column names"),
+        ("Holdout 777\n" + CLEAN, "no title above them"),
         (CLEAN.encode("utf-16"), "not text in UTF-8"),
         ("a,b,y\n", "no inputs"),
     ],

@@ -100,9 +100,23 @@ def test_every_signature_runs():
         assert compare_outputs(old, lambda x: x + 1).verdict == "undecided"
 
 
+def test_a_signature_with_no_input_may_give_a_constant():
+    def with_version(number):
+        m = two_signatures(0.5)
+        m.signatures["version"] = tf.function(lambda: tf.constant(number)).get_concrete_function()
+        return m
+
+    assert compare_outputs(with_version(1), with_version(1))
+    assert compare_outputs(with_version(1), with_version(2)).verdict == "failed"
+
+
 def test_a_preset_runs_with_its_head(tmp_path):
-    pytest.importorskip("keras_hub", exc_type=ImportError)
-    preset = RELEASE.parent / "1.2/kinds/presets/classifier"
+    models = pytest.importorskip("keras_hub", exc_type=ImportError).models
+    released = str(RELEASE.parent / "1.2/kinds/presets/classifier")
+    backbone = models.BertBackbone(7, 1, 1, hidden_dim=8, intermediate_dim=8, max_sequence_length=4)
+    preprocessor = models.TextClassifierPreprocessor.from_preset(released)
+    preset = tmp_path / "preset"
+    seeded(models.BertTextClassifier(backbone, 2, preprocessor)).save_to_preset(str(preset))
     broken = shutil.copytree(preset, tmp_path / "broken")
 
     def spoil(_, item):
@@ -112,7 +126,9 @@ def test_a_preset_runs_with_its_head(tmp_path):
     with h5py.File(broken / "task.weights.h5", "r+") as file:
         file.visititems(spoil)
     assert (found := compare_outputs(preset, preset)), str(found)
-    assert "NaN or an infinity in one model only" in compare_outputs(preset, broken).reasons[0]
+    assert [output.name.partition("/")[0] for output in found.outputs] == ["task", "text"]
+    found = compare_outputs(preset, broken)
+    assert found.verdict == "failed" and "NaN or an infinity in one model only" in found.reasons[0]
 
 
 def test_a_dataset_brings_its_labels():

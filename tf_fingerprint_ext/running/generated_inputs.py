@@ -87,7 +87,7 @@ class _Generator:
         self._random = np.random.RandomState(0)
 
     def _rows(self, style: Style, wanted: int = _ROWS, sizes: Sizes | None = None) -> Batch:
-        shapes = [domain.row_shape(sizes or Sizes()) for domain in self._domains]
+        shapes = [domain.row_shape(sizes) for domain in self._domains]
         row_elements = max(1, sum(math.prod(shape) for shape in shapes))
         rows = min(wanted, max(2, _BATCH_ELEMENTS // row_elements))
         batch = {}
@@ -116,7 +116,7 @@ class _Generator:
         lengths = sorted(n for n in numbers if Sizes().length < n <= _LONGEST)[-3:]
         choices = list(_OTHER_SIZES if is_float32 else _OTHER_SIZES[:1])
         choices += [Sizes(n, min(n, _LARGEST_SIDE), min(n, _LARGEST_SIDE)) for n in lengths]
-        if any(d.row_shape(choices[0]) != d.row_shape(Sizes()) for d in self._domains):
+        if any(d.row_shape(choices[0]) != d.row_shape() for d in self._domains):
             for sizes in choices:
                 yield Candidate(self._rows(_USUAL, _ROWS // 2, sizes), Need.STABLE)
         texts = [domain for domain in self._domains if domain.dtype == object]

@@ -1,6 +1,7 @@
 """Works out which shapes and values suit each input of two models."""
 
 import bisect
+import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tf_fingerprint_ext.models.model import TensorSpec
-from tf_fingerprint_ext.running.arrays import STRING, numpy_dtype, spec_text
+from tf_fingerprint_ext.running.arrays import STRING, Batch, numpy_dtype, spec_text
 from tf_fingerprint_ext.running.pairing import pair_inputs
 from tf_fingerprint_ext.running.runner import Contents, RunError, Runner, run
 from tf_fingerprint_ext.running.targets import Targets
@@ -25,6 +26,10 @@ class Sizes(NamedTuple):
     width: int = 96
 
 
+# A model may have few positions, or need a larger input than most.
+_SIZES_TO_TRY = (Sizes(), Sizes(4, 224, 224), Sizes(2, 32, 32), Sizes(128, 256, 256))
+
+
 @dataclass(frozen=True)
 class Domain:
     spec: TensorSpec
@@ -32,6 +37,7 @@ class Domain:
     table: int | None  # The size of the table that it indexes.
     calibrated: tuple[float, float] | None
     keys: list[Any]  # Those to try first come first.
+    usual_sizes: Sizes
 
     @property
     def has_rows(self) -> bool:
@@ -42,9 +48,9 @@ class Domain:
         """Whether any number will do."""
         return self.dtype.kind == "f" and not self.table and not self.calibrated
 
-    def row_shape(self, sizes: Sizes) -> tuple[int, ...]:
+    def row_shape(self, sizes: Sizes | None = None) -> tuple[int, ...]:
         """The shape of one row, or of the whole input if it has no axis for rows."""
-        shape = _shape(self.spec, sizes)
+        shape = _shape(self.spec, sizes or self.usual_sizes)
         return shape[1:] if self.has_rows else shape
 
 
@@ -64,14 +70,32 @@ def find_domains(
     specs, ranges = _shared_specs(old, new)
     dtypes = {spec.name: _dtype(spec) for spec in specs}
     table_sizes = sorted({table.shape[0] for table in contents.tables} - {0})
+    usual = _accepted_sizes(old, specs)
     domains = []
     for spec in specs:
         table = None
         if spec.name not in ranges and _may_be_ids(spec):
-            table = _table_size(old, specs, spec, table_sizes)
+            table = _table_size(old, _blank_row(specs, usual), spec, table_sizes)
         keys = [key for key in targets.keys if isinstance(key, bytes) == (spec.dtype == STRING)]
-        domains.append(Domain(spec, dtypes[spec.name], table, ranges.get(spec.name), keys))
+        domains.append(Domain(spec, dtypes[spec.name], table, ranges.get(spec.name), keys, usual))
     return domains
+
+
+def _blank_row(specs: Sequence[TensorSpec], sizes: Sizes) -> Batch:
+    row = {}
+    for spec in specs:
+        blank = b"" if spec.dtype == STRING else 0
+        row[spec.name] = np.full(_shape(spec, sizes), blank, _dtype(spec))
+    return row
+
+
+def _accepted_sizes(runner: Runner, specs: Sequence[TensorSpec]) -> Sizes:
+    if any(spec.shape is None or None in spec.shape[1:] for spec in specs):
+        for sizes in _SIZES_TO_TRY:
+            with contextlib.suppress(RunError):
+                run(runner, _blank_row(specs, sizes), is_generated=True)
+                return sizes
+    return Sizes()
 
 
 def _dtype(spec: TensorSpec) -> np.dtype[Any]:
@@ -123,17 +147,13 @@ def _may_be_ids(spec: TensorSpec) -> bool:
 
 
 def _table_size(
-    runner: Runner, specs: Sequence[TensorSpec], spec: TensorSpec, table_sizes: list[int]
+    runner: Runner, blank_row: Batch, spec: TensorSpec, table_sizes: list[int]
 ) -> int | None:
     """Asks the model itself: the first id that it refuses is the size of the table."""
     dtype = _dtype(spec)
 
     def gives_nans(value: int) -> bool:
-        batch = {}
-        for other in specs:
-            blank = b"" if other.dtype == STRING else 0
-            filling = value if other is spec else blank
-            batch[other.name] = np.full(_shape(other, Sizes()), filling, _dtype(other))
+        batch = blank_row | {spec.name: np.full_like(blank_row[spec.name], value)}
         outputs = run(runner, batch, is_generated=True).values()
         return any(array.dtype.kind == "f" and np.isnan(array).any() for array in outputs)
 

@@ -260,7 +260,8 @@ def require_varying_outputs(
 ) -> list[str]:
     """Returns notes on the outputs that show nothing. Raises RunError if none shows anything."""
     constant = [name for name, variation in variations.items() if not variation.exceeds(by)]
-    if len(constant) == len(variations):
+    takes_no_input = generated_inputs == {}  # Its constants are then all that there is to it.
+    if len(constant) == len(variations) and not takes_no_input:
         remedy = "Vary the inputs"
         if generated_inputs is not None:
             remedy = _ask_for_inputs(generated_inputs)

@@ -207,7 +207,8 @@ class _Trial:
     def _doubts(self, judgements: Sequence[Judgement]) -> Iterator[str]:
         """Why staying within the limits does not settle it."""
         if self._limits.are_default:
-            if not any(v.exceeds(self._tolerance) for v in self._variations.values()):
+            moves = any(v.exceeds(self._tolerance) for v in self._variations.values())
+            if self._inputs.names and not moves:
                 yield (
                     f"the inputs move no output by more than the tolerance of {self._tolerance:g}, "
                     "so a constant would pass too. Vary the inputs, or give a smaller --tolerance"

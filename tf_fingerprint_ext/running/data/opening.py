@@ -105,7 +105,7 @@ def _read_labels(path: Any, source: Source) -> Array:
     if not scheme_of(text) and not os.path.exists(text):
         raise UsageError(
             f"The labels {quoted(text)} are no column or array in {source.where}, and no file. "
-            "Check the name, and that a table starts with its line of column names, with no title above."
+            "Check the name. A table must start with its column names, with no title above them."
         )
     labels = _open_file(DataFile(text))
     chunks = list(labels.chunks(None, ()))
