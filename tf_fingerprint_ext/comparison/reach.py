@@ -1,12 +1,19 @@
 """Picks the changes in a `Diff` that a run must reach before its pass means anything."""
 
 from tf_fingerprint_ext.comparison.changes import Diff, Role
+from tf_fingerprint_ext.models.model import Model
 from tf_fingerprint_ext.scheme import preset_pin
 
 
 def may_change_outputs(diff: Diff) -> bool:
     parts = {"program", "weights", "assets"}
     return not diff.equivalent and not parts.isdisjoint(diff.changed)
+
+
+def has_other_preprocessing(old: Model, new: Model) -> bool:
+    """Whether two presets differ in the files of their tokenizers or converters."""
+    names = set(preset_pin.covered_configs([*old.pinned, *new.pinned])) - {preset_pin.TASK}
+    return old.assets != new.assets or any(old.pinned.get(n) != new.pinned.get(n) for n in names)
 
 
 def settings_and_weights(diff: Diff) -> list[str]:
@@ -22,10 +29,8 @@ def settings_and_weights(diff: Diff) -> list[str]:
     if any(change._role is Role.OP for change in program):
         return []
     found = [str(change) for change in program if change._role is Role.SETTING]
-    found += [
-        str(change) for change in causes if change.part == "assets" and change not in diff.pinned
-    ]
-    found += [str(change) for change in diff.pinned if preset_pin.covered_configs([change.where])]
+    assets = [change for change in causes if change.part == "assets"]
+    found += [str(change) for change in assets if change not in diff.pinned]
     moved = {change.where for change in causes if change.kind == "moved"}
     for movement in diff.movements:
         if movement.share and not movement.training_state and movement.where not in moved:

@@ -36,6 +36,10 @@ from tf_fingerprint_ext.text import printable, quoted, some
 
 _WORST_FIRST = (FAILED, UNDECIDED, PASSED)
 _CHOOSE = "To judge one signature alone, name it with --signature"
+_NOT_PREPROCESSED = (
+    "the preset's preprocessor changed, and cannot be run. Add --signature task to judge the task "
+    "alone"
+)
 
 Results = dict[str | None, OutputComparison]  # By the old model's signature.
 
@@ -72,6 +76,8 @@ def compare_models(old: Any, new: Any, request: Request) -> OutputComparison:
         found = _joined(_run_signatures(runners, request), pairs)
         if request.data is not None:
             found = replace(found, notes=(*found.notes, *dict.fromkeys(request.data.source.notes)))
+        if found and _skipped_changed_preprocessing(old, new, olds, request):
+            found = replace(found, verdict=UNDECIDED, reasons=(_NOT_PREPROCESSED,))
         if _may_have_missed_a_change(found, old, new, request):
             diff = request.diff
             if diff is None:
@@ -143,6 +149,13 @@ def _joined(results: Results, pairs: SignaturePairs) -> OutputComparison:
         reason = f"the new model has no signature {names_text(pairs.only_old)}. {_CHOOSE}"
         worst = replace(worst, verdict=UNDECIDED, reasons=(reason,))
     return replace(worst, notes=tuple(dict.fromkeys(all_notes)))
+
+
+def _skipped_changed_preprocessing(old: Any, new: Any, olds: Runners, request: Request) -> bool:
+    if request.options.signature or not isinstance(old, Model) or not isinstance(new, Model):
+        return False
+    is_skipped = any(runner.skips_preprocessing for runner in olds.values())
+    return is_skipped and bool(new.pinned) and reach.has_other_preprocessing(old, new)
 
 
 def _may_have_missed_a_change(

@@ -43,6 +43,7 @@ def runners_of(task: Any) -> Runners:
     if _can_preprocess_text(task.preprocessor):
         return {"task": on_tensors, "text": _TextRunner(task.preprocessor, on_tensors)}
     on_tensors.notes = (_NOT_PREPROCESSED,)
+    on_tensors.skips_preprocessing = True
     return {"task": on_tensors}
 
 

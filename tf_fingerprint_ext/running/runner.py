@@ -85,6 +85,7 @@ class Runner(abc.ABC):
     traits = Traits()
     aliases: Mapping[str, str] = {}  # For each input, the name that an export gives it.
     ranges: Mapping[str, tuple[float, float]] = {}  # What each quantized input was calibrated for.
+    skips_preprocessing = False  # Whether the model has a preprocessor that cannot be run.
     notes: tuple[str, ...] = ()
 
     @abc.abstractmethod

@@ -169,12 +169,10 @@ class _Trial:
             reasons = [*doubts, *self._doubts(judgements)]
             verdict = UNDECIDED if reasons else PASSED
         failed_outputs = {j.score.output for j in by_labels if not j.score.passed}
-        differences = [
-            replace(j.difference, passed=False)
-            if j.difference.name in failed_outputs
-            else j.difference
-            for j in judgements
-        ]
+        differences = []
+        for difference, _, _ in judgements:
+            passed = difference.passed and difference.name not in failed_outputs
+            differences.append(replace(difference, passed=passed))
         worst = max(differences, key=lambda d: (not d.passed, d.error), default=None)
         worst_row = worst.worst_row if worst else None
         return OutputComparison(
