@@ -60,10 +60,10 @@ def _are_close(old, new, rows, rtol, atol=0.0, share_of_largest=0.0):
     return True
 
 
-def _random_like(rows):
+def _random_like(rows, random):
     if isinstance(rows, tuple):
-        return tuple(_random_like(array) for array in rows)
-    shape, random = (64, *rows.shape[1:]), np.random.RandomState(0)
+        return tuple(_random_like(array, random) for array in rows)
+    shape = (64, *rows.shape[1:])
     if rows.dtype == object:
         return random.choice(kit.WORDS, shape).astype(object)
     if rows.dtype.kind == "i":
@@ -83,12 +83,10 @@ def _verdicts(name, pair, is_sound, root):
         is_confirmed = not _are_close(old, new, witness, 1e-3, 1e-3)
     generated = tfe.compare_outputs(*paths)
     real = tfe.compare_outputs(*paths, inputs=pair.rows)
-    served = (
-        [_by_hand(path, "serving_default") for path in paths]
-        if pair.signature != "serving_default"
-        else (old, new)
-    )
-    is_close = _are_close(*served, _random_like(pair.rows), 1e-4, 1e-5)
+    served = old, new
+    if pair.signature != "serving_default":  # A check by hand tries only the default one.
+        served = [_by_hand(path, "serving_default") for path in paths]
+    is_close = _are_close(*served, _random_like(pair.rows, np.random.RandomState(0)), 1e-4, 1e-5)
     print(f"{name}: {generated.verdict}, {real.verdict}, allclose {is_close}", file=sys.stderr)
     for found in (generated, real):
         if bool(found) != is_sound:
