@@ -293,6 +293,7 @@ py_library(
         ":kinds",
         ":models",
         ":pypi.numpy",
+        ":scheme",
         ":storage",
         ":support",
         ":text",

@@ -48,7 +48,8 @@ test-sweeps: .venvs/dev/ready
 	$(DEV)/python $(PYTEST) -m sweep
 
 test-presets: .venvs/hub/ready
-	PYTHONPATH=.venvs/hub $(DEV)/python -m pytest -q tests/integration/test_preset_loads.py
+	PYTHONPATH=.venvs/hub $(DEV)/python -m pytest -q tests/integration/test_preset_loads.py \
+		tests/running/test_whole_models.py::test_a_preset_runs_with_its_head
 
 test-jax: .venvs/jax/ready
 	KERAS_BACKEND=jax .venvs/jax/bin/python -m pytest -q tests/without_tensorflow

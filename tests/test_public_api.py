@@ -12,8 +12,8 @@ from tf_fingerprint_ext.cli.main import main
 
 FUNCTIONS = {
     "compare_outputs": (
-        "(old, new, *, inputs=None, tolerance=None, min_agreement=None, signature=None, "
-        "trust=False)"
+        "(old, new, *, inputs=None, labels=None, tolerance=None, min_agreement=None, "
+        "max_drop=None, signature=None, trust=False)"
     ),
     "compute_fingerprint": "(export_dir)",
     "diff": "(old, new, *, fail_on=(), max_change=None, allow=())",
@@ -61,7 +61,7 @@ VALUES = (
 DIFF = "old new changed changes summaries movements unmoved lines pinned new_effects equivalent"
 CLASSES = {
     "Change": "part kind where what breaking incidental to_dict",
-    "Diff": f"{DIFF} notes gates writers refused passed to_dict",
+    "Diff": f"{DIFF} notes gates writers refused would_allow passed to_dict",
     "Equivalence": "signatures to_dict",
     "Fingerprint": f"{VALUES} version singleprint to_dict",
     "Gate": "name verdict reasons required blocks to_dict",
@@ -75,9 +75,9 @@ CLASSES = {
     ),
     "OutputComparison": (
         "verdict reasons outputs rows generated tolerance min_agreement worst_row worst_input "
-        "notes to_dict"
+        "notes max_drop labels to_dict"
     ),
-    "OutputDifference": "name error agreement passed worst_row to_dict",
+    "OutputDifference": "name error agreement passed worst_row classes to_dict",
     "Problem": "file kind cause remedy to_dict",
     "Promotion": "path fingerprint copied version notes to_dict",
     "Report": "path problems notes fingerprint partial ok to_dict",
@@ -90,7 +90,7 @@ OPTIONS = {
     "verify": "--expect --approved --signers --strict --deny --allow-unrecorded --fail-on --trust",
     "diff": (
         "--allow --fail-on --max-change --format --equivalent --signature --ignore-debug "
-        "--run --tolerance --min-agreement --inputs --import --trust"
+        "--run --tolerance --min-agreement --inputs --import --trust --labels --max-drop"
     ),
     "probe": "--signature --inputs --import --trust",
     "approve": "--list --reason --by --trust --sign --scope",
@@ -157,7 +157,8 @@ def test_json_keys(model, other, tmp_path):
     )
     assert_keys(report["problems"][0], "file kind cause remedy")
     found = assert_keys(
-        cli("diff", model, other, "--json").json, f"ok {DIFF} notes gates writers refused"
+        cli("diff", model, other, "--json").json,
+        f"ok {DIFF} notes gates writers refused would_allow",
     )
     assert_keys(found["changes"][0], "part kind where what breaking incidental")
     (tmp_path / "link").symlink_to(model)

@@ -143,7 +143,7 @@ except tfe.FingerprintError as error:
 def test_version(capsys):
     with pytest.raises(SystemExit, match="0"):
         main(["--version"])
-    assert capsys.readouterr().out == "tf-fingerprint 1.2.0\n"
+    assert capsys.readouterr().out == "tf-fingerprint 2.0.0\n"
 
 
 @pytest.mark.parametrize("redirect", [">&-", "2>&-", ">&- 2>&- <&-", "| true", "--json >&-"])

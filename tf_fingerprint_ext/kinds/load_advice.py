@@ -4,7 +4,7 @@ import os
 import re
 import sys
 
-from tf_fingerprint_ext.fingerprint import TFLITE
+from tf_fingerprint_ext.fingerprint import OPAQUE, TFLITE
 from tf_fingerprint_ext.graph.ops import PYTHON, UNKNOWN_OP
 from tf_fingerprint_ext.kinds.keras.keras_model import WRITTEN_ON_WINDOWS, KerasModel
 from tf_fingerprint_ext.kinds.keras.sniffing import misnamed
@@ -32,6 +32,8 @@ def _reader(model: Model) -> tuple[str, str]:
         packages = ["tf_keras", "keras"] if is_legacy else ["keras", "tf_keras"]
     elif model.place.kind == TFLITE:
         packages = ["ai_edge_litert", "tflite_runtime", "tensorflow"]
+    elif model.place.kind == OPAQUE:
+        packages = ["onnxruntime"]
     else:
         packages = ["tensorflow"]
     for package in packages:
@@ -61,6 +63,8 @@ def _remedy(model: Model, reader: tuple[int, ...], to_supply_code: str) -> str:
     if reader and writer > reader:
         remedies.append("Load it with the version that wrote it, or a later one.")
     custom = sorted({e.op for e in model.effects() if e.kind in (PYTHON, UNKNOWN_OP)})
-    if custom:
+    if model.place.kind == OPAQUE:
+        remedies.append("If an exporter left ops that ONNX lacks, replace them in the source.")
+    elif custom:
         remedies.append(f"It needs the custom classes or ops {some(custom)}. {to_supply_code}")
     return " ".join(remedies)

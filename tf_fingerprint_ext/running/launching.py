@@ -9,14 +9,22 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from tf_fingerprint_ext.errors import TRUST_IT, UsageError, problems_raised
-from tf_fingerprint_ext.fingerprint import GRAPH_DEF, HDF5, KERAS, SAVED_MODEL, TFLITE
+from tf_fingerprint_ext.fingerprint import GRAPH_DEF, HDF5, KERAS, OPAQUE, SAVED_MODEL, TFLITE
 from tf_fingerprint_ext.graph.ops import FILE_WRITE, NETWORK
 from tf_fingerprint_ext.kinds.load_advice import load_advice
 from tf_fingerprint_ext.kinds.locating import locate
+from tf_fingerprint_ext.kinds.opaque.names import Format
+from tf_fingerprint_ext.kinds.opaque.opaque_model import OpaqueModel
 from tf_fingerprint_ext.kinds.reading import read_model, require_unchanged
 from tf_fingerprint_ext.kinds.table import kind_of
 from tf_fingerprint_ext.models.model import Model
-from tf_fingerprint_ext.running import function_runner, keras_runner, lite_runner, preset_runner
+from tf_fingerprint_ext.running import (
+    function_runner,
+    keras_runner,
+    lite_runner,
+    onnx_runner,
+    preset_runner,
+)
 from tf_fingerprint_ext.running.callable_runner import CallableRunner
 from tf_fingerprint_ext.running.runner import RunError, Runners, RunOptions, failing_as
 from tf_fingerprint_ext.storage import private
@@ -37,6 +45,7 @@ _LOADERS: dict[str, Callable[[str, RunOptions], Runners]] = {
     HDF5: _load_keras,
     TFLITE: lite_runner.load,
     GRAPH_DEF: function_runner.load_graph,
+    OPAQUE: onnx_runner.load,
 }
 
 
@@ -50,6 +59,11 @@ def runnable(given: Any, trust: bool) -> Any:
     if not isinstance(model, Model):
         return model
     path, load = printable(model.place.path), _LOADERS.get(model.place.kind)
+    if isinstance(model, OpaqueModel) and model.format not in (Format.ONNX, Format.ORT):
+        raise UsageError(
+            f"{path} is {model.format.value}, which we cannot run. Give `tfe.compare_outputs` a "
+            "function that runs it."
+        )
     if load is None or (load is _load_keras and model.settings() is None):
         raise UsageError(
             f"{path} is {kind_of(model.place).title} that holds weights only, so it cannot be "

@@ -263,7 +263,10 @@ def _pair_inputs(inputs: Batch, aliases: Mapping[str, str], runner: Runner) -> N
         return NamePairs({name: name for name in inputs})
     given = specs_of(inputs)
     pairs = pairing.pair_inputs(given, runner.inputs, aliases, runner.aliases)
-    if len(pairs.names) < len(runner.inputs):
+    further = [spec for spec in runner.inputs if spec.name not in pairs.names.values()]
+    if further and len(pairs.names) == len(given):
+        raise RunError(f"requires inputs that the old one does not: {arrays.specs_text(further)}")
+    if further:
         takes, has = arrays.specs_text(runner.inputs), arrays.specs_text(given)
         raise RunError(f"takes {takes}, but the old one takes {has}")
     return pairs

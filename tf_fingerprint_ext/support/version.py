@@ -1,3 +1,3 @@
 """The version of this release, which the packaging also reads."""
 
-VERSION = "1.2.0"
+VERSION = "2.0.0"
