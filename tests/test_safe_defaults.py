@@ -189,7 +189,7 @@ def test_a_report_names_the_users_rows_by_number_only(tmp_path, form):
     exported(tmp_path / "new", tf.sin)
     exported(tmp_path / "fails", lambda y: tf.gather(y, tf.cast(y[:, 0], tf.int32)))
     np.save(tmp_path / "rows.npy", [[1.0, 2.0], [731.0, 4.0]])
-    for name, words in (("new", "row"), ("fails", "rows 0 to 1")):
+    for name, words in (("new", "row"), ("fails", "on row 0 alone")):
         options = (
             "--run",
             "--inputs",

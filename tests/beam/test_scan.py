@@ -53,7 +53,8 @@ def test_the_command_on_two_processes_prints_what_it_prints_alone(root, tmp_path
     )
     assert (spread.returncode, spread.stdout) == (1, alone.stdout), spread.stderr
     models = json.loads(spread.stdout)["models"]
-    assert (len(models), [m["path"] for m in models if not m["ok"]]) == (25, ["m/21", "m/3", "m/4"])
+    assert len(models) == 26
+    assert [m["path"] for m in models if not m["ok"]] == ["m/21", "m/3", "m/4", "m.tflite"]
 
 
 def test_the_transform_spreads_models_over_both_processes(root, tmp_path, monkeypatch):

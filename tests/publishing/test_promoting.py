@@ -325,6 +325,7 @@ def test_without_hard_links_the_graph_goes_last(model, base, monkeypatch, exists
     monkeypatch.setattr(os, "link", no_link)
     monkeypatch.setattr(renaming, "_rename", lambda *_: False)
     monkeypatch.setattr(os, "rename", rename)
+    monkeypatch.setattr(Path, "rename", rename)  # Python 3.10 has its own reference to it.
     tfe.promote(model, base / "1", expect=pin(model))
     assert renamed[-1] == str(base / "1/saved_model.pb")
     assert (names(base), contents(base / "1")) == (["1"], contents(model))

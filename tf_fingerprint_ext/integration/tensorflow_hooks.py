@@ -12,7 +12,7 @@ from tf_fingerprint_ext.errors import FingerprintMismatchError, Problem
 from tf_fingerprint_ext.fingerprint import CHECKPOINT, OPAQUE, SAVED_MODEL
 from tf_fingerprint_ext.formats import layout
 from tf_fingerprint_ext.integration import lists_in_force, loader_inputs, loading, saving
-from tf_fingerprint_ext.integration.flag import current_mode
+from tf_fingerprint_ext.integration.flag import current_mode, mode
 from tf_fingerprint_ext.integration.loader_inputs import Deferred, LoaderInput
 from tf_fingerprint_ext.integration.loading import Load, Loader
 from tf_fingerprint_ext.integration.patching import Call, Coverage, Hook
@@ -63,9 +63,10 @@ def _tf1_save(call: Call) -> Any:
 
 
 def _estimator_export(call: Call) -> Any:
-    if not call.get("assets_extra") or current_mode() == "off":
+    """It adds files after its save, and first restores a checkpoint, which can hold no record."""
+    if current_mode() == "off":
         return call.run()
-    with nesting.within(drafts=[]):
+    with nesting.within(drafts=[]), mode("warn" if current_mode() == "warn" else "on"):
         path = call.run()
     saving.record_in_place(loader_inputs.name_of(path))
     return path
@@ -163,7 +164,13 @@ def _restores_unchecked(prefix: Any) -> bool:
     return folder is not None and _is_exempt(SAVED_MODEL, folder)
 
 
+# TensorFlow opens a checkpoint again for each variable that is made after the restore.
+_restored_backups: set[str] = set()
+
+
 def _restore(call: Call) -> Any:
+    if nesting.current().in_keras_scratch_file:
+        _restored_backups.add(loader_inputs.name_of(call.path))
     if _restores_unchecked(call.path):
         return call.run()
     if _is_gated_v1_checkpoint(call.path):
@@ -244,6 +251,9 @@ def _open_reader(call: Call) -> Any:
     if _is_gated_v1_checkpoint(call.path):
         return _restore_v1(call)
     load = Load(call.run_on, call.path, Loader(CHECKPOINT, reads_later=True, is_repeated=True))
+    if loader_inputs.name_of(call.path) in _restored_backups and current_mode() != "off":
+        with mode("warn"):  # As the restore itself was checked.
+            return loading.checked_load(load)
     return loading.checked_load(as_part_of_saved_model(load))
 
 
