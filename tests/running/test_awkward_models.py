@@ -5,7 +5,6 @@ import tensorflow as tf
 
 import tf_fingerprint_ext as tfe
 from tests import modules, zoo
-from tests.kind_files import KINDS
 from tests.support import cli
 
 
@@ -50,4 +49,5 @@ def test_a_failed_load_gives_both_versions_and_the_remedy(keras2, keras3, tmp_pa
     for text in (reason, caplog.text):
         assert "written by Keras 2." in text and f"this is keras {keras3.__version__}" in text
         assert "TF_USE_LEGACY_KERAS=1" in text and "--import" not in text
-    assert tfe.compare_outputs(KINDS / "keras3.keras", old).verdict == "failed"
+    sound = keras3.Sequential([keras3.Input((3, 2)), keras3.layers.LSTM(2)])
+    assert tfe.compare_outputs(sound, old).verdict == "failed"

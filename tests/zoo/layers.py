@@ -73,7 +73,7 @@ def tabular(k):
     features = [
         k.layers.StringLookup(vocabulary=["u", "v"], output_mode="one_hot")(word),
         k.layers.IntegerLookup(vocabulary=[1, 2], output_mode="one_hot")(number),
-        k.layers.Discretization([0.0, 0.5], output_mode="one_hot")(age),
+        k.layers.Discretization([0.0, 0.5])(age),
     ]
     features = [k.layers.Flatten(dtype="float32")(k.layers.Rescaling(1.0)(f)) for f in features]
     return k.Model(
