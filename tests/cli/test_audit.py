@@ -94,6 +94,9 @@ def test_wrong_arguments(log, tmp_path):
     assert "Give a date" in cli("audit", log, "--on", "Tuesday").err
     assert "holds no event" in cli("audit", TFLITE / "int8.tflite").err
     assert [cli("audit", log, path).code for path in (tmp_path, tmp_path / "absent")] == [2, 2]
+    log.write_text(json.dumps({"log": LINES[1], "stream": "stderr"}))
+    wrapped = cli("audit", log)
+    assert wrapped.code == 2 and "no line is a whole JSON object with the time" in wrapped.err
     log.write_text("")
     assert cli("audit", log) == (0, "The logs show no load.\n", "")
 

@@ -186,6 +186,12 @@ def test_files_that_only_share_a_name_are_no_models(tmp_path):
         "blk_1.meta": b"\0\1\2\0\0\2\0",
         "model.json": b'{"learner": {"weightsManifest": 1}}',
         "todo.task": b"Buy milk\n",
+        "job.task": "<?xml?><Task>é</Task>".encode("utf-16"),
+        "bare.task": "<Task/>".encode("utf-16-le"),
+        "page.pt": b"<!DOCTYPE html>\n<html></html>",
+        ".no_exist/abc/model.safetensors": b"",
+        ".no_exist/abc/onnx/model.onnx": b"",
+        ".no_exist/abc/flax_model.msgpack": b"",
         "train-00000-of-00001": bytes(64),
     }
     for name, data in files.items():
@@ -199,6 +205,69 @@ def test_shards_lead_to_a_tfjs_model_of_any_name(root):
     assert scanned(root)["tfjs/net.json"].fingerprint == PINS["tfjs/model.json"]
     (root / "tfjs/net.json").unlink()
     assert "a TF.js shard without its model.json" in cli("scan", root).out
+
+
+@pytest.mark.parametrize("weights", ["net.weights.bin", "net.bin", "weights.bin"])
+def test_a_scan_reads_tfjs_and_pytorch_under_their_usual_names(tmp_path, weights):
+    written(tmp_path / "net.json", tfjs_json(f"./{weights}"))
+    written(tmp_path / weights, bytes(16))
+    names = ["model.bin", "m.torchscript", "bert_v2.bin", "model_1000.bin", ".no_exist/m.pt"]
+    for name in (*names, "000123.bin"):
+        write_pytorch(tmp_path / name)
+    assert scanned(tmp_path, verify=True).keys() == {"net.json", *names}
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["m.gguf", "m.onnx.gz", "flax_model.msgpack", "a-weights_manifest.json", "net.weights.bin"],
+)
+def test_a_scan_names_the_models_that_it_cannot_read(tmp_path, name):
+    written(tmp_path / name, b"x")
+    run = cli("scan", tmp_path, "--strict", "--json")
+    assert (run.code, [skipped["path"] for skipped in run.json["skipped"]]) == (1, [name])
+
+
+@pytest.mark.parametrize("other", ["model.safetensors", "onnx/net.dat", "m.gguf"])
+@pytest.mark.parametrize("folder", ["sharded", "tfjs", "run"])
+def test_a_folder_with_another_model_is_ambiguous(root, folder, other):
+    for step in ("1", "2", "3.orbax-checkpoint-tmp-0"):
+        shutil.copytree(root / "orbax", root / "run" / step)
+    expected = pin(root / folder)
+    written(root / folder / other, safetensors(9))
+    run = cli("verify", root / folder, "--expect", expected)
+    assert run.code == 2 and "holds the models" in run.err and other in run.err
+
+
+def test_verify_names_the_other_models_of_an_archive(model, tmp_path):
+    own = pin(model)
+    assert tfe.verify(packed(tmp_path / "one.tar", m=model), expect=own).notes == ()
+    archive = packed(tmp_path / "two.tar", m=model, other=OPAQUE / "plain.onnx")
+    report = tfe.verify(archive, expect=own)
+    assert report.ok and report.notes[0].startswith("other.onnx is another model in the archive")
+    assert kinds(tfe.verify(archive, expect=own, strict=True)) == {"other.onnx": "unapproved-model"}
+    assert tfe.verify(archive / "m", expect=own, strict=True)
+
+
+@pytest.mark.parametrize("name", ["sharded", "tfjs"])
+def test_promote_keeps_the_other_files_of_a_folder(root, tmp_path, name):
+    source, expected = root / name, pin(root / name)
+    written(source / "tokenizer/config.json", b"{}")
+    done = tfe.promote(packed(tmp_path / "m.tar", m=source), tmp_path / "a", expect=expected)
+    assert (tmp_path / "a/tokenizer/config.json").exists()
+    written(source / "model.safetensors", safetensors(9))
+    done = tfe.promote(source, tmp_path / "b", expect=expected)
+    assert (tmp_path / "b/tokenizer/config.json").exists() and pin(tmp_path / "b") == expected
+    assert "model.safetensors" in done.notes[-1]
+    written(source / "modeling.py", b"")
+    with pytest.raises(tfe.FingerprintMismatchError, match=r"modeling\.py is code"):
+        tfe.promote(source, tmp_path / "c", expect=expected)
+
+
+def test_promote_keeps_the_number_of_an_orbax_step(root, tmp_path):
+    shutil.copytree(root / "orbax", root / "run/7")
+    for source, target in ((root / "run", "a"), (packed(root / "r.tar", run=root / "run"), "b")):
+        done = tfe.promote(source, tmp_path / target, expect=PINS["orbax"])
+        assert (done.path, done.version) == (str(tmp_path / target / "7"), 7)
 
 
 def test_external_data_named_pb_is_no_stray_file(tmp_path):

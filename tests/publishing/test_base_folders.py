@@ -61,6 +61,36 @@ def test_a_version_that_is_a_tflite_file(base, tmp_path):
     assert done.path == str(tmp_path / "out/11/model.tflite")
 
 
+@pytest.mark.parametrize(
+    ("original", "folder", "model"),
+    [
+        ("2.0/opaque/onnx", "", "model.onnx"),
+        ("2.0/opaque/onnx", "model.onnx", "model.onnx/model.onnx"),
+        ("2.0/opaque/tfjs", "", "model.json"),
+        ("1.0/models/affine", "model.savedmodel", "model.savedmodel"),
+    ],
+)
+def test_a_version_with_one_model_keeps_its_layout(base, tmp_path, original, folder, model):
+    shutil.copytree(RELEASE.parent / original, base / "11" / folder)
+    (base / "11/labels.txt").write_text("cat")
+    expected = tfe.compute_fingerprint(base / "11" / model)
+    (tmp_path / "mount/11").mkdir(parents=True)
+    for target in (tmp_path / "out", tmp_path / "mount"):
+        done = [tfe.promote(base, target, expect=expected) for _ in range(2)]
+        path = str(target / "11" / model)
+        assert [(d.path, d.copied) for d in done] == [(path, True), (path, False)]
+        assert (target / "11/labels.txt").read_text() == "cat"
+    shutil.copy(RELEASE.parent / "2.0/opaque/plain.ort", base / "11")
+    assert "holds the models" in cli("promote", base, tmp_path / "two", "--expect", expected).err
+
+
+def test_a_version_that_links_to_its_model(base, tmp_path):
+    (base / "11").mkdir()
+    (base / "11/model.savedmodel").symlink_to(AFFINE)
+    done = tfe.promote(base, tmp_path / "out", expect=ID, next=True)
+    assert done.path == str(tmp_path / "out/1/model.savedmodel")
+
+
 def test_the_target_must_be_a_base_folder(base, tmp_path):
     for target in (tmp_path / "model.tar.gz", base / "9"):
         assert cli("promote", base, target, "--expect", ID).code == 2
@@ -110,3 +140,12 @@ def test_the_oci_recipe(registry, tmp_path):
     settings = environment(REGISTRY=registry, PATH=path)
     subprocess.run(["sh", "-ec", recipe("An OCI")], cwd=tmp_path, env=settings, check=True)
     assert tfe.verify(tmp_path / "serving/1", strict=True, expect=ID)
+
+
+def test_a_checkpoint_folder_keeps_its_other_files(tmp_path):
+    source = shutil.copytree(RELEASE.parent / "1.1/kinds/tf2", tmp_path / "run")
+    (source / "vocab.txt").write_text("cat")
+    expected = tfe.compute_fingerprint(source)
+    tfe.promote(source, tmp_path / "out", expect=expected)
+    assert (tmp_path / "out/vocab.txt").read_text() == "cat"
+    assert tfe.verify(tmp_path / "out", expect=expected)

@@ -68,6 +68,17 @@ def site(tmp_path, keys):
     return Deployment(tmp_path, keys)
 
 
+def test_a_revoked_id_revokes_each_fingerprint_that_has_it(site, tmp_path):
+    model = shutil.copytree(AFFINE, tmp_path / "model")
+    (model / "assets.extra").mkdir()
+    (model / "assets.extra/tf_serving_warmup_requests").write_text("a")
+    assert f"{ID}+" in site.sign("alice", model=model).out
+    site.trust("# We require a review. Bob's key was revoked in 2026.\nalice {alice}")
+    assert site.check(model).code == 0
+    site.trust("alice {alice}\n# tf-fingerprint: revoked " + ID)
+    site.refuses("is revoked in the signers file", model)
+
+
 @pytest.mark.parametrize("kind", ["ed25519", "ecdsa", "rsa"])
 def test_what_is_refused_with_each_kind_of_key(site, kind):
     signer = f"carol {public(site.keys / kind)}\n"
@@ -256,6 +267,11 @@ def test_a_plain_list_is_not_given_a_header(site):
         ("alice {alice}\n#TF_fingerprint : require 2", "is no rule"),
         ("alice {alice} # tf-fingerprint: require 2", "is no rule"),
         ("alice {alice}\n# tf-fingerprint: revoked fp1:0e090bc8", "only the start"),
+        ("alice {alice}\n# tf-fingerprint-ext: require 2", "is no rule"),
+        ("alice {alice}\n# tf-fingeprint require 2", "is no rule"),
+        ("alice {alice}\n# tf\u2011fingerprint: require 2", "is no rule"),
+        ("alice {alice}\n# fingerprint: revoked " + ID, "is no rule"),
+        ("alice {alice}\n# " + ID + " is Revoked", "is no rule"),
     ],
 )
 def test_a_malformed_signers_file(site, text, words):

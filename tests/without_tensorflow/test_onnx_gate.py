@@ -150,3 +150,23 @@ def test_weights_from_outside_the_files_are_refused(model):
         options.add_initializer("w", weights)
         assert outputs(ort.InferenceSession(model, options)) == [5, 7]
     ort.SessionOptions().add_initializer("w", weights)
+
+
+def test_verify_loaded_gives_the_verdict_of_the_list(model, tmp_path):
+    listed = tmp_path / "approved.txt"
+    listed.write_text(str(tfe.compute_fingerprint(model)))
+    with tfe.install(approved=listed):
+        session = ort.InferenceSession(model)
+        report = tfe.verify_loaded(session)
+        assert report.ok and report.partial
+        listed.write_text(OTHER_ID)
+        assert [problem.kind for problem in tfe.verify_loaded(session).problems] == [
+            "unexpected-id"
+        ]
+    assert [problem.kind for problem in tfe.verify_loaded(session).problems] == ["not-compared"]
+
+
+@pytest.mark.usefixtures("gate")
+def test_the_compiler_is_refused():
+    with pytest.raises(tfe.FingerprintError, match="ModelCompiler"):
+        ort.ModelCompiler(ort.SessionOptions(), str(OPAQUE / "plain.onnx"))

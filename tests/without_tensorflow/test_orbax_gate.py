@@ -52,3 +52,22 @@ def test_a_changed_config_is_refused(trained, tmp_path):
         config.write_text(config.read_text().replace("linear", "relu"))
         with pytest.raises(Refused):
             keras.saving.load_model(run)
+
+
+def test_verify_loaded_gives_the_verdict_of_the_list(trained, tmp_path):
+    run, listed = trained[0], tmp_path / "approved.txt"
+    listed.write_text(str(tfe.compute_fingerprint(run)))
+    with tfe.install(approved=listed):
+        models = [keras.saving.load_model(run), build()]
+        models[1].load_weights(run)
+        assert [(r.ok, r.partial) for r in map(tfe.verify_loaded, models)] == [(True, True)] * 2
+        listed.write_text(str(tfe.compute_fingerprint(run / "0")))
+        assert not any(map(tfe.verify_loaded, models))
+        with pytest.raises(tfe.FingerprintError, match="its kind is opaque"):
+            tfe.verify_loaded(models[0], against=run)
+
+
+def test_keras_loads_a_promoted_run(trained, tmp_path):
+    run, kernel = trained
+    tfe.promote(run, tmp_path / "out", expect=tfe.compute_fingerprint(run))
+    assert keras.saving.load_model(tmp_path / "out").get_weights()[0].tolist() == kernel

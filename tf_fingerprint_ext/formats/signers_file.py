@@ -13,7 +13,15 @@ from tf_fingerprint_ext.formats import lockfile, ssh_blobs
 from tf_fingerprint_ext.text import quoted
 
 # This is loose on purpose. A misspelled rule must be an error, and not a comment.
-_LIKE_A_RULE = re.compile(r"#\s*tf[-_ ]?fingerprint\w*(\s*:|\W+(require|revoke|scope))", re.I)
+_LIKE_A_RULE = re.compile(
+    r"""
+      \#\s* tf[\W_]?fingerprint\w* ( \s*: | \W+(require|revoke|scope) )  # Our name
+    | \#.* [:\uff1a] \W* require[sd]? \W* \d               # Any name and a colon, then a number
+    | \#\s* \S* \s* require[sd]? \W* \d+ \s* (\#|$)        # One word at most, and only a number
+    | \# (?=.*revo[kc]) .* ( fp\d+:[0-9a-f] | [0-9a-f]{64} )  # A revocation, in any words
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
 _RULE = re.compile(r"#\s*tf-fingerprint:\s*(require|revoked)\s+([^\s#]+)\s*(#.*)?", re.I)
 _SIGNER = re.compile(
     r"""

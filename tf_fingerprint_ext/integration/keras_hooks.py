@@ -25,7 +25,7 @@ from tf_fingerprint_ext.integration.tensorflow_hooks import (
     skips_weights,
 )
 from tf_fingerprint_ext.memory.checks import stale_state_problems
-from tf_fingerprint_ext.memory.destinations import NOT_COMPARED
+from tf_fingerprint_ext.memory.destinations import NOT_COMPARED, OpaqueWeights
 from tf_fingerprint_ext.memory.loaded_objects import ExistingModel, NewKerasModel
 from tf_fingerprint_ext.storage import paths
 from tf_fingerprint_ext.support import nesting
@@ -182,19 +182,19 @@ def _load_orbax_weights(call: Call) -> Any:
     model = call.get("model")
     ExistingModel(model).attach(None, None, NOT_COMPARED)  # First, as the load may fail midway.
     path = call.path
-    result = _gated_orbax_load(call, needs_a_run=False)
+    result = _gated_orbax_load(call, OpaqueWeights(model), needs_a_run=False)
     _check_orbax_load(path, model)
     return result
 
 
 def _load_orbax_model(call: Call) -> Any:
     path = call.path
-    model = _gated_orbax_load(call, needs_a_run=True)
+    model = _gated_orbax_load(call, OpaqueWeights(), needs_a_run=True)
     _check_orbax_load(path, model)
     return model
 
 
-def _gated_orbax_load(call: Call, needs_a_run: bool) -> Any:
+def _gated_orbax_load(call: Call, destination: OpaqueWeights, needs_a_run: bool) -> Any:
     """A run is a folder of numbered steps. They have no record, so only a list has any say."""
     api, path = sys.modules[_SAVING_API], loader_inputs.name_of(call.path)
     is_orbax = getattr(api, "is_orbax_checkpoint", None)
@@ -213,7 +213,7 @@ def _gated_orbax_load(call: Call, needs_a_run: bool) -> Any:
     def load(folder: Any) -> Any:
         return call.run_on(folder if isinstance(folder, str) else path)
 
-    return loading.checked_load(Load(load, Deferred(path, find), Loader(OPAQUE)))
+    return loading.checked_load(Load(load, Deferred(path, find), Loader(OPAQUE), destination))
 
 
 def _check_orbax_load(path: Any, model: Any) -> None:

@@ -89,6 +89,7 @@ _REFUSED = {
     "SessionOptions.set_ep_context_data_read_func": _OTHER_WEIGHTS,
     "RunOptions.add_active_adapter": _OTHER_WEIGHTS,
     "ModelPackageComponentContext.create_session": "picks and reads a model out of our sight",
+    "ModelCompiler.__init__": "reads a model out of our sight",
 }
 
 

@@ -39,7 +39,7 @@ def tasks_from(root: Tree, selection: Selection) -> Iterator[ScanTask | Finding]
         if place := locating.model_named_as_an_archive(root):
             return iter([ScanTask(".", "place", place.tree, place.name, place.kind)])
         tree, entry = archives.enter(root)
-        if entry and entry.kind == "file" and not locating.find(tree, entry, {}):
+        if entry and entry.kind == "file" and not table.find(tree, entry, {}):
             tree = archives.unpack_by_content(tree, entry) or tree
             entry = tree.entry("")
         if entry is None or entry.kind != "folder":

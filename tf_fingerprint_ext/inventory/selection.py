@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from tf_fingerprint_ext.fingerprint import OPAQUE
 from tf_fingerprint_ext.formats import layout
 from tf_fingerprint_ext.kinds.kind import ModelCandidate
-from tf_fingerprint_ext.kinds.opaque.names import format_by_name
+from tf_fingerprint_ext.kinds.opaque.names import format_by_name, is_worth_opening, unread_format
 from tf_fingerprint_ext.kinds.table import called_by_suffix, kind_by_suffix
 from tf_fingerprint_ext.storage.archives import has_archive_name
 
@@ -78,4 +78,8 @@ def candidate_by_name(name: str) -> ModelCandidate | None:
         return ModelCandidate(name, _UNREADABLE[suffix], opened_as=None)
     if has_archive_name(name):
         return ModelCandidate(name, "an archive", opened_as="archive")
+    if unread := unread_format(name):
+        return ModelCandidate(name, f"named as {unread}", opened_as=None)
+    if is_worth_opening(name):
+        return ModelCandidate(name, "a file", opened_as="unknown")
     return None

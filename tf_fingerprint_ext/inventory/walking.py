@@ -85,6 +85,8 @@ def _by_folder(listing: Listing) -> dict[str, Listing]:
 
 
 _NEVER_SEARCHED = frozenset({".git", "__MACOSX"})
+# Here the Hugging Face cache keeps an empty file for each name that a repository lacks.
+_ABSENT_FROM_HUB = ".no_exist"
 _GRAPHS = (*layout.GRAPHS, f"{versions.TRITON_FOLDER}/{layout.GRAPH}")
 
 
@@ -182,6 +184,8 @@ class _Walker:
         path = join(parent.path, name)
         tree = self._root.at(path)
         children = self._lister.children(path, tree)
+        if _ABSENT_FROM_HUB in path.split("/"):
+            children = _without_empty_files(tree, children)
         found: list[ScanTask | Finding] = []
         own = set(_NEVER_SEARCHED)
         known = _known_models(tree, children)
@@ -268,6 +272,15 @@ class _Walker:
                 for graph in _GRAPHS
             )
         return base.has_versions
+
+
+def _without_empty_files(folder: Tree, children: Listing) -> Listing:
+    kept = {}
+    for name, listed in children.items():
+        entry = folder.entry(name) if listed is UNMEASURED else listed
+        if entry and (entry.kind != "file" or entry.size):
+            kept[name] = entry
+    return kept
 
 
 def _known_models(folder: Tree, children: Listing) -> list[ModelCandidate]:

@@ -15,7 +15,7 @@ from tf_fingerprint_ext.fingerprint import CHECKPOINT, OPAQUE, SAVED_MODEL, TFLI
 from tf_fingerprint_ext.formats import foreign, layout
 from tf_fingerprint_ext.formats.window import window_of_file
 from tf_fingerprint_ext.kinds.saved_model.saved_folder import refuse_chunked
-from tf_fingerprint_ext.kinds.table import OPENED_BY_TENSORFLOW, all_kinds, kind_of
+from tf_fingerprint_ext.kinds.table import OPENED_BY_TENSORFLOW, find, kind_of
 from tf_fingerprint_ext.models.model import Place
 from tf_fingerprint_ext.storage import archives, paths, replacing
 from tf_fingerprint_ext.storage.archives import ArchiveTree
@@ -70,7 +70,8 @@ def place_at(tree: Tree) -> Place:
     children = tree.children("") if entry and entry.kind == "folder" else {}
     refuse_chunked(tree, children)
     if place := find(tree, entry, children):
-        return place
+        is_inside = place.name or place.tree.address != tree.address
+        return _chosen_by_folder(tree, children, place) if children and is_inside else place
     if interrupted := replacing.interrupted_save(tree):
         raise ProblemError(interrupted)
     from tf_fingerprint_ext.kinds import not_a_model  # Late, as it imports every kind.
@@ -103,13 +104,37 @@ def named_as_tflite(place: Place) -> Problem | None:
     return Problem(place.name, "misnamed", cause, "Convert the model, or rename the file.")
 
 
-def find(tree: Tree, entry: Entry | None, children: Listing) -> Place | None:
-    """The model of any kind that is right at this path, if there is one."""
-    return next(filter(None, (kind.find(tree, entry, children) for kind in all_kinds())), None)
+def _chosen_by_folder(folder: Tree, children: Listing, place: Place) -> Place:
+    """No rule says which of a folder's opaque models a loader takes, so it may have only one."""
+    if place.kind == OPAQUE:
+        from tf_fingerprint_ext.kinds.opaque.finding import steps_of_run
+        from tf_fingerprint_ext.kinds.other_models import other_models
+
+        steps = [] if place.name else steps_of_run(folder, children)
+        if others := other_models(folder, place, steps):
+            raise _ambiguous(folder, [_path_from(folder, place), *others], place)
+    return replace(place, found_in=folder)
+
+
+def _path_from(top: Tree, place: Place) -> str:
+    return place.path.removeprefix(top.path).lstrip("/\\") or "."
+
+
+def _ambiguous(top: Tree, names: list[str], example: Place) -> NoModelError:
+    remedy = f"Give one of them, such as {example.path}, or run `tf-fingerprint scan` on it."
+    return NoModelError(top.path, f"the models {some(names, 20)}", remedy, "holds")
 
 
 def _only_model(archive: ArchiveTree) -> Place:
-    below = list(_models_below(archive))
+    place = replace(only_model_below(archive), found_in=archive)
+    if not place.name and isinstance(place.tree, ArchiveTree):
+        return replace(place, tree=replace(place.tree, path=archive.path))
+    return place
+
+
+def only_model_below(top: Tree) -> Place:
+    """The model that comes first by `Precedence`. Raises NoModelError unless there is just one."""
+    below = list(_models_below(top))
     # Earlier releases saw no opaque model, and an archive must keep the fingerprint that it had.
     parsed = [place for place in below if place.kind != OPAQUE]
     found = _whole_models(parsed) or _whole_models(_outside_opaque_folders(below))
@@ -117,15 +142,11 @@ def _only_model(archive: ArchiveTree) -> Place:
     first = min(ranks, default=None)
     places = [place for place, rank in zip(found, ranks, strict=True) if rank == first]
     if len(places) > 1:
-        names = [place.path.removeprefix(archive.path).lstrip("/\\") or "." for place in places]
-        remedy = f"Give one of them, such as {places[-1].path}, or run `tf-fingerprint scan` on it."
-        raise NoModelError(archive.path, f"the models {some(names, 20)}", remedy, "holds")
+        raise _ambiguous(top, [_path_from(top, place) for place in places], places[-1])
     if not places:
-        raise NoModelError(archive.path, "no model at any depth", "Check what was packed.", "holds")
+        raise NoModelError(top.path, "no model at any depth", "Check what was put there.", "holds")
     place = places[0]
     refuse_chunked(place.tree, place.tree.children(""))
-    if not place.name and isinstance(place.tree, ArchiveTree):
-        return replace(place, tree=replace(place.tree, path=archive.path))
     return place
 
 

@@ -15,6 +15,7 @@ from tf_fingerprint_ext.fingerprint import (
 )
 from tf_fingerprint_ext.kinds.kind import Kind
 from tf_fingerprint_ext.models.model import Place
+from tf_fingerprint_ext.storage.tree import Entry, Listing, Tree
 from tf_fingerprint_ext.text import either
 
 # For each name, the module that has its `KIND`. None is imported until it is asked.
@@ -37,6 +38,11 @@ def kind_of(place: Place) -> Kind:
 
 def all_kinds() -> Iterator[Kind]:
     return map(kind_named, KINDS)
+
+
+def find(tree: Tree, entry: Entry | None, children: Listing) -> Place | None:
+    """The model of any kind that is right at this path, if there is one."""
+    return next(filter(None, (kind.find(tree, entry, children) for kind in all_kinds())), None)
 
 
 def any_kind() -> str:

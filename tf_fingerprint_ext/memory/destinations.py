@@ -56,3 +56,13 @@ class Handles(Destination):
     def attach(self, result: Any, fingerprint: Fingerprint | None, restored: Restored) -> None:
         for handle in (result, *self.others):
             tracking.remember(handle, fingerprint)
+
+
+@dataclass(frozen=True)
+class OpaqueWeights(Destination):
+    """A Keras model that is filled from files which we do not parse. It gets no fingerprint."""
+
+    model: object = None  # None if the load returns it.
+
+    def attach(self, result: Any, fingerprint: Fingerprint | None, restored: Restored) -> None:
+        tracking.note_opaque_load(result if self.model is None else self.model, fingerprint)

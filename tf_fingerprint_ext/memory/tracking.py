@@ -40,6 +40,8 @@ class IdentityMap(Generic[V]):
 
 
 _roots: IdentityMap[Fingerprint | None] = IdentityMap()
+# The checked files that went into a model whose weights could not be compared with them.
+_unread: IdentityMap[Fingerprint | None] = IdentityMap()
 _origins: IdentityMap[str] = IdentityMap()
 _functions: IdentityMap[tuple[bytes, str]] = IdentityMap()
 _saves: IdentityMap[str | None] = IdentityMap()  # The .keras file that a part last went into.
@@ -62,6 +64,15 @@ def fingerprint_of(loaded: object) -> Fingerprint | None:
         if fingerprint := _roots.get(candidate):
             return fingerprint
     return None
+
+
+def last_checked_load(loaded: object) -> Fingerprint | None:
+    """As `fingerprint_of`, but also if the files were opaque, and may not be all that it holds."""
+    return fingerprint_of(loaded) or _unread.get(loaded)
+
+
+def note_opaque_load(model: object, fingerprint: Fingerprint | None) -> None:
+    _unread.put(model, fingerprint)
 
 
 def with_wrapped(loaded: object) -> list[object]:
@@ -116,6 +127,8 @@ def _attach(root: object, fingerprint: Fingerprint | None) -> None:
     # Loading weights into a model replaces what an earlier load attached.
     is_ours = getattr(root, "fingerprint", None) is _roots.get(root)
     remember(root, fingerprint)
+    if _unread.get(root):
+        _unread.put(root, None)
     if is_ours:
         # Past TensorFlow's `__setattr__`, which would track the value and save it again.
         with contextlib.suppress(AttributeError, TypeError):

@@ -6,7 +6,7 @@ from types import EllipsisType
 from typing import Any
 
 from tf_fingerprint_ext.errors import FingerprintMismatchError, Problem, UsageError
-from tf_fingerprint_ext.fingerprint import Fingerprint
+from tf_fingerprint_ext.fingerprint import OPAQUE, Fingerprint
 from tf_fingerprint_ext.kinds.locating import locate
 from tf_fingerprint_ext.kinds.reading import read_model
 from tf_fingerprint_ext.memory import layouts, messages, tracking, unused_weights
@@ -20,7 +20,7 @@ from tf_fingerprint_ext.models.model import Model
 from tf_fingerprint_ext.models.records import Findings
 from tf_fingerprint_ext.scheme.digests import TensorDigest
 from tf_fingerprint_ext.storage.paths import PathLike
-from tf_fingerprint_ext.text import quoted
+from tf_fingerprint_ext.text import printable, quoted
 from tf_fingerprint_ext.verification.checking import Report
 from tf_fingerprint_ext.verification.requirements import expected_by_the_gate
 
@@ -58,9 +58,10 @@ def verify_loaded(model: Any, *, against: PathLike | EllipsisType = ...) -> Repo
     The approved lists in force are read again, so a health check can find a revoked model.
 
     Args:
-        model: A Keras model, a loaded SavedModel or any trackable.
-        against: The path of a model of any kind, which must hold each weight. Without it, each
-            weight must still be what a checked load put there.
+        model: A Keras model, a loaded SavedModel or any trackable. For a session, a TFLite
+            interpreter or a model from Orbax, only the approval is checked.
+        against: The path of a model that is not opaque, which must hold each weight. Without it,
+            each weight must still be what a checked load put there.
 
     Returns:
         A report. Problems with weights have the kind "weights-differ". It is `partial` if some
@@ -78,6 +79,8 @@ def verify_loaded(model: Any, *, against: PathLike | EllipsisType = ...) -> Repo
             if baseline := baseline_of(root):
                 report = _verify_since_load(root, baseline)
                 return _with_approval(report, [baseline.fingerprint])
+        if loaded := tracking.last_checked_load(model):
+            return _verify_approval_only(model, loaded)
         raise UsageError(
             "No checked load gave this object its weights. Load it with tfe.load or "
             "tfe.load_model while the flag is on, or pass `against=` with the path of a model."
@@ -101,9 +104,26 @@ def _verify_since_load(root: Any, baseline: Baseline) -> Report:
     return _report(baseline.path, baseline.fingerprint, root, weights, digests, differences)
 
 
+def _verify_approval_only(model: Any, loaded: Fingerprint) -> Report:
+    """For a session, an interpreter or an Orbax load, whose weights we cannot compare."""
+    path = f"<{type(model).__name__}>"
+    if not expected_by_the_gate():
+        cause = "was not compared, since its weights cannot be, and no approved list is in force"
+        problem = Problem(".", "not-compared", cause, "Check its files with tfe.verify.")
+        return Report(path, (problem,), fingerprint=loaded)
+    note = "Only its approval was checked, since its weights cannot be compared with its files."
+    return _with_approval(Report(path, (), (note,), loaded, partial=True), [loaded])
+
+
 def _verify_against(root: Any, path: PathLike) -> Report:
     try:
-        stored = read_model(locate(path))
+        place = locate(path)
+        if place.kind == OPAQUE:
+            raise UsageError(
+                f"The weights of {printable(place.path)} are not read, as its kind is opaque, so "
+                "nothing can be compared with them. Leave out `against=`, or give a Keras file."
+            )
+        stored = read_model(place)
         weights = held.weights_of(root)
         may_be_weightless = baseline_of(root) or (held.is_keras(root) and root.built)
         if not weights and stored.computes_with() and not may_be_weightless:
@@ -114,7 +134,7 @@ def _verify_against(root: Any, path: PathLike) -> Report:
         return Report(error.path, error.problems)
     report = _report(stored.place.path, stored.fingerprint, root, weights, digests, differences)
     # What runs is the model that was loaded, whichever file its weights are compared with.
-    if loaded := tracking.fingerprint_of(root):
+    if loaded := tracking.last_checked_load(root):
         return _with_approval(report, [loaded])
     return _with_approval(report, Findings.of(stored).fingerprints())
 

@@ -67,6 +67,8 @@ class Place:
     name: str = ""  # A file or a checkpoint's prefix in the tree; "" if the tree is the model.
     # The names in the tree that may be its files, if a scan has listed them already.
     candidates: tuple[str, ...] | None = field(default=None, compare=False)
+    # The folder or archive that was given for it, if that is more than the model itself.
+    found_in: Tree | None = field(default=None, compare=False)
 
     @property
     def path(self) -> str:

@@ -15,7 +15,7 @@ from tf_fingerprint_ext.models.model import Place
 from tf_fingerprint_ext.storage.archives import ArchiveTree
 from tf_fingerprint_ext.storage.local import LocalTree
 from tf_fingerprint_ext.storage.snapshot import Snapshot
-from tf_fingerprint_ext.storage.tree import TEMPORARY_MARK, Listing, Tree, changed_meanwhile
+from tf_fingerprint_ext.storage.tree import TEMPORARY_MARK, Listing, Tree, changed_meanwhile, join
 from tf_fingerprint_ext.text import printable
 
 
@@ -25,6 +25,7 @@ class Copy:
     folder: Path  # All that goes to the target.
     place: Place  # The model in it, which goes by the source's path in messages.
     left_out: tuple[str, ...] = ()
+    inner: str = ""  # The path from `folder` to the model's tree.
 
     def files(self) -> Snapshot:
         tree = LocalTree(str(self.folder), str(self.folder))
@@ -32,7 +33,9 @@ class Copy:
 
     @property
     def last(self) -> list[str]:
-        return entry_files(self.place, self.files().listing)
+        names = [join(self.inner, name) for name in kind_of(self.place).entry_files(self.place)]
+        listing = self.files().listing
+        return [name for name in names if name in listing]
 
     def packed(self, name: str) -> "Copy":
         from tf_fingerprint_ext.storage import packing  # Late, since start-up time counts.
@@ -54,17 +57,28 @@ def list_everything(place: Place) -> Listing:
 
 
 def copy_model(
-    source: Place, workspace: Path, name: str, whole_archive: bool, tidy: bool = False
+    source: Place,
+    workspace: Path,
+    name: str,
+    whole_archive: bool,
+    tidy: bool = False,
+    around: tuple[Place, str] | None = None,
 ) -> Copy:
     """`name` is the copy's name, if it is a file. `whole_archive` keeps an archive's layout.
 
-    With `tidy`, what file managers leave behind is not copied.
+    With `tidy`, what file managers leave behind is not copied. `around` is a folder to copy whole,
+    and the path from it to the model's tree.
     """
-    top, inner = _archive_around(source) if whole_archive else (source, "")
+    keeps_archive = whole_archive and isinstance(source.tree, ArchiveTree)
+    top, inner = around or (source, "")
+    if keeps_archive:
+        top, inner = _archive_around(source)
     _require_same_suffix(source, name)
     listing = list_everything(top)
     _refuse_unusable(source)
     skipped = {n for n, entry in listing.items() if entry.kind != "file"}
+    if source.kind == CHECKPOINT and not keeps_archive:
+        skipped.update(_other_checkpoints(source, inner, listing))
     if tidy:
         skipped.update(n for n in listing if layout.is_clutter(n) or n.startswith("__MACOSX/"))
     folder = workspace / "files"
@@ -75,11 +89,18 @@ def copy_model(
         _keep_empty_folders(source.tree, folder / inner)
     elif name != source.name:
         (folder / inner / source.name).rename(folder / inner / name)
-    if source.kind == CHECKPOINT and top is source:
+    if source.kind == CHECKPOINT and not keeps_archive:
         # The source's own state file names other checkpoints too, often by an absolute path.
-        (folder / prefixes.STATE).write_bytes(prefixes.state_file_for(name))
+        (folder / inner / prefixes.STATE).write_bytes(prefixes.state_file_for(name))
     place = Place(source.kind, LocalTree(source.tree.path, str(folder / inner)), name)
-    return Copy(workspace, folder, place, tuple(sorted(skipped)))
+    return Copy(workspace, folder, place, tuple(sorted(skipped)), inner)
+
+
+def _other_checkpoints(source: Place, inner: str, listing: Listing) -> list[str]:
+    """The check of the copy would take them out, and a training run can have many."""
+    own = {join(inner, name) for name in kind_of(source).list_files(source)}
+    beside = [name for name in listing if name.rpartition("/")[0] == inner and name not in own]
+    return [name for name in beside if prefixes.prefix_of(name) is not None]
 
 
 def _require_same_suffix(source: Place, name: str) -> None:

@@ -2,9 +2,9 @@
 
 import contextlib
 import os
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from types import EllipsisType
 from typing import Any
 
@@ -12,7 +12,6 @@ from tf_fingerprint_ext.errors import (
     AlreadyExistsError,
     FingerprintError,
     FingerprintMismatchError,
-    NoModelError,
     Problem,
     StorageError,
     UsageError,
@@ -21,11 +20,12 @@ from tf_fingerprint_ext.errors import (
 from tf_fingerprint_ext.fingerprint import SAVED_MODEL, TFLITE, Fingerprint
 from tf_fingerprint_ext.formats.layout import GRAPHS
 from tf_fingerprint_ext.formats.layout import TFLITE as TFLITE_FILE
-from tf_fingerprint_ext.kinds.locating import locate, place_at, tree_for
+from tf_fingerprint_ext.kinds.locating import place_at
 from tf_fingerprint_ext.models.model import Model, Place
 from tf_fingerprint_ext.publishing import claiming, copying, objections, targets
 from tf_fingerprint_ext.publishing.copying import Copy
 from tf_fingerprint_ext.publishing.nested_models import covered_files, without_other_models
+from tf_fingerprint_ext.publishing.sources import LAST_VERSION, Source, locate_source, version_names
 from tf_fingerprint_ext.publishing.targets import Target
 from tf_fingerprint_ext.storage import staging
 from tf_fingerprint_ext.storage.archives import has_archive_name
@@ -38,8 +38,6 @@ from tf_fingerprint_ext.verification.expectations import Approved, Expect, Expec
 from tf_fingerprint_ext.verification.policy import Level, Policy
 from tf_fingerprint_ext.verification.requirements import parse_wanted
 
-_VERSION = re.compile(r"\s*\+?[0-9]+\s*", re.ASCII)
-_LAST_VERSION = 2**63 - 1  # Serving reads a version as a signed number of 64 bits.
 _RESUMED = (
     "This finished the upload of another run. If the folder was incomplete for five minutes, "
     "TensorFlow Serving has given up on it: restart the server."
@@ -119,7 +117,8 @@ def promote(
 
     Args:
         source: The model's folder, file, archive or URL. From a base folder of numbered versions
-            the highest is taken. `target` is then a base folder too, where it keeps its number.
+            or an Orbax run, the highest is taken. `target` is then a base folder too, where it
+            keeps its number.
         target: A path or a URL.
         expect: A fingerprint, or several of which any one may match.
         approved: An approved list, in place of `expect`.
@@ -140,18 +139,18 @@ def promote(
     expected = parse_wanted(expect, approved, signers, trust)
     if expected is None:
         raise UsageError("Say which models may be promoted: give either `expect` or `approved`.")
-    place, version = _locate_source(source)
-    rules = _Rules(expected, for_serving=next or version is not None, trust=trust)
+    located = locate_source(source, target)
+    place = located.place
+    is_serving_version = located.version is not None and place.kind in (SAVED_MODEL, TFLITE)
+    rules = _Rules(expected, for_serving=next or is_serving_version, trust=trust)
     with problems_raised(place.path):
         if next:
-            done = _to_next_version(place, targets.folder_outside(place, target), rules)
-        elif version is not None:
-            done = _to_same_version(place, version, target, rules)
+            done = _to_next_version(located, targets.folder_outside(located.whole, target), rules)
+        elif located.version is not None:
+            done = _to_same_version(located, located.version, target, rules)
         else:
-            done = _to_target(place, targets.target_for(place, target), rules)
-    if version is not None:
-        note = printable(f"The source is {place.path}, the highest version in its base folder.")
-        done = replace(done, notes=(note, *done.notes))
+            done = _to_target(located, _target_for(located, target), rules)
+    done = replace(done, notes=(*located.notes, *done.notes))
     if done.copied:
         found = done.fingerprint
         remark, names = remarks_on(found, [expected]), signers_of(found, [expected])
@@ -159,89 +158,82 @@ def promote(
     return done
 
 
-def _locate_source(source: PathLike) -> tuple[Place, str | None]:
-    """The model, and the name of its version if `source` is a base folder.
-
-    That is the highest version, which Serving would load. Taking a lower one when that fails its
-    check would hide the failure behind an old model.
-    """
-    try:
-        return locate(source), None
-    except NoModelError:
-        base = tree_for(source)
-        version = max(_version_names(base), key=int, default=None)
-        if version is None:
-            raise
-        folder = base.at(version)
-        is_tflite = folder.entry(TFLITE_FILE) and not any(map(folder.entry, GRAPHS))
-        with problems_raised(folder.path):
-            place = place_at(folder.at(TFLITE_FILE) if is_tflite else folder)
-        if place.kind not in (SAVED_MODEL, TFLITE):
-            raise
-        return place, version
+def _target_for(source: Source, path: PathLike) -> Target:
+    folder = targets.folder_outside(source.whole, path)
+    target = targets.target_for(source.place, path)
+    if source.folder and not target.is_archive:
+        return Target(folder, source.place.name)
+    return target
 
 
-def _to_same_version(source: Place, version: str, target: PathLike, rules: _Rules) -> Promotion:
+def _copy(source: Source, workspace: Path, name: str, whole_archive: bool) -> Copy:
+    around = (source.whole, source.inner)
+    return copying.copy_model(source.place, workspace, name, whole_archive, around=around)
+
+
+def _to_same_version(source: Source, version: str, target: PathLike, rules: _Rules) -> Promotion:
     if has_archive_name(path_text(target)):
         cause = "A base folder goes only to another base folder"
-        raise UsageError(printable(f"{cause}. To make an archive, give {source.path} instead."))
-    base = targets.folder_outside(source, target)
+        remedy = f"To make an archive, give {source.place.path} instead."
+        raise UsageError(printable(f"{cause}. {remedy}"))
+    base = targets.folder_outside(source.whole, target)
     _require_base_folder(base)
-    done = _to_target(source, Target(base.at(version), source.name), rules)
+    path = source.path_in_copy(source.place.name)
+    done = _to_target(source, Target(base.at(version), path), rules)
     notes = list(done.notes)
-    latest, _ = _latest_version(base, source.name)
+    latest, _ = _latest_version(base, path)
     if latest > int(version):
         notes.append(f"The target also has version {latest}, which Serving prefers. Use `--next`.")
     return replace(done, version=int(version), notes=tuple(notes))
 
 
-def _to_target(source: Place, target: Target, rules: _Rules) -> Promotion:
+def _to_target(source: Source, target: Target, rules: _Rules) -> Promotion:
     if target.is_open():
         with targets.workspace(target) as workspace:
-            name = source.name if target.is_archive else target.name
-            copy = copying.copy_model(source, workspace, name, target.is_archive)
-            passed = _check_copy(source, copy, rules)
+            name = source.place.name if target.is_archive or source.folder else target.name
+            copy = _copy(source, workspace, name, target.is_archive)
+            passed = _check_copy(source.place, copy, rules)
             copy = copy.packed(target.name) if target.is_archive else copy
             if done := _deliver(copy, target, passed):
                 return done
     else:
-        passed = _check(source, source, rules)
+        passed = _check(source.place, source.place, rules)
     if not _holds(target, passed.alone):
-        if target.owns_folder and _version_names(target.folder):
+        if target.owns_folder and version_names(target.folder):
             cause = f"{target.folder.path} exists already and holds numbered versions"
             raise AlreadyExistsError(printable(f"{cause}. Use `--next` to add one."))
         raise target.taken("something other than this model")
     return passed.at(target, copied=False)
 
 
-def _to_next_version(source: Place, base: Tree, rules: _Rules) -> Promotion:
+def _to_next_version(source: Source, base: Tree, rules: _Rules) -> Promotion:
     _require_base_folder(base)
-    name = (
-        TFLITE_FILE if source.kind == TFLITE else source.name
-    )  # The only name that Serving reads.
-    seen, latest = _latest_version(base, name)
+    place = source.place
+    name = TFLITE_FILE if place.kind == TFLITE else place.name  # The only name that Serving reads.
+    path = source.path_in_copy(name)
+    seen, latest = _latest_version(base, path)
     if latest and (present := _holds(latest, rules.expected)):
-        passed = _check(source, source, rules)
+        passed = _check(place, place, rules)
         if present.pin == passed.fingerprint.pin and not claiming.is_claimed(latest.folder):
             return passed.at(latest, False, seen)
     # The workspace goes into the base folder, whatever number we end up with.
     with targets.workspace(Target(base, str(seen + 1), owns_folder=False)) as workspace:
-        copy = copying.copy_model(source, workspace, name, False)
-        passed = _check_copy(source, copy, rules)
+        copy = _copy(source, workspace, name, False)
+        passed = _check_copy(place, copy, rules)
         tried = 0
         while True:
             # Look again each time: a number below the latest would never be served.
-            number, latest = _latest_version(base, name)
+            number, latest = _latest_version(base, path)
             is_claimed = latest and claiming.is_claimed(latest.folder)
             if latest and is_claimed and (done := _deliver(copy, latest, passed, number)):
                 return done
             if latest and number >= max(seen + 1, tried) and _holds(latest, passed.alone):
                 return passed.at(latest, False, number)
             tried = max(number, tried) + 1
-            if tried > _LAST_VERSION:
+            if tried > LAST_VERSION:
                 cause = f"{base.path} holds the highest version that a server can read"
                 raise AlreadyExistsError(printable(f"{cause}. Remove it, or use another folder."))
-            if done := _deliver(copy, Target(base.at(str(tried)), name), passed, tried):
+            if done := _deliver(copy, Target(base.at(str(tried)), path), passed, tried):
                 return done
 
 
@@ -264,14 +256,8 @@ def _deliver(
 
 
 def _latest_version(base: Tree, name: str) -> tuple[int, Target | None]:
-    latest = max(_version_names(base), key=int, default=None)
+    latest = max(version_names(base), key=int, default=None)
     return (0, None) if latest is None else (int(latest), Target(base.at(latest), name))
-
-
-def _version_names(base: Tree) -> list[str]:
-    entry = base.entry("")
-    children = base.children("") if entry and entry.kind == "folder" else {}
-    return [name for name in children if _VERSION.fullmatch(name) and int(name) <= _LAST_VERSION]
 
 
 def _require_base_folder(base: Tree) -> None:

@@ -15,12 +15,14 @@ from tf_fingerprint_ext.models.effect import denied_kinds
 from tf_fingerprint_ext.models.model import Model, Place
 from tf_fingerprint_ext.models.records import Findings
 from tf_fingerprint_ext.scheme.digests import TensorDigest
+from tf_fingerprint_ext.storage.archives import ArchiveTree
 from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.storage.replacing import interrupted_save
 from tf_fingerprint_ext.storage.snapshot import Snapshot
+from tf_fingerprint_ext.storage.tree import Tree
 from tf_fingerprint_ext.support import garbage
 from tf_fingerprint_ext.verification.expectations import Approved, Expect
-from tf_fingerprint_ext.verification.policy import Policy, Verdict, judge, level_of_a_check
+from tf_fingerprint_ext.verification.policy import Level, Policy, Verdict, judge, level_of_a_check
 from tf_fingerprint_ext.verification.requirements import parse_wanted
 
 FurtherCheck = Callable[[Model], Iterable[Problem]]  # Of the same reading as the verdict.
@@ -155,7 +157,24 @@ def check_path(path: PathLike, policy: Policy, further: FurtherCheck | None = No
         place = locate(path)
     except FingerprintMismatchError as error:
         return Report(error.path, error.problems)
-    return check(place, policy, further)
+    report = check(place, policy, further)
+    if isinstance(place.found_in, ArchiveTree) and report.fingerprint:
+        return _with_other_models(report, place, place.found_in, policy)
+    return report
+
+
+def _with_other_models(report: Report, place: Place, archive: Tree, policy: Policy) -> Report:
+    """An archive has the fingerprint of one model, and a server may load another from it."""
+    from tf_fingerprint_ext.kinds.other_models import other_models
+
+    with problems_raised(archive.path):
+        others = other_models(archive, place)
+    cause = "is another model in the archive, which the fingerprint does not cover"
+    remedy = "Check each model with `tf-fingerprint scan`, or pack them apart."
+    problems = [Problem(name, "unapproved-model", cause, remedy) for name in others]
+    if policy.level is Level.STRICT:
+        return replace(report, problems=(*report.problems, *problems))
+    return replace(report, notes=(*report.notes, *map(str, problems)))
 
 
 @garbage.gc_disabled()

@@ -45,19 +45,23 @@ def read_events(path: str, notes: list[str]) -> Iterator[Event]:
         FingerprintError: the file cannot be read, or is no log.
     """
     first_skipped: list[str] = []
-    skipped, is_a_log = 0, False
+    skipped, has_events = 0, False
     for number, line in enumerate(_lines(path), start=1):
         text = line.strip("\0\ufeff \t\n")  # A crash can leave zeros before the next line.
-        is_a_log = is_a_log or text.startswith('{"')
         if event := _parse(text):
+            has_events = True
             yield event
         elif text:
             skipped += 1
             if skipped <= _MOST_LINES_NAMED:
                 first_skipped.append(str(number))
-    if skipped and not is_a_log:
-        cause = f"{shown_path(path)} holds no event"
-        raise FingerprintError(printable(f"{cause}. Give a file that TF_FINGERPRINT_LOG named."))
+    if skipped and not has_events:
+        cause = (
+            f"{shown_path(path)} holds no event: no line is a whole JSON object with the time, "
+            "event, host and pid that we write"
+        )
+        remedy = "Give a file that TF_FINGERPRINT_LOG named, without what a log collector adds."
+        raise FingerprintError(printable(f"{cause}. {remedy}"))
     if skipped:
         more = ", ..." if skipped > len(first_skipped) else ""
         notes.append(

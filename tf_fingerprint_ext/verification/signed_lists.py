@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from tf_fingerprint_ext.errors import Problem
-from tf_fingerprint_ext.fingerprint import Fingerprint
+from tf_fingerprint_ext.fingerprint import Fingerprint, id_in
 from tf_fingerprint_ext.formats import lockfile
 from tf_fingerprint_ext.formats.lockfile import Entry
 from tf_fingerprint_ext.storage.tree import cannot
@@ -72,8 +72,10 @@ class SignedList(Expected):
         return result.signed if result else ()
 
     def _revoked(self, pins: Sequence[str]) -> Tally | None:
+        """A rule that has only an ID revokes every fingerprint with that ID."""
+        pins_and_ids = [*pins, *map(id_in, pins)]
         for signers in self.signers:
-            if not signers.file.revoked.isdisjoint(pins):
+            if not signers.file.revoked.isdisjoint(pins_and_ids):
                 return Tally((), f"is revoked in the signers file {signers.source}")
         return None
 

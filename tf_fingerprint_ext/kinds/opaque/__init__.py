@@ -33,6 +33,8 @@ class OpaqueKind(Kind):
 
         if names.format_by_name(name) or name in names.ORBAX_MARKERS:
             return True
+        if name.endswith(names.BROWSER_WEIGHTS) or name == "weights.bin":
+            return True
         is_v1_shard = ".ckpt" in name and names.V1_SHARD.fullmatch(name)
         return bool(is_v1_shard or names.TFJS_SHARD.fullmatch(name)) or sniffing.may_be_opaque(head)
 

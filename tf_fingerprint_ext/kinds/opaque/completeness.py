@@ -9,11 +9,10 @@ from tf_fingerprint_ext.formats.wire_reader import DELIMITED, WireReader
 from tf_fingerprint_ext.kinds import damage
 from tf_fingerprint_ext.kinds.opaque import sniffing
 from tf_fingerprint_ext.kinds.opaque.members import Members
-from tf_fingerprint_ext.kinds.opaque.names import Format
+from tf_fingerprint_ext.kinds.opaque.names import ORBAX_UNFINISHED, Format
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.text import count
 
-_UNFINISHED = ".orbax-checkpoint-tmp"
 _GRAPH_DEF = 2  # Its field in a MetaGraphDef.
 
 
@@ -64,7 +63,7 @@ def _short_groups(members: Members, snapshot: Snapshot) -> Iterator[Problem]:
 
 
 def _require_whole(found: Format | None, window: Window, name: str) -> None:
-    if found is Format.ORBAX and _UNFINISHED in name:
+    if found is Format.ORBAX and ORBAX_UNFINISHED in name:
         remedy = "Wait until the save has ended, or use an earlier step."
         raise ProblemError(Problem(name, "truncated", "belongs to an unfinished save", remedy))
     if found in (None, Format.ORBAX, Format.ONNX, Format.TFJS, Format.INDEX):

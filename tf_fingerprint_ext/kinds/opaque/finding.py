@@ -48,6 +48,17 @@ def _in_folder(folder: Tree, children: Listing) -> Place | None:
     return None
 
 
+def steps_of_run(run: Tree, children: Listing) -> list[str]:
+    """The folders in which Orbax keeps a run's steps, with those that it is still writing."""
+    steps = []
+    for name, entry in children.items():
+        number, unfinished, _ = name.partition(names.ORBAX_UNFINISHED)
+        is_numbered = entry.kind == "folder" and number.isdigit()
+        if is_numbered and (unfinished or names.is_orbax_folder(run.at(name).children(""))):
+            steps.append(name)
+    return steps
+
+
 def _v1_checkpoint_by_prefix(folder: Tree, prefix: str) -> Place | None:
     around = folder.entry("") if prefix else None
     if around is None or around.kind != "folder":
@@ -121,16 +132,27 @@ def _onnx_with_protobuf_names(folder: Tree, files: list[str]) -> Iterator[ModelC
 
 
 def _tfjs_models(folder: Tree, files: list[str]) -> Iterator[ModelCandidate]:
-    """Shards show that there is a model, even if its JSON has another name or is gone."""
+    """Weights show that there is a model, even if its JSON has another name or is gone."""
     shards = [name for name in files if names.TFJS_SHARD.fullmatch(name)]
-    if not shards:
+    binaries = {name for name in files if name.endswith(".bin") and names.is_worth_opening(name)}
+    if not shards and not binaries:
         return
-    is_found = False
+    has_weights = bool(shards) or any(name.endswith("weights.bin") for name in binaries)
+    models = []
     for name in files:
-        if name.endswith(".json"):
-            with contextlib.suppress(FingerprintError):  # The shards are then named as skipped.
+        if name.endswith(".json") and (has_weights or f"{name[:-5]}.bin" in binaries):
+            with contextlib.suppress(FingerprintError):  # The weights are then named as skipped.
                 if _format_at(folder, name) is Format.TFJS:
-                    is_found = True
-                    yield ModelCandidate(name, Format.TFJS.value)
-    if not is_found:
+                    models.append(name)
+    for name in models:
+        yield ModelCandidate(name, Format.TFJS.value)
+    if shards and not models:
         yield ModelCandidate(shards[0], "a TF.js shard without its model.json", opened_as=None)
+
+    strays = {name for name in binaries if name.endswith(names.BROWSER_WEIGHTS)}
+    if strays:
+        for owner in (*models, *(name for name in files if name.endswith(".onnx"))):
+            strays.difference_update(_listed(folder, owner))
+    for name in sorted(strays):
+        if not _format_at(folder, name):
+            yield ModelCandidate(name, "a file of TF.js weights without its JSON", opened_as=None)

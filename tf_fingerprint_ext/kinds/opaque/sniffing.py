@@ -1,5 +1,6 @@
 """Tells the format of a file from its content. A name decides only where that is not enough."""
 
+import json
 import re
 
 from tf_fingerprint_ext.errors import MalformedError
@@ -118,7 +119,7 @@ def _fits_its_name(named: Format, folder: Tree, name: str, window: Window, head:
         return True  # Nothing else is called so, or `pytorch_model.bin`.
     if failed_downloads.lfs_pointer(name, head):
         return True
-    is_binary = _BINARY.search(head) is not None
+    is_binary = _is_binary(head)
     if named is Format.PYTORCH:
         if head.startswith(keras_zip.SIGNATURE):
             return not pytorch_file.is_other_zip(window)
@@ -128,6 +129,8 @@ def _fits_its_name(named: Format, folder: Tree, name: str, window: Window, head:
             return False
         if not head:  # Python's own .pth files may be empty.
             return not name.lower().endswith(".pth")
+        if name.lower().endswith(".pt"):  # Page templates have this suffix, and are HTML.
+            return is_binary
         return is_binary or bool(failed_downloads.web_page(name, head))
     if named is Format.TASK:
         return is_binary or not head
@@ -138,6 +141,18 @@ def _fits_its_name(named: Format, folder: Tree, name: str, window: Window, head:
     if named is Format.TFJS:
         return _is_damaged_tfjs(folder, window, head)
     return foreign.begins_as_v1_checkpoint(head)
+
+
+def _is_binary(head: bytes) -> bool:
+    """Text in UTF-16 or UTF-32 has zero bytes too. Python's JSON reader can tell those apart."""
+    encoding = json.detect_encoding(head)
+    if encoding.startswith("utf-8"):
+        return _BINARY.search(head) is not None
+    text = head.decode(encoding, "replace")
+    has_mark = encoding in ("utf-16", "utf-32")
+    if not has_mark and not text.isascii():
+        return True
+    return _BINARY.search(text.encode()) is not None
 
 
 def _is_damaged_tfjs(folder: Tree, window: Window, head: bytes) -> bool:
