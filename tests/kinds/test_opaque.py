@@ -238,6 +238,11 @@ def test_a_folder_with_another_model_is_ambiguous(root, folder, other):
     assert run.code == 2 and "holds the models" in run.err and other in run.err
 
 
+def test_an_archive_stands_for_its_bin_file_in_every_scan(tmp_path):
+    write_zip(tmp_path / "m.zip", {"model.bin": safetensors(1), "README.md": "Hello"})
+    assert list(scanned(tmp_path)) == list(scanned(tmp_path, all_kinds=True)) == ["m.zip"]
+
+
 def test_verify_names_the_other_models_of_an_archive(model, tmp_path):
     own = pin(model)
     assert tfe.verify(packed(tmp_path / "one.tar", m=model), expect=own).notes == ()

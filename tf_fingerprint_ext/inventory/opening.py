@@ -15,7 +15,7 @@ from tf_fingerprint_ext.inventory.results import Finding, Note, ScanResult, Skip
 from tf_fingerprint_ext.inventory.selection import Selection
 from tf_fingerprint_ext.inventory.walking import ScanTask, walk
 from tf_fingerprint_ext.kinds import locating, table
-from tf_fingerprint_ext.kinds.opaque.names import Format, format_by_name
+from tf_fingerprint_ext.kinds.opaque.names import Format, format_by_name, is_worth_opening
 from tf_fingerprint_ext.models.model import Place
 from tf_fingerprint_ext.storage import archives
 from tf_fingerprint_ext.storage.archives import ArchiveTree, read_members
@@ -130,7 +130,9 @@ def _rank(task: ScanTask | ScanResult) -> int:
         return 0
     if task.kind == OPAQUE:
         return 2
-    return 3 if task.opened_as == "unknown" else 0
+    if task.opened_as != "unknown":
+        return 0
+    return 3 if is_worth_opening(task.name) else 4  # So that `--all` changes no path.
 
 
 def _search_archive(archive: ScanTask, read: Reader[T]) -> list[T | Finding]:
