@@ -117,3 +117,17 @@ def test_shuffled_outputs_pass_by_name_and_their_indices_are_given(tmp_path):
         f"The TFLite file was run by its signature. Among its outputs, index 0 is '{a}', "
         f"1 is '{b}', 2 is '{c}'.",
     )
+
+
+def test_a_retrain_may_not_change_a_setting_that_became_a_tensor(tmp_path):
+    def capped(name, sign, cap):
+        m = module(w=FIRST * sign)
+        spec = tf.TensorSpec([None, 32], name="x")
+        serve(m, lambda x: tf.minimum(x @ m.w, cap), str(tmp_path / name), spec)
+        converter = tf.lite.TFLiteConverter.from_saved_model(str(tmp_path / name))
+        (tmp_path / f"{name}.tflite").write_bytes(converter.convert())
+        return tmp_path / f"{name}.tflite"
+
+    old = capped("old", 1, 5.0)
+    assert cli("diff", old, capped("new", -1, 5.0), "--allow", "retrain").code == 0
+    assert cli("diff", old, capped("lower", -1, 2.0), "--allow", "retrain").code == 1

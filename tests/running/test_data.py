@@ -1,5 +1,6 @@
 """Data as people have it. Nothing here needs TensorFlow."""
 
+import decimal
 import gzip
 
 import numpy as np
@@ -131,3 +132,62 @@ def test_rows_become_calls(takes, given, calls):
 def test_wrong_inputs_are_told_what_is_expected(given):
     with pytest.raises(UsageError, match=r"but the model takes 'x' int32\[\?, 2\]"):
         read(given, [TensorSpec("x", "int32", (None, 2))])
+
+
+@pytest.mark.parametrize(
+    ("text", "labels", "words"),
+    [
+        ("secret,1\na,0\nb,1\n", "1", "must start with its column names"),
+        ("secret,spam\na,ham\nb,spam\n", "spam", "seems to start with a row"),
+        ('zip\ty\na\t0\n"secret\t1\n"b\t0\n', "y", "line 3 has a stray quotation mark"),
+        ('zip\ty\n"secret\t1\nb"\t0\n', "y", "line 2 has a stray quotation mark"),
+        ('zip,y\n"secret,1\n"b,0\n', "y", "line 2 has a stray quotation mark"),
+    ],
+)
+def test_no_row_of_text_is_lost(table, text, labels, words):
+    with pytest.raises(UsageError, match=words) as raised:
+        read(table(text), NAMED[:1], labels)
+    assert "secret" not in str(raised.value)
+
+
+def test_a_quoted_cell_may_have_quotes_and_lines(table):
+    found = read(table('zip\ty\n"a ""b""\nc"\t0\n5" disk\t1\n'), NAMED[:1], "y")
+    assert found == {"zip": [[b'a "b"\nc'], [b'5" disk']], "y": [0, 1]}
+
+
+def test_data_as_libraries_write_it(table, tmp_path):
+    import pandas
+
+    x = [[1, 2], [3, 4]]
+    expected = {"x": x, "y": [0, 1]}
+    np.savez(tmp_path / "a.npz", features=x, y=[0, 1], meta={"a": 1})
+    frame = pandas.DataFrame({"features": x, "y": [decimal.Decimal(0), decimal.Decimal(1)]})
+    frame.to_parquet(tmp_path / "a.parquet")
+    for path in (tmp_path / "a.npz", tmp_path / "a.parquet", table("# y,a,b\n0,1,2\n1,3,4\n")):
+        assert read(path, VECTOR, "y") == expected
+    assert read(x, VECTOR, table("0\n1\n\n", "y.txt")) == expected
+    assert read(x, VECTOR, table(",0\n0,0\n1,1\n", "y.csv")) == {"x": x, "y": [[0], [1]]}
+    np.savez(tmp_path / "b.npz", features=np.array(x, object), y=[0, 1])
+    with pytest.raises(UsageError, match="holds pickled objects"):
+        read(tmp_path / "b.npz", VECTOR, "y")
+    with pytest.raises(UsageError, match="is a folder of Parquet files"):
+        read(tmp_path, VECTOR)
+
+
+def test_no_class_of_images_is_lost(tmp_path):
+    pillow = pytest.importorskip("PIL.Image")
+    root, takes = tmp_path / "images", [TensorSpec("x", "float32", (None, 1, 1, 1))]
+    for folder in (root / "a", root / "__MACOSX", tmp_path / "elsewhere"):
+        folder.mkdir(parents=True)
+        pillow.new("L", (2, 2)).save(folder / "1.jfif")
+    (root / "b").symlink_to(tmp_path / "elsewhere")
+    assert read(root, takes, root)["<labels>"] == [0, 1]
+    (root / "c").mkdir()
+    with pytest.raises(UsageError, match=r"The subfolder 'c' of .* has no image"):
+        read(root, takes, root)
+    pillow.new("I;16", (2, 2), 4000).save(root / "c/1.png")
+    with pytest.raises(UsageError, match="more than 8 bits"):
+        read(root, takes, root)
+    (root / "c/loop").symlink_to(root)
+    with pytest.raises(UsageError, match="a link leads back"):
+        read(root, takes, root)

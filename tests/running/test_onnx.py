@@ -93,6 +93,82 @@ def test_a_quantized_export_needs_data(export, tmp_path):
     assert tfe.compare_outputs(source, tmp_path / "int8.onnx", inputs=rows)
 
 
+def graph_file(path, nodes, constants, outputs=("y",), dtype="float32", **saving):
+    """Its input `x` has one column. The constants are kept in their typed fields."""
+    import onnx
+    from onnx import helper
+
+    tensors = []
+    for name, array in constants.items():
+        code = helper.np_dtype_to_tensor_dtype(array.dtype)
+        is_raw = array.ndim > 1
+        values = array.tobytes() if is_raw else array.ravel()
+        tensors.append(helper.make_tensor(name, code, array.shape, values, raw=is_raw))
+    code = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+    graph = helper.make_graph(
+        [helper.make_node(op, inputs.split(), [name], **more) for name, op, inputs, more in nodes],
+        path.stem,
+        [helper.make_tensor_value_info("x", code, [None, 1])],
+        [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in outputs],
+        tensors,
+    )
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 15)], ir_version=8)
+    onnx.save(model, path, **saving)
+    return path
+
+
+def test_two_files_are_run_at_their_constants(tmp_path):
+    def marking(name, code):
+        nodes = [
+            ("is_code", "Equal", "x code", {}),
+            ("kept", "Where", "is_code zero x", {}),
+            ("y", "Cast", "kept", {"to": 1}),
+        ]
+        constants = {"code": np.array(code, "int64"), "zero": np.array(0, "int64")}
+        return graph_file(tmp_path / f"{name}.onnx", nodes, constants, dtype="int64")
+
+    old = marking("old", -999)
+    assert tfe.compare_outputs(old, marking("again", -999)).verdict == "passed"
+    assert tfe.compare_outputs(old, marking("new", -9999)).verdict == "failed"
+    found = tfe.compare_outputs(marking("huge", 2**40), marking("huger", 2**41))
+    assert found.verdict == "undecided" and "constants may differ" in found.reasons[0]
+    run = cli("diff", old, tmp_path / "new.onnx", "--allow", "retrain")
+    assert "either any change or none" in run.out and "accepts that" not in run.out
+
+
+@pytest.mark.parametrize("is_external", [False, True])
+def test_a_changed_row_of_a_table_is_found(tmp_path, is_external):
+    table = np.random.default_rng(0).normal(size=(20000, 2)).astype("float32")
+    paths = []
+    for name in ("old", "new"):
+        saving = {"save_as_external_data": is_external, "location": f"{name}.data"}
+        path, nodes = tmp_path / f"{name}.onnx", [("y", "Gather", "table x", {})]
+        paths.append(graph_file(path, nodes, {"table": table}, dtype="int64", **saving))
+        table[12345] += 1
+    found = tfe.compare_outputs(*paths)
+    assert (found.verdict, found.worst_input) == ("failed", {"x": "[12345]"})
+
+
+def test_float16_within_sets_the_tolerance(tmp_path):
+    nodes = [("w32", "Cast", "w", {"to": 1}), ("y", "Mul", "x w32", {})]
+    path = graph_file(tmp_path / "half.onnx", nodes, {"w": np.array([0.1], "float16")})
+    found = tfe.compare_outputs(lambda x: x * np.float32(0.1), path)
+    assert (found.verdict, found.tolerance) == ("passed", 0.01)
+
+
+def test_the_order_of_outputs_counts_only_between_two_files(tmp_path):
+    nodes = [("risk", "Neg", "x", {}), ("limit", "Abs", "x", {})]
+    old = graph_file(tmp_path / "old.onnx", nodes, {}, ("risk", "limit"))
+    new = graph_file(tmp_path / "new.onnx", nodes, {}, ("limit", "risk"))
+    tfe.probe(old, tmp_path / "probe.npz")
+    for side in (old, tmp_path / "probe.npz"):
+        assert "'risk' moved from position 0 to 1" in tfe.compare_outputs(side, new).reasons[0]
+    x = keras.Input((1,), name="x")
+    heads = [L.Rescaling(-1, name="risk")(x), L.LeakyReLU(0.0, name="limit")(x)]
+    rows = np.arange(9.0)[:, None]
+    assert tfe.compare_outputs(keras.Model(x, heads), new, inputs=rows)
+
+
 def test_another_format_is_not_run():
     model = RELEASE.parent / "2.0/opaque/tfjs"
     run = cli("diff", model, model, "--run")

@@ -141,3 +141,40 @@ def test_a_function_may_take_names_and_give_json():
     assert compare_outputs(
         lambda a, b: a - b, lambda **x: (x["a"] - x["b"]).tolist(), inputs=inputs
     )
+
+
+@pytest.mark.parametrize("model", [score, lambda threshold: lambda x: x[:, 0] - threshold])
+@pytest.mark.parametrize("stray", [-1, 2, 0.5, 7777])
+def test_a_stray_label_does_not_turn_classes_into_a_quantity(model, stray):
+    labels = np.where(np.arange(1000) == 507, stray, FRAUD)
+    with pytest.raises(UsageError, match="row 507, counted from 0, is neither 0 nor 1") as raised:
+        compare_outputs(model(1.6), model(2.5), inputs=X, labels=labels)
+    assert "7777" not in str(raised.value)
+    with pytest.raises(UsageError, match="row 0, counted from 0, is neither 0 nor 1"):
+        compare_outputs(model(1.6), model(2.5), inputs=X, labels=1 - 2 * FRAUD)
+
+
+@pytest.mark.parametrize("labels", [np.round(X[:, 0]), np.maximum(X[:, 0] - 1.8, 0)])
+def test_whole_numbers_and_mostly_zeros_are_quantities(labels):
+    found = compare_outputs(same, same, inputs=X[:, :1], labels=labels)
+    assert found.labels[0].metric == "mean absolute error"
+
+
+def test_classes_without_rows_are_named():
+    found = compare_outputs(score(1.6), score(2.5), inputs=X[FRAUD == 0], labels=FRAUD[FRAUD == 0])
+    assert found.verdict == "undecided" and "all of one class" in found.reasons[0]
+    found = compare_outputs(same, same, inputs=X[CLASSES != 1, :3], labels=CLASSES[CLASSES != 1])
+    assert found and found.notes == ("No rows judge these classes of 'output_0': 1.",)
+
+
+def test_labels_may_be_numbers_written_as_text():
+    assert compare_outputs(same, same, inputs=X[:, :3], labels=CLASSES.astype(str))
+
+
+def test_a_small_probability_does_not_hide_beside_a_large_one():
+    def rare(factor, noise=0.0):
+        return lambda x: score(0)(x) * np.float32([1, factor]) + np.float32(noise)
+
+    found = compare_outputs(rare(2e-5), rare(6e-5), inputs=X)
+    assert found.verdict == "failed" and "small values in column 1" in found.reasons[0]
+    assert compare_outputs(rare(1e-8), rare(1e-8, noise=2e-7), inputs=X)

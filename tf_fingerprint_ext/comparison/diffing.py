@@ -119,10 +119,18 @@ class _Allowances:
             return set()
         return retraining.adapted_parts(old, new, self._found)
 
+    def _has_settings_among_weights(self) -> bool:
+        from tf_fingerprint_ext.comparison import retraining
+
+        old, new = self._old.model, self._new.model
+        return old is not None and new is not None and retraining.has_other_scalars(old, new)
+
     def refused(self, allow: Collection[str]) -> tuple[str, ...]:
         found, allowed = self._found, set(allow)
         if RETRAIN in allow:
-            allowed.update(("weights", OPTIMIZER))
+            allowed.add(OPTIMIZER)
+            if not self._has_settings_among_weights():
+                allowed.add("weights")
         if OPTIMIZER in allowed and self._is_comparable:
             of_the_optimizer = set(_of_the_optimizer(self._old, self._new, self._of_the_id))
             allowed.update(of_the_optimizer - {change.part for change in found.pinned})

@@ -10,6 +10,10 @@ from tf_fingerprint_ext.scheme import preset_pin
 from tf_fingerprint_ext.scheme.other_ids import LAYER_NAMES, VARIABLE_NAMES
 
 _SERVING_CONFIG = f"{layout.EXTRA_ASSETS}saved_model_config.pb"  # It can rewrite the graph.
+_OTHER_NAMES = (
+    "changed, and the fingerprint covers them, since loading by name uses them. Keras numbers "
+    "unnamed layers, so name them, or add `--allow pin`"
+)
 
 
 def pinned_changes(old: Side, new: Side) -> tuple[Change, ...]:
@@ -24,7 +28,13 @@ def pinned_changes(old: Side, new: Side) -> tuple[Change, ...]:
         before = {name: file for name, file in olds.items() if _part_of(name) == part}
         after = {name: file for name, file in news.items() if _part_of(name) == part}
         changes += file_changes(part, before, after)
-    return tuple(_with_optimizer_apart(change, old, new) for change in changes)
+    return tuple(_with_optimizer_apart(_explained(change), old, new) for change in changes)
+
+
+def _explained(change: Change) -> Change:
+    if change.where in (LAYER_NAMES, VARIABLE_NAMES) and change.kind == "changed":
+        return replace(change, what=_OTHER_NAMES)
+    return change
 
 
 def _part_of(name: str) -> str:

@@ -4,6 +4,7 @@ That is statistics, vocabularies, and the sizes that follow from them. In doubt,
 """
 
 import json
+from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import Any
 
@@ -12,6 +13,7 @@ from tf_fingerprint_ext.comparison.configs import same
 from tf_fingerprint_ext.comparison.graphs import adapted_graphs
 from tf_fingerprint_ext.comparison.graphs.adapted_graphs import SizePairs, follows_from
 from tf_fingerprint_ext.effects.keras_metadata import without_optimizer
+from tf_fingerprint_ext.fingerprint import GRAPH_DEF, TFLITE
 from tf_fingerprint_ext.formats import layout
 from tf_fingerprint_ext.models.model import Model
 from tf_fingerprint_ext.scheme.keras_classes import is_object, is_own
@@ -19,11 +21,11 @@ from tf_fingerprint_ext.scheme.keras_config import objects_in
 from tf_fingerprint_ext.scheme.keras_names import settings_of, split_counter
 
 _OF_A_LOOKUP = ("vocabulary", "vocabulary_size", "idf_weights")
+# `adapt` puts a Normalization's statistics into weights. Those in its config were given by hand.
 _ADAPTED_SETTINGS = {
     "IntegerLookup": _OF_A_LOOKUP,
     "StringLookup": _OF_A_LOOKUP,
     "TextVectorization": _OF_A_LOOKUP,
-    "Normalization": ("mean", "variance"),
 }
 _SIZE_SETTINGS = ("input_dim", "num_tokens")
 # Keras works these out from the layers' settings, which are compared.
@@ -34,7 +36,7 @@ def adapted_parts(old: Model, new: Model, diff: Diff) -> set[str]:
     """The parts in which nothing else changed. The models are of one kind."""
     assets = [change for change in diff.changes if change.part == "assets"]
     if old.forms:
-        parts, sizes = adapted_graphs.adapted_parts(old.forms, new.forms)
+        parts, sizes = adapted_graphs.adapted_parts(old, new)
         has_vocabulary_files = adapted_graphs.reads_only_vocabularies(new.forms, len(new.assets))
     else:
         parts, sizes = set(), set()
@@ -50,6 +52,15 @@ def adapted_parts(old: Model, new: Model, diff: Diff) -> set[str]:
     return parts
 
 
+def has_other_scalars(old: Model, new: Model) -> bool:
+    """A converter stores a setting, such as an epsilon or a ReLU's cap, as it does a weight."""
+    if not {old.fingerprint.kind, new.fingerprint.kind} <= {TFLITE, GRAPH_DEF}:
+        return False
+    before = Counter(tensor for tensor in old.tensors.values() if tensor.shape == ())
+    after = Counter(tensor for tensor in new.tensors.values() if tensor.shape == ())
+    return before != after
+
+
 def _is_vocabulary_of_a_layer(change: Change) -> bool:
     return change.where.endswith("/vocabulary.txt") and "tokenizer/" not in change.where
 
@@ -62,12 +73,18 @@ def _has_alike_metadata(old: Model, new: Model, sizes: SizePairs) -> bool:
         if not isinstance(entries, list):
             return False
         sides.append([[repr(entry[:-1]), json.loads(entry[-1])] for entry in entries])
-    return _ConfigMatcher(sizes, with_counters=True).match(*sides)
+    return _ConfigMatcher(sizes, _last_layer_with_units(sides[1]), with_counters=True).match(*sides)
 
 
 def _are_alike(old: Any, new: Any) -> bool:
     sizes = set(zip(_vocabulary_sizes(old), _vocabulary_sizes(new), strict=False))
-    return _ConfigMatcher(sizes, with_counters=False).match(old, new)
+    return _ConfigMatcher(sizes, _last_layer_with_units(new), with_counters=False).match(old, new)
+
+
+def _last_layer_with_units(config: Any) -> Any:
+    """Only its width can follow from a vocabulary. That of a hidden layer is chosen."""
+    layers = [obj for obj in objects_in(config) if "units" in settings_of(obj)]
+    return layers[-1] if layers else None
 
 
 def _vocabulary_sizes(config: Any) -> Iterator[int]:
@@ -78,9 +95,10 @@ def _vocabulary_sizes(config: Any) -> Iterator[int]:
 
 
 class _ConfigMatcher:
-    def __init__(self, sizes: SizePairs, with_counters: bool) -> None:
+    def __init__(self, sizes: SizePairs, last_layer: Any, with_counters: bool) -> None:
         """`with_counters` is for configs whose names still end in Keras's counters."""
         self._sizes = sizes
+        self._last_layer = last_layer
         self._with_counters = with_counters
         self._new_names: dict[str, str] = {}
         self._old_names: dict[str, str] = {}
@@ -128,6 +146,6 @@ class _ConfigMatcher:
             may_be_a_size = key in _SIZE_SETTINGS or not is_own(old)
             if follows_from(self._sizes, value, after.get(key)):
                 scores_each_word = key == "units" and (value, after[key]) in self._sizes
-                if may_be_a_size or scores_each_word:
+                if may_be_a_size or (scores_each_word and new is self._last_layer):
                     free.append(key)
         return free

@@ -42,7 +42,9 @@ def value_change(old: view.AttrValue | None, new: view.AttrValue | None) -> str:
     if before != after:
         return f"{before} -> {after}"
     pairs = zip(
-        _elements(old.tensor, _MOST_COMPARED), _elements(new.tensor, _MOST_COMPARED), strict=False
+        first_elements(old.tensor, _MOST_COMPARED),
+        first_elements(new.tensor, _MOST_COMPARED),
+        strict=False,
     )
     for i, (a, b) in enumerate(pairs):
         if a != b:
@@ -72,7 +74,7 @@ def _value_text(value: view.AttrValue | None) -> str:
 def tensor_text(tensor: view.TensorProto) -> str:
     dims = saved_model.dims(tensor.tensor_shape)
     size = math.prod(dims) if dims is not None and len(dims) <= limits.RANK else -1
-    elements = _elements(tensor, _MOST_SHOWN)
+    elements = first_elements(tensor, _MOST_SHOWN)
     show = _element_printer(tensor.dtype)
     if 0 < size <= _MOST_SHOWN and elements:
         # TensorFlow repeats the last listed value to fill the shape.
@@ -82,7 +84,7 @@ def tensor_text(tensor: view.TensorProto) -> str:
     return typed_shape(tensor.dtype, dims) + filled
 
 
-def _elements(tensor: view.TensorProto, most: int) -> list[bytes]:
+def first_elements(tensor: view.TensorProto, most: int) -> list[bytes]:
     """The first elements as their bytes; none for a dtype that we cannot print."""
     if tensor.dtype == dtypes.STRING:
         return tensor.string_val[:most]

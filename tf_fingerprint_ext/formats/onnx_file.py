@@ -1,4 +1,4 @@
-"""Finds the files that an ONNX model names, and its ops. It never reads a tensor's values.
+"""Finds the files that an ONNX model names, its ops and its constants. It reads no tensor's values.
 
 Which files are found decides the model's ID, so those rules are frozen.
 """
@@ -31,6 +31,20 @@ _OP_TYPE, _ATTRIBUTE, _DOMAIN = 4, 5, 7
 _ATTRIBUTE_NAME, _INTEGER, _STRING, _REFERENCE = 1, 3, 4, 21
 _EXTERNAL_DATA, _KEY, _VALUE = 13, 1, 2
 
+_DIMS, _DATA_TYPE, _FLOAT = 1, 2, 2
+_FIXED_DATA, _VARINT_DATA = (4, 6, 9, 10), (5, 7, 11)  # The fields that hold a tensor's values.
+_DTYPES = {
+    1: "float32",
+    2: "uint8",
+    3: "int8",
+    5: "int16",
+    6: "int32",
+    7: "int64",
+    10: "float16",
+    11: "float64",
+    16: "bfloat16",
+}
+
 _LOCATION, COMPILED_OP = b"location", b"EPContext"
 _DEPTH = 200  # Protobuf stops at 100.
 _MOST_FIELDS_SNIFFED = 100_000
@@ -50,6 +64,16 @@ class NamedFile(NamedTuple):
 class Op(NamedTuple):
     domain: bytes
     name: bytes
+
+
+class Constant(NamedTuple):
+    """A tensor, or an attribute of a node."""
+
+    dtype: str
+    shape: tuple[int, ...]
+    pieces: list[Window]  # Its values, as the file holds them.
+    has_varints: bool = False
+    external: dict[bytes, bytes] | None = None  # Or else their location, offset and length.
 
 
 def begins_as_onnx(head: bytes) -> bool:
@@ -114,6 +138,62 @@ def ops(window: Window) -> tuple[set[Op], set[Op]]:
             domain = reader.string(fields, _FUNCTION_DOMAIN)
             defined.add(Op(domain, reader.string(fields, _FUNCTION_NAME)))
     return called, defined
+
+
+def constants(window: Window) -> list[Constant]:
+    """The initializers and the attributes, in all graphs and functions."""
+    reader, found = WireReader(window), []
+    for kind, message in _messages(reader, "model", reader.whole, ()):
+        if kind == "tensor":
+            found.append(_tensor(window, reader, message))
+        elif kind == "attribute":
+            found += _attribute_values(window, reader, message)
+    return found
+
+
+def varints(data: bytes) -> list[int]:
+    values, at = [], 0
+    while at < len(data):
+        value, at = wire.read_varint(data, at)
+        values.append(value)
+    return values
+
+
+def _value_of(window: Window, field: Field) -> Window:
+    return window.part(field.start, field.end - field.start)
+
+
+def _tensor(window: Window, reader: WireReader, tensor: Field) -> Constant:
+    shape, pieces, external = [], [], {}
+    code, has_varints = 0, False
+    for field in reader.fields(tensor):
+        if field.number == _DIMS:
+            shape += varints(reader.content(field))
+        elif field.number == _DATA_TYPE:
+            code = reader.number(field)
+        elif field.number in _FIXED_DATA + _VARINT_DATA:
+            pieces.append(_value_of(window, field))
+            has_varints = field.number in _VARINT_DATA
+        elif field.number == _EXTERNAL_DATA:
+            entry = reader.last_fields(field, DELIMITED)
+            external[reader.string(entry, _KEY)] = reader.string(entry, _VALUE)
+    dtype = _DTYPES.get(code, f"type {code}")
+    if pieces or _LOCATION not in external:
+        return Constant(dtype, tuple(shape), pieces, has_varints)
+    return Constant(dtype, tuple(shape), [], external=external)
+
+
+def _attribute_values(window: Window, reader: WireReader, attribute: Field) -> list[Constant]:
+    """The attribute as bytes, and its number if it is one. Its tensors are listed on their own."""
+    found = [Constant("attribute", (), [_value_of(window, attribute)])]
+    for field in reader.fields(attribute, _LISTS):
+        if field.number in _CHILDREN["attribute"]:
+            return []
+        if field.number == _FLOAT:
+            found.append(Constant("float32", (), [_value_of(window, field)]))
+        elif field.number == _INTEGER:
+            found.append(Constant("int64", (), [_value_of(window, field)], has_varints=True))
+    return found
 
 
 def _lacks(window: Window, words: Collection[bytes]) -> bool:

@@ -11,7 +11,9 @@ from tf_fingerprint_ext.comparison.gates import Rules
 from tf_fingerprint_ext.comparison.measures import FAILED, PASSED, UNDECIDED
 from tf_fingerprint_ext.comparison.model_or_record import side_of
 from tf_fingerprint_ext.errors import UsageError
+from tf_fingerprint_ext.fingerprint import OPAQUE
 from tf_fingerprint_ext.models.model import Model
+from tf_fingerprint_ext.running import onnx_runner
 from tf_fingerprint_ext.running.agreement import LabelScore, OutputComparison
 from tf_fingerprint_ext.running.arrays import names_text
 from tf_fingerprint_ext.running.data.opening import Data
@@ -194,6 +196,12 @@ def _unreached_change(
                 "judge by your rows alone"
             )
         error = max(error, *(_largest_error(result) for result in aimed))
+    if not error and diff.new.kind == OPAQUE and not _have_the_same_constants(runners):
+        return (
+            "the outputs are equal to the last bit, but the files' constants may differ, so "
+            "perhaps no input reached a change. Give inputs that do, or add --min-agreement to "
+            "judge by these alone"
+        )
     changes = reach.settings_and_weights(diff)
     if error or not changes or _ran_all_changed_keys(runners):
         return ""
@@ -201,6 +209,12 @@ def _unreached_change(
         f"the outputs are equal to the last bit, so no input reached {some(changes, 3, '; ')}. "
         "Give inputs that do, or add --min-agreement to judge by these alone"
     )
+
+
+def _have_the_same_constants(runners: Mapping[str | None, tuple[Runner, Runner]]) -> bool:
+    old, new = next(iter(runners.values()))
+    digests = old.constant_digests()
+    return digests is not None and digests == new.constant_digests()
 
 
 def _ran_all_changed_keys(runners: Mapping[str | None, tuple[Runner, Runner]]) -> bool:
@@ -211,7 +225,11 @@ def _ran_all_changed_keys(runners: Mapping[str | None, tuple[Runner, Runner]]) -
 
 def check_probe(probe: Probe, new: Any, request: Request, pin: str | None) -> OutputComparison:
     """`pin` is the new model's, if it is known."""
-    recordings = {recording.signature: recording for recording in probe.recordings}
+    has_exported_order = onnx_runner.LIBRARY in probe.libraries  # The file has no field for it.
+    recordings = {}
+    for stored in probe.recordings:
+        traits = replace(stored.traits, has_exported_order=has_exported_order)
+        recordings[stored.signature] = replace(stored, traits=traits)
     wanted = request.options.signature
     if wanted is not None and wanted not in recordings and None not in recordings:
         keys = names_text([str(key) for key in recordings])

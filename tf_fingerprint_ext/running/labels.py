@@ -19,9 +19,11 @@ from tf_fingerprint_ext.running.agreement import (
 )
 from tf_fingerprint_ext.running.arrays import is_exact, names_text, spec_of, spec_text
 from tf_fingerprint_ext.running.classes import ClassNames, counted, split_at, top_classes
-from tf_fingerprint_ext.text import quoted
+from tf_fingerprint_ext.text import quoted, some
 
 _ROUNDING = 1e-9  # So that a drop of exactly the limit passes.
+_MOST_LABEL_VALUES = 100  # Labels with more values than this are a quantity.
+_MOST_STRAYS = 0.05  # Of the labels.
 _CHECK_THE_LABELS = "Check that the labels belong to these rows, and that there are enough rows"
 
 
@@ -29,6 +31,7 @@ class LabelJudgement(NamedTuple):
     score: LabelScore
     reasons: list[str]  # Why the new model is worse.
     doubts: list[str]  # Why a pass would mean nothing.
+    notes: tuple[str, ...] = ()
 
 
 def outputs_to_judge(labels: Collection[str], outputs: Collection[str]) -> dict[str, str]:
@@ -61,7 +64,10 @@ class _Recalls:
         self._new_right.update(counted(classes[is_new_right]))
         self._lost.update(counted(classes[is_old_right & ~is_new_right]))
 
-    def judge(self, output: str, max_drop: float) -> LabelJudgement:
+    def judge(
+        self, output: str, max_drop: float, expected: int, columns: int = 1
+    ) -> LabelJudgement:
+        """The output has `expected` classes, or 0 if that is unknown. Each column has its own."""
         total = self._rows.total()
         old, new = self._old_right.total() / total, self._new_right.total() / total
         reasons = []
@@ -81,10 +87,18 @@ class _Recalls:
                     "which chance does not explain"
                 )
         doubts = []
-        if not self._beats_guessing(self._old_right) and not self._beats_guessing(self._new_right):
+        if len(self._rows) <= columns:
+            doubts.append(
+                f"the labels of {quoted(output)} are all of one class. Add rows of the others"
+            )
+        elif not any(map(self._beats_guessing, (self._old_right, self._new_right))):
             doubts.append(f"neither model's {quoted(output)} beats a guess. {_CHECK_THE_LABELS}")
         score = LabelScore(output, ACCURACY, old, new, not reasons, tuple(classes))
-        return LabelJudgement(score, reasons, doubts)
+        unjudged = [self._name_of(value) for value in range(expected) if value not in self._rows]
+        if not unjudged:
+            return LabelJudgement(score, reasons, doubts)
+        note = f"No rows judge these classes of {quoted(output)}: {some(unjudged)}."
+        return LabelJudgement(score, reasons, doubts, (note,))
 
     def _is_worse(self, value: Any, max_drop: float) -> bool:
         """McNemar's exact test, once the rows that `max_drop` allows to be lost are taken off."""
@@ -155,6 +169,34 @@ class _Distances:
         )
 
 
+class _LabelValues:
+    """Tells a quantity from classes that are not all written as 0 and 1."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[float] = Counter()
+        self._are_whole = True
+        self.first_stray_row: int | None = None
+
+    def add(self, labels: Array, first_row: int) -> None:
+        """`labels` has an axis for the rows."""
+        self._are_whole &= bool((labels == np.round(labels)).all())
+        if len(self._counts) <= _MOST_LABEL_VALUES:
+            self._counts.update(counted(labels))
+        is_row_fine = np.isin(labels, (0, 1)).reshape(len(labels), -1).all(axis=1)
+        if self.first_stray_row is None and not is_row_fine.all():
+            self.first_stray_row = first_row + int(is_row_fine.argmin())
+
+    def look_like_classes(self, gives_probabilities: bool) -> bool:
+        if self._are_whole and gives_probabilities:
+            return True
+        counts = sorted(self._counts.values(), reverse=True)
+        if len(counts) <= 3:  # Two classes, and perhaps a mark for rows of neither.
+            return True
+        strays = sum(counts[2:])
+        are_few = strays <= _MOST_STRAYS * sum(counts) and strays <= counts[1]
+        return are_few and len(counts) <= _MOST_LABEL_VALUES
+
+
 class LabelMeter:
     """One output against its labels.
 
@@ -172,6 +214,8 @@ class LabelMeter:
         self._by_probability = _Recalls(self._answer_name, 0.5)
         self._by_logit = _Recalls(self._answer_name, 0.5)
         self._distances = _Distances()
+        self._values = _LabelValues()
+        self._class_count = 0  # If the output has a score for each class.
         self._are_classes = self._are_answers = self._are_probabilities = True
 
     def _class_name(self, value: Any) -> str:
@@ -189,10 +233,7 @@ class LabelMeter:
         has_rows = rows == 1 or old.shape[:1] == (rows,)
         columns = old.shape[-1] if old.ndim > 1 or (old.ndim == 1 and rows == 1) else 1
         if labels.dtype == object and old.dtype != object:
-            raise UsageError(
-                f"The labels are text, but {quoted(self._output)} gives numbers. Give each label "
-                "as the number of its class, counted from 0, or as the quantity."
-            )
+            labels = self._as_numbers(labels)
         if labels.dtype != object:
             _require(np.isfinite(labels), first_row, "is missing or not finite")
         if not has_rows or (old.dtype == object and labels.dtype != object):
@@ -202,6 +243,7 @@ class LabelMeter:
             classes = labels.ravel()
             self._by_class.add(classes, old.ravel() == classes, new.ravel() == classes)
         elif labels.size == old.size:
+            self._values.add(labels.astype(float), first_row)
             lines = (array.reshape(-1, columns).astype(float) for array in (old, new, labels))
             self._add_of_the_same_shape(*lines)
         elif labels.size * columns == old.size and not is_exact(old):
@@ -213,7 +255,17 @@ class LabelMeter:
         else:
             raise self._misfit(old, labels)
 
+    def _as_numbers(self, texts: Array) -> Array:
+        try:
+            return np.where(texts == b"", b"nan", texts).astype(float)
+        except ValueError:
+            raise UsageError(
+                f"The labels are text, but {quoted(self._output)} gives numbers. Give each label "
+                "as the number of its class, counted from 0, or as the quantity."
+            ) from None
+
     def _add_classes(self, old: Array, new: Array, classes: Array) -> None:
+        self._class_count = old.shape[1]
         self._by_class.add(classes, top_classes(old) == classes, top_classes(new) == classes)
 
     def _add_of_the_same_shape(self, old: Array, new: Array, labels: Array) -> None:
@@ -248,12 +300,17 @@ class LabelMeter:
 
     def judge(self, max_drop: float) -> LabelJudgement:
         if self._are_classes:
-            return self._by_class.judge(self._output, max_drop)
-        if not self._are_answers:
-            return self._distances.judge(self._output, max_drop)
-        if self._are_probabilities:
-            return self._by_probability.judge(self._output, max_drop)
-        return self._by_logit.judge(self._output, max_drop)
+            return self._by_class.judge(self._output, max_drop, self._class_count)
+        if self._are_answers:
+            recalls = self._by_probability if self._are_probabilities else self._by_logit
+            return recalls.judge(self._output, max_drop, 2 * self._columns, self._columns)
+        if self._values.look_like_classes(self._are_probabilities):
+            raise UsageError(
+                f"The label of row {self._values.first_stray_row}, counted from 0, is neither 0 "
+                "nor 1, but the labels look like classes. Write those as 0 and 1, and drop rows of "
+                "no class. If they are a quantity, judge by --tolerance instead."
+            )
+        return self._distances.judge(self._output, max_drop)
 
 
 def _require(is_fine: Array, first_row: int, fault: str) -> None:

@@ -8,6 +8,7 @@ import abc
 import contextlib
 import math
 import re
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -17,7 +18,7 @@ import numpy as np
 from tf_fingerprint_ext.errors import FingerprintError
 from tf_fingerprint_ext.models.decoding import Array
 from tf_fingerprint_ext.models.model import TensorSpec
-from tf_fingerprint_ext.running import arrays
+from tf_fingerprint_ext.running import arrays, native_log
 from tf_fingerprint_ext.running.arrays import Batch
 from tf_fingerprint_ext.text import printable
 
@@ -59,6 +60,8 @@ class Traits:
     steps: Mapping[str, float] = field(default_factory=dict)  # Of each quantized output.
     ordered_inputs: bool = False  # Whether callers give the inputs by position.
     ordered_outputs: bool = False  # Whether callers take the outputs by position.
+    # Whether they do, in an order that an exporter chose. It must then match only another export's.
+    has_exported_order: bool = False
 
 
 class Table(NamedTuple):
@@ -99,6 +102,10 @@ class Runner(abc.ABC):
     def contents(self) -> Contents:
         return Contents()
 
+    def constant_digests(self) -> Counter[bytes] | None:
+        """For a model whose constants `diff` cannot compare. None if they cannot be read."""
+        return None
+
     def identity(self) -> Hashable:
         """It is equal for two signatures of one model that are known to be one function."""
         return id(self)
@@ -119,12 +126,19 @@ def run(runner: Runner, batch: Batch, is_generated: bool) -> Batch:
         RunError: the model failed. A library's error often quotes the value that it failed on, so
             its text is given only for generated inputs.
     """
+    if is_generated:
+        return _run(runner, batch, shows_text=True)
+    with native_log.silenced():
+        return _run(runner, batch, shows_text=False)
+
+
+def _run(runner: Runner, batch: Batch, shows_text: bool) -> Batch:
     if not runner.inputs:
-        with failing_as("fails to run", shows_text=is_generated):
+        with failing_as("fails to run", shows_text=shows_text):
             return runner.call(batch)
     fed = {spec.name: _converted(batch[spec.name], spec) for spec in runner.inputs}
     size, rows = arrays.fixed_batch_size(runner.inputs), arrays.row_count(fed)
-    with failing_as("fails to run", shows_text=is_generated):
+    with failing_as("fails to run", shows_text=shows_text):
         if size and rows and size != rows:
             return _call_in_parts(runner, fed, rows, size)
         return runner.call(fed)

@@ -12,6 +12,8 @@ from tf_fingerprint_ext.running.agreement import ClassPicks, OutputDifference
 from tf_fingerprint_ext.running.arrays import is_exact, spec_of, spec_text
 from tf_fingerprint_ext.running.classes import AgreementCounter
 from tf_fingerprint_ext.running.error_meter import ErrorMeter
+from tf_fingerprint_ext.running.runner import TOLERANCE
+from tf_fingerprint_ext.running.small_columns import SmallColumns
 from tf_fingerprint_ext.text import quoted
 
 DEFAULT_MAX_DROP = 0.02
@@ -56,6 +58,7 @@ class OutputScore:
         self._is_exact = False
         self._reshaped: Judgement | None = None
         self.errors = ErrorMeter(is_generated, precision.step)
+        self._small_columns = SmallColumns()
         by_class = limits.min_agreement is not None and limits.max_drop is None
         tie_share = _TIE_SHARE * precision.tolerance
         self.classes = AgreementCounter(tie_share, precision.old_step, by_class)
@@ -72,6 +75,8 @@ class OutputScore:
         self._is_exact = is_exact(old)
         self.errors.add(old, new, first_row, rows)
         self.classes.add(old, new, first_row, rows)
+        if self._limits.are_default and self._precision.tolerance == TOLERANCE:
+            self._small_columns.add(old, new)
         return True
 
     def judge(self) -> Judgement:
@@ -87,6 +92,7 @@ class OutputScore:
                 self._below_least_agreement(classes)
                 or self._beyond_tolerance(error)
                 or self._below_default_agreement()
+                or self._small_columns.change()
             )
         agreement = self.classes.agreement()
         difference = OutputDifference(self._name, error, agreement, not reason, worst_row, classes)

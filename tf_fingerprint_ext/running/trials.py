@@ -121,7 +121,9 @@ class _Trial:
                 self._inputs.names, list(sample.inputs), new_names
             )
         is_old_ordered = old.ordered_outputs or pairing.are_numbered(sample.outputs)
-        if is_old_ordered and (new.ordered_outputs or pairing.are_numbered(outputs)):
+        is_new_ordered = new.ordered_outputs or pairing.are_numbered(outputs)
+        are_exports = old.has_exported_order and new.has_exported_order
+        if are_exports or (is_old_ordered and is_new_ordered):
             changes["output"] = pairing.changed_order(
                 self._outputs.names, list(sample.outputs), list(outputs)
             )
@@ -160,6 +162,7 @@ class _Trial:
         for judgement in by_labels:
             reasons += judgement.reasons
             doubts += judgement.doubts
+            self._notes += judgement.notes
         if self._needs_real_inputs(judgements):
             verdict, reasons = UNDECIDED, [*reasons, f"{_QUANTIZED}. {GIVE_INPUTS}"]
         elif reasons:

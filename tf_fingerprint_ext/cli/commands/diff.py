@@ -27,6 +27,7 @@ from tf_fingerprint_ext.comparison.equivalence import prove
 from tf_fingerprint_ext.comparison.measures import PASSED, UNDECIDED, Gate
 from tf_fingerprint_ext.comparison.model_or_record import Side, read_side
 from tf_fingerprint_ext.errors import UsageError
+from tf_fingerprint_ext.fingerprint import OPAQUE
 from tf_fingerprint_ext.models.model import Model
 from tf_fingerprint_ext.support import garbage
 from tf_fingerprint_ext.text import quoted
@@ -133,7 +134,10 @@ def _objections(diff: Diff | None) -> list[str]:
     if diff is None or not diff.refused:
         return []
     parts = ", ".join(diff.refused)
-    return [f"a change to {parts} is not allowed (`--allow {diff.would_allow}` accepts that)"]
+    hint = f"`--allow {diff.would_allow}` accepts that"
+    if OPAQUE in (diff.old.kind, diff.new.kind):
+        hint = "only bytes are compared, so --allow can accept either any change or none"
+    return [f"a change to {parts} is not allowed ({hint})"]
 
 
 def _compare(args: Namespace, rules: gates.Rules, out: Output) -> Outcome:

@@ -4,15 +4,19 @@ It blanks those values in copies of both graphs, and then compares the copies' d
 not show whether a bucket's boundaries were adapted or chosen, so they are never blanked.
 """
 
+import math
 import re
 import struct
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tf_fingerprint_ext.comparison.graphs.program_changes import callees
+from tf_fingerprint_ext.comparison.values import first_elements
 from tf_fingerprint_ext.formats import dtypes, saved_model, wire
 from tf_fingerprint_ext.graph import ops, walks
+from tf_fingerprint_ext.models.model import Model
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
+from tf_fingerprint_ext.scheme.checkpoint_map import describe_binding
 from tf_fingerprint_ext.scheme.graph import Node
 from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
 
@@ -21,6 +25,11 @@ _Place = tuple[bytes | None, bytes]  # A function's name, or None for the top le
 
 _MOST_SPECIAL_TOKENS = 3  # For masks and unknown words.
 _MOST_SIZE_ELEMENTS = 8
+_MOST_ELEMENTS = 2**25
+_LINE_NUMBER = -1  # As the column of a text file.
+_COLUMNS = (b"key_index", b"value_index")
+# Normalization gives `(x - mean) / maximum(sqrt(variance), epsilon)`, or inverts that.
+_STATISTIC_INPUTS = {(b"Sub", 1): "mean", (b"AddV2", 0): "mean", (b"Sqrt", 0): "variance"}
 _TABLE_FILLING = (b"LookupTableImportV2", b"InitializeTableV2")
 _PASSING_ON = (b"Identity", b"Cast")
 _COUNTING = (b"Bincount", b"DenseBincount", b"RaggedBincount", b"SparseBincount")
@@ -45,18 +54,24 @@ def follows_from(sizes: SizePairs, old: object, new: object) -> bool:
 
 
 def reads_only_vocabularies(forms: Sequence[CanonicalForm], assets: int) -> bool:
-    names = [node.op for node in forms[0].code.nodes()]
-    tables = sum(1 for name in names if name.startswith(b"InitializeTableFromTextFile"))
-    return tables >= assets and b"ReadFile" not in names
+    """A table that maps one column of a file to another is no vocabulary."""
+    tables = 0
+    for node in forms[0].code.nodes():
+        if node.op == b"ReadFile":
+            return False
+        if node.op.startswith(b"InitializeTableFromTextFile"):
+            attributes = wire.as_map(map(_entry, node.attrs))
+            if all(attributes.get(key, view.AttrValue()).i != _LINE_NUMBER for key in _COLUMNS):
+                return False
+            tables += 1
+    return tables >= assets
 
 
-def adapted_parts(
-    olds: Sequence[CanonicalForm], news: Sequence[CanonicalForm]
-) -> tuple[set[str], SizePairs]:
+def adapted_parts(old_model: Model, new_model: Model) -> tuple[set[str], SizePairs]:
     """Those of `program` and `objects` that differ in nothing else."""
-    if len(olds) != 1 or len(news) != 1:
+    if len(old_model.forms) != 1 or len(new_model.forms) != 1:
         return set(), set()
-    old, new = _Copy(olds[0]), _Copy(news[0])
+    old, new = _Copy(old_model), _Copy(new_model)
     sizes = set(zip(old.vocabulary_sizes, new.vocabulary_sizes, strict=False))
     # A wrong pairing here can only make the digests differ.
     for old_node, new_node in zip(old.integer_constants, new.integer_constants, strict=False):
@@ -68,34 +83,90 @@ def adapted_parts(
             new_node.attr.extend(raw for raw in old_node.attr if _entry(raw).key == b"value")
     has_new_sizes = any(before != after for before, after in sizes)
     old_form, new_form = old.form(has_new_sizes), new.form(has_new_sizes)
-    parts = ("program", "objects")
-    return {part for part in parts if getattr(old_form, part) == getattr(new_form, part)}, sizes
+    parts = set()
+    if old_form.program == new_form.program:
+        parts.add("program")
+    if old_form.objects == new_form.objects and old.checkpoint_keys == new.checkpoint_keys:
+        parts.add("objects")
+    return parts, sizes
 
 
 class _Copy:
     """A MetaGraph without its adapted constants."""
 
-    def __init__(self, form: CanonicalForm) -> None:
+    def __init__(self, model: Model) -> None:
+        form = model.forms[0]
         self._meta = wire.copy(form.meta)
+        self._statistics = _stored_statistics(model)
+        self.checkpoint_keys = _checkpoint_keys(form)
         self.vocabulary_sizes: list[int] = []
         self.integer_constants: list[view.NodeDef] = []
         uses = _Uses(form)
+        constants = []
         for function, nodes in sorted(walks.bodies(self._meta.graph_def), key=_creation_order):
-            for node in nodes:
-                if node.op != b"Const":
-                    continue
-                found = uses.of((function, node.name))
-                if found and all(uses.is_adapted(reader, port) for reader, port in found):
-                    if any(reader.op in _TABLE_FILLING and port == 1 for reader, port in found):
-                        self.vocabulary_sizes += saved_model.dims(_tensor(node).tensor_shape) or ()
-                    _drop_attributes(node.attr, [b"value"])
-                elif _integers(node) and all(uses.is_size(*use) for use in found):
-                    self.integer_constants.append(node)
+            constants += [(n, uses.of((function, n.name))) for n in nodes if n.op == b"Const"]
+        # The ops that fill a table whose keys or values number its entries.
+        self._vocabularies: set[Node] = set()
+        for node, found in constants:
+            fillers = [reader for reader, _ in found if reader.op in _TABLE_FILLING]
+            if fillers and _is_numbering(_tensor(node)):
+                self._vocabularies.update(fillers)
+        for node, found in constants:
+            if found and all(self._is_adapted(node, *use) for use in found):
+                if any(reader.op in _TABLE_FILLING and port == 1 for reader, port in found):
+                    self.vocabulary_sizes += saved_model.dims(_tensor(node).tensor_shape) or ()
+                _drop_attributes(node.attr, [b"value"])
+            elif _integers(node) and all(uses.is_size(*use) for use in found):
+                self.integer_constants.append(node)
+
+    def _is_adapted(self, constant: view.NodeDef, reader: Node, port: int) -> bool:
+        if reader in self._vocabularies:
+            return True
+        if statistic := _STATISTIC_INPUTS.get((reader.op, port)):
+            return (statistic, b"".join(_all_elements(_tensor(constant)))) in self._statistics
+        return reader.op == b"Mul" and port == 1 and _source(reader, 0).op in _COUNTING  # TF-IDF.
 
     def form(self, without_shapes: bool) -> CanonicalForm:
         if without_shapes:
             _drop_shapes(self._meta)
+        for obj in self._meta.object_graph_def.nodes:
+            if obj.HasField("variable"):  # With no checkpoint, its name would count.
+                obj.variable.ClearField("name")
         return CanonicalForm(self._meta, None)
+
+
+def _checkpoint_keys(form: CanonicalForm) -> list[object]:
+    bindings = form.checkpoint.bindings
+    keys = {obj.number: describe_binding(stored) for obj, stored in bindings.items()}
+    return [keys, form.checkpoint.fallback]
+
+
+def _stored_statistics(model: Model) -> set[tuple[str, bytes]]:
+    """`adapt` keeps them in variables too, which a Normalization that was given them lacks."""
+    found = set()
+    for key, name in model.tensor_names().items():
+        statistic = name.rpartition("/")[2]
+        if statistic in ("mean", "variance") and key in model.tensors:
+            found.add((statistic, b"".join(model.values(key))))
+    return found
+
+
+def _all_elements(tensor: view.TensorProto) -> list[bytes]:
+    """TensorFlow repeats the last listed value to fill the shape, or else zero. Empty if huge."""
+    size = math.prod(saved_model.dims(tensor.tensor_shape) or ())
+    if not 0 < size <= _MOST_ELEMENTS:
+        return []
+    listed = first_elements(tensor, size) or [bytes(dtypes.item_size(tensor.dtype) or 0)]
+    return listed + listed[-1:] * (size - len(listed))
+
+
+def _is_numbering(tensor: view.TensorProto) -> bool:
+    if dtypes.name(tensor.dtype) not in _INTEGER_CODES:
+        return False
+    numbers = [int.from_bytes(item, "little", signed=True) for item in _all_elements(tensor)]
+    return bool(numbers) and sorted(numbers) == list(
+        range(min(numbers), min(numbers) + len(numbers))
+    )
 
 
 def _creation_order(body: tuple[bytes | None, object]) -> int:
@@ -137,25 +208,10 @@ class _Uses:
                 for function in callees(self._code, reader):
                     yield from function.nodes[port : port + 1]  # The arguments come first.
 
-    def is_adapted(self, reader: Node, port: int) -> bool:
-        """A Normalization layer computes `(x - mean) / maximum(sqrt(variance), epsilon)`."""
-        if reader.op in _TABLE_FILLING:
-            return True
-        if reader.op == b"Sub" and port == 1:
-            return self._feeds_normalization(reader, 0)
-        if reader.op == b"Sqrt":
-            limits = self._readers.get(reader, ())
-            return bool(limits) and all(self._feeds_normalization(node, 1) for node, _ in limits)
-        return reader.op == b"Mul" and port == 1 and _source(reader, 0).op in _COUNTING  # TF-IDF.
-
     def is_size(self, reader: Node, port: int) -> bool:
         if reader.op == b"Pack":
             return all((op.op, at) == (b"Reshape", 1) for op, at in self._readers.get(reader, ()))
         return (reader.op, port) in _SIZE_INPUTS
-
-    def _feeds_normalization(self, node: Node, port: int) -> bool:
-        readers = self._readers.get(node, ())
-        return bool(readers) and all(at == port and _normalizes(op) for op, at in readers)
 
 
 def _source(node: Node, port: int) -> Node:
@@ -163,13 +219,6 @@ def _source(node: Node, port: int) -> Node:
     while source.op in _PASSING_ON and source.inputs:
         source = source.inputs[0][0]
     return source
-
-
-def _normalizes(node: Node) -> bool:
-    if node.op != b"RealDiv" or len(node.inputs) != 2:
-        return False
-    divisor = _source(node, 1)
-    return divisor.op == b"Maximum" and _source(divisor, 0).op == b"Sqrt"
 
 
 def _entry(raw: bytes) -> view.AttrEntry:
@@ -197,7 +246,10 @@ def _drop_attributes(attributes: Any, keys: Sequence[bytes]) -> None:
 
 
 def _drop_shapes(meta: view.MetaGraphDef) -> None:
-    """Those of variables and of inner tensors. The signatures keep theirs."""
+    """Those of inner tensors, and the first size of each vector and matrix among the variables.
+
+    That is the width of a layer's input. The widths of layers, and the signatures, stay.
+    """
     for node in walks.all_nodes(meta.graph_def):
         _drop_attributes(node.attr, _SHAPE_ATTRIBUTES)
         if node.op == b"VarHandleOp":
@@ -209,8 +261,8 @@ def _drop_shapes(meta: view.MetaGraphDef) -> None:
         for argument in (*function.signature.input_arg, *function.signature.output_arg):
             argument.ClearField("handle_data")
     for obj in meta.object_graph_def.nodes:
-        if obj.HasField("variable"):
-            obj.variable.ClearField("shape")
+        if obj.HasField("variable") and len(obj.variable.shape.dim) in (1, 2):
+            obj.variable.shape.dim[0].size = 0
     for saved in meta.object_graph_def.concrete_functions:
         _drop_spec_shapes(saved.value)
 

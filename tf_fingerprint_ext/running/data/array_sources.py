@@ -9,7 +9,8 @@ from typing import IO, Any
 import numpy as np
 
 from tf_fingerprint_ext.models.decoding import Array
-from tf_fingerprint_ext.running.arrays import Batch, as_array
+from tf_fingerprint_ext.running import native_log
+from tf_fingerprint_ext.running.arrays import Batch, as_array, names_text
 from tf_fingerprint_ext.running.data.source import (
     CHUNK_BYTES,
     OWN_LABELS,
@@ -58,11 +59,12 @@ class _StoredArray:
         self.shape, is_fortran, self._dtype = header
         self.row_bytes = math.prod(self.shape[1:]) * self._dtype.itemsize
         self._by_column: Array | None = None
-        if is_fortran:  # No row of it is in one piece.
+        self.is_pickled = self._dtype.hasobject
+        if is_fortran and not self.is_pickled:  # No row of it is in one piece.
             self._by_column = self._read(self.shape[::-1]).T
 
     def _read(self, shape: tuple[int, ...]) -> Array:
-        if self._dtype.hasobject:
+        if self.is_pickled:
             raise ValueError("it holds pickled objects. Save text with astype(str)")
         size = math.prod(shape) * self._dtype.itemsize
         data = self._file.read(size)
@@ -106,7 +108,19 @@ class NumpyFile(Source):
                     stored[name] = _StoredArray(member)
             else:
                 stored[UNNAMED.format(0)] = _StoredArray(opened)
-            yield from with_progress(_in_chunks(stored, specs), opened, self._file.size())
+            usable = self._without_pickled_extras(stored, specs, labels)
+            yield from with_progress(_in_chunks(usable, specs), opened, self._file.size())
+
+    def _without_pickled_extras(
+        self, stored: dict[str, _StoredArray], specs: Specs, labels: Sequence[str]
+    ) -> dict[str, _StoredArray]:
+        """Keeps them if the inputs must be among them, so that reading says what is wrong."""
+        named = {*labels, *(spec.name for spec in specs or ())}
+        extras = [name for name in stored if stored[name].is_pickled and name not in named]
+        if not extras or set(stored) <= {*extras, *labels}:
+            return stored
+        self.notes.append(f"Skipped, as pickled objects are never read: {names_text(extras)}.")
+        return {name: array for name, array in stored.items() if name not in extras}
 
     def _wanted(self, specs: Specs, labels: Sequence[str]) -> list[str]:
         if specs and all(spec.name in self._members for spec in specs):
@@ -163,7 +177,18 @@ class Dataset(Source):
             if int(dataset.cardinality()) == -1:
                 raise ValueError("it never ends")
             try:
-                for element in dataset:
+                for element in _elements(dataset):
                     yield {name: as_array(v) for name, v in self._arrays(element).items()}
             except Exception as error:  # TensorFlow's text may quote a value in any form.
                 raise ValueError(f"it raised {type(error).__name__}") from None
+
+
+def _elements(dataset: Any) -> Iterator[Any]:
+    with native_log.silenced():
+        iterator = iter(dataset)
+    while True:
+        with native_log.silenced():
+            element = next(iterator, None)
+        if element is None:
+            return
+        yield element

@@ -52,7 +52,10 @@ def feed(data: Data, specs: Specs) -> Iterator[Rows]:
 
 
 def _wrong_count(name: str) -> UsageError:
-    return UsageError(f"The labels {quoted(name)} are not as many as the rows. Give one for each.")
+    return UsageError(
+        f"The labels {quoted(name)} are not as many as the rows. Give one for each. In a file of "
+        "labels, a heading that is a number counts as a label, so give the column a name."
+    )
 
 
 def _calls(given: Batch, specs: Specs, where: str) -> tuple[list[Batch], bool]:

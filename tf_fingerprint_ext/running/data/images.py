@@ -1,6 +1,5 @@
 """A folder of images. Its subfolders, in the order of their names, are the classes, as in Keras."""
 
-import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -20,11 +19,12 @@ from tf_fingerprint_ext.running.data.source import (
 )
 from tf_fingerprint_ext.support import progress
 from tf_fingerprint_ext.support.optional import library
-from tf_fingerprint_ext.text import count, printable
+from tf_fingerprint_ext.text import count, printable, quoted
 
-_SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
+_SUFFIXES = (".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
 _MODES = {1: "L", 3: "RGB", 4: "RGBA", None: "RGB"}  # By the number of channels.
 _CHUNK_ROWS = 32
+_DEEP_MODES = ("I", "F")  # The first letters of those with more than 8 bits.
 _UNSTATED = TensorSpec(UNNAMED.format(0), "float32", (None, None, None, 3))
 
 
@@ -32,13 +32,15 @@ class ImageFolder(Source):
     def __init__(self, path: str) -> None:
         super().__init__(printable(path))
         self._root = Path(path)
-        files = []
-        for folder, subfolders, names in os.walk(path):
-            subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-            files += [Path(folder, name) for name in sorted(names) if not name.startswith(".")]
-            if folder == path:
-                self.class_names = list(subfolders)
+        with reading(self.where, "Check its permissions and its links."):
+            self.class_names = [entry.name for entry in _entries(self._root) if entry.is_dir()]
+            files = _files_below(self._root, ())
         self._files = [file for file in files if file.suffix.lower() in _SUFFIXES]
+        if not self._files and any(file.suffix == ".parquet" for file in files):
+            raise UsageError(
+                f"{self.where} is a folder of Parquet files. Give one file, or in Python the "
+                "DataFrame from `pandas.read_parquet`."
+            )
         if not self._files:
             raise UsageError(
                 f"There is no image in {self.where}. Give {', '.join(_SUFFIXES)} files."
@@ -52,6 +54,8 @@ class ImageFolder(Source):
 
     def chunks(self, specs: Specs, labels: Sequence[str]) -> Iterator[Batch]:
         spec = self._image_input([_UNSTATED] if specs is None else specs)
+        if OWN_LABELS in labels:
+            self._require_images_of_each_class()
         has_one_size = spec.dtype == STRING or None not in (spec.shape or ())[1:]
         step = _CHUNK_ROWS if has_one_size else 1
         if spec.dtype != STRING:
@@ -67,6 +71,15 @@ class ImageFolder(Source):
             yield chunk
             advance(sum(file.stat().st_size for file in files))
 
+    def _require_images_of_each_class(self) -> None:
+        filled = {file.relative_to(self._root).parts[0] for file in self._files}
+        for name in self.class_names:
+            if name not in filled:
+                raise UsageError(
+                    f"The subfolder {quoted(name)} of {self.where} has no image, so its class "
+                    f"cannot be judged. Give it {', '.join(_SUFFIXES)} files."
+                )
+
     def _image_input(self, specs: Sequence[TensorSpec]) -> TensorSpec:
         if len(specs) == 1:
             shape = specs[0].shape or ()
@@ -77,6 +90,26 @@ class ImageFolder(Source):
             f"{self.where} holds images, but the model takes {specs_text(specs)}. Give arrays of "
             "those shapes in an .npz file."
         )
+
+
+def _entries(folder: Path) -> list[Path]:
+    """Without hidden ones, and without the folder that macOS adds to a zip file."""
+    names = sorted(entry.name for entry in folder.iterdir())
+    return [folder / name for name in names if not name.startswith(".") and name != "__MACOSX"]
+
+
+def _files_below(folder: Path, parents: tuple[Path, ...]) -> list[Path]:
+    """Follows links. `parents` are the real paths of the folders that led here."""
+    real_path = folder.resolve()
+    if real_path in parents:
+        raise ValueError("a link leads back to a folder that holds it")
+    files, deeper_files = [], []
+    for entry in _entries(folder):
+        if entry.is_dir():
+            deeper_files += _files_below(entry, (*parents, real_path))
+        else:
+            files.append(entry)
+    return files + deeper_files
 
 
 def _read(file: Path, spec: TensorSpec) -> Array:
@@ -94,6 +127,11 @@ def _read(file: Path, spec: TensorSpec) -> Array:
         "PIL.Image", "Reading images", "Pillow. Install tf_fingerprint_ext with the extra [data]."
     )
     with reading(printable(str(file)), "Fix or remove it."), pillow.open(file) as image:
+        if image.mode.startswith(_DEEP_MODES):
+            raise UsageError(
+                f"{printable(str(file))} has more than 8 bits for each pixel, and its scale is not "
+                "known. Give the values that the model takes in an .npy file."
+            )
         size = width or image.width, height or image.height
         pixels = np.asarray(image.convert(_MODES[channels]).resize(size, pillow.BILINEAR))
     if len(shape) == 2:

@@ -112,6 +112,8 @@ def _read_labels(path: Any, source: Source) -> Array:
     if not chunks or len(chunks[0]) != 1:
         raise UsageError(f"{labels.where} does not hold just one array of labels. Give only them.")
     array = np.concatenate([np.atleast_1d(*chunk.values()) for chunk in chunks])
+    while array.dtype == object and array.ndim == 1 and len(array) and not array[-1].strip():
+        array = array[:-1]  # A blank line at the end.
     try:
         return array.astype(float) if array.dtype == object else array  # Lines of numbers.
     except ValueError:

@@ -2,6 +2,7 @@
 
 import abc
 import csv
+import decimal
 import io
 import itertools
 import warnings
@@ -28,8 +29,10 @@ from tf_fingerprint_ext.support.optional import library
 from tf_fingerprint_ext.text import count, quoted
 
 _CHUNK_CELLS = 2**18
+_BLOCK_CHARACTERS = 2**20
 _MISSING = ["", "NA", "N/A", "#N/A", "n/a", "NaN", "nan", "NULL", "null", "None"]
 _ONE_TABLE = "Give one line of column names, and then one line for each row, with nothing else."
+_QUOTE_IT = "Put each cell that has a quotation mark in quotation marks, and double those within."
 _MATRIX = TensorSpec(UNNAMED.format(0), "float32", (None, None))
 
 
@@ -83,8 +86,12 @@ class Table(Source):
                 chunk[spec.name] = self._input(frame, spec, columns, first_row)
             for name, column in label_columns.items():
                 chunk[name] = _labels(frame.iloc[:, column])
+                self._require_heading(name, chunk[name])
             yield chunk
             first_row += len(frame)
+
+    def _require_heading(self, name: str, labels: Array) -> None:
+        """Raises if the name by which the labels were found is only the label of the first row."""
 
     def _plan(
         self, specs: Sequence[TensorSpec], label_columns: Collection[int | None]
@@ -105,7 +112,9 @@ class Table(Source):
                 f"{self.where} has no column for {specs_text(unmatched)}. Give each column the "
                 f"name of its input. {_ONE_TABLE}"
             )
-        if not rest or _width(unmatched[0]) not in (None, len(rest)):
+        is_one_column_of_lists = len(rest) == 1 and self._has_lists(rest[0])
+        fits = is_one_column_of_lists or _width(unmatched[0]) in (None, len(rest))
+        if not rest or not fits:
             raise MisfitError(
                 f"The model takes {specs_text(unmatched)}, but {self.where} has "
                 f"{count(len(rest), 'column')} to fill it with. Name a column of labels with "
@@ -175,6 +184,8 @@ def _labels(cells: Any) -> Array:
     values = cells.astype(object).where(cells.notna(), np.nan).tolist()
     if any(isinstance(value, (str, bytes)) for value in values):
         return _texts(cells)
+    if any(isinstance(value, decimal.Decimal) for value in values):
+        return np.array(values, float)
     return np.array(values)
 
 
@@ -222,15 +233,50 @@ class CsvFile(Table):
         with reading(file.where, _ONE_TABLE), file.open() as opened, unzipped(opened) as content:
             text = io.TextIOWrapper(content, "utf-8-sig", newline="")
             first_line = next((line for line in text if line.strip()), "")
-            self._delimiter = _delimiter(first_line)
+            self._delimiter = _delimiter(first_line, file.name)
             text.seek(0)
             names = self._first_record(text)
         if not names:
             raise UsageError(f"{file.where} is empty. {_ONE_TABLE}")
+        names[0] = names[0].removeprefix("# ")  # As `numpy.savetxt` writes it.
         self._has_header = not _is_row_of_numbers(names)
         super().__init__(file.where, names if self._has_header else range(len(names)))
         if not self._has_header:
             self.notes.append("The table's first line holds numbers, and was taken for a row.")
+
+    def has(self, name: str) -> bool:
+        """A number among words is a value of a first row, and names no column."""
+        is_numbered = all(self._names[column].isdigit() for column in self._columns)
+        return super().has(name) and (is_numbered or not _is_number(name))
+
+    def _require_heading(self, name: str, labels: Array) -> None:
+        if labels.dtype == object and name.encode() in labels.tolist():
+            raise UsageError(
+                f"{self.where} seems to start with a row, since --labels names one of the labels. "
+                f"{_ONE_TABLE}"
+            )
+
+    def _require_paired_quotes(self, text: io.TextIOWrapper) -> None:
+        """pandas drops a stray quotation mark, and joins all rows up to the next into one cell."""
+        if not any('"' in block for block in iter(lambda: text.read(_BLOCK_CHARACTERS), "")):
+            return
+        text.seek(0)
+        records = csv.reader(text, delimiter=self._delimiter, skipinitialspace=True, strict=True)
+        line = 1
+        try:
+            for record in records:
+                if records.line_num > line and self._holds_other_rows(record):
+                    raise csv.Error
+                line = records.line_num + 1
+        except csv.Error:
+            raise UsageError(
+                f"In {self.where}, the row in line {line} has a stray quotation mark, or a cell of "
+                f"more than {csv.field_size_limit():,} characters. {_QUOTE_IT}"
+            ) from None
+
+    def _holds_other_rows(self, record: list[str]) -> bool:
+        """For a record of several lines. A text may well have commas, but seldom tabs."""
+        return self._delimiter == "\t" and (len(record) == 1 or "\t" in "".join(record))
 
     def _first_record(self, text: io.TextIOWrapper) -> list[str]:
         records = csv.reader(text, delimiter=self._delimiter, skipinitialspace=True)
@@ -247,6 +293,8 @@ class CsvFile(Table):
             unzipped(opened) as content,
         ):
             text = io.TextIOWrapper(content, "utf-8-sig", newline="")
+            self._require_paired_quotes(text)
+            text.seek(0)
             if self._has_header:
                 self._first_record(text)
             frames = self._pandas.read_csv(
@@ -276,19 +324,25 @@ def _next_frame(frames: Iterator[Any]) -> Any:
         return next(frames, None)
 
 
-def _delimiter(first_line: str) -> str:
+def _delimiter(first_line: str, file_name: str) -> str:
     try:
         return csv.Sniffer().sniff(first_line, ",;\t|").delimiter
     except csv.Error:  # There is one column.
-        return ","
+        return "\t" if file_name.removesuffix(".gz").endswith(".tsv") else ","
 
 
 def _is_row_of_numbers(cells: list[str]) -> bool:
     """pandas names the columns 0, 1, 2 and so on, unless it is given names."""
     filled = [cell for cell in cells if cell]
-    if len(filled) > 1 and filled == [str(number) for number in range(len(filled))]:
+    has_index = len(cells) > 1 and not cells[0]
+    if (len(filled) > 1 or has_index) and filled == [str(number) for number in range(len(filled))]:
         return False
+    return bool(filled) and all(map(_is_number, filled))
+
+
+def _is_number(text: str) -> bool:
     try:
-        return bool([float(cell) for cell in filled])
+        float(text)
     except ValueError:
         return False
+    return True
