@@ -54,7 +54,7 @@ def run(root):
     report("`scan --verify`, 250 models, two cores, whole process", "one core", two, one, 0.67)
     report("Two such scans of 125 models, side by side", "one core", apart, one, None)
 
-    folders = [checkpoints(root / f"run{n}", scaled(n)) for n in (1000, 100)]
+    folders = [checkpoints(root / f"run{n}", scaled(n, 2)) for n in (1000, 100)]
     scans = (lambda f=folder: list(tfe.scan(f, all_kinds=True)) for folder in folders)
     report("`scan --all`, 1,000 checkpoints in a folder", "a tenth", *medians(*scans), 12)
     origins = (partial(tfe.origin, folder / "ckpt-0", folder) for folder in folders)

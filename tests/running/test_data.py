@@ -44,7 +44,7 @@ def table(tmp_path):
         CLEAN.replace("\n", ",\n"),
         "\n" + CLEAN + ",,\n\n",
         ",a,b,Y\n0,1.5,2,False\n1,3,4,True\n",
-        gzip.compress(CLEAN.encode()),
+        gzip.compress(CLEAN.encode(), mtime=0),
     ],
 )
 def test_a_table_as_people_save_it(table, text):
