@@ -11,13 +11,14 @@ from typing import Any, NamedTuple
 
 from tf_fingerprint_ext.errors import FingerprintError, LimitError, MalformedError, UnsupportedError
 from tf_fingerprint_ext.formats import dtypes
-from tf_fingerprint_ext.formats.window import Window
+from tf_fingerprint_ext.formats.window import Source, Window
 from tf_fingerprint_ext.support import limits
 from tf_fingerprint_ext.text import quoted
 
 SIGNATURE = b"\x89HDF\r\n\x1a\n"
 HEADER_BYTES = 56
 _BLOCK_BYTES = 2**23
+_MOST_OPEN_GROUPS = 1000
 _STRINGS_IN_BLOCK = 2**8  # Each may be as long as the file.
 _NUMBERS = {dtypes.name(n): n for n in range(1, 24)}
 # Deflate, shuffle, Fletcher, szip, n-bit, scale-offset, LZF. For others HDF5 would load a plugin.
@@ -79,8 +80,8 @@ def opened(window: Window) -> Iterator[Any]:
 
     try:
         with (
-            window.for_small_reads() as stream,
-            h5py.File(GuardedStream(window, stream), "r", rdcc_nbytes=2**25) as file,
+            window.for_small_reads() as source,
+            h5py.File(GuardedStream(window, source), "r", rdcc_nbytes=2**25) as file,
         ):
             if file.id.get_create_plist().get_sizes() != (8, 8):
                 raise UnsupportedError("its offsets and lengths are not eight bytes wide")
@@ -100,12 +101,13 @@ def list_file(file: Any, size: int, stored: int) -> Hierarchy:
 
     datasets: dict[bytes, Dataset] = {}
     root = h5g.open(file.id, b"/")
-    groups, seen, pending = {b""}, {h5o.get_info(root).addr}, [b""]
+    groups, seen, pending = {b""}, {h5o.get_info(root).addr}, [(b"", root)]
     in_place, expanded, names = file.userblock_size == 0, 0, 0
     known_types: _KnownTypes = {}
     while pending:
-        parent = pending.pop()
-        group = h5g.open(root, parent or b".")
+        parent, group = pending.pop()
+        if group is None:
+            group = h5g.open(root, parent)
         names += len(group)
         check_count(names)
         children: list[bytes] = []
@@ -127,7 +129,8 @@ def list_file(file: Any, size: int, stored: int) -> Hierarchy:
                 limits.check_expansion(expanded, stored)
             elif isinstance(member, h5g.GroupID):
                 groups.add(path)
-                pending.append(path)
+                # Opening it again takes time, but each open group takes memory.
+                pending.append((path, member if len(pending) < _MOST_OPEN_GROUPS else None))
             else:
                 raise UnsupportedError(f"{quoted(path)} is neither a group nor a dataset")
     return Hierarchy(dict(sorted(datasets.items())), frozenset(groups))
@@ -150,7 +153,8 @@ def _describe(dataset: Any, path: bytes, file_size: int, known_types: _KnownType
     layout = properties.get_layout()
     if layout == h5d.VIRTUAL or properties.get_external_count():
         raise _leads_away(path, "a virtual or external dataset")
-    if any(properties.get_filter(i)[0] not in _FILTERS for i in range(properties.get_nfilters())):
+    filters = [properties.get_filter(i)[0] for i in range(properties.get_nfilters())]
+    if not _FILTERS.issuperset(filters):
         raise UnsupportedError(f"{quoted(path)} is compressed by a filter that needs a plugin")
     shape = dataset.shape
     if shape is None:
@@ -269,23 +273,31 @@ class GuardedStream(io.RawIOBase):
     HDF5 begins a new read at the start of each heap.
     """
 
-    def __init__(self, window: Window, stream: Any) -> None:
-        self._window, self._file = window, stream
+    def __init__(self, window: Window, source: Source) -> None:
+        self._window, self._source = window, source
         self._at = 0
         self._checked: set[int] = set()
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._at = int(self._file.seek(offset, whence))
+        """HDF5 counts only from the start or the end."""
+        self._at = offset + self._window.size if whence == io.SEEK_END else offset
+        return self._at
+
+    def tell(self) -> int:
         return self._at
 
     def readinto(self, buffer: Any) -> int:
         start = self._at
-        count: int = self._file.readinto(buffer)
-        self._at += count
-        if bytes(memoryview(buffer)[: len(_HEAP)]) == _HEAP and start not in self._checked:
+        size = min(len(buffer), self._window.size - start)
+        if start < 0 or size <= 0:
+            return 0
+        data = self._source(start, size)
+        memoryview(buffer).cast("B")[:size] = data
+        self._at += size
+        if data.startswith(_HEAP) and start not in self._checked:
             _check_heap(self._window, start)
             self._checked.add(start)
-        return count
+        return size
 
 
 def _check_heap(window: Window, start: int) -> None:

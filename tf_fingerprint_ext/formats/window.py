@@ -49,13 +49,19 @@ class Window:
         return io.BufferedReader(_Stream(self), 2**14)
 
     @contextlib.contextmanager
-    def for_small_reads(self) -> Iterator[io.RawIOBase | io.BufferedReader]:
-        """As `stream`, for a reader that jumps about."""
+    def for_small_reads(self) -> Iterator[Source]:
+        """A source for one thread that jumps about. A range must lie inside the window."""
+
+        def from_buffer(offset: int, size: int) -> bytes:
+            stream.seek(offset)
+            return stream.read(size)
+
         if self.keep_open is None:
-            yield self.stream()
-            return
-        with self.keep_open() as source:
-            yield _Stream(Window(source, self.size, self.start))
+            stream = self.stream()
+            yield from_buffer
+        else:
+            with self.keep_open() as source:
+                yield lambda offset, size: source(self.start + offset, size)
 
 
 class _Stream(io.RawIOBase):

@@ -7,7 +7,7 @@ import stat
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from io import FileIO
+from io import BufferedReader, FileIO
 from pathlib import Path
 
 from tf_fingerprint_ext.errors import ProblemError
@@ -111,12 +111,16 @@ class LocalTree:
         """For many small reads by one thread, each given as an offset and a size."""
 
         def read(offset: int, size: int) -> bytes:
-            data = bytearray(size)
-            file.seek(offset)
-            self._read_into(name, file, memoryview(data))
-            return bytes(data)
+            try:
+                buffered.seek(offset)
+                data = buffered.read(size)
+            except OSError as error:
+                raise tree.cannot("read", self._shown(name), error.strerror) from error
+            if len(data) < size:
+                raise ProblemError(tree.changed_meanwhile(name))
+            return data
 
-        with self._listed_file(name, entry) as file:
+        with self._listed_file(name, entry) as file, BufferedReader(file, 2**12) as buffered:
             yield read
 
     @contextlib.contextmanager
