@@ -1,5 +1,6 @@
 """`compare_outputs`, `probe`, and the check of a loaded model against a probe."""
 
+import contextlib
 import math
 import numbers
 from dataclasses import replace
@@ -146,7 +147,12 @@ def run_both(
     request = Request(data, limits, options, diff)
     if isinstance(old_side, Probe):
         return check_probe(old_side, new_side, request, _pin(new_side))
-    return compare_models(old_side, new_side, request)
+    with _in_use(data):
+        return compare_models(old_side, new_side, request)
+
+
+def _in_use(data: Data | None) -> contextlib.AbstractContextManager[None]:
+    return contextlib.nullcontext() if data is None else data.source.in_use()
 
 
 def _open_data(inputs: Any, labels: Any, limits: Limits, is_retrain: bool) -> Data | None:
@@ -177,6 +183,7 @@ def make_probe(
             reference.as_reference(name),
             launched(side, replace(options, is_reference=True)) as runners,
             full_precision(),
+            _in_use(data),
         ):
             chosen = _runners_to_probe(runners, options.signature)
             recordings = _record_all(chosen, data, name)

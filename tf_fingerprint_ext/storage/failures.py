@@ -33,8 +33,12 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 
 
 def _has_status(error: BaseException, *codes: int) -> bool:
-    found = (getattr(cause, name, None) for cause in _causes(error) for name in ("status", "code"))
-    return any(status in codes for status in found)
+    for cause in _causes(error):
+        # aiohttp has both attributes, and warns when `code` is read.
+        name = "status" if hasattr(cause, "status") else "code"
+        if getattr(cause, name, None) in codes:
+            return True
+    return False
 
 
 def _lacks_credentials(error: BaseException) -> bool:

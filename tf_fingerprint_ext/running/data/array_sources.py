@@ -3,7 +3,7 @@
 import contextlib
 import math
 import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from typing import IO, Any
 
 import numpy as np
@@ -148,6 +148,17 @@ class Dataset(Source):
         super().__init__(where)
         self._dataset = dataset
         self._has_labels = isinstance(dataset.element_spec, tuple) and len(dataset.element_spec) > 1
+        self._passes: list[Generator[Batch, None, None]] = []
+
+    @contextlib.contextmanager
+    def in_use(self) -> Iterator[None]:
+        """A dataset's threads work ahead, and log what they fail on, until its iterator is gone."""
+        with native_log.silenced():
+            try:
+                yield
+            finally:
+                for batches in self._passes:
+                    batches.close()
 
     def _arrays(self, element: Any) -> dict[str, Any]:
         if not self._has_labels:
@@ -176,19 +187,16 @@ class Dataset(Source):
         with reading(self.where, remedy):
             if int(dataset.cardinality()) == -1:
                 raise ValueError("it never ends")
-            try:
-                for element in _elements(dataset):
-                    yield {name: as_array(v) for name, v in self._arrays(element).items()}
-            except Exception as error:  # TensorFlow's text may quote a value in any form.
-                raise ValueError(f"it raised {type(error).__name__}") from None
+            batches = self._batches(dataset)
+            self._passes.append(batches)
+            yield from batches
 
-
-def _elements(dataset: Any) -> Iterator[Any]:
-    with native_log.silenced():
-        iterator = iter(dataset)
-    while True:
-        with native_log.silenced():
-            element = next(iterator, None)
-        if element is None:
+    def _batches(self, dataset: Any) -> Generator[Batch, None, None]:
+        """TensorFlow's error is dropped: it may quote a value, and its frames hold the iterator."""
+        try:
+            for element in dataset:
+                yield {name: as_array(value) for name, value in self._arrays(element).items()}
             return
-        yield element
+        except Exception as error:
+            failure = type(error).__name__
+        raise ValueError(f"it raised {failure}")

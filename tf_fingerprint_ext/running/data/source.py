@@ -39,6 +39,10 @@ class Source(abc.ABC):
         """Whether it has a column or an array of this name, which could be the labels."""
         return False
 
+    def in_use(self) -> contextlib.AbstractContextManager[None]:
+        """Surrounds all reading of the chunks."""
+        return contextlib.nullcontext()
+
     @abc.abstractmethod
     def chunks(self, specs: Specs, labels: Sequence[str]) -> Iterator[Batch]:
         """Arrays by name, for some rows at a time. They include the named `labels`."""
