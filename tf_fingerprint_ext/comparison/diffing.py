@@ -18,8 +18,7 @@ from tf_fingerprint_ext.comparison.changes import (
 from tf_fingerprint_ext.comparison.equivalence import Equivalence, prove
 from tf_fingerprint_ext.comparison.measures import LineChanges, Movement
 from tf_fingerprint_ext.comparison.model_or_record import Side, asset_blocks, read_side, side_of
-from tf_fingerprint_ext.comparison.pinned_files import pinned_changes
-from tf_fingerprint_ext.comparison.structure import structure_changes
+from tf_fingerprint_ext.comparison.structure import pinned_changes, structure_changes
 from tf_fingerprint_ext.comparison.weights import weight_changes
 from tf_fingerprint_ext.comparison.weights.weight_changes import WeightChange
 from tf_fingerprint_ext.comparison.weights.weight_pairs import (

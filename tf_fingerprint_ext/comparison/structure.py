@@ -2,20 +2,34 @@
 
 import dataclasses
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import zip_longest
 
-from tf_fingerprint_ext.comparison.changes import Change, Role
+from tf_fingerprint_ext.comparison.changes import OPTIMIZER, Change, Role
 from tf_fingerprint_ext.comparison.configs import compare_configs
 from tf_fingerprint_ext.comparison.graphs import differences, object_changes, signature_changes
 from tf_fingerprint_ext.comparison.graphs.program_changes import program_findings
+from tf_fingerprint_ext.comparison.model_or_record import Side
 from tf_fingerprint_ext.comparison.weights import weight_pairs
-from tf_fingerprint_ext.formats import saved_model
+from tf_fingerprint_ext.comparison.weights.weight_changes import file_changes
+from tf_fingerprint_ext.formats import layout, saved_model
 from tf_fingerprint_ext.kinds.checkpoint.checkpoint_model import Checkpoint
 from tf_fingerprint_ext.kinds.keras.keras_model import KerasModel
 from tf_fingerprint_ext.models.model import Item, Model
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
+from tf_fingerprint_ext.scheme import preset_pin
 from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
+from tf_fingerprint_ext.scheme.other_ids import LAYER_NAMES, VARIABLE_NAMES
 from tf_fingerprint_ext.text import printable, some
+
+_IN_CONFIG = {"signatures": "inputs and outputs", "objects": "training setup"}
+
+
+_SERVING_CONFIG = f"{layout.EXTRA_ASSETS}saved_model_config.pb"  # It can rewrite the graph.
+_OTHER_NAMES = (
+    "changed, and the fingerprint covers them, since loading by name uses them. Keras numbers "
+    "unnamed layers, so name them, or add `--allow pin`"
+)
 
 
 def outline_changes(part: str, old: Iterable[Item], new: Iterable[Item]) -> Iterator[Change]:
@@ -60,9 +74,6 @@ def _differences(old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[str
     for name in {**old, **new}:
         if old.get(name) != new.get(name):
             yield f"{name} {old.get(name, '(none)')} -> {new.get(name, '(none)')}"
-
-
-_IN_CONFIG = {"signatures": "inputs and outputs", "objects": "training setup"}
 
 
 def structure_changes(part: str, old: Model, new: Model) -> list[Change]:
@@ -195,3 +206,48 @@ def _program_changes(old: CanonicalForm, new: CanonicalForm, prefix: str) -> lis
         return changes
     cause = Change("program", "moved", prefix + "restore op", "follows the order of _all_variables")
     return [cause, *(dataclasses.replace(change, incidental=True) for change in changes)]
+
+
+def pinned_changes(old: Side, new: Side) -> tuple[Change, ...]:
+    """The changes that the ID leaves out and the fingerprint covers, each under its part."""
+    olds, news = dict(old.pinned), dict(new.pinned)
+    for graph in set(layout.GRAPHS) & (olds.keys() ^ news.keys()):
+        # The file is there on both sides. A record may be too old to say that the pin covers it.
+        for side, pinned in ((old, olds), (new, news)):
+            if graph in side.files:
+                pinned[graph] = side.files[graph]
+    changes: list[Change] = []
+    for part in ("program", "objects", "weights", "assets"):
+        before = {name: file for name, file in olds.items() if _part_of(name) == part}
+        after = {name: file for name, file in news.items() if _part_of(name) == part}
+        changes += file_changes(part, before, after)
+    return tuple(_with_optimizer_apart(_explained(change), old, new) for change in changes)
+
+
+def _explained(change: Change) -> Change:
+    if change.where in (LAYER_NAMES, VARIABLE_NAMES) and change.kind == "changed":
+        return replace(change, what=_OTHER_NAMES)
+    return change
+
+
+def _part_of(name: str) -> str:
+    """What we cannot classify counts as the program, which is the hardest to allow."""
+    if name.startswith(layout.VARIABLES) or preset_pin.spelled([name], preset_pin.TASK_WEIGHTS):
+        return "weights"
+    if name in (LAYER_NAMES, VARIABLE_NAMES):
+        return "objects"
+    if name.startswith(layout.EXTRA_ASSETS) and name != _SERVING_CONFIG:
+        return "assets"
+    return "program"
+
+
+def _with_optimizer_apart(change: Change, old: Side, new: Side) -> Change:
+    is_metadata = change.where == layout.KERAS_METADATA and change.kind == "changed"
+    if not is_metadata or old.model is None or new.model is None:
+        return change
+    from tf_fingerprint_ext.effects.keras_metadata import without_optimizer
+
+    before, after = (without_optimizer(m.snapshot, m.files) for m in (old.model, new.model))
+    if before is None or before != after:
+        return change
+    return replace(change, part=OPTIMIZER, what="the optimizer's settings changed")

@@ -13,7 +13,6 @@ from tf_fingerprint_ext.memory import (
     adapters,
     layouts,
     messages,
-    stored_state,
     tracking,
     unused_weights,
     user_code,
@@ -106,7 +105,7 @@ def stale_state_problems(model: Any, file: str) -> list[Problem]:
 
 def adapted_state_problems(model: Any, files: CheckedFiles) -> list[Problem]:
     """`load_weights` leaves the vocabularies and the config in a .keras file unread."""
-    if files.place.kind != KERAS or not stored_state.is_kept_by(model):
+    if files.place.kind != KERAS or not adapted_state.is_kept_by(model):
         return []
     return other_adapted_state(model, files.model, files.name)
 
@@ -115,9 +114,9 @@ def other_adapted_state(model: Any, stored: Model, file: str) -> list[Problem]:
     if not isinstance(stored, KerasModel):
         return []
     problems = []
-    if layers := stored_state.other_vocabularies(model, stored):
+    if layers := adapted_state.other_vocabularies(model, stored):
         problems.append(messages.other_vocabulary(file, layers))
-    if layers := stored_state.other_numbers(model, stored):
+    if layers := adapted_state.other_numbers(model, stored):
         problems.append(messages.other_numbers(file, layers))
     return problems
 
@@ -137,7 +136,7 @@ def unsaved_weights(model: Any, stored: Model) -> list[Problem]:
     problems += stale_state_problems(model, file)
     problems += _unsaved_vocabularies(model, stored, file)
     # Keras itself refuses to run such a layer until it is adapted again.
-    if isinstance(stored, KerasModel) and (layers := stored_state.unsaved_bins(model, stored)):
+    if isinstance(stored, KerasModel) and (layers := adapted_state.unsaved_bins(model, stored)):
         log(logging.WARNING, str(messages.unsaved_bins(file, layers)))
     return problems
 

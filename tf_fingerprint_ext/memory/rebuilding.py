@@ -4,16 +4,18 @@ It matters if the new layer has another value there, and computes its outputs fr
 A variable that only a loss or a training step reads is state of training, as an optimizer's is.
 """
 
+import contextlib
+import copy
 import math
+import random
 import sys
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tf_fingerprint_ext.memory import user_code
 from tf_fingerprint_ext.memory import weights as held
-from tf_fingerprint_ext.memory.global_state import global_state_kept
 from tf_fingerprint_ext.memory.weights import Digests, Weight
 
 _MAX_PARAMETERS = 2**22  # A copy of a larger layer would make every save slow.
@@ -27,7 +29,7 @@ def lost_by_a_load(root: Any, unsaved: Sequence[Weight], digests: Digests) -> li
             by_layer[id(weight.layer)].append(weight)
     lost = []
     for weights in by_layer.values():
-        with global_state_kept(), warnings.catch_warnings():
+        with _global_state_kept(), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             lost += _lost_in_layer(root, weights, digests)
     return lost
@@ -146,3 +148,68 @@ def _is_mentioned(weight: Weight, layers: Sequence[Any]) -> bool:
         if not is_another and weight.attribute in user_code.used_for_outputs(layer):
             return True
     return False
+
+
+@contextlib.contextmanager
+def _global_state_kept() -> Iterator[None]:
+    """Keeps the random states and name counters of the process while the user's code runs."""
+    with contextlib.ExitStack() as undo:
+        _keep_python(undo)
+        _keep_tensorflow(undo)
+        _keep_keras3(undo)
+        for name in ("keras.src.backend", "tf_keras.src.backend"):
+            if hasattr(sys.modules.get(name), "PER_GRAPH_OBJECT_NAME_UIDS"):
+                _keep_keras2(undo, sys.modules[name])
+        yield
+
+
+def _keep_python(undo: contextlib.ExitStack) -> None:
+    import numpy
+
+    undo.callback(random.setstate, random.getstate())
+    undo.callback(numpy.random.set_state, numpy.random.get_state())
+
+
+def _keep_tensorflow(undo: contextlib.ExitStack) -> None:
+    """A random op's state lies in a cached kernel for its seeds, where it cannot be put back.
+
+    So the ops get another global seed meanwhile. `tf.random.set_seed` would empty that cache.
+    """
+    if "tensorflow" not in sys.modules:
+        return
+    context = sys.modules["tensorflow.python.eager.context"].context()
+    _replace(undo, context, "_seed", random.SystemRandom().randrange(1, 2**31 - 1))
+    _replace(undo, context, "_rng", random.Random())
+
+    generators = sys.modules["tensorflow.python.ops.stateful_random_ops"]
+    _replace(undo, generators, "global_generator", None)
+
+
+def _keep_keras3(undo: contextlib.ExitStack) -> None:
+    module = sys.modules.get("keras.src.backend.common.global_state")
+    if module is None:
+        return
+    state = vars(module.GLOBAL_STATE_TRACKER)
+    undo.callback(_refill, state, dict(state))
+    for name, value in list(state.items()):
+        if type(value) in (list, dict, defaultdict):  # Keras changes these in place.
+            state[name] = copy.copy(value)
+    if generator := state.get("global_seed_generator"):
+        undo.callback(generator.state.assign, generator.state.numpy())
+
+
+def _keep_keras2(undo: contextlib.ExitStack, backend: Any) -> None:
+    for names in (backend.get_default_graph_uid_map(), backend.OBSERVED_NAMES):
+        undo.callback(_refill, names, copy.copy(names))
+    if generator := getattr(backend._SEED_GENERATOR, "generator", None):
+        undo.callback(generator.setstate, generator.getstate())
+
+
+def _replace(undo: contextlib.ExitStack, holder: object, name: str, value: object) -> None:
+    undo.callback(setattr, holder, name, getattr(holder, name, None))
+    setattr(holder, name, value)
+
+
+def _refill(container: Any, earlier: Any) -> None:
+    container.clear()
+    container.update(earlier)

@@ -11,8 +11,8 @@ from tf_fingerprint_ext.formats.map_order import sort_maps
 from tf_fingerprint_ext.formats.saved_model import read_saved_model
 from tf_fingerprint_ext.graph import walks
 from tf_fingerprint_ext.kinds.saved_model.folder_model import KnownForms
-from tf_fingerprint_ext.normalizing import local_names, shared_names, tf1_edits
-from tf_fingerprint_ext.normalizing.shared_names import Numbers, SharedNames
+from tf_fingerprint_ext.normalizing import renaming, tf1_edits
+from tf_fingerprint_ext.normalizing.renaming import Numbers, SharedNames
 from tf_fingerprint_ext.normalizing.variable_order import (
     StoredGraphs,
     order_variables,
@@ -37,7 +37,7 @@ class Renamed(NamedTuple):
         if node in nodes:
             node = nodes[node]
         elif function:  # A capture, which has another name here than as an argument.
-            node = shared_names.NODE_COUNTER.sub(b"0", node)
+            node = renaming.NODE_COUNTER.sub(b"0", node)
         return node + at + self.functions.get(function, function)
 
 
@@ -188,7 +188,7 @@ def _edit_constants(model: view.SavedModel, stored: bytes | None, before: _Ident
             attempt([edit])
 
 
-def rewrite_names(meta: view.MetaGraphDef, numbers: shared_names.Numbers) -> Renamed:
+def rewrite_names(meta: view.MetaGraphDef, numbers: renaming.Numbers) -> Renamed:
     """Rewrites `meta`, whose maps must be sorted, and keeps them so."""
     shared = SharedNames(meta, numbers)
     objects, library = meta.object_graph_def, meta.graph_def.library
@@ -196,7 +196,7 @@ def rewrite_names(meta: view.MetaGraphDef, numbers: shared_names.Numbers) -> Ren
     for obj in objects.nodes:
         _rewrite_object(obj, shared)
     for node in meta.graph_def.node:
-        local_names.rewrite_node(node, shared, {})
+        renaming.rewrite_node(node, shared, {})
 
     # A library may hold one function twice.
     functions: dict[bytes, list[view.FunctionDef]] = {}
@@ -207,12 +207,12 @@ def rewrite_names(meta: view.MetaGraphDef, numbers: shared_names.Numbers) -> Ren
     for name in shared.in_order_of_use():
         function, *copies = functions[name]
         explicit = len(function.signature.input_arg) - captures[name] if name in captures else 0
-        nodes[name] = local_names.rewrite_function(function, shared, explicit)
+        nodes[name] = renaming.rewrite_function(function, shared, explicit)
         for copy in copies:
             copy.CopyFrom(function)
     for tensor, owner in captured:
         if owner in nodes:
-            tensor.name = local_names.renamed(tensor.name, nodes[owner])
+            tensor.name = renaming.renamed(tensor.name, nodes[owner])
 
     _rewrite_tables(meta, shared)
     renamed = Renamed(shared.functions, nodes)

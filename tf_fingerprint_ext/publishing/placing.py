@@ -3,27 +3,142 @@
 import contextlib
 import logging
 import os
+import posixpath
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from tf_fingerprint_ext.errors import FingerprintError, StorageError, problems_raised
 from tf_fingerprint_ext.fingerprint import CHECKPOINT, KERAS, SAVED_MODEL
-from tf_fingerprint_ext.formats import keras_zip, layout
+from tf_fingerprint_ext.formats import keras_zip, layout, saved_model
 from tf_fingerprint_ext.kinds.locating import place_at
+from tf_fingerprint_ext.kinds.reading import take_snapshot
+from tf_fingerprint_ext.kinds.saved_model.contents import is_named
 from tf_fingerprint_ext.kinds.table import kind_of
 from tf_fingerprint_ext.models.model import Place
 from tf_fingerprint_ext.publishing import copying
-from tf_fingerprint_ext.publishing.earlier_save import EarlierFiles, earlier_files
+from tf_fingerprint_ext.scheme.hashing import digest_stream
 from tf_fingerprint_ext.storage import paths, replacing, staging
 from tf_fingerprint_ext.storage.local import LocalTree
 from tf_fingerprint_ext.storage.paths import PathLike
 from tf_fingerprint_ext.storage.replacing import Stage
 from tf_fingerprint_ext.storage.snapshot import Snapshot
-from tf_fingerprint_ext.storage.tree import Entry, Tree
+from tf_fingerprint_ext.storage.tree import TEMPORARY_MARK, Entry, Tree
+from tf_fingerprint_ext.support import limits
 from tf_fingerprint_ext.support.logs import log
 from tf_fingerprint_ext.text import printable, some
+
+_OF_ANY_SAVE = (
+    layout.GRAPH,
+    layout.CHUNKED_GRAPH,
+    layout.RECORD,
+    layout.INDEX,
+    layout.KERAS_METADATA,
+    "debug/saved_model_debug_info.pb",
+)
+
+
+_FOLDER_ENTRIES = (*layout.GRAPHS, layout.CHUNKED_GRAPH, keras_zip.CONFIG)
+_OLD_IS_BROKEN = (
+    "The older model there may have lost files to this save. Take it for broken, and save again."
+)
+
+
+class EarlierFiles(NamedTuple):
+    """The files that the new save does not write again."""
+
+    stale: list[str]  # The earlier save wrote them, so they go.
+    user_files: list[str]  # They stay, and the new record lists them.
+
+
+def _earlier_files(place: Place, fresh: Collection[str]) -> EarlierFiles:
+    """Tells the files of an earlier save from the user's own.
+
+    `place` is where the new model will be, and `fresh` has the names of its files.
+    """
+    try:
+        there = take_snapshot(place)
+    except FingerprintError:  # There is nothing, or a writer has no right to list it.
+        return EarlierFiles([], [])
+    others = [
+        name
+        for name, entry in there.listing.items()
+        if name not in fresh and TEMPORARY_MARK not in name and _may_be_recorded(place, name, entry)
+    ]
+    if place.name:  # Only the shards of a file are listed with it.
+        stale = others
+    elif place.kind == KERAS:
+        stale = [name for name in others if _is_of_a_keras_save(name, there)]
+    else:
+        assert place.kind == SAVED_MODEL, "no other kind is saved as a folder"
+        stale = _stale_in_saved_model(place, others, there)
+    stale = [name for name in stale if not _is_behind_a_link(place, name)]
+    return EarlierFiles(stale, sorted(set(others) - set(stale)))
+
+
+def _is_behind_a_link(place: Place, name: str) -> bool:
+    """Such a file lies elsewhere, where another model may need it."""
+    if place.tree.local_path is None:
+        return False
+    return any(
+        Path(place.tree.local_path, folder).is_symlink() for folder in Path(name).parents[:-1]
+    )
+
+
+def _may_be_recorded(place: Place, name: str, entry: Entry) -> bool:
+    """A FIFO or a dead link counts only where a loader would trip over it."""
+    return entry.kind == "file" or (
+        entry.kind != "folder" and kind_of(place).loader_reads(name, entry)
+    )
+
+
+def _is_of_a_keras_save(name: str, there: Snapshot) -> bool:
+    """Keras gives each layer's assets a folder. A preset's tokenizer is not written with them."""
+    if keras_zip.WEIGHTS not in there.listing or name.startswith(f"{layout.ASSETS}tokenizer/"):
+        return False
+    is_of_a_lookup = name.count("/") > 1 and name.endswith(("/vocabulary.txt", "/idf_weights.txt"))
+    return is_of_a_lookup or name.startswith(f"{layout.ASSETS}layers/")
+
+
+def _stale_in_saved_model(place: Place, names: list[str], there: Snapshot) -> list[str]:
+    graph = layout.GRAPH if layout.GRAPH in there.listing else layout.TEXT_GRAPH
+    stale = [n for n in names if n in _OF_ANY_SAVE or n == graph or layout.is_checkpoint_data(n)]
+    if assets := [name for name in names if name.startswith(layout.ASSETS)]:
+        named = _named_assets(there, graph)
+        stale += _as_recorded(place, [name for name in assets if is_named(name, named)], there)
+    return stale
+
+
+def _as_recorded(place: Place, names: list[str], there: Snapshot) -> list[str]:
+    """An asset that was edited after the save has become the user's own work."""
+    try:
+        record = kind_of(place).read_record(place, there)
+    except FingerprintError:
+        record = None
+    recorded = record.files if record else {}
+    return [
+        name
+        for name in names
+        if name not in recorded or recorded[name].digest == digest_stream(there.blocks(name))
+    ]
+
+
+def _named_assets(there: Snapshot, graph: str) -> set[str]:
+    """If the earlier graph cannot be read, no asset is known to be its own."""
+    entry = there.listing.get(graph)
+    if entry and entry.kind == "file" and entry.size <= limits.GRAPH_BYTES:
+        with contextlib.suppress(FingerprintError):
+            data = there.read(graph)
+            is_text = graph == layout.TEXT_GRAPH
+            proto = saved_model.read_saved_model(saved_model.to_binary(data) if is_text else data)
+            return {
+                posixpath.normpath(layout.ASSETS + layout.from_bytes(asset.filename))
+                for meta in proto.meta_graphs
+                for asset in saved_model.asset_files(meta)
+            }
+    return set()
 
 
 def upload_model(place: Place, url: PathLike) -> list[str]:
@@ -40,7 +155,7 @@ def upload_model(place: Place, url: PathLike) -> list[str]:
         files = Snapshot(place.tree, copying.list_everything(place))
         last = copying.entry_files(place, files.listing)
         there = Place(place.kind, folder)
-        earlier = EarlierFiles([], []) if place.name else earlier_files(there, files.listing)
+        earlier = EarlierFiles([], []) if place.name else _earlier_files(there, files.listing)
 
         def put(name: str) -> None:
             is_named_for_it = name == place.name or place.kind == CHECKPOINT
@@ -75,12 +190,6 @@ def _clear(there: Place, earlier: EarlierFiles) -> list[str]:
         if name == layout.RECORD or kind.loader_reads(name, there.tree.entry(name) or Entry("file"))
         if not layout.is_clutter(name)
     )
-
-
-_FOLDER_ENTRIES = (*layout.GRAPHS, layout.CHUNKED_GRAPH, keras_zip.CONFIG)
-_OLD_IS_BROKEN = (
-    "The older model there may have lost files to this save. Take it for broken, and save again."
-)
 
 
 @dataclass(frozen=True)
@@ -136,7 +245,7 @@ def draft_in(stage: Stage, target: Tree, by_keras: bool) -> Iterator[Draft]:
         try:
             draft = replace(draft, place=_place_on_stage(draft, by_keras))
             if on_disk:
-                draft = _with_earlier_files(draft, written)
+                draft = _with__earlier_files(draft, written)
         except FingerprintError as error:
             draft = replace(draft, obstacle=error)
         yield draft
@@ -150,16 +259,16 @@ def _place_on_stage(draft: Draft, by_keras: bool) -> Place:
         return place_at(LocalTree(shown, str(draft.stage.folder / draft.name)))
 
 
-def _with_earlier_files(draft: Draft, written: list[str]) -> Draft:
+def _with__earlier_files(draft: Draft, written: list[str]) -> Draft:
     place, target = draft.require_place(), draft.target
     if place.name:
         folder, name = target.split()
         is_sharded = draft.name != draft.stage.name or len(written) > 1
         there = Place(place.kind, folder, draft.name if is_sharded else name)
-        return replace(draft, earlier=earlier_files(there, [*written, name]))
+        return replace(draft, earlier=_earlier_files(there, [*written, name]))
     if not os.path.isdir(target.address):
         return draft
-    earlier = earlier_files(Place(place.kind, target), place.tree.walk(""))
+    earlier = _earlier_files(Place(place.kind, target), place.tree.walk(""))
     draft = replace(draft, earlier=earlier)
     try:
         replacing.carry_over(earlier.user_files, Path(target.address), draft.stage.path)

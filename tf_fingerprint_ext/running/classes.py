@@ -1,18 +1,43 @@
-"""Counts how often two models pick the same class."""
+"""Counts how often two models pick the same class, and tests whether chance explains a miss."""
 
+import math
 from collections import Counter
 from typing import Any
 
 import numpy as np
 
 from tf_fingerprint_ext.models.decoding import Array
-from tf_fingerprint_ext.running import chance
 from tf_fingerprint_ext.running.agreement import ClassPicks
 from tf_fingerprint_ext.running.arrays import by_row, is_exact
+
+# The chance of a false alarm that the tests of all classes share.
+_LEVEL = 0.01
+_MOST_EXACT_TRIALS = 2000
+
 
 NO_CLASS = -1  # What scores with a NaN pick.
 _MOST_CLASSES = 100_000
 _PLAIN_CLASSES = 100
+
+
+def is_too_few(successes: int, trials: int, rate: float, tests: int) -> bool:
+    """A one-sided binomial test, as one of so many `tests`."""
+    if successes >= rate * trials:
+        return False
+    return _chance_of_at_most(successes, trials, rate) < _LEVEL / tests
+
+
+def _chance_of_at_most(successes: int, trials: int, rate: float) -> float:
+    if rate >= 1:
+        return 0.0
+    if trials > _MOST_EXACT_TRIALS:
+        deviation = math.sqrt(trials * rate * (1 - rate))
+        return math.erfc((rate * trials - successes - 0.5) / deviation / math.sqrt(2)) / 2
+    total = 0.0
+    for count in range(successes + 1):
+        ways = math.lgamma(trials + 1) - math.lgamma(count + 1) - math.lgamma(trials - count + 1)
+        total += math.exp(ways + count * math.log(rate) + (trials - count) * math.log1p(-rate))
+    return total
 
 
 def top_classes(scores: Array) -> Array:
@@ -135,7 +160,7 @@ class AgreementCounter:
         found = []
         for value, picks in sorted(self._old_picks.items()):
             same = self._same_picks[value]
-            passed = not chance.is_too_few(same, picks, min_agreement, len(self._old_picks))
+            passed = not is_too_few(same, picks, min_agreement, len(self._old_picks))
             name = self._names.name(value)
             found.append(ClassPicks(name, picks, self._new_picks[value], same / picks, passed))
         return tuple(found)

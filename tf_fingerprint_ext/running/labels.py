@@ -10,7 +10,7 @@ import numpy as np
 from tf_fingerprint_ext.comparison.measures import share_text
 from tf_fingerprint_ext.errors import UsageError
 from tf_fingerprint_ext.models.decoding import Array
-from tf_fingerprint_ext.running import chance
+from tf_fingerprint_ext.running import classes
 from tf_fingerprint_ext.running.agreement import (
     ACCURACY,
     MEAN_ABSOLUTE_ERROR,
@@ -104,7 +104,7 @@ class _Recalls:
         """McNemar's exact test, once the rows that `max_drop` allows to be lost are taken off."""
         gained = self._lost[value] + self._new_right[value] - self._old_right[value]
         lost = max(0, self._lost[value] - math.floor(max_drop * self._rows[value]))
-        return chance.is_too_few(gained, gained + lost, 0.5, len(self._rows))
+        return classes.is_too_few(gained, gained + lost, 0.5, len(self._rows))
 
     def _beats_guessing(self, right: Counter[Any]) -> bool:
         """Whether the mean recall lies two standard errors above that of a guess."""

@@ -1,13 +1,14 @@
 """Runs the old model, and checks that its outputs are something to compare with."""
 
 import contextlib
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from tf_fingerprint_ext.models.decoding import Array
 from tf_fingerprint_ext.running import arrays
-from tf_fingerprint_ext.running.arrays import Batch
+from tf_fingerprint_ext.running.arrays import Batch, by_row, is_exact
 from tf_fingerprint_ext.running.data.feeding import Rows, feed
 from tf_fingerprint_ext.running.data.opening import Data
 from tf_fingerprint_ext.running.error_meter import ErrorMeter
@@ -23,7 +24,6 @@ from tf_fingerprint_ext.running.runner import (
     run,
 )
 from tf_fingerprint_ext.running.targets import find_targets
-from tf_fingerprint_ext.running.variation import Variation
 from tf_fingerprint_ext.support import progress
 from tf_fingerprint_ext.text import quoted
 
@@ -34,6 +34,70 @@ _BATCH_COST = 2**15
 _COST_OF_AN_ID = 16  # Beside a float's cost of 1. An id or a string stands for a whole vector.
 _NUDGE = 2**-21  # A few roundings of a float32.
 _STABLE_ERROR = TOLERANCE / 10
+
+
+class Variation:
+    """How far one output has moved so far, at each place in a row. Two dead models would agree."""
+
+    def __init__(self) -> None:
+        # By the length of a row, since that may change from one batch to the next.
+        self._lows: dict[int, Array] = {}
+        self._highs: dict[int, Array] = {}
+        self._first_lines: dict[int, Array] = {}
+        self._lines = 0
+        self._has_unequal_lines = False
+        self.has_nans = False
+
+    def add(self, array: Array, rows: int) -> None:
+        if not array.size:
+            return
+        lines = by_row(array, rows)
+        self._lines += len(lines)
+        if is_exact(lines):
+            first = self._first_lines.setdefault(lines.shape[1], lines[0])
+            self._has_unequal_lines |= bool((lines != first).any())
+            return
+        if lines.dtype.kind == "c":
+            lines = np.concatenate([lines.real, lines.imag], axis=1)
+        is_finite = np.isfinite(lines)
+        self.has_nans |= not is_finite.all() and bool(np.isnan(lines).any())
+        low = lines.min(axis=0, where=is_finite, initial=math.inf).astype(float)
+        high = lines.max(axis=0, where=is_finite, initial=-math.inf).astype(float)
+        width = lines.shape[1]
+        self._lows[width] = np.minimum(low, self._lows.get(width, low))
+        self._highs[width] = np.maximum(high, self._highs.get(width, high))
+
+    def exceeds(self, share: float) -> bool:
+        """Whether some value moved by more than this share of its size."""
+        if self._first_lines:
+            return self._exact_values_vary()
+        lows, highs = self._ends()
+        sizes = np.maximum(np.abs(lows), np.abs(highs))
+        unit = min(sizes.max(initial=0), 1.0)
+        return bool((highs - lows > share * np.maximum(sizes, unit)).any())
+
+    def widest_move(self) -> float:
+        lows, highs = self._ends()
+        return float((highs - lows).max(initial=0))
+
+    def _exact_values_vary(self) -> bool:
+        if self._has_unequal_lines:
+            return True
+        if self._lines > 1 and len(self._first_lines) == 1:
+            return False
+        values = np.concatenate(list(self._first_lines.values()))
+        return bool((values != values[0]).any())
+
+    def _ends(self) -> tuple[Array, Array]:
+        """The least and the greatest value at each place that has had a finite one."""
+        lows = np.concatenate([np.zeros(0), *self._lows.values()])
+        highs = np.concatenate([np.zeros(0), *self._highs.values()])
+        is_seen = lows <= highs
+        lows, highs = lows[is_seen], highs[is_seen]
+        # One row of each length can show only that its values are not all alike.
+        if self._lines == len(self._lows) and lows.size:
+            return lows.min(keepdims=True), highs.max(keepdims=True)
+        return lows, highs
 
 
 @contextlib.contextmanager

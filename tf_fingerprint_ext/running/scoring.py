@@ -13,14 +13,57 @@ from tf_fingerprint_ext.running.arrays import is_exact, spec_of, spec_text
 from tf_fingerprint_ext.running.classes import AgreementCounter
 from tf_fingerprint_ext.running.error_meter import ErrorMeter
 from tf_fingerprint_ext.running.runner import TOLERANCE
-from tf_fingerprint_ext.running.small_columns import SmallColumns
 from tf_fingerprint_ext.text import quoted
+
+_LARGEST_SHARE = 0.1  # Of a column's largest value. No rounding of a float32 moves it this far.
+_LEAST_GAP = 1e-6  # Fast sigmoids are off by about 1e-7 at any size.
+
 
 DEFAULT_MAX_DROP = 0.02
 _DEFAULT_AGREEMENT = 0.9
 _TIE_SHARE = 0.1  # Of the tolerance that the models' precision calls for.
 # Rounding does not move most rows by this many times the tolerance of a quantized model.
 _BEYOND_ROUNDING = 2
+
+
+class SmallColumns:
+    """Finds a change in a column of small positive values, such as the chance of a rare event.
+
+    The error counts such values against the larger columns beside them, and so stays tiny.
+    Columns lie along the last axis of one output.
+    """
+
+    def __init__(self) -> None:
+        # By the number of columns: the lowest value, the highest, and the widest gap of each.
+        self._ends: dict[int, tuple[Array, Array, Array]] = {}
+
+    def add(self, old: Array, new: Array) -> None:
+        if old.dtype.kind != "f" or new.dtype.kind != "f" or old.ndim < 2 or not old.size:
+            return
+        columns = old.shape[-1]
+        lines = old.reshape(-1, columns)
+        with np.errstate(all="ignore"):
+            gaps = np.abs(lines - new.reshape(-1, columns))
+        lowest, highest, widest = self._ends.get(columns, (lines[0], lines[0], gaps[0]))
+        self._ends[columns] = (
+            np.fmin(lowest, np.fmin.reduce(lines)),
+            np.fmax(highest, np.fmax.reduce(lines)),
+            np.fmax(widest, np.fmax.reduce(gaps)),
+        )
+
+    def change(self) -> str:
+        """Describes the first column that moved too far. Empty if none did."""
+        for lowest, highest, widest in self._ends.values():
+            is_positive = (lowest >= 0) & (highest > 0)
+            has_moved = is_positive & (widest > np.maximum(_LARGEST_SHARE * highest, _LEAST_GAP))
+            if has_moved.any():
+                column = int(has_moved.argmax())
+                ratio = widest[column] / highest[column]
+                return (
+                    f"has small values in column {column}, which differ by {ratio:.2g} times the "
+                    "largest of them"
+                )
+        return ""
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,9 @@ from tf_fingerprint_ext.running.input_domains import GIVE_INPUTS
 from tf_fingerprint_ext.running.labels import LabelMeter, outputs_to_judge
 from tf_fingerprint_ext.running.pairing import NamePairs
 from tf_fingerprint_ext.running.recording import Recording, Sample
+from tf_fingerprint_ext.running.reference import Variation
 from tf_fingerprint_ext.running.runner import TOLERANCE, InconclusiveError, RunError, Runner
 from tf_fingerprint_ext.running.scoring import Judgement, Limits, OutputScore, Precision
-from tf_fingerprint_ext.running.variation import Variation
 from tf_fingerprint_ext.text import count, quoted
 
 _RANGE_SLACK = 0.01  # Of its width. A calibration seldom meets the very ends of its data's range.

@@ -7,12 +7,11 @@ import sys
 
 from tf_fingerprint_ext.errors import LimitError, ProblemError, StorageError, UsageError
 from tf_fingerprint_ext.storage import mlflow_uris
-from tf_fingerprint_ext.storage.buckets import AzureTree, GcsTree, S3Tree
 from tf_fingerprint_ext.storage.gfile import GfileTree
 from tf_fingerprint_ext.storage.local import LocalTree, resolve
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.storage.tree import Tree, cannot
-from tf_fingerprint_ext.storage.urls import UrlTree, WebTree
+from tf_fingerprint_ext.storage.urls import AzureTree, GcsTree, S3Tree, UrlTree, WebTree
 from tf_fingerprint_ext.support import limits
 from tf_fingerprint_ext.support.optional import tensorflow
 from tf_fingerprint_ext.text import quoted

@@ -6,8 +6,7 @@ from datetime import date
 from tf_fingerprint_ext.cli.output import BAD, CAUTION, FINE, GOOD, HEADING, Outcome, Output
 from tf_fingerprint_ext.errors import UsageError
 from tf_fingerprint_ext.text import quoted
-from tf_fingerprint_ext.verification.auditing import Stay, audit
-from tf_fingerprint_ext.verification.log_reading import Event
+from tf_fingerprint_ext.verification.auditing import Event, Stay, audit
 
 SUMMARY = "List which models were loaded in which processes, and who approved and revoked them."
 EXAMPLES = (

@@ -8,6 +8,7 @@ from typing import Any
 
 from tf_fingerprint_ext.cli import markdown
 from tf_fingerprint_ext.cli.conclusion import Conclusion, conclude, worth_showing
+from tf_fingerprint_ext.cli.options import add_run_options, running
 from tf_fingerprint_ext.cli.output import (
     BAD,
     CAUTION,
@@ -20,7 +21,6 @@ from tf_fingerprint_ext.cli.output import (
     is_terminal,
     progress,
 )
-from tf_fingerprint_ext.cli.run_options import add_run_options, running
 from tf_fingerprint_ext.comparison import changes, diffing, gates
 from tf_fingerprint_ext.comparison.changes import Diff
 from tf_fingerprint_ext.comparison.equivalence import prove

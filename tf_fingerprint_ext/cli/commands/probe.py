@@ -2,8 +2,8 @@
 
 from argparse import ArgumentParser, Namespace
 
+from tf_fingerprint_ext.cli.options import add_run_options, running
 from tf_fingerprint_ext.cli.output import FINE, GOOD, Outcome, Output, print_notes, progress
-from tf_fingerprint_ext.cli.run_options import add_run_options, running
 from tf_fingerprint_ext.text import count
 
 SUMMARY = (

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from tf_fingerprint_ext.cli.expectation import add_expectation, expectation
+from tf_fingerprint_ext.cli.options import add_expectation, expectation
 from tf_fingerprint_ext.cli.output import FINE, GOOD, Outcome, Output, print_notes, progress
 from tf_fingerprint_ext.publishing.promoting import promote
 

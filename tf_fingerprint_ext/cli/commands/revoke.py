@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from tf_fingerprint_ext.cli.authorship import add_authorship, author
+from tf_fingerprint_ext.cli.options import add_authorship, author
 from tf_fingerprint_ext.cli.output import FINE, GOOD, Outcome, Output, each, print_notes, progress
 from tf_fingerprint_ext.publishing.approving import revoke
 

@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from tf_fingerprint_ext.cli import scan_text
-from tf_fingerprint_ext.cli.expectation import ALLOW_UNRECORDED, add_signers
+from tf_fingerprint_ext.cli.options import ALLOW_UNRECORDED, add_signers
 from tf_fingerprint_ext.cli.output import (
     BAD,
     CAUTION,

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from tf_fingerprint_ext.cli.expectation import ALLOW_UNRECORDED, add_expectation, expectation
+from tf_fingerprint_ext.cli.options import ALLOW_UNRECORDED, add_expectation, expectation
 from tf_fingerprint_ext.cli.output import (
     BAD,
     CAUTION,

@@ -2,7 +2,9 @@
 
 import dataclasses
 import itertools
-from collections.abc import Collection, Iterator
+import math
+import struct
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -17,12 +19,12 @@ from tf_fingerprint_ext.errors import (
     problems_raised,
 )
 from tf_fingerprint_ext.fingerprint import PARTS, Fingerprint, GraphFingerprint
-from tf_fingerprint_ext.formats import layout, saved_model, wire
+from tf_fingerprint_ext.formats import dtypes, layout, saved_model, wire
 from tf_fingerprint_ext.formats.window import Window
-from tf_fingerprint_ext.graph import walks
+from tf_fingerprint_ext.graph import ops, walks
 from tf_fingerprint_ext.graph.ops import FILE_READ
 from tf_fingerprint_ext.kinds import damage
-from tf_fingerprint_ext.kinds.saved_model import describing, faults
+from tf_fingerprint_ext.kinds.saved_model import faults
 from tf_fingerprint_ext.kinds.saved_model.contents import (
     Contents,
     is_named,
@@ -33,14 +35,22 @@ from tf_fingerprint_ext.kinds.saved_model.faults import session_notes
 from tf_fingerprint_ext.kinds.saved_model.live_weights import live_weights
 from tf_fingerprint_ext.kinds.saved_model.notes import stability_notes
 from tf_fingerprint_ext.models.effect import Effect
-from tf_fingerprint_ext.models.model import Model, Place, Summary
+from tf_fingerprint_ext.models.model import Model, Place, Summary, TensorSpec
 from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 from tf_fingerprint_ext.scheme import digests, meta_graph, pin, weights
+from tf_fingerprint_ext.scheme.graph import Node
 from tf_fingerprint_ext.scheme.meta_graph import CanonicalForm
+from tf_fingerprint_ext.scheme.object_tree import concrete_functions
 from tf_fingerprint_ext.scheme.roles import tensor_roles
+from tf_fingerprint_ext.scheme.signatures import callable_signatures
 from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.support import garbage
+from tf_fingerprint_ext.text import printable
 
+_DEFAULT_SIGNATURE = b"serving_default"
+_VARIABLE = b"/.ATTRIBUTES/VARIABLE_VALUE"
+# Other strings hold names and paths, which a rebuild changes.
+_TELLING_STRINGS = (b"data_format", b"equation", b"padding")
 _MOST_PLACEHOLDERS_TRIED = 4
 
 
@@ -94,11 +104,11 @@ class SavedModel(Model):
         return [*session_notes(self), *stability_notes(self, self.named_assets)]
 
     def summary(self) -> Summary:
-        return describing.summarize(self)
+        return summarize(self)
 
     def details(self) -> list[str]:
         with problems_raised(self.place.path, self.contents.graph_name):
-            return [line for form in self.forms for line in describing.graph_lines(form)]
+            return [line for form in self.forms for line in graph_lines(form)]
 
     def computes_with(self) -> list[bytes]:
         return live_weights(self.forms, self.tensors)
@@ -240,3 +250,84 @@ def fingerprint_meta_graph(proto: Any) -> GraphFingerprint:
         return meta_graph.graph_parts([CanonicalForm(meta, stored)])
     except MalformedError as error:
         raise FingerprintError(f"The MetaGraphDef is corrupt: {error}. Export it again.") from error
+
+
+def summarize(model: Model) -> Summary:
+    """The inputs and outputs are those of the default signature, or else of the first."""
+    served = (form for form in model.forms if b"serve" in saved_model.tags(form.meta))
+    form = next(served, model.forms[0])
+    signatures = callable_signatures(form.meta)
+    first = next(iter(signatures.values()), view.SignatureDef())
+    signature = signatures.get(_DEFAULT_SIGNATURE, first)
+    # The contents of a table are weights, but no library counts them as parameters.
+    keys = (k for k in model.computes_with() if _VARIABLE in k or b"/.ATTRIBUTES/" not in k)
+    return Summary(
+        sum(math.prod(model.tensors[key].shape) for key in keys),
+        "TensorFlow",
+        printable(form.meta.meta_info_def.tensorflow_version) or None,
+        _specs(signature.inputs),
+        _specs(signature.outputs),
+    )
+
+
+def _specs(entries: Sequence[view.TensorInfoEntry]) -> tuple[TensorSpec, ...]:
+    specs = []
+    for key, info in wire.as_map(entries).items():
+        is_composite = info.HasField("composite_tensor")  # Only its components have these.
+        dims = None if is_composite else saved_model.dims(info.tensor_shape)
+        shape = None if dims is None else tuple(None if size < 0 else size for size in dims)
+        dtype = dtypes.name(info.dtype) if info.dtype else None
+        specs.append(TensorSpec(key.decode("utf-8", "backslashreplace"), dtype, shape))
+    return tuple(specs)
+
+
+def graph_lines(form: CanonicalForm) -> Iterator[str]:
+    yield f"graph {printable(b','.join(saved_model.tags(form.meta)))}"
+    for key, signature in callable_signatures(form.meta).items():
+        sides = (", ".join(map(str, _specs(s))) for s in (signature.inputs, signature.outputs))
+        yield f"signature {printable(key)} ({') -> ('.join(sides)})"
+    for node in _working_nodes(form):
+        yield f"op {printable(node.op)} {' '.join(_options(node))}".rstrip()
+
+
+def _working_nodes(form: CanonicalForm) -> Iterator[Node]:
+    """Roughly from the inputs to the outputs, with each function's nodes at its first call."""
+    main, functions = form.code.main, form.code.library.described
+    pending = [n for n in main.order if main.by_name or n in main.served or n in main.started]
+    seen: set[bytes] = set()
+
+    def call(names: Sequence[bytes]) -> None:
+        for name in reversed(names):
+            if name in functions and name not in seen:
+                seen.add(name)
+                pending.extend(functions[name].nodes)
+
+    if not main.served:  # With no signature, only Python can call the model.
+        objects = (obj for obj in form.code.tree.order if not obj.serves_saver)
+        call([name for obj in objects for name in concrete_functions(obj)])
+    while pending:
+        node = pending.pop()
+        if node.op == b"Const":
+            continue
+        if node.op not in ops.IDLE and node.op not in ops.CALLS:
+            yield node
+        values = [attribute.value for _, attribute in sorted(node.label.attributes.items())]
+        call([function.name for value in values for function in (value.func, *value.list.func)])
+
+
+def _options(node: Node) -> Iterator[str]:
+    for key, attribute in sorted(node.label.attributes.items()):
+        if key.startswith(b"_") or key.startswith(b"seed") or attribute.symbols:
+            continue
+        value, name = attribute.value, printable(key)
+        held = value.WhichOneof("value")
+        if held in ("i", "b"):
+            yield f"{name}={getattr(value, held)}"
+        elif held == "f":
+            yield f"{name}={struct.unpack('<f', struct.pack('<I', value.f))[0]:.7g}"
+        elif held == "type":
+            yield f"{name}={dtypes.name(value.type)}"
+        elif value.list.i:
+            yield f"{name}={','.join(map(str, value.list.i))}"
+        elif key in _TELLING_STRINGS:
+            yield f"{name}={printable(value.s)}"
