@@ -6,6 +6,7 @@ import tensorflow as tf
 
 import tf_fingerprint_ext as tfe
 from tests.memory.custom_models import X, around
+from tests.pairs.keras_kit import zipfile_loses_its_place
 
 Refused = tfe.FingerprintMismatchError
 
@@ -90,6 +91,7 @@ def test_a_token_with_a_line_break(keras, tmp_path, token):
     assert tfe.save_model(embedding(keras, given), tmp_path / "m.keras")
 
 
+@pytest.mark.skipif(zipfile_loses_its_place(), reason="Keras 2 cannot load assets on this Python")
 def test_a_feature_space_of_keras_2(keras2, tmp_path, monkeypatch):
     monkeypatch.setenv("TF_USE_LEGACY_KERAS", str(int(keras2.__name__ == "tf_keras")))
     space = keras2.utils.FeatureSpace({"a": "float_normalized", "b": "integer_categorical"})

@@ -79,6 +79,7 @@ def filling(path: str) -> Iterator[PrivateTree]:
         yield PrivateTree(path, str(lease.folder.path), lease)
     except BaseException as error:
         lease.end()
+        lease.home = None  # The traceback holds the lease, and may last long.
         if isinstance(error, OSError):
             raise _no_room(path, error) from error
         raise
