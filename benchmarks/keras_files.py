@@ -24,6 +24,15 @@ def _measure(name, model, folder, most, most_pinned):
     times = medians(partial(tfe.save_model, model, path), partial(model.save, folder / "m.keras"))
     report(f"`tfe.save_model`, {name}", "`model.save`", *times, most)
 
+    # The save of another model in between makes us list the HDF5 file again.
+    other = keras.Sequential([keras.Input([1]), keras.layers.Dense(1)])
+    times = medians(
+        partial(tfe.save_model, model, path),
+        partial(model.save, folder / "m.keras"),
+        between=partial(tfe.save_model, other, folder / "other.keras"),
+    )
+    report(f"`tfe.save_model`, {name}, the first time", "`model.save`", *times, None)
+
     pinned = partial(tfe.load_model, path, expect=tfe.read_fingerprint(path))
     times = medians(pinned, partial(keras.saving.load_model, path))
     report(f"Pinned `tfe.load_model`, {name}", "`keras.saving.load_model`", *times, most_pinned)

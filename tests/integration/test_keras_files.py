@@ -38,6 +38,38 @@ def test_round_trip(keras, tmp_path, name, kind):
         tfe.load_model(tmp_path / name, expect=OTHER_ID)
 
 
+def holding(keras, shape, dtype, value):
+    """A model with one more weight, so that files of equal size can differ in structure."""
+    x = keras.Input((2,), name="x")
+    layer = keras.layers.Dense(1, name="y", kernel_initializer="ones")
+    model = keras.Model(x, layer(x), name="m")
+    if hasattr(layer, "_tracker"):  # Keras 3 takes no more weights once a layer is built.
+        layer._tracker.unlock()
+    extra = layer.add_weight(
+        name="extra", shape=shape, dtype=dtype, initializer="zeros", trainable=False
+    )
+    extra.assign(np.full(shape, value, dtype))
+    return model
+
+
+@pytest.mark.parametrize("name", ["m.keras", "m.h5"])
+def test_each_save_in_a_row_gets_its_own_fingerprint(keras, tmp_path, name):
+    saves = [
+        ((2, 3), "float32", 0),
+        ((2, 3), "float32", 1),
+        ((2, 3), "float32", 0),
+        ((3, 2), "float32", 0),
+        ((3, 2), "int32", 0),
+        ((3, 2), "int32", 1),
+    ]
+    weights = []
+    for arguments in saves:
+        saved = tfe.save_model(holding(keras, *arguments), tmp_path / name)
+        assert saved == tfe.compute_fingerprint(tmp_path / name)
+        weights.append(saved.weights)
+    assert [weights.index(part) for part in weights] == [0, 1, 0, 3, 4, 5]
+
+
 def test_the_flag(keras, tmp_path, caplog):
     path = tmp_path / "m.keras"
     with tfe.mode("off"):

@@ -2,7 +2,7 @@
 
 import enum
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from tf_fingerprint_ext.effects import op_names
 from tf_fingerprint_ext.graph.ops import (
@@ -13,7 +13,9 @@ from tf_fingerprint_ext.graph.ops import (
     PYTHON,
     UNKNOWN_OP,
 )
-from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
+
+if TYPE_CHECKING:  # It imports protobuf's descriptors, which a TFLite file does not need.
+    from tf_fingerprint_ext.protos import saved_model_view_pb2 as view
 
 
 class Nature(enum.Enum):
@@ -81,20 +83,20 @@ HARMLESS_PATHS: dict[bytes, tuple[SafePath, tuple[int, ...]]] = {
 _LOG_STREAMS = (b"stdout", b"stderr", b"log(info)", b"log(warning)", b"log(error)")
 
 
-def _is_plain_stablehlo(value: view.AttrValue) -> bool:
+def _is_plain_stablehlo(value: "view.AttrValue") -> bool:
     """MLIR's bytecode spells out the name of each op that it uses. Only one op leaves XLA."""
     module = value.s
     return module.startswith(b"ML\xefR") and b"custom_call" not in module
 
 
-def _is_built_in(value: view.AttrValue) -> bool:
+def _is_built_in(value: "view.AttrValue") -> bool:
     return value.s == b"local://" or value.s.startswith(b"bytes://")
 
 
 _DEBUG_OPS = b"DebugIdentity DebugIdentityV2 DebugIdentityV3 DebugNanCount DebugNumericSummary"
 
 # An op here has no effect if this attribute is absent or passes the test.
-HARMLESS_ATTRIBUTES: dict[bytes, tuple[bytes, Callable[[view.AttrValue], bool]]] = {
+HARMLESS_ATTRIBUTES: dict[bytes, tuple[bytes, Callable[["view.AttrValue"], bool]]] = {
     b"PrintV2": (b"output_stream", lambda value: value.s in _LOG_STREAMS),
     b"FixedUnigramCandidateSampler": (b"vocab_file", lambda value: not value.s),
     b"DecodeProtoV2": (b"descriptor_source", _is_built_in),
@@ -104,7 +106,7 @@ HARMLESS_ATTRIBUTES: dict[bytes, tuple[bytes, Callable[[view.AttrValue], bool]]]
 }
 
 
-def has_harmless_attributes(op: bytes, attributes: Mapping[bytes, view.AttrValue]) -> bool:
+def has_harmless_attributes(op: bytes, attributes: Mapping[bytes, "view.AttrValue"]) -> bool:
     key, is_harmless = HARMLESS_ATTRIBUTES[op]
     value = attributes.get(key)
     # A placeholder is filled in by whoever calls the function.

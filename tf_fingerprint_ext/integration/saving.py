@@ -169,7 +169,8 @@ def _check_and_record(save: Save, draft: Draft) -> _Outcome:
         place = draft.require_place()
         model = None
         if place.kind != SAVED_MODEL:  # TensorFlow refuses a graph that uses an unsaved variable.
-            model = read_model(place)
+            with nesting.within(in_check_of_save=True):
+                model = read_model(place)
             is_exempt = save.is_partial or nesting.current().in_keras_scratch_file
             if not is_exempt and (missing := unsaved_weights(save.obj, model)):
                 return _Outcome(missing=tuple(missing))

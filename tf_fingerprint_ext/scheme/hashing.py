@@ -10,7 +10,7 @@ from tf_fingerprint_ext.storage.snapshot import Snapshot
 from tf_fingerprint_ext.support import progress, workers
 
 CHUNK_BYTES = 2**20  # Part of the scheme. It also fits a core's cache between read and hash.
-_ONE_THREAD_BYTES = 4 * CHUNK_BYTES
+_ONE_THREAD_BYTES = 24 * CHUNK_BYTES  # Up to here, starting threads costs what they save.
 _WINDOWS_BYTES = 128 * CHUNK_BYTES  # Of a sliced tensor, in memory at once.
 
 

@@ -12,6 +12,7 @@ class Nesting:
     # The kind and the path of each load. The kind is None if the path passes as any kind.
     loads: frozenset[tuple[str | None, str]] = frozenset()
     saves: frozenset[str] = frozenset()
+    in_check_of_save: bool = False  # The files being read are those that Keras has just written.
     keras_url: str | None = None  # Keras is loading from here, through a copy of its own.
     # Keras is saving or loading a file for itself, such as a backup, which is nobody's parent.
     in_keras_scratch_file: bool = False

@@ -89,6 +89,12 @@ def test_an_id_needs_no_runtime():
     assert python(code, FILES / "flex.tflite").split() == [IDS["flex.tflite"], "set()"]
 
 
+def test_a_check_without_flex_ops_needs_no_descriptors_of_protobuf():
+    code = "import sys, tf_fingerprint_ext as t; t.verify(sys.argv[1])\n"
+    code += "print('google.protobuf.descriptor_pool' in sys.modules)"
+    assert python(code, FILES / "convolution.tflite") == "False\n"
+
+
 SAME = {
     "layout": ("int8", lambda m: None),
     "description": ("int8", lambda m: m.root.update(description=b"mine")),

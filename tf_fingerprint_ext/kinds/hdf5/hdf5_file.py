@@ -16,6 +16,7 @@ from tf_fingerprint_ext.formats.keras_weights import Legacy
 from tf_fingerprint_ext.kinds.damage import blamed_on, require
 from tf_fingerprint_ext.kinds.keras.datasets import Hdf5File, hash_file
 from tf_fingerprint_ext.kinds.keras.keras_model import KerasModel, config_of
+from tf_fingerprint_ext.kinds.keras.listing import list_datasets
 from tf_fingerprint_ext.kinds.keras.sniffing import SHARD_MAP, require_hdf5
 from tf_fingerprint_ext.models.model import Place
 from tf_fingerprint_ext.scheme import hashing, other_ids
@@ -66,7 +67,7 @@ def read(place: Place, snapshot: Snapshot) -> KerasModel:
         with hdf5.opened(store.window) as file:
             if not keras_weights.is_keras(file):
                 raise _not_keras(place)
-            listing = hdf5.list_file(file, store.span.size, store.span.size)
+            listing = list_datasets(store, file, store.span.size)
             legacy = keras_weights.read_legacy(file, listing)
         if legacy is None and not keras_weights.has_paths(listing):
             raise _not_keras(place)

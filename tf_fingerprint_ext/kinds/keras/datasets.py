@@ -56,7 +56,7 @@ def hash_file(store: Hdf5File, listing: Hierarchy) -> Hdf5Digests:
     """Hashes the file and its datasets in one pass. Compressed datasets are read again, by h5py."""
     from zlib_ng import zlib_ng
 
-    spans, in_place = _split_into_spans(store.span, listing)
+    spans, in_place = split_into_spans(store.span, listing)
     crcs: list[_ChunkCrc] = []
 
     def add_up(span: Span, at: int, chunk: memoryview) -> None:
@@ -77,7 +77,7 @@ def hash_file(store: Hdf5File, listing: Hierarchy) -> Hdf5Digests:
     return Hdf5Digests(tensors, weights.shard_digest(list(digests.values())), crc)
 
 
-def _split_into_spans(whole: Span, listing: Hierarchy) -> tuple[list[Span], dict[bytes, Span]]:
+def split_into_spans(whole: Span, listing: Hierarchy) -> tuple[list[Span], dict[bytes, Span]]:
     """Cuts the file into datasets and the gaps between them."""
     spans, in_place, at = [], {}, whole.offset
     placed = [(d.offset, d.size, d.path) for d in listing.datasets.values() if d.offset is not None]

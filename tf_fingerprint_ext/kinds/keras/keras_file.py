@@ -25,6 +25,7 @@ from tf_fingerprint_ext.kinds.damage import blamed_on, require
 from tf_fingerprint_ext.kinds.keras import sniffing
 from tf_fingerprint_ext.kinds.keras.datasets import Hdf5Digests, Hdf5File, hash_file
 from tf_fingerprint_ext.kinds.keras.keras_model import KerasModel, config_of
+from tf_fingerprint_ext.kinds.keras.listing import list_datasets
 from tf_fingerprint_ext.kinds.keras.sniffing import require_hdf5, require_zip
 from tf_fingerprint_ext.kinds.table import kind_named
 from tf_fingerprint_ext.models.effect import Effect
@@ -224,7 +225,7 @@ def _parse_config(text: bytes) -> Config:
 
 def _list_weights(store: Hdf5File, stored: int) -> Hierarchy:
     with hdf5.opened(store.window) as file:
-        return hdf5.list_file(file, store.span.size, stored)
+        return list_datasets(store, file, stored)
 
 
 def _read_folder(place: Place, snapshot: Snapshot) -> KerasModel:
