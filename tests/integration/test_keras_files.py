@@ -39,9 +39,9 @@ def test_round_trip(keras, tmp_path, name, kind):
 
 
 def holding(keras, shape, dtype, value):
-    """A model with one more weight, so that files of equal size can differ in structure."""
+    """A model with one weight, so that files of equal size can differ in structure."""
     x = keras.Input((2,), name="x")
-    layer = keras.layers.Dense(1, name="y", kernel_initializer="ones")
+    layer = keras.layers.ReLU(name="y")
     model = keras.Model(x, layer(x), name="m")
     if hasattr(layer, "_tracker"):  # Keras 3 takes no more weights once a layer is built.
         layer._tracker.unlock()
