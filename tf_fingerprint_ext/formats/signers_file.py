@@ -5,7 +5,7 @@ has it. So we read the file too, to report each fault and to tell people apart.
 """
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from tf_fingerprint_ext.errors import MalformedError, UsageError
 from tf_fingerprint_ext.fingerprint import parse_pin
@@ -39,8 +39,7 @@ _OPTION = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Signer:
+class Signer(NamedTuple):
     """One line of the file."""
 
     names: tuple[str, ...]  # On the line of an authority, these may be patterns.
@@ -48,8 +47,7 @@ class Signer:
     is_authority: bool
 
 
-@dataclass(frozen=True)
-class SignersFile:
+class SignersFile(NamedTuple):
     signers: tuple[Signer, ...]
     required: int  # How many people must sign.
     revoked: frozenset[str]

@@ -4,6 +4,7 @@ import functools
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from tf_fingerprint_ext.errors import FingerprintError, MalformedError, Problem
 from tf_fingerprint_ext.fingerprint import Fingerprint, id_in
@@ -25,22 +26,17 @@ from tf_fingerprint_ext.verification.expectations import (
 )
 
 _SIGNERS_REMEDY = "See ALLOWED SIGNERS in `man ssh-keygen`, and docs/approving.md."
-
+_REMEDY = "Deploy an approved model, or have this one signed with `tf-fingerprint approve --sign`."
 
 _decoded = functools.lru_cache(maxsize=4)(signers_file.decode)
 
 
-_REMEDY = "Deploy an approved model, or have this one signed with `tf-fingerprint approve --sign`."
-
-
-@dataclass(frozen=True)
-class Signers:
+class Signers(NamedTuple):
     source: str
     file: SignersFile
 
 
-@dataclass(frozen=True)
-class Signed:
+class Signed(NamedTuple):
     """An entry whose signature counts."""
 
     name: str
@@ -48,8 +44,7 @@ class Signed:
     identity: frozenset[str]  # The key and the names that it was made under.
 
 
-@dataclass(frozen=True)
-class Tally:
+class Tally(NamedTuple):
     """What the entries of one fingerprint amount to."""
 
     signed: tuple[Signed, ...]
