@@ -40,15 +40,19 @@ def test_round_trip(keras, tmp_path, name, kind):
 
 def holding(keras, shape, dtype, value):
     """A model with one weight, so that files of equal size can differ in structure."""
+
+    class Holder(keras.layers.Layer):
+        def build(self, input_shape):
+            self.held = self.add_weight(
+                name="held", shape=shape, dtype=dtype, initializer="zeros", trainable=False
+            )
+
+        def call(self, x):
+            return x + 1
+
     x = keras.Input((2,), name="x")
-    layer = keras.layers.ReLU(name="y")
-    model = keras.Model(x, layer(x), name="m")
-    if hasattr(layer, "_tracker"):  # Keras 3 takes no more weights once a layer is built.
-        layer._tracker.unlock()
-    extra = layer.add_weight(
-        name="extra", shape=shape, dtype=dtype, initializer="zeros", trainable=False
-    )
-    extra.assign(np.full(shape, value, dtype))
+    model = keras.Model(x, Holder(name="y")(x), name="m")
+    model.set_weights([np.full(shape, value, dtype)])
     return model
 
 
