@@ -3,11 +3,20 @@
 import re
 from collections.abc import Iterable, Sequence
 
-# A password that is not escaped may hold a slash. A port is no password. On the web, a user's name
-# may be a token.
-_PASSWORD = re.compile(r"://[^\s/:?]{0,9999}:(?![0-9]{1,5}(?:[/?\s]|$))[^\s?]{0,9999}@")
-_WEB_USER = re.compile(r"(https?)://[^\s/?]{1,9999}@", re.IGNORECASE)
-_QUERY = re.compile(r"(://[^\s?]{0,9999}\?)\S*[^\s.,:;)'\"`]")
+# People paste URLs unescaped, and clients accept most of them. So a space does not end a URL here,
+# and a password may hold any character. In doubt we hide too much.
+_USER = r"://[^\n/:?]{0,9999}:(?![0-9]{1,5}[/?]| )"  # Not the colon of a port or of a sentence.
+_PASSWORD = re.compile(
+    _USER
+    + r"[^\n?@]{0,9999}@"  # Up to the first "@",
+    + r"(?:[^\n?/]{0,9999}@)?"  # on to the last one before a slash,
+    + r"(?:[^\s?]{0,9999}@)?"  # and on to the last one before a space.
+)
+# What follows the "?" is the rest of a password, or a query that holds an "@".
+_PASSWORD_OR_QUERY = re.compile(_USER + r"[^\n?@]{0,9999}\?[^\n@]{0,9999}@")
+# On the web, a user's name may be a token.
+_WEB_USER = re.compile(r"(https?)://[^\n/?]{1,9999}@", re.IGNORECASE)
+_QUERY = re.compile(r"(://[^\n?]{0,9999}\?)\S*[^\s.,:;)'\"`]")
 
 
 def without_secrets(text: str) -> str:
@@ -15,14 +24,16 @@ def without_secrets(text: str) -> str:
     if "://" not in text:
         return text
     text = _PASSWORD.sub("://***@", text)
+    text = _PASSWORD_OR_QUERY.sub("://***?***", text)
     text = _WEB_USER.sub(r"\1://***@", text)
     return _QUERY.sub(r"\1***", text)
 
 
 def shown_path(path: str) -> str:
     """For text that is just a path or a URL, whose query may then hold spaces too."""
+    path = without_secrets(path)
     address, mark, _ = path.partition("?")
-    return without_secrets(f"{address}?***" if mark and "://" in address else path)
+    return f"{address}?***" if mark and "://" in address else path
 
 
 def printable(name: str | bytes) -> str:

@@ -12,7 +12,7 @@ import tf_fingerprint_ext as tfe
 from tests.kind_files import KINDS
 from tests.support import OTHER_ID, cli
 from tf_fingerprint_ext.cli.main import main
-from tf_fingerprint_ext.text import without_secrets
+from tf_fingerprint_ext.text import shown_path, without_secrets
 
 SECRETS = ("hunter2", "s3cr3t")
 
@@ -27,19 +27,28 @@ class Handler(http.server.SimpleHTTPRequestHandler):
         pass
 
 
-@pytest.fixture
-def url(tmp_path, monkeypatch):
+@pytest.fixture(
+    params=[
+        ("ada:hunter2", "models"),
+        ("ada:hunter2", "new models"),
+        ("Ada L:hunter2 @ hunter2", "models"),
+    ],
+    ids=["plain", "a space in the path", "spaces in the password"],
+)
+def url(request, tmp_path, monkeypatch):
     pytest.importorskip("aiohttp")
-    (tmp_path / "www").mkdir()
-    shutil.copy(KINDS / "recorded.keras", tmp_path / "www/m.keras")
-    (tmp_path / "www/list.txt").write_text(OTHER_ID)
-    (tmp_path / "www/cut.keras").write_bytes((KINDS / "recorded.keras").read_bytes()[:900])
-    shutil.make_archive(str(tmp_path / "www/two"), "zip", KINDS, "tf2")
+    login, name = request.param
+    folder = tmp_path / "www" / name
+    folder.mkdir(parents=True)
+    shutil.copy(KINDS / "recorded.keras", folder / "m.keras")
+    (folder / "list.txt").write_text(OTHER_ID)
+    (folder / "cut.keras").write_bytes((KINDS / "recorded.keras").read_bytes()[:900])
+    shutil.make_archive(str(folder / "two"), "zip", KINDS, "tf2")
     monkeypatch.setenv("TF_FINGERPRINT_LOG", str(tmp_path / "log"))
     handler = functools.partial(Handler, directory=tmp_path / "www")
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield f"http://ada:hunter2@127.0.0.1:{server.server_port}/{{}}?as=a; b&sig=s3cr3t".format
+        yield f"http://{login}@127.0.0.1:{server.server_port}/{name}/{{}}?as=a; b&sig=s3cr3t".format
         server.shutdown()
 
 
@@ -97,6 +106,14 @@ def test_a_report(url):
             "Cannot read https://***@host/m?***: no.",
         ),
         ("'s3://key:secret@bucket/m?versionId=3'", "'s3://***@bucket/m?***'"),
+        ("https://ada:12 open @ sesame@host/m", "https://***@host/m"),
+        ("https://ada: sesame@host/m", "https://***@host/m"),
+        ("https://ada:open?sesame@host/m", "https://***?***"),
+        ("https://ada:pw@host/m?to=a@b&sig=1", "https://***@host/m?***"),
+        ("http://[::1]:80/m?to=a@b&sig=1", "http://***?***"),
+        ("https://host/new model?sig=1 is gone.", "https://host/new model?*** is gone."),
+        ("ftp://a:b@host/old and ftp://a:b@host/new", "ftp://***@host/old and ftp://***@host/new"),
+        ("gs://bucket: denied for ada@example.org. Expired?", None),
         ("http://host:8080/models/@team/m", None),
         ("abfs://container@account.dfs.core.windows.net/m", None),
         ("models:/ranker@champion", None),
@@ -105,6 +122,10 @@ def test_a_report(url):
 )
 def test_only_secrets_are_hidden(text, shown):
     assert without_secrets(text) == (shown or text) == without_secrets(shown or text)
+
+
+def test_a_path_is_shown_without_a_password_that_looks_like_a_query():
+    assert shown_path("https://ada:open?sesame@host/m") == "https://***?***"
 
 
 def test_a_wrong_argument(capsys):
