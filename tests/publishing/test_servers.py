@@ -93,7 +93,7 @@ def on_a_mount(mount):
 @pytest.mark.parametrize("store", ["on_s3", "on_azure", "on_a_mount"])
 def test_rivals_each_get_a_version_of_their_own(request, store, tmp_path):
     url, client, prefix = request.getfixturevalue(store)
-    names = ("affine", "lookup", "tiny")
+    names = ("affine", "lookup", "busy")
     sources = [shutil.copytree(RELEASE / "models" / name, tmp_path / name) for name in names]
     (sources[0] / "large.txt").write_bytes(os.urandom(5 * 2**20))
     bases = [f"{url}/m{number}" for number in range(ROUNDS)]
